@@ -1,0 +1,3 @@
+from lacim_core.cli import main
+
+raise SystemExit(main())

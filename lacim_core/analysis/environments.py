@@ -1,0 +1,56 @@
+"""What a set of priors can teach, known before any training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lacim_core.datasets.priors import Priors, context_table
+
+SIGNIFICANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    too_alike: bool  # a sample of this size would not show that the environments differ
+    test_outside: bool  # no mixture of the training priors gives the test prior
+    shortcut_accuracy: float  # of the best rule that sees only the context, in training
+    shortcut_test_accuracy: float  # of that same rule under the test prior
+    rule_breakers: int  # training images on which that rule is wrong
+    chance: float
+
+
+def diagnose(priors: Priors, sizes: Sequence[int], contexts: int) -> Diagnosis:
+    """Classes are taken to be equally common."""
+    tables = np.stack([context_table(rates, contexts) for rates in priors.agreement])
+    test = context_table(priors.test_agreement, contexts)
+    classes = len(test)
+    counts = tables * np.array(sizes)[:, None, None] / classes
+    pooled = counts.sum(0)
+    rule = (pooled.argmax(0), np.arange(contexts))
+    return Diagnosis(
+        too_alike=difference_p_value(counts) > SIGNIFICANCE,
+        test_outside=not in_convex_hull(test.ravel(), tables.reshape(len(tables), -1)),
+        shortcut_accuracy=float(pooled[rule].sum() / pooled.sum()),
+        shortcut_test_accuracy=float(test[rule].sum() / classes),
+        rule_breakers=round(float(pooled.sum() - pooled[rule].sum())),
+        chance=1 / classes,
+    )
+
+
+def difference_p_value(counts: np.ndarray) -> float:
+    """A G-test that P(context | label) is the same in every environment, on (environments, classes, contexts)."""
+    from scipy.stats import chi2, chi2_contingency
+
+    statistic, freedom = 0.0, 0
+    for table in counts.swapaxes(0, 1):
+        test = chi2_contingency(table[:, table.sum(0) > 0], correction=False, lambda_="log-likelihood")
+        statistic, freedom = statistic + test.statistic, freedom + test.dof
+    return float(chi2.sf(statistic, freedom)) if freedom else 1.0
+
+
+def in_convex_hull(point: np.ndarray, corners: np.ndarray) -> bool:
+    """Whether weights of at least 0 that sum to 1 mix the rows of `corners` into `point`."""
+    from scipy.optimize import nnls
+
+    return bool(nnls(np.vstack([corners.T, np.ones(len(corners))]), np.append(point, 1))[1] < 1e-6)

@@ -1,0 +1,76 @@
+"""Change the context, in the pixels or in Z, and see what follows."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lacim_core.analysis.metrics import score
+from lacim_core.datasets.base import Samples
+from lacim_core.methods.base import AttributeMethod
+from lacim_core.model import Model
+
+
+def in_every_context(model: Model, x: Tensor) -> Tensor:
+    """One (*shape) image to (contexts, *shape), by the pixel swap."""
+    count = len(model.spec.contexts)
+    return model.source.recontext(x.expand(count, *x.shape), torch.arange(count))
+
+
+def flip_rate(model: Model, samples: Samples) -> dict[str, Any]:
+    """How often the prediction changes when only the context does, over every other context."""
+    assert samples.context is not None
+    count, before = len(model.spec.contexts), model.logits(samples.x).argmax(1)
+    flips = [
+        model.logits(model.source.recontext(samples.x, (samples.context + shift) % count)).argmax(1) != before
+        for shift in range(1, count)
+    ]
+    measured = score(torch.stack(flips).double().mean(0), samples, weighted=False)
+    return {"flip_rate": measured["accuracy"], "flip_interval": measured["interval"]}
+
+
+def donors(samples: Samples) -> Tensor:
+    """For each row, a fixed random row that shows another context."""
+    assert samples.context is not None
+    generator, chosen = torch.Generator().manual_seed(0), torch.empty_like(samples.y)
+    for context in samples.context.unique():
+        own, others = samples.context == context, (samples.context != context).nonzero()[:, 0]
+        chosen[own] = others[torch.randint(len(others), (int(own.sum()),), generator=generator)]
+    return chosen
+
+
+def swap_scores(model: Model, samples: Samples) -> dict[str, float]:
+    """How often a latent swap shows the donor's context, and how often the model still reads the same label in it."""
+    assert samples.context is not None
+    donor, (s, z) = donors(samples), model.encode(samples.x)
+    swapped = model.decode(s, z[donor])
+    return {
+        "swap_takes_context": float((model.source.read_context(swapped) == samples.context[donor]).double().mean()),
+        "swap_keeps_label": float(
+            (model.logits(swapped).argmax(1) == model.logits(samples.x).argmax(1)).double().mean()
+        ),
+    }
+
+
+def swap_grid(model: Model, rows: Tensor, columns: Tensor) -> Tensor:
+    """(R, C, *shape): S from the row's image, Z from the column's."""
+    s, z = model.encode(rows)[0], model.encode(columns)[1]
+    return model.decode(s.repeat_interleave(len(z), 0), z.repeat(len(s), 1)).unflatten(0, (len(s), len(z)))
+
+
+def slide(model: Model, start: Tensor, end: Tensor, latent: str, positions: Tensor) -> tuple[Tensor, Tensor]:
+    """Move "s" or "z" from one image's value to another's and hold the other. Gives images and p(y|s) at each."""
+    s, z = model.encode(torch.stack([start, end]))
+    along, held = positions[:, None], torch.zeros(len(positions), 1)
+    s, z = s[0].lerp(s[1], along if latent == "s" else held), z[0].lerp(z[1], along if latent == "z" else held)
+    return model.decode(s, z), model.method.classifier(s).softmax(1)
+
+
+def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tuple[Tensor, Tensor]:
+    """Images from p(s,z|d_s), and p(y|s) of each. One seed is one set of draws, so only d_s moves them."""
+    method = model.method
+    assert isinstance(method, AttributeMethod)
+    prior = method.prior(torch.tensor([ds]))
+    noise = torch.randn(count, prior.loc.shape[1], generator=torch.Generator().manual_seed(seed))
+    s, z = method.split(prior.loc + prior.scale * noise)
+    return model.decode(s, z), method.classifier(s).softmax(1)

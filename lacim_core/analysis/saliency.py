@@ -1,0 +1,123 @@
+"""Which pixels an answer rests on, by Captum's attribution methods."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lacim_core.errors import InputError, unknown
+from lacim_core.model import Model
+
+Score = Callable[[Tensor], Tensor]  # (N, *shape) to (N,)
+TARGETS = ("prediction", "s", "z")
+
+
+def gradient(score: Score, x: Tensor) -> Tensor:
+    """The size of the gradient (Simonyan et al. 2013). Like the others: (C, H, W) to (H, W)."""
+    from captum.attr import Saliency
+
+    return Saliency(score).attribute(x[None].clone().requires_grad_())[0].amax(0)
+
+
+def smoothgrad(score: Score, x: Tensor, draws: int = 32, noise: float = 0.1) -> Tensor:
+    """The gradient's size, averaged over noisy copies (Smilkov et al. 2017)."""
+    from captum.attr import Saliency
+
+    # Captum's NoiseTunnel draws from the global generator, and so would give another map on each call.
+    noisy = x + noise * torch.randn(draws, *x.shape, generator=torch.Generator().manual_seed(0))
+    return Saliency(score).attribute(noisy.requires_grad_()).mean(0).amax(0)
+
+
+def integrated_gradients(score: Score, x: Tensor) -> Tensor:
+    """Each pixel's signed share of the change in score from a black image (Sundararajan et al. 2017)."""
+    from captum.attr import IntegratedGradients
+
+    return IntegratedGradients(score).attribute(x[None], n_steps=48)[0].sum(0).float()
+
+
+def grad_cam(score: Score, x: Tensor, layer: nn.Module) -> Tensor:
+    """A layer's maps weighted by their mean gradient, where positive (Selvaraju et al. 2017)."""
+    from captum.attr import LayerGradCam
+
+    coarse = LayerGradCam(score, layer).attribute(x[None].clone().requires_grad_(), relu_attributions=True)
+    return functional.interpolate(coarse, x.shape[1:], mode="bilinear")[0, 0]
+
+
+def occlusion(score: Score, x: Tensor) -> Tensor:
+    """The fall in score when a patch is blacked out (Zeiler and Fergus 2014)."""
+    from captum.attr import Occlusion
+
+    stride = max(1, min(x.shape[1:]) // 12)
+    window, strides = (len(x), 2 * stride, 2 * stride), (len(x), stride, stride)
+    return Occlusion(score).attribute(x[None], window, strides, perturbations_per_eval=64)[0, 0]
+
+
+@dataclass(frozen=True)
+class Explainer:
+    title: str
+    reading: str
+    signed: bool
+    function: Callable[..., Tensor]
+
+
+EXPLAINERS = {
+    "gradient": Explainer("Gradient", "Where a small change to a pixel moves the answer most.", False, gradient),
+    "smoothgrad": Explainer("SmoothGrad", "The gradient, averaged over 32 noisy copies.", False, smoothgrad),
+    "integrated-gradients": Explainer(
+        "Integrated gradients", "What each pixel adds on the way from a black image.", True, integrated_gradients
+    ),
+    "grad-cam": Explainer("Grad-CAM", "Coarse regions whose features support the answer.", False, grad_cam),
+    "occlusion": Explainer("Occlusion", "How much the answer falls when a patch is blacked out.", True, occlusion),
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    values: Tensor  # (H, W)
+    signed: bool
+    of: str  # what was explained, in words
+
+
+def explain(model: Model, x: Tensor, how: str, target: str = "prediction", search: bool = False) -> Explanation:
+    """Explain the predicted class's log-odds, or the unit of S or Z that is most tied to the label (section 7.12).
+
+    The search has no gradient back to the pixels, so only occlusion can explain its prediction.
+    """
+    if how not in EXPLAINERS:
+        raise unknown("saliency method", how, EXPLAINERS)
+    if target not in TARGETS:
+        raise unknown("saliency target", target, TARGETS)
+    if search and (how, target) != ("occlusion", "prediction"):
+        raise InputError("the search has no gradient back to the pixels: only occlusion can explain its prediction")
+    if target == "z" and not model.has_latents:
+        raise InputError(f"{model.recipe.method} has no Z to explain")
+    explainer, extra = EXPLAINERS[how], {}
+    if explainer.function is grad_cam:
+        # Grad-CAM hooks a layer, and on a shared model the hook would also catch other threads' images.
+        model = Model(model.plan, deepcopy(model.method), model.result)
+        extra = {"layer": model.method.encoder.cam_layer}
+    score, words = _prediction(model, x, search) if target == "prediction" else _unit(model, target)
+    with torch.enable_grad():
+        return Explanation(explainer.function(score, x, **extra).detach(), explainer.signed, words)
+
+
+def _prediction(model: Model, x: Tensor, search: bool) -> tuple[Score, str]:
+    label = int(model.logits(x[None], search).argmax())
+    others = [index for index in range(len(model.spec.classes)) if index != label]
+
+    def log_odds(images: Tensor) -> Tensor:
+        logits = model.logits(images, search=True) if search else model.method(images)
+        return logits[:, label] - logits[:, others].logsumexp(1)
+
+    return log_odds, f"the {'search' if search else 'encoder'}'s answer, {model.spec.classes[label]}"
+
+
+def _unit(model: Model, space: str) -> tuple[Score, str]:
+    unit = model.result["latents"][f"label_unit_{space}"]
+    if space == "z":
+        return lambda images: model.latent_method.encode(images)[1][:, unit], f"unit {unit} of Z"
+    name = "S" if model.has_latents else "the last layer"
+    return lambda images: model.method.features(images)[:, unit], f"unit {unit} of {name}"

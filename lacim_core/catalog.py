@@ -1,0 +1,67 @@
+"""Find pretrained and saved models by name. Listing them does not import torch."""
+
+import os
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lacim_core.errors import InputError
+from lacim_core.paths import product_root, runs_folder
+from lacim_core.recipe import Recipe
+from lacim_core.storage import MODEL_FILE, read_json
+
+if TYPE_CHECKING:
+    from lacim_core.model import Model
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    folder: Path
+    pretrained: bool
+    recipe: Recipe
+    result: dict[str, Any]
+
+
+def load(model: str | os.PathLike[str]) -> "Model":
+    """Load a model from a folder, or by a name that `lacim models` lists."""
+    from lacim_core.model import Model
+
+    return Model.open(locate(model))
+
+
+def locate(model: str | os.PathLike[str]) -> Path:
+    path, known = Path(model).expanduser(), _folders()
+    if os.path.isfile(path / MODEL_FILE):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+        return path
+    if (name := os.fspath(model)) in known:
+        return known[name]
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{path} holds no finished model: it has no {MODEL_FILE}")
+    close = get_close_matches(name, known, n=1)
+    hint = f"did you mean {close[0]}?" if close else "`lacim models` lists them"
+    raise InputError(f"{name} is neither a model's folder nor a model's name; {hint}")
+
+
+def entries() -> tuple[list[Entry], list[str]]:
+    """The readable models, pretrained first and then the newest, and a message for each one that is not."""
+    found, problems = [], []
+    for name, folder in _folders().items():
+        try:
+            document = read_json(folder / MODEL_FILE)
+            recipe = Recipe.from_json(document.get("recipe"), folder / MODEL_FILE)
+        except InputError as error:
+            problems.append(str(error))
+        else:
+            found.append(Entry(name, folder, folder.parent != runs_folder(), recipe, document.get("result") or {}))
+    return found, problems
+
+
+def _folders() -> dict[str, Path]:
+    pretrained = sorted(path.parent for path in (product_root() / "pretrained").glob(f"*/{MODEL_FILE}"))
+    saved = sorted((path.parent for path in runs_folder().glob(f"[!.]*/{MODEL_FILE}")), reverse=True)
+    folders: dict[str, Path] = {}
+    for folder in pretrained + saved:
+        folders.setdefault(folder.name, folder)
+    return folders

@@ -1,0 +1,74 @@
+"""The command line's grammar. It imports nothing heavy, so help is instant."""
+
+import argparse
+from typing import NoReturn
+
+from lacim_core.errors import InputError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="lacim", description="See, cause and cure spurious correlation.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, model: bool = True) -> argparse.ArgumentParser:
+        # No abbreviations: one that works today would break when a later flag shares its start.
+        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        added.add_argument("--json", action="store_true", help="print one JSON value")
+        if model:
+            added.add_argument("model", metavar="MODEL", help="a model's folder, or a name from `lacim models`")
+        return added
+
+    def paint(added: argparse.ArgumentParser, flag: str = "--paint", whose: str = "the image") -> None:
+        added.add_argument(flag, metavar="NAME", help=f"put {whose} in this context first, such as red")
+
+    commands.add_parser("app", help="Start the app. Further flags go to Streamlit.")
+    command("models", "List pretrained and saved models.", model=False)
+
+    options = command("options", "List the options that --set takes.", model=False)
+    options.add_argument("--dataset", default="digits")
+    options.add_argument("--method", default="lacim-anchored")
+
+    train = command("train", "Train a model. The same command resumes an interrupted --out.", model=False)
+    train.add_argument("--dataset", help="default: digits")
+    train.add_argument("--method", help="erm, erm-adjusted, lacim-d, lacim-ds or lacim-anchored (the default)")
+    train.add_argument("--data", metavar="PATH", help="the dataset's folder")
+    train.add_argument("--seed", type=int, help="default: 0")
+    train.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    train.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="see `lacim options`")
+    train.add_argument("--recipe", metavar="FILE", help="start from the recipe in a model.json or run.json")
+    train.add_argument("--out", metavar="DIR", help="default: a new run under LACIM_HOME, which the app lists")
+
+    evaluate = command("evaluate", "Measure a model again.")
+    evaluate.add_argument("--data", metavar="PATH", help="the dataset's folder, in place of the recipe's")
+
+    predict = command("predict", "Classify images.")
+    predict.add_argument("files", nargs="+", metavar="FILE")
+    predict.add_argument("--search", action="store_true", help="search for S and Z instead of one encoder pass")
+    paint(predict, whose="each image")
+
+    explain = command("explain", "Draw a saliency map.")
+    explain.add_argument("file", metavar="FILE")
+    explain.add_argument(
+        "--with",
+        dest="how",
+        default="gradient",
+        metavar="METHOD",
+        help="gradient (the default), smoothgrad, integrated-gradients, grad-cam or occlusion",
+    )
+    explain.add_argument("--target", default="prediction", help="prediction, or the s or z unit most tied to the label")
+    explain.add_argument("--search", action="store_true", help="explain the search's prediction (occlusion only)")
+    explain.add_argument("--out", required=True, metavar="FILE", help="a .png file")
+    paint(explain)
+
+    swap = command("swap", "Decode one image's S with another's Z.")
+    swap.add_argument("file", metavar="FILE", help="gives S")
+    swap.add_argument("--context", required=True, metavar="FILE", help="gives Z")
+    swap.add_argument("--out", required=True, metavar="FILE", help="a .png file")
+    paint(swap, whose="the first image")
+    paint(swap, "--paint-context", "the second image")
+    return parser

@@ -1,0 +1,17 @@
+"""Augmentation of image batches."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def random_affine(x: Tensor, generator: torch.Generator, *, turn: float, zoom: float, shift: float) -> Tensor:
+    """Move each of (N, C, H, W) by up to `turn` radians, `zoom` of its size and `shift` of its side.
+
+    torchvision's RandomAffine draws once per batch and from the global generator, so it does not serve.
+    """
+    angle, scale, right, down = torch.rand(4, len(x), generator=generator) * 2 - 1
+    cos, sin = (1 + zoom * scale) * (turn * angle).cos(), (1 + zoom * scale) * (turn * angle).sin()
+    matrix = torch.stack([cos, -sin, 2 * shift * right, sin, cos, 2 * shift * down], 1).view(-1, 2, 3)
+    grid = functional.affine_grid(matrix, list(x.shape), align_corners=False)
+    return functional.grid_sample(x, grid, align_corners=False)

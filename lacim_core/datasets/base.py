@@ -1,0 +1,150 @@
+"""The types that every dataset shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from lacim_core.errors import unknown
+from lacim_core.readers.images import Picture
+
+
+@dataclass(frozen=True)
+class Samples:
+    """N inputs and what is known of each."""
+
+    x: Tensor  # (N, *shape), in 0-1
+    y: Tensor  # (N,) class
+    environment: Tensor  # (N,) index of the training environment; -1 in a test set
+    subject: Tensor  # (N,) rows of one subject are the same digit or person, so they are not independent
+    weight: Tensor  # (N,) how much the row counts, in a score or in drawing a batch
+    context: Tensor | None = None  # (N,) the recorded context, such as a colour
+    ds: Tensor | None = None  # (N, A) the attributes d_s
+
+    def __post_init__(self) -> None:
+        if len({len(column) for column in self._columns().values()}) != 1:
+            raise ValueError("the columns of Samples differ in length")
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Tensor | slice | list[int]) -> "Samples":
+        return self._map(lambda column: column[rows])
+
+    def to(self, device: torch.device) -> "Samples":
+        return self._map(lambda column: column.to(device))
+
+    def first_subjects(self, count: int) -> "Samples":
+        """Every row of the first `count` subjects, in order of appearance."""
+        kept = list(dict.fromkeys(self.subject.tolist()))[:count]
+        return self[torch.isin(self.subject, torch.tensor(kept))]
+
+    @classmethod
+    def join(cls, parts: list["Samples"]) -> "Samples":
+        return cls(**{name: torch.cat([getattr(part, name) for part in parts]) for name in parts[0]._columns()})
+
+    def _columns(self) -> dict[str, Tensor]:
+        return {item.name: column for item in fields(self) if (column := getattr(self, item.name)) is not None}
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> "Samples":
+        return replace(self, **{name: change(column) for name, column in self._columns().items()})
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """All that a model must know of its data. It is saved with the weights."""
+
+    shape: tuple[int, ...]  # channels first
+    classes: tuple[str, ...]
+    contexts: tuple[str, ...]
+    environments: tuple[str, ...]
+    attributes: tuple[str, ...]  # the names of d_s
+    environment_ds: tuple[tuple[float, ...], ...]  # (environments, attributes)
+
+    def context_index(self, name: str) -> int:
+        if name not in self.contexts:
+            raise unknown("context", name, self.contexts)
+        return self.contexts.index(name)
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "DataSpec":
+        def frozen(value: Any) -> Any:
+            return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+        return cls(**{item.name: frozen(document[item.name]) for item in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Training environments, held-out rows from the same environments, and a shifted test set."""
+
+    spec: DataSpec
+    train: Samples
+    validation: Samples
+    test: Samples
+
+    def __post_init__(self) -> None:
+        seen: set[int] = set()
+        for name, split in (("train", self.train), ("validation", self.validation), ("test", self.test)):
+            if not len(split) or split.x.shape[1:] != self.spec.shape:
+                raise ValueError(f"the {name} split is empty or not shaped {self.spec.shape}")
+            if split.y.min() < 0 or split.y.max() >= len(self.spec.classes):
+                raise ValueError(f"the {name} split has a label that is not a class")
+            subjects = set(split.subject.tolist())
+            if subjects & seen:
+                raise ValueError(f"the {name} split shares subjects with another split")
+            seen |= subjects
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    summary: str
+    options: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A user's picture as a model is given it."""
+
+    x: Tensor  # (*shape)
+    name: str
+    warnings: tuple[str, ...] = ()
+
+
+class Source(ABC):
+    """One named dataset: how to build it, bring a user's picture into it, and intervene on its context."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    credit: ClassVar[str]
+    subject_word: ClassVar[str]  # what S should hold, in the app's sentences: "shape"
+    context_word: ClassVar[str]  # what Z should hold: "colour"
+    classes: ClassVar[tuple[str, ...]]
+    contexts: ClassVar[tuple[str, ...]]
+    options_type: ClassVar[type]
+    presets: ClassVar[tuple[Preset, ...]]
+
+    @abstractmethod
+    def build(self, options: Any, seed: int, data: Path | None = None) -> Dataset:
+        """The same arguments give the same dataset. The test subjects depend on `data` but never on `seed`."""
+
+    @abstractmethod
+    def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        """Random changes to a batch that leave label and context alone. Every method gets the same."""
+
+    @abstractmethod
+    def prepare(self, picture: Picture, context: int | None = None) -> Prepared:
+        """Bring a picture into the form of the training data, in the given context or else in its own."""
+
+    @abstractmethod
+    def recontext(self, x: Tensor, context: Tensor) -> Tensor:
+        """The pixel swap, do(Z = context): (N, *shape) and (N,) to (N, *shape)."""
+
+    @abstractmethod
+    def read_context(self, x: Tensor) -> Tensor:
+        """The context that each of (N, *shape) shows, by a fixed rule that involves no model."""

@@ -1,0 +1,26 @@
+"""Run a network so that an image's answer does not depend on the batch that it came in."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+_VALUES_PER_CHUNK = 160_000
+_MAX_CHUNK = 64
+
+
+def chunk_size(shape: tuple[int, ...]) -> int:
+    return max(1, min(_MAX_CHUNK, _VALUES_PER_CHUNK // torch.Size(shape).numel()))
+
+
+def in_chunks(function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, size: int) -> tuple[Tensor, ...]:
+    """Apply `function` to exactly `size` rows at a time, padding the last chunk, and join the results on the CPU.
+
+    Kernels sum in an order that depends on the batch's size, and fifty steps of search would magnify the difference.
+    """
+    results = []
+    for chunk in rows.split(size):
+        padded = torch.cat([chunk, chunk.new_zeros(size - len(chunk), *chunk.shape[1:])])
+        with torch.no_grad():
+            results.append([output[: len(chunk)].cpu() for output in function(padded)])
+    return tuple(torch.cat(outputs) for outputs in zip(*results, strict=True))

@@ -1,0 +1,33 @@
+"""A plain classifier with the anchored model's weights and offset. The gap to it is what the decoder adds."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+from torch.nn import functional
+
+from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.methods.anchor import Anchor, AnchorOptions
+from lacim_core.methods.base import Options, Step
+from lacim_core.methods.erm import Erm
+
+
+@dataclass(frozen=True)
+class AdjustedOptions(AnchorOptions, Options):
+    pass
+
+
+class ErmAdjusted(Erm):
+    name = "erm-adjusted"
+    title = "Adjusted classifier"
+    summary = "A plain classifier that is told each training image's context and discounts it. It has no decoder."
+    options_type = AdjustedOptions
+
+    def __init__(self, spec: DataSpec, options: AdjustedOptions) -> None:
+        super().__init__(spec, options)
+        self.anchor = Anchor(spec, options)
+
+    def adapt(self, train: Samples) -> Samples:
+        return self.anchor.fit(train)
+
+    def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        return {"label": functional.cross_entropy(self(batch.x) + self.anchor.offset(batch), batch.y)}

@@ -1,0 +1,78 @@
+"""Anchored LaCIM: this project's extension, not the paper's.
+
+Nothing in the ELBO sends the shortcut to Z. Here Z's prior is tied to the context, the decoder gives S no way to
+draw it, and the classifier also learns from the model's own swaps, in which the context says nothing of the label.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Normal, kl_divergence
+from torch.nn import functional
+
+from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.methods.anchor import Anchor, AnchorOptions
+from lacim_core.methods.base import LatentMethod, LatentOptions, Step
+from lacim_core.networks.heads import gaussian
+from lacim_core.networks.images import StencilDecoder
+from lacim_core.options import option
+
+_SEPARATION = 4.0  # how far each context's mean of Z lies from the origin, in standard deviations
+_SWAPS_FROM = 0.15  # the share of training after which decoded images are good enough to learn from
+
+
+@dataclass(frozen=True)
+class AnchoredOptions(AnchorOptions, LatentOptions):
+    z_dim: int = 4
+    swap_weight: float = option(
+        60.0, "Swap weight", "Weight of the label's loss on images decoded with another image's Z.", high=1e6
+    )
+    invariance_weight: float = option(
+        1.0, "Invariance weight", "How strongly S must stay the same when Z is swapped.", high=1000
+    )
+
+
+class LacimAnchored(LatentMethod):
+    name = "lacim-anchored"
+    title = "Anchored LaCIM"
+    summary = "This project's extension. It is told each training image's context, ties Z to it, and learns from swaps."
+    options_type = AnchoredOptions
+
+    prior_means: Tensor
+
+    def __init__(self, spec: DataSpec, options: AnchoredOptions) -> None:
+        super().__init__(spec, options)
+        self.anchor = Anchor(spec, options)
+        self.head = nn.Linear(self.encoder.width, 2 * (options.s_dim + options.z_dim))
+        self.decoder = StencilDecoder(options.s_dim, options.z_dim, spec.shape)
+        # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
+        z_means = functional.normalize(nn.init.orthogonal_(torch.empty(self.anchor.count, options.z_dim)), dim=1)
+        self.register_buffer("prior_means", functional.pad(_SEPARATION * z_means, (options.s_dim, 0)))
+
+    def adapt(self, train: Samples) -> Samples:
+        return self.anchor.fit(super().adapt(train))
+
+    def posteriors(self, x: Tensor) -> Normal:
+        return gaussian(self.head(self.encoder(x))[None])
+
+    def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        q = self.posteriors(batch.x)
+        latent = step.sample(q)[0]
+        means = self.prior_means[batch.context]
+        kl = kl_divergence(q, Normal(means, torch.ones_like(means), validate_args=False))[0]
+        terms = self.elbo(batch, latent, kl, self.anchor.offset(batch))
+        if step.progress >= _SWAPS_FROM and (self.options.swap_weight or self.options.invariance_weight):
+            terms |= self._swap_losses(batch, latent.detach(), q.loc[0].detach())
+        return terms
+
+    def _swap_losses(self, batch: Samples, latent: Tensor, mean: Tensor) -> dict[str, Tensor]:
+        """Decode the first half of the batch with the second half's Z, which was drawn independently of it."""
+        half = len(batch) // 2
+        s, z = self.split(latent)
+        with torch.no_grad():
+            swapped = self.decoder(s[:half], z[-half:])
+        s_again = self.features(swapped)
+        label = functional.cross_entropy(self.classifier(s_again), batch.y[:half])
+        drift = (s_again - self.split(mean)[0][:half]).square().sum(1).mean()
+        return {"swapped label": self.options.swap_weight * label, "invariance": self.options.invariance_weight * drift}

@@ -1,0 +1,198 @@
+"""A trained method, with its recipe and its measured result."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+from safetensors import SafetensorError
+from torch import Tensor
+
+from lacim_core.datasets.base import DataSpec, Prepared, Source
+from lacim_core.errors import InputError
+from lacim_core.methods import search as latent_search
+from lacim_core.methods.base import SELECTION_RULES, AttributeMethod, LatentMethod, Method
+from lacim_core.methods.batching import chunk_size, in_chunks
+from lacim_core.plan import Plan
+from lacim_core.readers.images import Picture, as_picture
+from lacim_core.recipe import Recipe
+from lacim_core.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json, write_bytes, write_json
+
+FORMAT = 1
+MAX_WEIGHT_BYTES = 2_000_000_000
+_SEARCH_CHUNK = 32  # smaller than the encoder's, so that one image does not wait for 63 blank ones
+
+
+class Prediction(TypedDict):
+    file: str
+    label: str
+    probabilities: dict[str, float]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Read-only, and safe to share between threads. Tensors go in and come out on the CPU."""
+
+    plan: Plan = field(repr=False)
+    method: Method = field(repr=False)
+    result: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.recipe.method} on {self.recipe.dataset}, seed {self.recipe.seed}>"
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.plan.recipe
+
+    @property
+    def source(self) -> Source:
+        return self.plan.source
+
+    @property
+    def spec(self) -> DataSpec:
+        return self.method.spec
+
+    @property
+    def selection_rule(self) -> str:
+        """How the checkpoint was chosen, in words."""
+        return SELECTION_RULES[self.plan.method_options.selection]
+
+    @property
+    def has_latents(self) -> bool:
+        """Whether it can encode, decode, swap and search."""
+        return isinstance(self.method, LatentMethod)
+
+    @property
+    def has_learned_prior(self) -> bool:
+        return isinstance(self.method, AttributeMethod)
+
+    @property
+    def latent_method(self) -> LatentMethod:
+        if not isinstance(self.method, LatentMethod):
+            raise InputError(f"{self.recipe.method} has no S and Z, so it cannot search or swap: use a LaCIM model")
+        return self.method
+
+    def predict(self, inputs: Any, search: bool = False, context: str | None = None) -> list[Prediction]:
+        """One row for each path, PIL image, array or tensor. `context` paints them all in it first."""
+        return self.predict_prepared([self.prepare(item, context, name) for name, item in _named(inputs)], search)
+
+    def prepare(self, image: Any, context: str | None = None, name: str = "the image") -> Prepared:
+        """One path, PIL image, array or tensor, as the model is given it."""
+        index = None if context is None else self.spec.context_index(context)
+        return self.source.prepare(as_picture(image, name), index)
+
+    def predict_prepared(self, items: list[Prepared], search: bool = False) -> list[Prediction]:
+        if not items:
+            return []
+        rows = self.logits(torch.stack([item.x for item in items]), search).softmax(1)
+        return [
+            Prediction(
+                file=item.name,
+                label=self.spec.classes[int(row.argmax())],
+                probabilities=dict(zip(self.spec.classes, row.tolist(), strict=True)),
+                warnings=list(item.warnings),
+            )
+            for item, row in zip(items, rows, strict=True)
+        ]
+
+    def logits(self, x: Tensor, search: bool = False) -> Tensor:
+        """(N, *shape) prepared images to (N, classes)."""
+        return self.search(x).logits[:, -1] if search else self._run(lambda chunk: (self.method(chunk),), x)[0]
+
+    def features(self, x: Tensor) -> Tensor:
+        """What the classifier sees: S, or a plain classifier's last layer."""
+        return self._run(lambda chunk: (self.method.features(chunk),), x)[0]
+
+    def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        s, z = self._run(self.latent_method.encode, x)
+        return s, z
+
+    def decode(self, s: Tensor, z: Tensor) -> Tensor:
+        method = self.latent_method
+        return self._run(lambda latent: (method.decoder(*method.split(latent)),), torch.cat([s, z], 1))[0]
+
+    def swap(self, x: Tensor, donors: Tensor) -> Tensor:
+        """Decode each image's S with its donor's Z."""
+        return self.decode(self.encode(x)[0], self.encode(donors)[1])
+
+    def search(self, x: Tensor, steps: int = latent_search.STEPS) -> latent_search.Search:
+        method = self.latent_method
+
+        def run(chunk: Tensor) -> tuple[Tensor, ...]:
+            found = latent_search.search(method, chunk, steps)
+            return found.latent, found.logits, found.nll
+
+        return latent_search.Search(*self._run(run, x, _SEARCH_CHUNK))
+
+    def _run(
+        self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, limit: int | None = None
+    ) -> tuple[Tensor, ...]:
+        device, size = next(self.method.parameters()).device, chunk_size(self.spec.shape)
+        return in_chunks(lambda chunk: function(chunk.to(device)), rows, min(size, limit or size))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the weights, then `model.json`. A folder without that file holds no model."""
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        weights = safetensors.torch.save({k: v.cpu().contiguous() for k, v in self.method.state_dict().items()})
+        write_bytes(folder / WEIGHTS_FILE, weights)
+        document = {"format": FORMAT, "recipe": self.recipe.to_json(), "spec": asdict(self.spec), "result": self.result}
+        write_json(folder / MODEL_FILE, document | {"weights_sha256": hashlib.sha256(weights).hexdigest()})
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "Model":
+        """Load onto the CPU, wherever it was trained."""
+        path, weights_path = Path(folder) / MODEL_FILE, Path(folder) / WEIGHTS_FILE
+        document = read_json(path)
+        check_format(document, FORMAT, path)
+        recipe = Recipe.from_json(document.get("recipe"), path)
+        try:
+            plan, spec = Plan.of(recipe), DataSpec.from_json(document["spec"])
+            digest, result = document["weights_sha256"], dict(document["result"])
+            # On the meta device nothing is allocated, whatever sizes the file claims, and no random number is drawn.
+            with torch.device("meta"):
+                method = plan.method_type(spec, plan.method_options)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:
+            raise InputError(f"{path} is damaged: a field is missing or wrong ({error!r})") from error
+        try:
+            method.load_state_dict(safetensors.torch.load(_read_weights(weights_path, digest)), assign=True)
+        except (SafetensorError, RuntimeError) as error:
+            raise InputError(f"{weights_path} does not fit the network that {MODEL_FILE} describes") from error
+        return cls(plan, frozen(method), result)
+
+
+def frozen(method: Method) -> Method:
+    """Ready for prediction. Trained and loaded weights get one memory layout, so that their answers are equal."""
+    for parameter in method.requires_grad_(False).parameters():
+        if parameter.dim() == 4:
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+    return method.eval()
+
+
+def _read_weights(path: Path, digest: str) -> bytes:
+    try:
+        if path.stat().st_size > MAX_WEIGHT_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_WEIGHT_BYTES // 10**9} GB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise InputError(f"{path} is damaged or belongs to another model: copy it again, or train the recipe again")
+    return content
+
+
+def _named(inputs: Any) -> Iterable[tuple[str, Any]]:
+    """Accept one input as well as many. An array or tensor is a batch if it has four dimensions."""
+    single = isinstance(inputs, str | os.PathLike | Image.Image | Picture)
+    if single or (isinstance(inputs, np.ndarray | Tensor) and inputs.ndim < 4):
+        inputs = [inputs]
+    return ((f"input {number}", item) for number, item in enumerate(inputs, 1))

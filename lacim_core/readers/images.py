@@ -1,0 +1,137 @@
+"""Pictures as people save them, turned into upright RGB."""
+
+import io
+import os
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageCms, ImageOps
+
+from lacim_core.errors import InputError
+
+MAX_BYTES = 50_000_000
+MAX_PIXELS = 64_000_000
+# Pillow knows many more, some of which hand the file to another program (EPS).
+FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
+_OTHER_FILES = {b"%PDF": "a PDF", b"PK\x03\x04": "a zip archive", b"\x1f\x8b": "a gzip archive"}
+_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*")
+
+
+@dataclass(frozen=True)
+class Picture:
+    image: Image.Image
+    name: str
+    warnings: tuple[str, ...] = ()
+
+
+def read_image(path: str | os.PathLike[str]) -> Image.Image:
+    """An upright RGB image at full size, with transparent areas on white. Raises `InputError` for a refused file."""
+    return read_picture(path).image
+
+
+def read_picture(path: str | os.PathLike[str]) -> Picture:
+    name = os.fspath(path)
+    if Path(path).is_dir():
+        raise InputError(f"{name} is a folder, not an image")
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}") from error
+    return decode_picture(content, name)
+
+
+def decode_picture(content: bytes, name: str) -> Picture:
+    """Decode a file's bytes by what they hold, whatever `name` ends in."""
+    if not content:
+        raise InputError(f"{name} is an empty file")
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB")
+    too_large = InputError(f"{name} has too many pixels: the limit is {MAX_PIXELS // 10**6} megapixels")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            image = Image.open(io.BytesIO(content), formats=_readable_formats())
+        if image.width * image.height > MAX_PIXELS:
+            raise too_large
+        # The second frame of a camera's MPO file is a preview or a depth map, not another picture.
+        frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        image.load()
+        notes = (f"{name} has {frames} pages or frames; the first was used",) if frames > 1 else ()
+        return Picture(_upright_rgb(image), name, notes)
+    except InputError:
+        raise
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(f"{name} {_what_it_is(content)}") from error
+    except Exception as error:  # Each of Pillow's decoders fails in its own way on damaged data.
+        raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
+
+
+def as_picture(source: Any, name: str) -> Picture:
+    """Accept a path, a PIL image, or an array or tensor: (H, W), (H, W, C) or (C, H, W), in 0-1 or 0-255."""
+    if isinstance(source, Picture):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return read_picture(source)
+    if isinstance(source, Image.Image):
+        return Picture(_upright_rgb(source), name)
+    array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
+    if array.ndim == 3 and array.shape[-1] not in (1, 3, 4):
+        array = np.moveaxis(array, 0, -1)
+    if array.ndim == 3 and array.shape[-1] == 1:
+        array = array[..., 0]
+    if array.dtype.kind not in "buif" or not array.size or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
+        raise InputError(f"{name} is not an image: expected numbers shaped (H, W), (H, W, C) or (C, H, W)")
+    if not np.isfinite(array).all() or array.min() < 0 or array.max() > 255:
+        raise InputError(f"{name} has values outside 0-1 and 0-255")
+    scale = 255.0 if array.max() <= 1 else 1.0
+    return Picture(_upright_rgb(Image.fromarray(np.rint(array * scale).astype(np.uint8))), name)
+
+
+@cache
+def _readable_formats() -> tuple[str, ...]:
+    with suppress(ImportError):
+        import pi_heif
+
+        pi_heif.register_heif_opener()
+    Image.init()
+    return tuple(name for name in FORMATS if name in Image.OPEN)
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I") or image.mode == "F":
+        # Scanners and microscopes fill 10 or 12 of the 16 bits, so scale by the range in use.
+        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+        values = values - min(values.min(), 0)
+        image = Image.fromarray(np.rint(values * (255 / (values.max() or 1))).astype(np.uint8))
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _what_it_is(content: bytes) -> str:
+    if content[4:8] == b"ftyp" and content[8:12] in (b"heic", b"heix", b"mif1") and "HEIF" not in _readable_formats():
+        return "is a HEIC photo, which needs a decoder: run `pip install pi-heif`, or save it as JPEG"
+    if content.startswith(_SIGNATURES):
+        return "is truncated or damaged"
+    for signature, kind in _OTHER_FILES.items():
+        if content.startswith(signature):
+            return f"is {kind}, not an image"
+    head = content[:512]
+    if b"<svg" in head:
+        return "is an SVG drawing: save it as PNG"
+    if all(byte >= 32 or byte in b"\t\r\n" for byte in head):
+        return "is text, not an image"
+    return "is not an image in a known format (PNG, JPEG, WebP, AVIF, HEIC, TIFF, GIF or BMP)"

@@ -1,0 +1,116 @@
+"""Brain scans in NIfTI, MGZ and Analyze files."""
+
+import gzip
+import math
+import os
+import struct
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+
+from lacim_core.errors import InputError
+
+MAX_VOXELS = 512**3
+
+
+def read_volume(path: str | os.PathLike[str]) -> nib.Nifti1Image:
+    """A finite 3D float32 image on the file's own grid, with an affine to RAS millimetres.
+
+    Raises `InputError` for a refused file. The header is checked before any voxel is read.
+    Analyze files are read with the usual guess (LAS) and a warning.
+    """
+    name = os.fspath(path)
+    try:
+        with ExitStack() as files:
+            image = _open(Path(path), files)
+            shape = _checked_shape(image.shape, name)
+            affine = _true_affine(image, name)
+            if image.get_data_dtype().kind not in "uif":
+                raise InputError(f"{name} holds colour or complex voxels, not intensities")
+            values = np.array(image.dataobj, dtype=np.float32).reshape(shape)
+    except InputError:
+        raise
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise InputError(f"{error.filename} cannot be read: {error.strerror}") from error
+    except Exception as error:  # nibabel, gzip and zlib share no base class for damaged data.
+        raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
+    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    if values.min() == values.max():
+        raise InputError(f"{name} has no signal: every voxel is {values.max():g}")
+    if type(image) is nib.Spm2AnalyzeImage:
+        warnings.warn(f"{name} is an Analyze file, which does not record left and right: check them", stacklevel=2)
+    volume = nib.Nifti1Image(values, affine)
+    volume.header.set_xyzt_units("mm")
+    return volume
+
+
+def _open(path: Path, files: ExitStack) -> Any:
+    """Open by content, since `.nii` files are often gzipped and `.nii.gz` files sometimes are not."""
+
+    def stream(part: Path) -> Any:
+        raw = files.enter_context(part.open("rb"))
+        return files.enter_context(gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+
+    header_path = _sibling(path, "img", "hdr")
+    header = stream(header_path)
+    image_type = _image_type(header.read(548), path)
+    header.seek(0)
+    file_map = image_type.make_file_map()
+    if "header" not in file_map:
+        file_map["image"].fileobj = header
+        return image_type.from_file_map(file_map, mmap=False)
+    file_map["header"].fileobj = header
+    file_map["image"].fileobj = stream(_sibling(header_path, "hdr", "img"))
+    if "mat" in file_map:
+        file_map["mat"].filename = str(_sibling(header_path, "hdr", "mat"))
+    return image_type.from_file_map(file_map, mmap=False)
+
+
+def _sibling(path: Path, suffix: str, other: str) -> Path:
+    """The other file of a header and data pair, in the same letter case; `path` itself if it has no such suffix."""
+    for old, new in ((suffix, other), (suffix.upper(), other.upper())):
+        for tail in ("", ".gz"):
+            if path.name.endswith(f".{old}{tail}"):
+                return path.with_name(path.name.removesuffix(old + tail) + new + tail)
+    return path
+
+
+def _image_type(head: bytes, path: Path) -> Any:
+    if not head:
+        raise InputError(f"{path} is an empty file")
+    sizes = {struct.unpack(order + "i", head[:4].ljust(4, b"\0"))[0] for order in "<>"}
+    if 348 in sizes:
+        return {b"n+1": nib.Nifti1Image, b"ni1": nib.Nifti1Pair}.get(head[344:347], nib.Spm2AnalyzeImage)
+    if 540 in sizes:
+        return nib.Nifti2Image if head[4:7] == b"n+2" else nib.Nifti2Pair
+    if head[:4] == b"\0\0\0\1":
+        return nib.MGHImage
+    if head[128:132] == b"DICM":
+        raise InputError(f"{path} is a DICOM file: convert the series to NIfTI first")
+    raise InputError(f"{path} is not a NIfTI, MGZ or Analyze volume")
+
+
+def _checked_shape(claimed: tuple[int, ...], name: str) -> tuple[int, ...]:
+    shape = tuple(int(side) for side in claimed)
+    if (frames := math.prod(shape[3:])) != 1:
+        raise InputError(f"{name} is a time series of {frames} frames, not one 3D volume")
+    if len(shape) < 3 or min(shape[:3]) < 2:
+        raise InputError(f"{name} is a single slice, not a 3D volume")
+    if math.prod(shape) > MAX_VOXELS:
+        raise InputError(f"{name} has too many voxels: it claims {' × '.join(map(str, shape))} and the limit is 512³")
+    return shape[:3]
+
+
+def _true_affine(image: Any, name: str) -> np.ndarray:
+    affine = np.array(image.affine, dtype=float)
+    unknown = not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-15
+    if isinstance(image, nib.Nifti1Pair):
+        unknown |= image.header["sform_code"] == 0 and image.header["qform_code"] == 0
+        affine[:3] *= {"meter": 1000, "micron": 0.001}.get(image.header.get_xyzt_units()[0], 1)
+    if unknown:
+        raise InputError(f"{name} has no orientation in its header, so left and right cannot be told apart")
+    return affine

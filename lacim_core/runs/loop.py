@@ -1,0 +1,115 @@
+"""The one training loop. It knows no method by name and touches no file."""
+
+import math
+import time
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lacim_core.analysis.evaluation import measure
+from lacim_core.datasets.base import Dataset
+from lacim_core.errors import TrainingError
+from lacim_core.methods.base import Step
+from lacim_core.model import Model, frozen
+from lacim_core.plan import Plan
+
+_REPORTS = 20
+_MAX_STEPS_BETWEEN_REPORTS = 500
+_WARM_UP = 0.15
+
+
+def one_cycle(progress: float) -> float:
+    """The share of the peak learning rate: a cosine up from 4% through the warm-up, then down to 0."""
+    if progress < _WARM_UP:
+        return 0.52 - 0.48 * math.cos(math.pi * progress / _WARM_UP)
+    return 0.5 + 0.5 * math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))
+
+
+class Trainer:
+    """Steps a method. Each step's random numbers and rate follow from the seed and the step's number alone,
+    so the weights and the optimiser are all the state that resuming needs."""
+
+    def __init__(self, plan: Plan, dataset: Dataset, device: torch.device) -> None:
+        self.plan, self.dataset, self.device, self.options = plan, dataset, device, plan.method_options
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(plan.recipe.seed)
+            method = plan.method_type(dataset.spec, self.options)
+        self.train = method.adapt(dataset.train)
+        self.method = method.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimiser = torch.optim.AdamW(
+            method.parameters(), self.options.learning_rate, weight_decay=self.options.weight_decay, fused=True
+        )
+        self.step = 0
+        self.history: list[dict[str, Any]] = []
+        self.best: dict[str, Tensor] = {}
+        self._edges = self.train.weight.double().cumsum(0)
+        self._terms: dict[str, list[Tensor]] = defaultdict(list)
+        self._seconds = 0.0
+
+    @property
+    def done(self) -> bool:
+        return self.step >= self.options.steps
+
+    @property
+    def seconds(self) -> float:
+        """Time spent on steps and validation, over every sitting."""
+        return self._seconds + (self.history[-1]["seconds"] if self.history else 0.0)
+
+    def advance(self) -> bool:
+        """Take one step. Returns whether it added a report to `history`."""
+        started = time.perf_counter()
+        self._take_step()
+        between = min(math.ceil(self.options.steps / _REPORTS), _MAX_STEPS_BETWEEN_REPORTS)
+        report = self._report() if self.step % between == 0 or self.done else None
+        self._seconds += time.perf_counter() - started
+        if report:
+            self.history.append(report | {"seconds": round(self.seconds, 3)})
+            self._seconds = 0.0
+        return report is not None
+
+    def model(self) -> Model:
+        """A copy of the selected weights, on the CPU."""
+        method = deepcopy(self.method).cpu()
+        method.zero_grad()
+        if self.best:
+            method.load_state_dict(self.best)
+        return Model(self.plan, frozen(method))
+
+    def current(self) -> Model:
+        """The weights as they stand, valid until the next step."""
+        return Model(self.plan, self.method.eval())
+
+    def _take_step(self) -> None:
+        seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]
+        step = Step(torch.Generator().manual_seed(int(seed)), self.step / self.options.steps)
+        draws = torch.rand(self.options.batch_size, generator=step.generator, dtype=torch.float64)
+        batch = self.train[torch.searchsorted(self._edges, draws * self._edges[-1])]
+        batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator)).to(self.device)
+        if not self.method.training:
+            self.method.train()
+        terms = self.method.losses(batch, step)
+        self.optimiser.param_groups[0]["lr"] = self.options.learning_rate * one_cycle(step.progress)
+        self.optimiser.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        self.optimiser.step()
+        for name, value in terms.items():
+            self._terms[name].append(value.detach())
+        self.step += 1
+
+    def _report(self) -> dict[str, Any]:
+        losses = {name: float(torch.stack(values).mean()) for name, values in self._terms.items()}
+        self._terms.clear()
+        weights_finite = all(parameter.isfinite().all() for parameter in self.method.parameters())
+        if not weights_finite or not all(map(math.isfinite, losses.values())):
+            raise TrainingError(f"training diverged by step {self.step}: lower learning_rate or the loss weights")
+        validation = measure(self.current(), self.dataset.validation)
+        worst = validation["worst_group_accuracy"]
+        if self.options.selection == "worst-group" and all(worst >= old["worst_group"] for old in self.history):
+            self.best = {name: value.detach().cpu().clone() for name, value in self.method.state_dict().items()}
+        accuracy = {environment["name"]: environment["accuracy"] for environment in validation["environments"]}
+        return {"step": self.step, "losses": losses, "accuracy": accuracy, "worst_group": worst}

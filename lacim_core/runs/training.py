@@ -1,0 +1,109 @@
+"""Train a recipe to a measured model, in memory or on a run folder."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import Timeout
+
+from lacim_core.analysis.evaluation import evaluate
+from lacim_core.analysis.pictures import png_bytes, to_image
+from lacim_core.analysis.report import model_card
+from lacim_core.datasets.base import Dataset
+from lacim_core.errors import InputError, TrainingError
+from lacim_core.model import Model
+from lacim_core.plan import Plan
+from lacim_core.recipe import Recipe
+from lacim_core.runs import checkpoint
+from lacim_core.runs.devices import choose_device
+from lacim_core.runs.loop import Trainer
+from lacim_core.runs.run import CARD_FILE, CHECKPOINT_FILE, PREVIEW_FILE, PROGRESS_FILE, RUN_FILE, Run, State
+from lacim_core.storage import write_bytes, write_json
+
+OnReport = Callable[[dict[str, Any]], None]
+
+
+class Cancelled(TrainingError):
+    """Someone asked the run to stop."""
+
+
+def train(
+    recipe: Recipe,
+    out: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    on_report: OnReport | None = None,
+) -> Model:
+    """Train and measure a model.
+
+    With `out`, that folder becomes a run: the model is saved there, and the same call resumes after an interruption.
+    `on_report` is given each entry of the run's history as it is made.
+    """
+    plan, chosen = Plan.of(recipe), choose_device(device)
+    if out is None:
+        trainer = Trainer(plan, plan.dataset(), chosen)
+        while not trainer.done:
+            if trainer.advance() and on_report:
+                on_report(trainer.history[-1])
+        return _measured(trainer)
+    run, dataset = Run(Path(out)), plan.dataset()  # Bad data is refused before anything is written.
+    if not (run.folder / RUN_FILE).exists():
+        Run.create(plan.recipe, run.folder)
+    elif Plan.of(run.recipe).recipe != plan.recipe:
+        raise InputError(f"{run.folder} holds a run with another recipe: choose another folder, or delete it")
+    if run.state is State.FINISHED:
+        return Model.open(run.folder)
+    try:
+        with run.lock().acquire(timeout=1):
+            run.clear_outcome()
+            return execute(run, chosen, on_report, dataset)
+    except Timeout as error:
+        raise InputError(f"{run.folder} is being trained by another process") from error
+
+
+def execute(run: Run, device: torch.device, on_report: OnReport | None = None, dataset: Dataset | None = None) -> Model:
+    """Carry a run from its last checkpoint to a saved model. The caller holds its lock."""
+
+    def stop_if_cancelled() -> None:
+        if run.cancel_requested:
+            raise Cancelled(f"{run.name} was cancelled")
+
+    plan, saved = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE
+    try:
+        trainer = Trainer(plan, dataset or plan.dataset(), device)
+        if saved.exists():
+            checkpoint.restore(trainer, saved)
+        while not trainer.done:
+            stop_if_cancelled()
+            if trainer.advance():
+                checkpoint.save(trainer, saved)
+                _write_progress(run, trainer)
+                if on_report:
+                    on_report(trainer.history[-1])
+        model = _measured(trainer, stop_if_cancelled)
+        stop_if_cancelled()
+        write_bytes(run.folder / CARD_FILE, model_card(model).encode())
+        model.save(run.folder)
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise TrainingError("training ran out of memory: lower batch_size, or close other programs") from error
+    except OSError as error:
+        raise TrainingError(f"{run.folder} cannot be written ({error.strerror}): fix that, then resume") from error
+    saved.unlink(missing_ok=True)
+    return model
+
+
+def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Model:
+    model = trainer.model()
+    how = {"seconds": round(trainer.seconds, 1), "device": trainer.device.type}
+    return replace(model, result=evaluate(model, trainer.dataset, check) | how)
+
+
+def _write_progress(run: Run, trainer: Trainer) -> None:
+    if (model := trainer.current()).has_latents:
+        # An odd stride, so that the picks do not all fall on one of two alternating contexts.
+        x = trainer.dataset.validation.x[:: len(trainer.dataset.validation) // 12 | 1][:10]
+        rows = [torch.cat(list(images), -1) for images in (x, model.decode(*model.encode(x)))]
+        write_bytes(run.folder / PREVIEW_FILE, png_bytes(to_image(torch.cat(rows, -2))))
+    write_json(run.folder / PROGRESS_FILE, {"history": trainer.history})

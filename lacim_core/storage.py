@@ -1,0 +1,55 @@
+"""Writes that never leave half a file, and versioned JSON."""
+
+import json
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from lacim_core.errors import InputError
+
+MODEL_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+MAX_JSON_BYTES = 10_000_000
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Replace `path` in one step: a reader sees the old content or the new, even after a crash."""
+    partial = path.with_name(f".{secrets.token_hex(4)}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, indent=1, allow_nan=False) + "\n").encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_JSON_BYTES // 10**6} MB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: it is not valid JSON ({error})") from error
+    if not isinstance(value, dict):
+        raise InputError(f"{path} is damaged: it does not hold a JSON object")
+    return value
+
+
+def check_format(document: dict[str, Any], newest: int, name: object) -> None:
+    """Refuse a stored document that has no format version, or one from a later release."""
+    version = document.get("format")
+    if type(version) is not int or version < 1:
+        raise InputError(f"{name} has no format version, so LaCIM Explorer did not write it")
+    if version > newest:
+        raise InputError(f"{name} has format {version} and this release reads up to {newest}: upgrade LaCIM Explorer")
