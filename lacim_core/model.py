@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 import safetensors.torch
@@ -14,13 +14,13 @@ from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
-from lacim_core.datasets.base import DataSpec, Prepared, Source
+from lacim_core.datasets.base import ContextSource, DataSpec, Prepared, Source
 from lacim_core.errors import InputError
 from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, AttributeMethod, LatentMethod, Method
 from lacim_core.methods.batching import chunk_size, in_chunks
 from lacim_core.plan import Plan
-from lacim_core.readers.images import Picture, as_picture
+from lacim_core.readers.images import Picture
 from lacim_core.recipe import Recipe
 from lacim_core.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json, write_bytes, write_json
 
@@ -31,8 +31,9 @@ _SEARCH_CHUNK = 32  # smaller than the encoder's, so that one image does not wai
 
 class Prediction(TypedDict):
     file: str
-    label: str
-    probabilities: dict[str, float]
+    label: NotRequired[str]
+    probabilities: NotRequired[dict[str, float]]
+    values: NotRequired[dict[str, float]]  # for a continuous Y, in place of the two above
     warnings: list[str]
 
 
@@ -54,6 +55,12 @@ class Model:
     @property
     def source(self) -> Source:
         return self.plan.source
+
+    @property
+    def context_source(self) -> ContextSource:
+        if not isinstance(self.source, ContextSource):
+            raise InputError(f"the {self.recipe.dataset} dataset has no context that can be changed in the input")
+        return self.source
 
     @property
     def spec(self) -> DataSpec:
@@ -81,29 +88,33 @@ class Model:
 
     def predict(self, inputs: Any, search: bool = False, context: str | None = None) -> list[Prediction]:
         """One row for each path, PIL image, array or tensor. `context` paints them all in it first."""
-        return self.predict_prepared([self.prepare(item, context, name) for name, item in _named(inputs)], search)
+        return self.predict_prepared(
+            [self.prepare(item, context, name) for name, item in _named(inputs, self.spec)], search
+        )
 
-    def prepare(self, image: Any, context: str | None = None, name: str = "the image") -> Prepared:
+    def prepare(self, item: Any, context: str | None = None, name: str = "the input") -> Prepared:
         """One path, PIL image, array or tensor, as the model is given it."""
         index = None if context is None else self.spec.context_index(context)
-        return self.source.prepare(as_picture(image, name), index)
+        return self.source.prepare(item, name, index)
 
     def predict_prepared(self, items: list[Prepared], search: bool = False) -> list[Prediction]:
         if not items:
             return []
-        rows = self.logits(torch.stack([item.x for item in items]), search).softmax(1)
+        rows, classes = self.logits(torch.stack([item.x for item in items]), search), self.spec.classes
+
+        def answer(row: Tensor) -> dict[str, Any]:
+            if not classes:
+                return {"values": dict(zip(self.spec.targets, row.tolist(), strict=True))}
+            probabilities = dict(zip(classes, row.softmax(0).tolist(), strict=True))
+            return {"label": classes[int(row.argmax())], "probabilities": probabilities}
+
         return [
-            Prediction(
-                file=item.name,
-                label=self.spec.classes[int(row.argmax())],
-                probabilities=dict(zip(self.spec.classes, row.tolist(), strict=True)),
-                warnings=list(item.warnings),
-            )
+            cast(Prediction, {"file": item.name, **answer(row), "warnings": list(item.warnings)})
             for item, row in zip(items, rows, strict=True)
         ]
 
     def logits(self, x: Tensor, search: bool = False) -> Tensor:
-        """(N, *shape) prepared images to (N, classes)."""
+        """(N, *shape) prepared images to (N, classes), or to the means of a continuous Y."""
         return self.search(x).logits[:, -1] if search else self._run(lambda chunk: (self.method(chunk),), x)[0]
 
     def features(self, x: Tensor) -> Tensor:
@@ -170,12 +181,16 @@ class Model:
         return cls(plan, frozen(method), result)
 
 
-def frozen(method: Method) -> Method:
-    """Ready for prediction. Trained and loaded weights get one memory layout, so that their answers are equal."""
-    for parameter in method.requires_grad_(False).parameters():
+def channels_last(method: Method) -> Method:
+    """The faster layout for 2D convolutions. Trained and loaded weights both take it, so their answers are equal."""
+    for parameter in method.parameters():
         if parameter.dim() == 4:
             parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
-    return method.eval()
+    return method
+
+
+def frozen(method: Method) -> Method:
+    return channels_last(method).requires_grad_(False).eval()
 
 
 def _read_weights(path: Path, digest: str) -> bytes:
@@ -190,9 +205,9 @@ def _read_weights(path: Path, digest: str) -> bytes:
     return content
 
 
-def _named(inputs: Any) -> Iterable[tuple[str, Any]]:
-    """Accept one input as well as many. An array or tensor is a batch if it has four dimensions."""
+def _named(inputs: Any, spec: DataSpec) -> Iterable[tuple[str, Any]]:
+    """Accept one input as well as many. An array or tensor is a batch if it has an axis more than one input."""
     single = isinstance(inputs, str | os.PathLike | Image.Image | Picture)
-    if single or (isinstance(inputs, np.ndarray | Tensor) and inputs.ndim < 4):
+    if single or (isinstance(inputs, np.ndarray | Tensor) and inputs.ndim <= len(spec.shape)):
         inputs = [inputs]
     return ((f"input {number}", item) for number, item in enumerate(inputs, 1))

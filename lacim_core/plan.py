@@ -3,22 +3,25 @@
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from lacim_core import options
 from lacim_core.datasets import SOURCES
 from lacim_core.datasets.base import Dataset, Source
 from lacim_core.errors import unknown
 from lacim_core.methods import METHODS
-from lacim_core.methods.base import Method, Options
+from lacim_core.methods.base import LatentMethod, Method, Options
+from lacim_core.methods.paper_preset import paper_preset
+from lacim_core.methods.tuned import TUNED
 from lacim_core.recipe import Recipe
+
+# Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
+PRESET = options.Option("Preset", "paper: the paper's networks and optimiser.", str, choices=("default", "paper"))
 
 
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe  # lists every option, so that a later change of default cannot alter it
     source: Source
-    data_options: Any
     method_type: type[Method]
     method_options: Options
 
@@ -28,30 +31,43 @@ class Plan:
             raise unknown("dataset", recipe.dataset, SOURCES)
         if recipe.method not in METHODS:
             raise unknown("method", recipe.method, METHODS)
-        source, method_type = SOURCES[recipe.dataset], METHODS[recipe.method]
-        known = options.declared(source.options_type) | options.declared(method_type.options_type)
-        for name in recipe.options.keys() - known:
-            raise unknown(f"{recipe.method} option", name, known)
-        data_options: Any = options.build(source.options_type, recipe.options)
-        method_options = options.build(method_type.options_type, recipe.options)
+        source_type, method_type = SOURCES[recipe.dataset], METHODS[recipe.method]
+        known = options.declared(source_type.options_type) | options.declared(method_type.options_type)
+        given = dict(recipe.options)
+        preset = PRESET.parse("preset", given.pop("preset", "default"))
+        for name in given:
+            if name not in known:
+                raise unknown(f"{recipe.method} option", name, known)
+        defaults = {**TUNED.get(recipe.method, {}), **source_type.method_defaults}
+        if preset == "paper":
+            defaults |= paper_preset(recipe.dataset, recipe.method, issubclass(method_type, LatentMethod))
+        source = source_type(options.build(source_type.options_type, given))
+        method_options = options.build(method_type.options_type, defaults | given)
         complete = replace(
             recipe,
-            options=options.as_json(data_options) | options.as_json(method_options),
+            options=options.as_json(source.options) | options.as_json(method_options),
             data=None if recipe.data is None else Path(recipe.data).expanduser().absolute(),
         )
-        return cls(complete, source, data_options, method_type, method_options)
+        return cls(complete, source, method_type, method_options)
 
     def dataset(self) -> Dataset:
-        data = None if self.recipe.data is None else Path(self.recipe.data)
-        return self.source.build(self.data_options, self.recipe.seed, data)
+        return self.source.build(self.recipe.seed, None if self.recipe.data is None else Path(self.recipe.data))
+
+    @property
+    def variant(self) -> Recipe:
+        """The default recipe for inputs that look like these. Models with equal variants can be shown the same ones."""
+        return Recipe(
+            self.recipe.dataset, options={name: self.recipe.options[name] for name in self.source.variant_options}
+        )
 
     def changes(self) -> dict[str, str]:
         """The options that differ from today's defaults, as they are typed after `--set`."""
+        usual = Plan.of(Recipe(self.recipe.dataset, self.recipe.method)).recipe.options
         return {
             name: options.as_text(getattr(chosen, name), option.separators)
-            for chosen in (self.data_options, self.method_options)
+            for chosen in (self.source.options, self.method_options)
             for name, option in options.declared(type(chosen)).items()
-            if getattr(chosen, name) != getattr(type(chosen)(), name)
+            if self.recipe.options[name] != usual[name]
         }
 
     def command(self) -> str:

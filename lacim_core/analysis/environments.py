@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lacim_core.datasets.priors import Priors, context_table
-
-SIGNIFICANCE = 0.01
+from lacim_core.statistics import SIGNIFICANCE, difference_log_p
 
 
 @dataclass(frozen=True)
@@ -29,24 +28,13 @@ def diagnose(priors: Priors, sizes: Sequence[int], contexts: int) -> Diagnosis:
     pooled = counts.sum(0)
     rule = (pooled.argmax(0), np.arange(contexts))
     return Diagnosis(
-        too_alike=difference_p_value(counts) > SIGNIFICANCE,
+        too_alike=bool(difference_log_p(counts) > np.log(SIGNIFICANCE)),
         test_outside=not in_convex_hull(test.ravel(), tables.reshape(len(tables), -1)),
         shortcut_accuracy=float(pooled[rule].sum() / pooled.sum()),
         shortcut_test_accuracy=float(test[rule].sum() / classes),
         rule_breakers=round(float(pooled.sum() - pooled[rule].sum())),
         chance=1 / classes,
     )
-
-
-def difference_p_value(counts: np.ndarray) -> float:
-    """A G-test that P(context | label) is the same in every environment, on (environments, classes, contexts)."""
-    from scipy.stats import chi2, chi2_contingency
-
-    statistic, freedom = 0.0, 0
-    for table in counts.swapaxes(0, 1):
-        test = chi2_contingency(table[:, table.sum(0) > 0], correction=False, lambda_="log-likelihood")
-        statistic, freedom = statistic + test.statistic, freedom + test.dof
-    return float(chi2.sf(statistic, freedom)) if freedom else 1.0
 
 
 def in_convex_hull(point: np.ndarray, corners: np.ndarray) -> bool:

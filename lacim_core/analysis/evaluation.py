@@ -5,14 +5,14 @@ from typing import Any
 
 import torch
 
-from lacim_core.analysis import interventions, latents
-from lacim_core.analysis.metrics import score, summarise
-from lacim_core.datasets.base import Dataset, Samples
+from lacim_core.analysis import interventions, latents, recovery
+from lacim_core.analysis.metrics import headline, measure_of, summarise
+from lacim_core.datasets.base import ContextSource, Dataset, Samples
 from lacim_core.model import Model
 
 # Search costs as much as fifty training passes, and probes and swaps gain little from more.
 SEARCH_SUBJECTS = 250
-ANALYSIS_SUBJECTS = 1000
+ANALYSIS_ROWS = 2000
 
 
 def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda: None) -> dict[str, Any]:
@@ -27,31 +27,41 @@ def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda:
         "test": measure(model, dataset.test),
     }
     check()
-    test, train = dataset.test.first_subjects(ANALYSIS_SUBJECTS), dataset.train[:: len(dataset.train) // 2000 + 1]
-    result["latents"] = latents.probe_scores(model, test) | {
-        f"label_unit_{space}": latents.label_unit(values, train.y)
-        for space, values in latents.latent_spaces(model, train.x).items()
-    }
-    check()
-    result["interventions"] = interventions.flip_rate(model, test)
+    if dataset.validation.truth is not None and model.has_latents:
+        result["latents"] = recovery.scores(model, dataset.validation)
+    if isinstance(model.source, ContextSource):
+        result |= _context_measures(model, dataset)
     if model.has_latents:
-        result["interventions"] |= interventions.swap_scores(model, test)
         result["search"] = measure_search(model, dataset.test.first_subjects(SEARCH_SUBJECTS), check)
     return result
 
 
 def measure(model: Model, samples: Samples) -> dict[str, Any]:
-    return summarise(model.logits(samples.x).argmax(1), samples, model.spec)
+    return summarise(model.logits(samples.x), samples, model.spec)
 
 
 def measure_search(model: Model, samples: Samples, check: Callable[[], None] = lambda: None) -> dict[str, Any]:
-    """The search's summary, its accuracy after each step, and the encoder's score on the same images."""
+    """The search's summary, its score after each step, and the encoder's score on the same inputs."""
     histories = []
     for x in samples.x.split(128):
         check()
-        histories.append(model.search(x).logits.argmax(2))
-    predicted = torch.cat(histories)
-    return summarise(predicted[:, -1], samples, model.spec) | {
-        "accuracy_by_step": [round(score(step == samples.y, samples)["accuracy"], 5) for step in predicted.T],
-        "encoder": score(model.logits(samples.x).argmax(1) == samples.y, samples),
+        histories.append(model.search(x).logits)
+    outputs = torch.cat(histories)
+    return summarise(outputs[:, -1], samples, model.spec) | {
+        "by_step": [round(headline(measure_of(step, samples)), 5) for step in outputs.unbind(1)],
+        "encoder": measure_of(model.logits(samples.x), samples),
+    }
+
+
+def _context_measures(model: Model, dataset: Dataset) -> dict[str, Any]:
+    test = dataset.test.first_subjects(ANALYSIS_ROWS // len(model.spec.contexts))
+    train = dataset.train[:: len(dataset.train) // ANALYSIS_ROWS + 1]
+    units = {
+        f"label_unit_{space}": latents.label_unit(values, train.y)
+        for space, values in latents.latent_spaces(model, train.x).items()
+    }
+    swaps = interventions.swap_scores(model, test) if model.has_latents else {}
+    return {
+        "latents": latents.probe_scores(model, test) | units,
+        "interventions": interventions.flip_rate(model, test) | swaps,
     }

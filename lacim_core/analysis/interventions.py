@@ -14,7 +14,7 @@ from lacim_core.model import Model
 def in_every_context(model: Model, x: Tensor) -> Tensor:
     """One (*shape) image to (contexts, *shape), by the pixel swap."""
     count = len(model.spec.contexts)
-    return model.source.recontext(x.expand(count, *x.shape), torch.arange(count))
+    return model.context_source.recontext(x.expand(count, *x.shape), torch.arange(count))
 
 
 def flip_rate(model: Model, samples: Samples) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def flip_rate(model: Model, samples: Samples) -> dict[str, Any]:
     assert samples.context is not None
     count, before = len(model.spec.contexts), model.logits(samples.x).argmax(1)
     flips = [
-        model.logits(model.source.recontext(samples.x, (samples.context + shift) % count)).argmax(1) != before
+        model.logits(model.context_source.recontext(samples.x, (samples.context + shift) % count)).argmax(1) != before
         for shift in range(1, count)
     ]
     measured = score(torch.stack(flips).double().mean(0), samples, weighted=False)
@@ -45,7 +45,9 @@ def swap_scores(model: Model, samples: Samples) -> dict[str, float]:
     donor, (s, z) = donors(samples), model.encode(samples.x)
     swapped = model.decode(s, z[donor])
     return {
-        "swap_takes_context": float((model.source.read_context(swapped) == samples.context[donor]).double().mean()),
+        "swap_takes_context": float(
+            (model.context_source.read_context(swapped) == samples.context[donor]).double().mean()
+        ),
         "swap_keeps_label": float(
             (model.logits(swapped).argmax(1) == model.logits(samples.x).argmax(1)).double().mean()
         ),
@@ -63,7 +65,7 @@ def slide(model: Model, start: Tensor, end: Tensor, latent: str, positions: Tens
     s, z = model.encode(torch.stack([start, end]))
     along, held = positions[:, None], torch.zeros(len(positions), 1)
     s, z = s[0].lerp(s[1], along if latent == "s" else held), z[0].lerp(z[1], along if latent == "z" else held)
-    return model.decode(s, z), model.method.classifier(s).softmax(1)
+    return model.decode(s, z), model.latent_method.classify(torch.cat([s, z], 1)).softmax(1)
 
 
 def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tuple[Tensor, Tensor]:
@@ -73,4 +75,4 @@ def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tu
     prior = method.prior(torch.tensor([ds]))
     noise = torch.randn(count, prior.loc.shape[1], generator=torch.Generator().manual_seed(seed))
     s, z = method.split(prior.loc + prior.scale * noise)
-    return model.decode(s, z), method.classifier(s).softmax(1)
+    return model.decode(s, z), method.classify(torch.cat([s, z], 1)).softmax(1)

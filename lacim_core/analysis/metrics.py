@@ -1,6 +1,5 @@
-"""Accuracy, overall and by group, with 95% intervals."""
+"""Accuracy with 95% intervals, or R² for a continuous Y: overall, by group and by environment."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,15 +7,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.datasets.base import DataSpec, Samples
-
-_Z = 1.959964
-
-
-def wilson(share: float, count: float) -> list[float]:
-    """The 95% Wilson interval of a share of `count` independent trials."""
-    centre = share + _Z**2 / (2 * count)
-    half = _Z * math.sqrt(max(share * (1 - share), 0) / count + _Z**2 / (4 * count**2))
-    return [min(max(edge / (1 + _Z**2 / count), 0.0), 1.0) for edge in (centre - half, centre + half)]
+from lacim_core.statistics import wilson
 
 
 def score(hits: Tensor, samples: Samples, weighted: bool = True) -> dict[str, Any]:
@@ -31,31 +22,55 @@ def score(hits: Tensor, samples: Samples, weighted: bool = True) -> dict[str, An
     return {"accuracy": share, "interval": wilson(share, trials), "count": len(per_subject)}
 
 
-def summarise(predicted: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
+def measure_of(outputs: Tensor, samples: Samples) -> dict[str, Any]:
+    """Accuracy of (N, classes) logits, or the error of (N, T) values.
+
+    Targets are standardised on the training set, so R² = 1 - MSE compares with that set's variance. A single
+    environment's own variance can be tiny, and would make every model look hopeless.
+    """
+    if samples.y.dtype == torch.long:
+        return score(outputs.argmax(1) == samples.y, samples)
+    error = float((outputs - samples.y).square().mean())
+    return {"r2": 1 - error, "mse": error, "count": len(samples)}
+
+
+def headline(summary: dict[str, Any]) -> float:
+    """Accuracy or R²: higher is better."""
+    return summary["accuracy" if "accuracy" in summary else "r2"]
+
+
+def worst_headline(summary: dict[str, Any]) -> float:
+    """The worst group's, or the worst environment's where no context is recorded."""
+    return min(map(headline, summary.get("groups") or summary["environments"]))
+
+
+def summarise(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
     """Everything that is reported of one split. A group is a pair of label and context."""
-    hits = predicted == samples.y
+    summary = measure_of(outputs, samples)
+    if spec.classes:
+        summary |= _by_class(outputs.argmax(1) == samples.y, samples, spec)
+    if samples.environment.min() >= 0:
+        summary["environments"] = [
+            {"name": name} | measure_of(outputs[rows], samples[rows])
+            for index, name in enumerate(spec.environments)
+            if (rows := samples.environment == index).any()
+        ]
+    return summary
 
-    def among(rows: Tensor, weighted: bool = True) -> dict[str, Any]:
-        return score(hits[rows], samples[rows], weighted)
 
+def _by_class(hits: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
     labels = samples.y.unique().tolist()
-    summary = score(hits, samples) | {
-        "balanced_accuracy": float(np.mean([among(samples.y == label)["accuracy"] for label in labels])),
-        "majority_accuracy": float(torch.bincount(samples.y, samples.weight.double()).max() / samples.weight.sum()),
-    }
+    recalls = [score(hits[samples.y == label], samples[samples.y == label])["accuracy"] for label in labels]
+    shares = torch.bincount(samples.y, samples.weight.double()) / samples.weight.double().sum()
+    summary: dict[str, Any] = {"balanced_accuracy": float(np.mean(recalls)), "majority_accuracy": float(shares.max())}
     if samples.context is not None:
         summary["groups"] = [
-            {"label": spec.classes[label], "context": name} | among(rows, weighted=False)
+            {"label": spec.classes[label], "context": name} | score(hits[rows], samples[rows], weighted=False)
             for label in labels
             for context, name in enumerate(spec.contexts)
             if (rows := (samples.y == label) & (samples.context == context)).any()
         ]
         summary["worst_group_accuracy"] = worst_group(summary)["accuracy"]
-    if samples.environment.min() >= 0:
-        summary["environments"] = [
-            {"name": spec.environments[index]} | among(samples.environment == index)
-            for index in samples.environment.unique().tolist()
-        ]
     return summary
 
 

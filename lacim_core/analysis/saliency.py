@@ -86,6 +86,8 @@ def explain(model: Model, x: Tensor, how: str, target: str = "prediction", searc
 
     The search has no gradient back to the pixels, so only occlusion can explain its prediction.
     """
+    if not model.spec.is_image:
+        raise InputError(f"saliency needs a model of images, and this is one of {model.recipe.dataset}")
     if how not in EXPLAINERS:
         raise unknown("saliency method", how, EXPLAINERS)
     if target not in TARGETS:

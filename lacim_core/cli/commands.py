@@ -16,6 +16,8 @@ from lacim_core.storage import read_json, write_bytes
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from lacim_core.model import Prediction
+
 _PICTURE_SIDE = 280
 
 
@@ -29,12 +31,13 @@ class Output:
 
 def models(arguments: Namespace) -> Output:
     entries, problems = catalog.entries()
-    rows, table = [], [("NAME", "DATASET", "METHOD", "TEST ACCURACY", "KIND")]
+    rows, table = [], [("NAME", "DATASET", "METHOD", "TEST", "KIND")]
     for entry in entries:
-        recipe, accuracy = entry.recipe, entry.result.get("test", {}).get("accuracy")
+        recipe, test = entry.recipe, entry.result.get("test", {})
+        score = {name: test[name] for name in ("accuracy", "r2") if name in test}
         about = {"name": entry.name, "dataset": recipe.dataset, "method": recipe.method, "seed": recipe.seed}
-        rows.append(about | {"pretrained": entry.pretrained, "path": str(entry.folder), "test_accuracy": accuracy})
-        shown = "" if accuracy is None else f"{accuracy:.1%}"
+        rows.append(about | {"pretrained": entry.pretrained, "path": str(entry.folder), "test": score})
+        shown = "".join(f"R² {value:.2f}" if name == "r2" else f"{value:.1%}" for name, value in score.items())
         table.append((entry.name, recipe.dataset, recipe.method, shown, "pretrained" if entry.pretrained else "saved"))
     return Output(rows, _table(table), problems)
 
@@ -47,7 +50,7 @@ def options(arguments: Namespace) -> Output:
     rows = [
         {"name": name, "default": as_text(getattr(group, name), option.separators), "help": option.help}
         | ({"choices": option.choices} if option.choices else {"low": option.low, "high": option.high})
-        for group in (plan.data_options, plan.method_options)
+        for group in (plan.source.options, plan.method_options)
         for name, option in declared(type(group)).items()
     ]
     return Output(rows, _table((f"{row['name']}={row['default']}", str(row["help"])) for row in rows))
@@ -93,10 +96,7 @@ def predict(arguments: Namespace) -> Output:
         except InputError as error:
             refused[file] = {"file": file, "error": str(error)}
     answers = dict(zip(prepared, model.predict_prepared(list(prepared.values()), arguments.search), strict=True))
-    table = [
-        (file, row["label"], f"{row['probabilities'][row['label']]:.1%}", "; ".join(row["warnings"]))
-        for file, row in answers.items()
-    ]
+    table = [(file, _answer(row), "; ".join(row["warnings"])) for file, row in answers.items()]
     rows = [answers.get(file) or refused[file] for file in arguments.files]
     return Output(rows, _table(table), [row["error"] for row in refused.values()], 2 if refused else 0)
 
@@ -116,12 +116,48 @@ def explain(arguments: Namespace) -> Output:
 
 def swap(arguments: Namespace) -> Output:
     out, model = _png_path(arguments.out, arguments.file, arguments.context), catalog.load(arguments.model)
+    if not model.spec.is_image:
+        raise InputError(f"swap draws an image, and {arguments.model} is a model of {model.recipe.dataset}")
     given = model.prepare(arguments.file, arguments.paint)
     donor = model.prepare(arguments.context, arguments.paint_context)
     _save(model.swap(given.x[None], donor.x[None])[0], out)
     warnings = [f"{item.name}: {warning}" for item in (given, donor) for warning in item.warnings]
     value = {"file": given.name, "context": donor.name, "out": str(out), "warnings": warnings}
     return Output(value, f"{out}: S of {given.name} with Z of {donor.name}", warnings)
+
+
+def sweep(arguments: Namespace) -> Output:
+    from lacim_core.sweeps import grid, launch, results, tables
+
+    path = Path(arguments.file)
+    plan, out = grid.read_sweep(path), Path(arguments.out or results.saved_folder() / path.stem)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--out {out} cannot be written: {error.strerror}") from error
+    jobs, failures = launch.unfinished(plan, out, arguments.device), []
+    print(f"{len(plan.recipes) - len(jobs)} of {len(plan.recipes)} runs are finished already", file=sys.stderr)
+    if arguments.slurm:
+        slurm = launch.Slurm(arguments.slurm, arguments.slurm_minutes, arguments.slurm_cpus, arguments.slurm_gpus)
+        outcomes = launch.run_on_slurm(jobs, slurm, out / "slurm", arguments.workers)
+    else:
+        from lacim_core.runs.devices import choose_device
+
+        choose_device(arguments.device)
+        outcomes = launch.run_locally(jobs, arguments.workers)
+    for number, (job, failure) in enumerate(outcomes if jobs else (), 1):
+        print(f"{number}/{len(jobs)}  {job.folder.name}  {'failed' if failure else 'finished'}", file=sys.stderr)
+        failures += [f"{job.folder.name}: {failure}"] * bool(failure)
+    collected = results.collect(plan, out)
+    tables.write_all(collected, out)
+    notes = [*failures, f"the tables are in {out}"]
+    return Output(collected.to_json(), tables.as_markdown(collected).rstrip(), notes, 1 if failures else 0)
+
+
+def _answer(row: "Prediction") -> str:
+    if "values" in row:
+        return "  ".join(f"{name} {value:.3f}" for name, value in row["values"].items())
+    return f"{row['label']}  {row['probabilities'][row['label']]:.1%}"
 
 
 def _recipe(arguments: Namespace) -> Recipe:
@@ -142,7 +178,7 @@ def _recipe(arguments: Namespace) -> Recipe:
 def _result(result: dict[str, Any]) -> Output:
     from lacim_core.analysis.report import result_rows
 
-    heading = f"{result['method']} on {result['dataset']}, seed {result['seed']}, with 95% intervals"
+    heading = f"{result['method']} on {result['dataset']}, seed {result['seed']}"
     return Output(result, f"{heading}\n{_table(result_rows(result))}")
 
 

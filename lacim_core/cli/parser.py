@@ -34,8 +34,8 @@ def build_parser() -> argparse.ArgumentParser:
     options.add_argument("--method", default="lacim-anchored")
 
     train = command("train", "Train a model. The same command resumes an interrupted --out.", model=False)
-    train.add_argument("--dataset", help="default: digits")
-    train.add_argument("--method", help="erm, erm-adjusted, lacim-d, lacim-ds or lacim-anchored (the default)")
+    train.add_argument("--dataset", help="digits (the default) or simulation")
+    train.add_argument("--method", help="such as erm, lacim-d or lacim-anchored (the default)")
     train.add_argument("--data", metavar="PATH", help="the dataset's folder")
     train.add_argument("--seed", type=int, help="default: 0")
     train.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
@@ -71,4 +71,22 @@ def build_parser() -> argparse.ArgumentParser:
     swap.add_argument("--out", required=True, metavar="FILE", help="a .png file")
     paint(swap, whose="the first image")
     paint(swap, "--paint-context", "the second image")
+
+    sweep = command("sweep", "Train a grid of runs and write its table. Finished runs are skipped.", model=False)
+    sweep.add_argument("file", metavar="FILE.toml")
+    sweep.add_argument("--out", metavar="DIR", help="default: under LACIM_HOME, where the app finds it")
+    sweep.add_argument(
+        "--workers", type=_count, metavar="N", help="runs at a time; default: one for each core, up to 8"
+    )
+    sweep.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    sweep.add_argument("--slurm", metavar="PARTITION", help="run on SLURM, through submitit")
+    sweep.add_argument("--slurm-minutes", type=_count, default=60, metavar="N", help="for each run; default: 60")
+    sweep.add_argument("--slurm-cpus", type=_count, default=1, metavar="N", help="for each run; default: 1")
+    sweep.add_argument("--slurm-gpus", type=_count, default=0, metavar="N", help="for each run; default: none")
     return parser
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)

@@ -2,5 +2,7 @@
 
 from lacim_core.datasets.base import Source
 from lacim_core.datasets.digits import Digits
+from lacim_core.datasets.simulation import Simulation
 
-SOURCES: dict[str, Source] = {source.name: source for source in (Digits(),)}
+_ALL: tuple[type[Source], ...] = (Digits, Simulation)
+SOURCES = {source.name: source for source in _ALL}

@@ -10,20 +10,20 @@ import torch
 from torch import Tensor
 
 from lacim_core.errors import unknown
-from lacim_core.readers.images import Picture
 
 
 @dataclass(frozen=True)
 class Samples:
     """N inputs and what is known of each."""
 
-    x: Tensor  # (N, *shape), in 0-1
-    y: Tensor  # (N,) class
+    x: Tensor  # (N, *shape); images and volumes lie in 0-1
+    y: Tensor  # (N,) class, or (N, T) continuous targets
     environment: Tensor  # (N,) index of the training environment; -1 in a test set
     subject: Tensor  # (N,) rows of one subject are the same digit or person, so they are not independent
     weight: Tensor  # (N,) how much the row counts, in a score or in drawing a batch
     context: Tensor | None = None  # (N,) the recorded context, such as a colour
     ds: Tensor | None = None  # (N, A) the attributes d_s
+    truth: Tensor | None = None  # (N, 2, D) the true S and Z, which only a simulation knows
 
     def __post_init__(self) -> None:
         if len({len(column) for column in self._columns().values()}) != 1:
@@ -64,6 +64,15 @@ class DataSpec:
     environments: tuple[str, ...]
     attributes: tuple[str, ...]  # the names of d_s
     environment_ds: tuple[tuple[float, ...], ...]  # (environments, attributes)
+    targets: tuple[str, ...] = ()  # the names of a continuous Y, which has no classes
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes or self.targets)
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) == 3
 
     def context_index(self, name: str) -> int:
         if name not in self.contexts:
@@ -92,7 +101,7 @@ class Dataset:
         for name, split in (("train", self.train), ("validation", self.validation), ("test", self.test)):
             if not len(split) or split.x.shape[1:] != self.spec.shape:
                 raise ValueError(f"the {name} split is empty or not shaped {self.spec.shape}")
-            if split.y.min() < 0 or split.y.max() >= len(self.spec.classes):
+            if self.spec.classes and not 0 <= split.y.min() <= split.y.max() < len(self.spec.classes):
                 raise ValueError(f"the {name} split has a label that is not a class")
             subjects = set(split.subject.tolist())
             if subjects & seen:
@@ -109,7 +118,7 @@ class Preset:
 
 @dataclass(frozen=True)
 class Prepared:
-    """A user's picture as a model is given it."""
+    """A user's input as a model is given it."""
 
     x: Tensor  # (*shape)
     name: str
@@ -117,29 +126,42 @@ class Prepared:
 
 
 class Source(ABC):
-    """One named dataset: how to build it, bring a user's picture into it, and intervene on its context."""
+    """One named dataset with its options: how to build it, and how to bring a user's input into it."""
 
     name: ClassVar[str]
     title: ClassVar[str]
     credit: ClassVar[str]
-    subject_word: ClassVar[str]  # what S should hold, in the app's sentences: "shape"
-    context_word: ClassVar[str]  # what Z should hold: "colour"
-    classes: ClassVar[tuple[str, ...]]
-    contexts: ClassVar[tuple[str, ...]]
     options_type: ClassVar[type]
     presets: ClassVar[tuple[Preset, ...]]
+    method_defaults: ClassVar[Mapping[str, Any]] = {}  # replace a method's own, where it has the option
+    variant_options: ClassVar[tuple[str, ...]] = ()  # models that agree on these can be given the same input
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
 
     @abstractmethod
-    def build(self, options: Any, seed: int, data: Path | None = None) -> Dataset:
-        """The same arguments give the same dataset. The test subjects depend on `data` but never on `seed`."""
+    def build(self, seed: int, data: Path | None = None) -> Dataset:
+        """The same arguments give the same dataset."""
 
     @abstractmethod
+    def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
+        """Bring a path or an object into the form of the training data, in the given context or else in its own."""
+
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """Random changes to a batch that leave label and context alone. Every method gets the same."""
+        return x
 
-    @abstractmethod
-    def prepare(self, picture: Picture, context: int | None = None) -> Prepared:
-        """Bring a picture into the form of the training data, in the given context or else in its own."""
+
+class ContextSource(Source):
+    """A dataset whose priors can be edited, and whose context can be changed in the pixels.
+
+    Its test subjects never depend on the seed, so any two models can be shown the same ones.
+    """
+
+    subject_word: str  # what S should hold, in the app's sentences: "shape"
+    context_word: str  # what Z should hold: "colour"
+    classes: tuple[str, ...]
+    contexts: tuple[str, ...]
 
     @abstractmethod
     def recontext(self, x: Tensor, context: Tensor) -> Tensor:

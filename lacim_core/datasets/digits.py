@@ -1,27 +1,35 @@
-"""Colored MNIST: the label is 0-4 against 5-9, and the ink's colour is the shortcut."""
+"""Colored MNIST and its kin: the label is in a digit's shape, and a shortcut is in its colour or its backdrop."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from lacim_core.datasets import mnist
+from lacim_core.datasets import cues, mnist
 from lacim_core.datasets.augment import random_affine
-from lacim_core.datasets.base import Dataset, DataSpec, Prepared, Preset, Source
+from lacim_core.datasets.base import ContextSource, Dataset, DataSpec, Prepared, Preset
 from lacim_core.datasets.priors import PriorOptions, Priors, Sampler
 from lacim_core.options import option
-from lacim_core.readers.images import Picture
-
-_BRIGHTNESS = 0.8
-_PALETTE = _BRIGHTNESS * torch.tensor([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0]])
-_COLOUR_NOISE = 0.02
-_SAME_HUE = 0.85  # cosine between RGB vectors; grey scores 0.58 against any primary
+from lacim_core.readers.images import as_picture
 
 
 @dataclass(frozen=True)
 class DigitOptions(PriorOptions):
+    shortcut: str = option(
+        "colour",
+        "Shortcut",
+        "What the context is: the ink's colour, stripes behind the digit, or a mark in a corner.",
+        choices=("colour", "texture", "corner"),
+    )
+    labels: str = option("halves", "Labels", "halves: 0-4 against 5-9. ten: each digit.", choices=("halves", "ten"))
+    palette: str = option(
+        "classic",
+        "Palette",
+        "classic: the paper's green and red. safe: blue and orange, colour-blind safe. Ten labels have their own.",
+        choices=("classic", "safe"),
+    )
     source: str = option(
         "bundled",
         "Digits",
@@ -30,15 +38,13 @@ class DigitOptions(PriorOptions):
     )
 
 
-class Digits(Source):
+class Digits(ContextSource):
     name = "digits"
-    title = "Coloured digits"
+    title = "Handwritten digits"
     credit = "MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges (CC BY-SA 3.0)"
     subject_word = "shape"
-    context_word = "colour"
-    classes = ("0-4", "5-9")
-    contexts = ("green", "red")
     options_type = DigitOptions
+    variant_options = ("shortcut", "labels", "palette")
     presets = (
         Preset("Strong shortcut", "Colour gives the label away in 99 of 100 training images.", {}),
         Preset("Moderate shortcut", "Three in 100 images break the rule.", {"agreement": "0.99,0.95"}),
@@ -62,17 +68,44 @@ class Digits(Source):
         Preset(
             "Perfect shortcut", "No image breaks the rule, so nothing shows which cue is right.", {"agreement": "1,1"}
         ),
+        Preset(
+            "Blue and orange", "The strong shortcut in colours that colour-blind eyes tell apart.", {"palette": "safe"}
+        ),
+        Preset(
+            "Texture",
+            "The shortcut is the direction of the stripes.",
+            {"shortcut": "texture", "agreement": "0.99,0.95"},
+        ),
+        Preset(
+            "Corner mark", "The shortcut is where a small mark sits.", {"shortcut": "corner", "agreement": "0.99,0.95"}
+        ),
+        Preset(
+            "Ten classes",
+            "Each digit is a class and has its usual colour.",
+            {"labels": "ten", "agreement": "0.99,0.95"},
+        ),
     )
 
-    def build(self, options: DigitOptions, seed: int, data: Path | None = None) -> Dataset:
-        priors = Priors.of(options, len(self.classes))
-        grey = mnist.full(data) if data or options.source == "mnist" else mnist.bundled()
+    def __init__(self, options: DigitOptions) -> None:
+        super().__init__(options)
+        ten = options.labels == "ten"
+        self.classes = tuple("0123456789") if ten else ("0-4", "5-9")
+        self.cue: cues.Cue = {
+            "colour": lambda: cues.Colour("ten" if ten else options.palette),
+            "texture": cues.stripes,
+            "corner": cues.corner_marks,
+        }[options.shortcut]()
+        self.contexts, self.context_word = self.cue.names, self.cue.word
+        self.priors = Priors.of(options, len(self.classes))
+
+    def build(self, seed: int, data: Path | None = None) -> Dataset:
+        grey = mnist.full(data) if data or self.options.source == "mnist" else mnist.bundled()
 
         def render(subjects: Tensor, context: Tensor, generator: torch.Generator) -> Tensor:
-            colours = _PALETTE[context] + _COLOUR_NOISE * torch.randn(len(context), 3, generator=generator)
-            return _paint(grey.images[subjects] / 255, colours.clamp(0, 1))
+            return self.cue.draw(grey.images[subjects, None] / 255, context, generator)
 
-        sampler = Sampler((grey.digits >= 5).long(), render, self.classes, len(self.contexts), priors)
+        priors, labels = self.priors, grey.digits * len(self.classes) // 10
+        sampler = Sampler(labels, render, self.classes, len(self.contexts), priors)
         attributes, ds = priors.attributes(self.classes)
         shape = (3, mnist.SIDE, mnist.SIDE)
         spec = DataSpec(shape, self.classes, self.contexts, priors.names, attributes, tuple(map(tuple, ds.tolist())))
@@ -81,28 +114,25 @@ class Digits(Source):
         return Dataset(spec, train, validation, sampler.test(grey.test))
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
-        return random_affine(x, generator, turn=0.2, zoom=0.12, shift=0.07)
+        return self.cue.move(x, lambda ink: random_affine(ink, generator, turn=0.2, zoom=0.12, shift=0.07))
 
-    def prepare(self, picture: Picture, context: int | None = None) -> Prepared:
+    def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
         from lacim_core.datasets.handwriting import find_ink  # scipy is slow to import and training has no use for it
 
+        picture = as_picture(item, name)
+        if (drawn := self.cue.already_drawn(picture.image)) is not None:
+            x = drawn if context is None else self.recontext(drawn[None], torch.tensor([context]))[0]
+            return Prepared(x, picture.name, picture.warnings)
         ink = find_ink(picture)
         warnings = picture.warnings + ink.warnings
-        if context is None:
-            likeness = functional.cosine_similarity(_PALETTE, torch.from_numpy(ink.colour)[None])
-            context = int(likeness.argmax())
-            if likeness[context] < _SAME_HUE:
-                context = 0
-                warnings += (f"the ink is neither {' nor '.join(self.contexts)}, so it was painted {self.contexts[0]}",)
-        return Prepared(_paint(torch.from_numpy(ink.amount)[None], _PALETTE[[context]])[0], picture.name, warnings)
+        if context is None and (context := self.cue.context_of_pen(ink.colour)) is None:
+            context = 0
+            warnings += (f"its {self.context_word} is none that the model knows, so it was given {self.contexts[0]}",)
+        x = self.cue.draw(torch.from_numpy(ink.amount)[None, None], torch.tensor([context]))[0]
+        return Prepared(x, picture.name, warnings)
 
     def recontext(self, x: Tensor, context: Tensor) -> Tensor:
-        return _paint(x.amax(1) / _BRIGHTNESS, _PALETTE[context]).clamp(0, 1)
+        return self.cue.draw(self.cue.read(x)[0], context)
 
     def read_context(self, x: Tensor) -> Tensor:
-        return (x.sum((2, 3)) @ _PALETTE.T).argmax(1)
-
-
-def _paint(ink: Tensor, colours: Tensor) -> Tensor:
-    """(N, H, W) ink in (N, 3) colours, on black."""
-    return ink[:, None] * colours[:, :, None, None]
+        return self.cue.read(x)[1]

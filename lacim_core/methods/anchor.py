@@ -1,11 +1,14 @@
-"""Find each training image's context k, and let it explain the label before the network does."""
+"""Find each training input's context k, and let it explain the label before the network does."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.methods.groups import label_codes
+from lacim_core.methods.views import find_shortcut
 from lacim_core.options import option
 
 
@@ -14,7 +17,7 @@ class AnchorOptions:
     anchor: str = option(
         "recorded",
         "Context in training",
-        "recorded: use each training image's recorded context. inferred: guess it from the image's mean hue.",
+        "recorded: use each training image's context, if the data has it. inferred: find it by comparing environments.",
         choices=("recorded", "inferred"),
     )
     balance: float = option(
@@ -32,31 +35,24 @@ class Anchor(nn.Module):
 
     def __init__(self, spec: DataSpec, options: AnchorOptions) -> None:
         super().__init__()
+        labels = len(spec.classes) or 2
         self.recorded = options.anchor == "recorded" and bool(spec.contexts)
-        self.count = len(spec.contexts if self.recorded else spec.classes)
-        self.balance = options.balance
-        self.register_buffer("log_prior", torch.zeros(len(spec.environments), self.count, len(spec.classes)))
+        self.count = len(spec.contexts) if self.recorded else labels
+        self.balance, self.has_logits = options.balance, bool(spec.classes)
+        self.register_buffer("log_prior", torch.zeros(len(spec.environments), self.count, labels))
 
-    def fit(self, train: Samples) -> Samples:
-        """Count P(y|k,e) with add-one smoothing. Returns the set with k as its context, and sampling weights."""
-        k = train.context if self.recorded and train.context is not None else infer_context(train)
-        cell = (train.environment, k, train.y)
+    def fit(self, train: Samples) -> tuple[Samples, dict[str, Any]]:
+        """Count P(y|k,e) with add-one smoothing. Returns the set with k and sampling weights, and the findings."""
+        finding = find_shortcut(train)
+        k = train.context if self.recorded and train.context is not None else finding.context
+        cell = (train.environment, k, label_codes(train.y))
         counts = torch.ones_like(self.log_prior).index_put(cell, torch.ones(len(train)), accumulate=True)
         self.log_prior = (counts / counts.sum(2, keepdim=True)).log()
-        return replace(train, context=k, weight=train.weight * (-self.balance * self.log_prior[cell]).exp())
+        weight = train.weight * (-self.balance * self.log_prior[cell]).exp()
+        anchor = "recorded" if self.recorded else "inferred"
+        findings = {"shortcut": {"view": finding.view, "p_values": finding.p_values, "anchor": anchor}}
+        return replace(train, context=k, weight=weight), findings
 
-    def offset(self, batch: Samples) -> Tensor:
+    def offset(self, batch: Samples) -> Tensor | float:
         """(N, classes), to add to the logits in training and never in prediction."""
-        return (1 - self.balance) * self.log_prior[batch.environment, batch.context]
-
-
-def infer_context(train: Samples) -> Tensor:
-    """The label as a weak predictor guesses it: the class whose mean chromaticity is nearest to the image's.
-
-    This assumes that the shortcut is a colour.
-    """
-    totals = train.x.flatten(2).sum(2)
-    view = totals / totals.sum(1, keepdim=True).clamp_min(1e-6)
-    labels = train.y.unique()
-    centres = torch.stack([view[train.y == label].mean(0) for label in labels])
-    return labels[torch.cdist(view, centres).argmin(1)]
+        return (1 - self.balance) * self.log_prior[batch.environment, batch.context] if self.has_logits else 0.0

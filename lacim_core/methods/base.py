@@ -6,37 +6,49 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal
+from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
+from lacim_core import networks
 from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.networks.heads import mlp
-from lacim_core.networks.images import Decoder, Encoder
+from lacim_core.networks.decoders import Decoder
 from lacim_core.options import option
 
-SELECTION_RULES = {"last": "last step", "worst-group": "best worst-group validation accuracy"}
+SELECTION_RULES = {
+    "last": "last step",
+    "worst-group": "best worst group in validation",
+    "oracle": "oracle: chosen on test data",
+}
 
 
 @dataclass(frozen=True)
 class Options:
     steps: int = option(1200, "Steps", "Optimiser steps.", low=1, high=1_000_000)
-    batch_size: int = option(64, "Batch size", "Images in each step.", low=4, high=1024)
-    learning_rate: float = option(0.005, "Learning rate", "The peak of AdamW's one-cycle schedule.", low=1e-6, high=1)
-    weight_decay: float = option(0.01, "Weight decay", "AdamW's weight decay.", high=10)
+    batch_size: int = option(64, "Batch size", "Inputs in each step.", low=4, high=1024)
+    learning_rate: float = option(0.005, "Learning rate", "The schedule's peak.", low=1e-6, high=1)
+    weight_decay: float = option(0.01, "Weight decay", "The optimiser's weight decay.", high=10)
+    optimiser: str = option("adamw", "Optimiser", "SGD has momentum 0.9.", choices=("adamw", "sgd"))
+    schedule: str = option("one-cycle", "Schedule", "How the learning rate moves.", choices=("one-cycle", "constant"))
     selection: str = option(
         "last",
         "Checkpoint to keep",
-        "The last step, or the one with the best worst-group validation accuracy. Test data is never used.",
+        "The last step, or the best worst group in validation. oracle looks at test data, and so overstates a method.",
         choices=tuple(SELECTION_RULES),
     )
-    network: str = option("compact", "Network", "The family of encoder and decoder.", choices=("compact",))
+    network: str = option(
+        "compact",
+        "Network",
+        "compact is made for a CPU. paper is the far larger Table 14.",
+        choices=tuple(networks.FAMILIES),
+    )
     s_dim: int = option(16, "Size of S", "How many numbers the label is predicted from.", low=2, high=256)
 
 
 @dataclass(frozen=True)
 class LatentOptions(Options):
     z_dim: int = option(16, "Size of Z", "How many numbers hold the context.", low=2, high=256)
-    label_weight: float = option(60.0, "Label weight", "Weight of the label's loss; reconstruction has 1.", high=1e6)
+    label_weight: float = option(60.0, "Label weight", "Weight of the label's loss.", high=1e6)
+    reconstruction_weight: float = option(1.0, "Reconstruction weight", "Weight of -log p(x|s,z).", high=1000)
     kl_weight: float = option(0.3, "KL weight", "How strongly the latents are pulled to their prior.", high=1000)
 
 
@@ -58,12 +70,15 @@ class Method(nn.Module, ABC):
     summary: ClassVar[str]
     options_type: ClassVar[type[Options]]
 
-    def __init__(self, spec: DataSpec, options: Any) -> None:
+    def __init__(self, spec: DataSpec, options: Any, classifier_inputs: int | None = None) -> None:
         super().__init__()
         self.spec = spec
         self.options = options
-        self.encoder = Encoder(spec.shape)
-        self.classifier = mlp(options.s_dim, len(spec.classes))
+        self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
+        self.networks = networks.family(options.network, spec.shape)
+        self.encoder = self.networks.encoder()
+        generative = isinstance(self, LatentMethod)
+        self.classifier = self.networks.classifier(classifier_inputs or options.s_dim, spec.outputs, generative)
 
     def adapt(self, train: Samples) -> Samples:
         """See the training set once, before the first step, and return it as it should be sampled."""
@@ -75,15 +90,28 @@ class Method(nn.Module, ABC):
 
     @abstractmethod
     def features(self, x: Tensor) -> Tensor:
-        """(N, s_dim): all that the classifier sees. In a latent method this is S."""
+        """(N, D): all that the classifier sees. In LaCIM this is S."""
 
     def forward(self, x: Tensor) -> Tensor:
-        """(N, classes) logits by one pass of the encoder."""
+        """(N, outputs) by one pass of the encoder: logits, or the means of a continuous Y."""
         return self.classifier(self.features(x))
+
+    def label_loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        """-log p(y|outputs) as (N,), up to a constant."""
+        if self.spec.classes:
+            return functional.cross_entropy(outputs, y, reduction="none")
+        return 0.5 * (outputs - y).square().sum(1)
+
+    def label_vector(self, y: Tensor) -> Tensor:
+        return one_hot(y, self.spec.outputs) if self.spec.classes else y
+
+    def membership(self, batch: Samples) -> Tensor:
+        """(N, environments), one-hot."""
+        return one_hot(batch.environment, len(self.spec.environments))
 
 
 class LatentMethod(Method):
-    """A method that also models the image, by p(x|s,z). A latent is S followed by Z."""
+    """A method that also models the input, by p(x|s,z). A latent is S followed by Z."""
 
     decoder: Decoder
 
@@ -93,29 +121,43 @@ class LatentMethod(Method):
 
     @abstractmethod
     def posteriors(self, x: Tensor) -> Normal:
-        """(P, N, s_dim + z_dim): a new image's environment is unknown, so there is a posterior for each candidate."""
+        """(P, N, s_dim + z_dim): a new input's environment is unknown, so there is a posterior for each candidate."""
 
     def to_shared(self, latents: Tensor) -> Tensor:
         """Map (..., P, N, D) draws from `posteriors` into the space that the decoder and classifier read."""
         return latents
 
+    def readout(self, latent: Tensor) -> Tensor:
+        """The part of a latent that the classifier sees."""
+        return self.split(latent)[0]
+
+    def classify(self, latent: Tensor) -> Tensor:
+        return self.classifier(self.readout(latent))
+
     def split(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         return latent[..., : self.options.s_dim], latent[..., self.options.s_dim :]
 
+    def latent(self, x: Tensor) -> Tensor:
+        """One pass, with the environment unknown: the mean of the posteriors' means."""
+        return self.to_shared(self.posteriors(x).loc).mean(0)
+
+    def latent_at_home(self, batch: Samples) -> Tensor:
+        """One pass over rows of the training environments, using what the method may know of each."""
+        return self.latent(batch.x)
+
     def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """S and Z in one pass: the mean of the posteriors' means."""
-        return self.split(self.to_shared(self.posteriors(x).loc).mean(0))
+        return self.split(self.latent(x))
 
     def features(self, x: Tensor) -> Tensor:
-        return self.encode(x)[0]
+        return self.readout(self.latent(x))
 
     def elbo(self, batch: Samples, latent: Tensor, kl: Tensor, offset: Tensor | float = 0) -> dict[str, Tensor]:
         """The negative ELBO of p(x|s,z) p(y|s) at one draw, given each dimension's KL and an offset to the logits."""
-        s, z = self.split(latent)
+        options = self.options
         return {
-            "label": self.options.label_weight * functional.cross_entropy(self.classifier(s) + offset, batch.y),
-            "reconstruction": self.decoder.nll(s, z, batch.x).mean(),
-            "KL": self.options.kl_weight * kl.sum(1).mean(),
+            "label": options.label_weight * self.label_loss(self.classify(latent) + offset, batch.y).mean(),
+            "reconstruction": options.reconstruction_weight * self.decoder.nll(*self.split(latent), batch.x).mean(),
+            "KL": options.kl_weight * kl.sum(1).mean(),
         }
 
 
@@ -127,5 +169,10 @@ class AttributeMethod(LatentMethod):
         """p(s,z|d_s): (N, A) to (N, s_dim + z_dim)."""
 
 
-def standard_normal(like: Tensor) -> Normal:
-    return Normal(torch.zeros_like(like), torch.ones_like(like), validate_args=False)
+def kl_to_unit(q: Normal, mean: Tensor | float = 0.0) -> Tensor:
+    """KL(q ‖ N(mean, I)) in each dimension."""
+    return kl_divergence(q, Normal(torch.zeros_like(q.loc) + mean, torch.ones_like(q.loc), validate_args=False))
+
+
+def one_hot(index: Tensor, count: int) -> Tensor:
+    return (index[:, None] == torch.arange(count, device=index.device)).float()

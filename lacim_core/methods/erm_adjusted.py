@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from torch import Tensor
-from torch.nn import functional
 
 from lacim_core.datasets.base import DataSpec, Samples
 from lacim_core.methods.anchor import Anchor, AnchorOptions
@@ -27,7 +26,8 @@ class ErmAdjusted(Erm):
         self.anchor = Anchor(spec, options)
 
     def adapt(self, train: Samples) -> Samples:
-        return self.anchor.fit(train)
+        train, self.findings = self.anchor.fit(train)
+        return train
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        return {"label": functional.cross_entropy(self(batch.x) + self.anchor.offset(batch), batch.y)}
+        return {"label": self.label_loss(self(batch.x) + self.anchor.offset(batch), batch.y).mean()}

@@ -8,18 +8,19 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal, kl_divergence
+from torch.distributions import Normal
 from torch.nn import functional
 
 from lacim_core.datasets.base import DataSpec, Samples
 from lacim_core.methods.anchor import Anchor, AnchorOptions
-from lacim_core.methods.base import LatentMethod, LatentOptions, Step
+from lacim_core.methods.base import LatentMethod, LatentOptions, Step, kl_to_unit
 from lacim_core.networks.heads import gaussian
-from lacim_core.networks.images import StencilDecoder
 from lacim_core.options import option
 
 _SEPARATION = 4.0  # how far each context's mean of Z lies from the origin, in standard deviations
-_SWAPS_FROM = 0.15  # the share of training after which decoded images are good enough to learn from
+# Shares of training. Z draws alone at first and so claims the backdrop, which S would otherwise take.
+_S_DRAWS_FROM = 0.1
+_SWAPS_FROM = 0.2  # by then decoded images are good enough to learn from
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class AnchoredOptions(AnchorOptions, LatentOptions):
 class LacimAnchored(LatentMethod):
     name = "lacim-anchored"
     title = "Anchored LaCIM"
-    summary = "This project's extension. It is told each training image's context, ties Z to it, and learns from swaps."
+    summary = "This project's extension. It ties Z to each training image's context, and learns from its own swaps."
     options_type = AnchoredOptions
 
     prior_means: Tensor
@@ -44,23 +45,24 @@ class LacimAnchored(LatentMethod):
     def __init__(self, spec: DataSpec, options: AnchoredOptions) -> None:
         super().__init__(spec, options)
         self.anchor = Anchor(spec, options)
-        self.head = nn.Linear(self.encoder.width, 2 * (options.s_dim + options.z_dim))
-        self.decoder = StencilDecoder(options.s_dim, options.z_dim, spec.shape)
+        self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
+        self.decoder = self.networks.anchored_decoder(options.s_dim, options.z_dim)
         # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
         z_means = functional.normalize(nn.init.orthogonal_(torch.empty(self.anchor.count, options.z_dim)), dim=1)
         self.register_buffer("prior_means", functional.pad(_SEPARATION * z_means, (options.s_dim, 0)))
 
     def adapt(self, train: Samples) -> Samples:
-        return self.anchor.fit(super().adapt(train))
+        train, self.findings = self.anchor.fit(super().adapt(train))
+        return train
 
     def posteriors(self, x: Tensor) -> Normal:
         return gaussian(self.head(self.encoder(x))[None])
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        self.decoder.hold_back_s(step.progress < _S_DRAWS_FROM)
         q = self.posteriors(batch.x)
         latent = step.sample(q)[0]
-        means = self.prior_means[batch.context]
-        kl = kl_divergence(q, Normal(means, torch.ones_like(means), validate_args=False))[0]
+        kl = kl_to_unit(q, self.prior_means[batch.context])[0]
         terms = self.elbo(batch, latent, kl, self.anchor.offset(batch))
         if step.progress >= _SWAPS_FROM and (self.options.swap_weight or self.options.invariance_weight):
             terms |= self._swap_losses(batch, latent.detach(), q.loc[0].detach())
@@ -73,6 +75,6 @@ class LacimAnchored(LatentMethod):
         with torch.no_grad():
             swapped = self.decoder(s[:half], z[-half:])
         s_again = self.features(swapped)
-        label = functional.cross_entropy(self.classifier(s_again), batch.y[:half])
+        label = self.label_loss(self.classifier(s_again), batch.y[:half]).mean()
         drift = (s_again - self.split(mean)[0][:half]).square().sum(1).mean()
         return {"swapped label": self.options.swap_weight * label, "invariance": self.options.invariance_weight * drift}

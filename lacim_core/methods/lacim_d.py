@@ -1,20 +1,32 @@
-"""LaCIM-d (sections 7.5 and 7.11): it knows only which environment an image came from."""
+"""LaCIM-d (sections 7.5 and 7.11): it knows only which environment an input came from."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal, kl_divergence
+from torch.distributions import Normal
 
 from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.methods.base import LatentMethod, LatentOptions, Step, standard_normal
-from lacim_core.networks.heads import gaussian, mlp
-from lacim_core.networks.images import JointDecoder
+from lacim_core.methods.base import LatentMethod, LatentOptions, Options, Step, kl_to_unit
+from lacim_core.networks.heads import gaussian
 
 
-@dataclass(frozen=True)
-class LacimDOptions(LatentOptions):
-    pass
+class _Branches(nn.Module):
+    """For S or for Z: a posterior head and a map ρ in each branch. All branches begin equal, in one latent space."""
+
+    def __init__(self, head: nn.Module, rho: nn.Module, count: int) -> None:
+        super().__init__()
+        self.heads = nn.ModuleList(deepcopy(head) for _ in range(count))
+        self.rhos = nn.ModuleList(deepcopy(rho) for _ in range(count))
+
+    def posteriors(self, hidden: Tensor, environments: int) -> Normal:
+        return gaussian(torch.stack([head(hidden) for head in self.heads]).expand(environments, -1, -1))
+
+    def to_shared(self, latents: Tensor) -> Tensor:
+        """ρ is the identity plus a network, so that it too begins near the same map everywhere."""
+        parts = latents.chunk(len(self.rhos), -3)
+        return latents + torch.cat([rho(part) for rho, part in zip(self.rhos, parts, strict=True)], -3)
 
 
 class LacimD(LatentMethod):
@@ -23,31 +35,39 @@ class LacimD(LatentMethod):
     name = "lacim-d"
     title = "LaCIM-d"
     summary = "The paper's model with a posterior and a prior for each environment."
-    options_type = LacimDOptions
+    options_type: ClassVar[type[Options]] = LatentOptions
+    shares_s: ClassVar[bool] = False
 
-    def __init__(self, spec: DataSpec, options: LacimDOptions) -> None:
+    def __init__(self, spec: DataSpec, options: LatentOptions) -> None:
         super().__init__(spec, options)
-        s_dim, z_dim = options.s_dim, options.z_dim
-        self.heads = nn.ModuleList(nn.Linear(self.encoder.width, 2 * (s_dim + z_dim)) for _ in spec.environments)
-        self.rho_s = nn.ModuleList(mlp(s_dim, s_dim) for _ in spec.environments)
-        self.rho_z = nn.ModuleList(mlp(z_dim, z_dim) for _ in spec.environments)
-        self.decoder = JointDecoder(s_dim, z_dim, spec.shape)
-        # Equal heads and maps near the identity: the environments begin in one latent space and part only as needed.
-        for head in self.heads[1:]:
-            head.load_state_dict(self.heads[0].state_dict())
+
+        def branches(size: int, count: int) -> _Branches:
+            return _Branches(self.networks.head(self.encoder.width, 2 * size), self.networks.rho(size), count)
+
+        self.s_branches = branches(options.s_dim, 1 if self.shares_s else len(spec.environments))
+        self.z_branches = branches(options.z_dim, len(spec.environments))
+        self.decoder = self.networks.decoder(options.s_dim, options.z_dim)
 
     def posteriors(self, x: Tensor) -> Normal:
-        hidden = self.encoder(x)
-        return gaussian(torch.stack([head(hidden) for head in self.heads]))
+        hidden, count = self.encoder(x), len(self.spec.environments)
+        s, z = self.s_branches.posteriors(hidden, count), self.z_branches.posteriors(hidden, count)
+        return Normal(torch.cat([s.loc, z.loc], 2), torch.cat([s.scale, z.scale], 2), validate_args=False)
 
     def to_shared(self, latents: Tensor) -> Tensor:
-        moves = []
-        for rho_s, rho_z, latent in zip(self.rho_s, self.rho_z, latents.unbind(-3), strict=True):
-            s, z = self.split(latent)
-            moves.append(torch.cat([rho_s(s), rho_z(z)], -1))
-        return latents + torch.stack(moves, -3)
+        s, z = self.split(latents)
+        return torch.cat([self.s_branches.to_shared(s), self.z_branches.to_shared(z)], -1)
+
+    def latent_at_home(self, batch: Samples) -> Tensor:
+        return _own(self.to_shared(self.posteriors(batch.x).loc), batch)
+
+    def draw(self, batch: Samples, step: Step) -> tuple[Tensor, Tensor]:
+        """A latent from each row's own environment, and its KL."""
+        q = self.posteriors(batch.x)
+        return _own(self.to_shared(step.sample(q)), batch), _own(kl_to_unit(q), batch)
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        q = self.posteriors(batch.x)
-        own = (batch.environment, torch.arange(len(batch), device=batch.x.device))
-        return self.elbo(batch, self.to_shared(step.sample(q))[own], kl_divergence(q, standard_normal(q.loc))[own])
+        return self.elbo(batch, *self.draw(batch, step))
+
+
+def _own(values: Tensor, batch: Samples) -> Tensor:
+    return values[batch.environment, torch.arange(len(batch), device=values.device)]

@@ -1,20 +1,14 @@
-"""LaCIM-d_s (sections 7.8 and 7.13): it knows attributes d_s that describe each image's environment."""
+"""LaCIM-d_s (sections 7.8 and 7.13): it knows attributes d_s that describe each input's environment."""
 
-from dataclasses import dataclass
+from typing import ClassVar
 
-import torch
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
 from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.methods.base import AttributeMethod, LatentOptions, Step
-from lacim_core.networks.heads import gaussian, mlp
-from lacim_core.networks.images import JointDecoder
-
-
-@dataclass(frozen=True)
-class LacimDsOptions(LatentOptions):
-    pass
+from lacim_core.methods.attributes import Attributes
+from lacim_core.methods.base import AttributeMethod, LatentOptions, Options, Step
+from lacim_core.networks.heads import gaussian
 
 
 class LacimDs(AttributeMethod):
@@ -23,44 +17,35 @@ class LacimDs(AttributeMethod):
     name = "lacim-ds"
     title = "LaCIM-ds"
     summary = "The paper's model with a prior that is learned from each environment's attributes, d_s."
-    options_type = LacimDsOptions
+    options_type: ClassVar[type[Options]] = LatentOptions
 
-    ds_mean: Tensor
-    ds_scale: Tensor
-    environment_ds: Tensor
-
-    def __init__(self, spec: DataSpec, options: LacimDsOptions) -> None:
-        super().__init__(spec, options)
-        attributes, parameters = len(spec.attributes), 2 * (options.s_dim + options.z_dim)
-        self.embedding = mlp(attributes, 16)
-        self.head = nn.Linear(self.encoder.width + 16, parameters)
-        self.prior_network = mlp(attributes, parameters)
-        self.decoder = JointDecoder(options.s_dim, options.z_dim, spec.shape)
-        self.register_buffer("environment_ds", torch.tensor(spec.environment_ds))
-        self.register_buffer("ds_mean", torch.zeros(attributes))
-        self.register_buffer("ds_scale", torch.ones(attributes))
+    def __init__(self, spec: DataSpec, options: LatentOptions, classifier_inputs: int | None = None) -> None:
+        super().__init__(spec, options, classifier_inputs)
+        parameters = 2 * (options.s_dim + options.z_dim)
+        self.attributes = Attributes(spec, self.networks)
+        self.head = self.networks.head(self.encoder.width + self.attributes.width, parameters)
+        self.prior_attributes = Attributes(spec, self.networks)
+        self.prior_head = nn.Linear(self.prior_attributes.width, parameters)
+        self.decoder = self.networks.decoder(options.s_dim, options.z_dim)
 
     def adapt(self, train: Samples) -> Samples:
-        # Rates such as 1.0 and 0.98 look the same to a network until they are standardised.
-        assert train.ds is not None
-        spread = train.ds.std(0)
-        self.ds_mean, self.ds_scale = train.ds.mean(0), torch.where(spread > 1e-6, spread, 1.0)
+        self.attributes.fit(train)
+        self.prior_attributes.fit(train)
         return super().adapt(train)
 
     def prior(self, ds: Tensor) -> Normal:
-        return gaussian(self.prior_network(self._standard(ds)), start=0)
+        return gaussian(self.prior_head(self.prior_attributes(ds)), start=0)
 
     def posteriors(self, x: Tensor) -> Normal:
-        hidden, ds = self.encoder(x), self.environment_ds
-        return self._posterior(hidden.expand(len(ds), -1, -1), ds[:, None].expand(-1, len(x), -1))
+        return gaussian(self.head(self.attributes.beside_each(self.encoder(x))))
+
+    def latent_at_home(self, batch: Samples) -> Tensor:
+        return self._own_posterior(batch).loc
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         assert batch.ds is not None
-        q = self._posterior(self.encoder(batch.x), batch.ds)
+        q = self._own_posterior(batch)
         return self.elbo(batch, step.sample(q), kl_divergence(q, self.prior(batch.ds)))
 
-    def _posterior(self, hidden: Tensor, ds: Tensor) -> Normal:
-        return gaussian(self.head(torch.cat([hidden, self.embedding(self._standard(ds))], -1)))
-
-    def _standard(self, ds: Tensor) -> Tensor:
-        return (ds - self.ds_mean) / self.ds_scale
+    def _own_posterior(self, batch: Samples) -> Normal:
+        return gaussian(self.head(self.attributes.beside(self.encoder(batch.x), batch.ds)))

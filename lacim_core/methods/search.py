@@ -19,7 +19,7 @@ class Search:
     """Index 0 of each history is the best start; index i follows step i."""
 
     latent: Tensor  # (N, s_dim + z_dim) at the end
-    logits: Tensor  # (N, steps + 1, classes)
+    logits: Tensor  # (N, steps + 1, outputs)
     nll: Tensor  # (N, steps + 1)
 
 
@@ -39,7 +39,7 @@ def search(method: LatentMethod, x: Tensor, steps: int = STEPS) -> Search:
                 (latent.grad,) = torch.autograd.grad(nll.sum(), latent)
                 optimiser.step()
     with torch.no_grad():
-        return Search(path[-1], method.classifier(method.split(torch.stack(path, 1))[0]), torch.stack(losses, 1))
+        return Search(path[-1], method.classify(torch.stack(path, 1)), torch.stack(losses, 1))
 
 
 def _best_start(method: LatentMethod, x: Tensor) -> Tensor:
@@ -53,5 +53,5 @@ def _best_start(method: LatentMethod, x: Tensor) -> Tensor:
 
 def _own_generator(image: Tensor) -> torch.Generator:
     """Seeded by the image's own pixels, so that its starts depend on neither its neighbours nor chance."""
-    pixels = (image * 255).round().to("cpu", torch.uint8).numpy().tobytes()
+    pixels = (image * 255).round().to("cpu", torch.int32).numpy().tobytes()
     return torch.Generator().manual_seed(int.from_bytes(hashlib.blake2b(pixels, digest_size=7).digest()))

@@ -15,3 +15,8 @@ def gaussian(parameters: Tensor, start: float = -4.0) -> Normal:
     """
     mean, log_variance = parameters.chunk(2, -1)
     return Normal(mean, (0.5 * (log_variance + start).clamp(-14, 6)).exp(), validate_args=False)
+
+
+def reverse_gradient(x: Tensor, strength: float) -> Tensor:
+    """The identity going forward; going back, the gradient times `-strength` (Ganin et al. 2016)."""
+    return x.detach() - strength * (x - x.detach())

@@ -3,8 +3,10 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +14,20 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.evaluation import measure
+from lacim_core.analysis.metrics import headline, worst_headline
 from lacim_core.datasets.base import Dataset
 from lacim_core.errors import TrainingError
 from lacim_core.methods.base import Step
-from lacim_core.model import Model, frozen
+from lacim_core.model import Model, channels_last, frozen
 from lacim_core.plan import Plan
 
 _REPORTS = 20
 _MAX_STEPS_BETWEEN_REPORTS = 500
 _WARM_UP = 0.15
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
 
 
 def one_cycle(progress: float) -> float:
@@ -40,10 +47,9 @@ class Trainer:
             torch.default_generator.manual_seed(plan.recipe.seed)
             method = plan.method_type(dataset.spec, self.options)
         self.train = method.adapt(dataset.train)
-        self.method = method.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimiser = torch.optim.AdamW(
-            method.parameters(), self.options.learning_rate, weight_decay=self.options.weight_decay, fused=True
-        )
+        self.method = channels_last(method.to(device))
+        rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
+        self.optimiser = _OPTIMISERS[self.options.optimiser](method.parameters(), **rates)
         self.step = 0
         self.history: list[dict[str, Any]] = []
         self.best: dict[str, Tensor] = {}
@@ -72,11 +78,11 @@ class Trainer:
             self._seconds = 0.0
         return report is not None
 
-    def model(self) -> Model:
-        """A copy of the selected weights, on the CPU."""
+    def model(self, last: bool = False) -> Model:
+        """A copy of the selected weights, or of the last ones, on the CPU."""
         method = deepcopy(self.method).cpu()
         method.zero_grad()
-        if self.best:
+        if self.best and not last:
             method.load_state_dict(self.best)
         return Model(self.plan, frozen(method))
 
@@ -93,7 +99,8 @@ class Trainer:
         if not self.method.training:
             self.method.train()
         terms = self.method.losses(batch, step)
-        self.optimiser.param_groups[0]["lr"] = self.options.learning_rate * one_cycle(step.progress)
+        if self.options.schedule == "one-cycle":
+            self.optimiser.param_groups[0]["lr"] = self.options.learning_rate * one_cycle(step.progress)
         self.optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         self.optimiser.step()
@@ -108,8 +115,14 @@ class Trainer:
         if not weights_finite or not all(map(math.isfinite, losses.values())):
             raise TrainingError(f"training diverged by step {self.step}: lower learning_rate or the loss weights")
         validation = measure(self.current(), self.dataset.validation)
-        worst = validation["worst_group_accuracy"]
-        if self.options.selection == "worst-group" and all(worst >= old["worst_group"] for old in self.history):
+        report: dict[str, Any] = {
+            "step": self.step,
+            "losses": losses,
+            "environments": {environment["name"]: headline(environment) for environment in validation["environments"]},
+            "worst-group": worst_headline(validation),
+        }
+        if (rule := self.options.selection) == "oracle":
+            report["oracle"] = headline(measure(self.current(), self.dataset.test))
+        if rule != "last" and all(report[rule] >= earlier[rule] for earlier in self.history):
             self.best = {name: value.detach().cpu().clone() for name, value in self.method.state_dict().items()}
-        accuracy = {environment["name"]: environment["accuracy"] for environment in validation["environments"]}
-        return {"step": self.step, "losses": losses, "accuracy": accuracy, "worst_group": worst}
+        return report

@@ -102,7 +102,7 @@ class Run:
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """One report for every few steps: `step`, `seconds`, `losses`, `accuracy` by environment, `worst_group`."""
+        """Reports with `step`, `seconds`, `losses`, validation's `environments` and `worst-group`."""
         return read_json(self.folder / PROGRESS_FILE).get("history", []) if self._has(PROGRESS_FILE) else []
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from filelock import Timeout
 
-from lacim_core.analysis.evaluation import evaluate
+from lacim_core.analysis.evaluation import evaluate, measure
 from lacim_core.analysis.pictures import png_bytes, to_image
 from lacim_core.analysis.report import model_card
 from lacim_core.datasets.base import Dataset
@@ -96,12 +96,14 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
 
 def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Model:
     model = trainer.model()
-    how = {"seconds": round(trainer.seconds, 1), "device": trainer.device.type}
-    return replace(model, result=evaluate(model, trainer.dataset, check) | how)
+    result = evaluate(model, trainer.dataset, check) | model.method.findings
+    if result["selection"] == "oracle":  # so that the honest figure always stands beside it
+        result["test_at_last_step"] = measure(trainer.model(last=True), trainer.dataset.test)
+    return replace(model, result=result | {"seconds": round(trainer.seconds, 1), "device": trainer.device.type})
 
 
 def _write_progress(run: Run, trainer: Trainer) -> None:
-    if (model := trainer.current()).has_latents:
+    if (model := trainer.current()).has_latents and model.spec.is_image:
         # An odd stride, so that the picks do not all fall on one of two alternating contexts.
         x = trainer.dataset.validation.x[:: len(trainer.dataset.validation) // 12 | 1][:10]
         rows = [torch.cat(list(images), -1) for images in (x, model.decode(*model.encode(x)))]

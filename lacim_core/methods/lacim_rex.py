@@ -1,0 +1,35 @@
+"""LaCIM-REx (section 7.11): LaCIM-d with one S branch for all environments, and a penalty on their differences."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from lacim_core.datasets.base import Samples
+from lacim_core.methods.base import LatentOptions, Step
+from lacim_core.methods.groups import risk_variance
+from lacim_core.methods.lacim_d import LacimD
+from lacim_core.methods.penalised import PenaltyOptions
+
+
+@dataclass(frozen=True)
+class RexOptions(PenaltyOptions, LatentOptions):
+    pass
+
+
+class LacimRex(LacimD):
+    """The paper writes the penalty on E[y|x] and calls it REx. Mean predictions are equal wherever the classes are
+    equally common, so it is taken here as REx has it: on the environments' risks."""
+
+    name = "lacim-rex"
+    title = "LaCIM-REx"
+    summary = "The paper's model for noisy labels: one S for all environments, whose losses must be equal."
+    options_type = RexOptions
+    shares_s = True
+
+    def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        options = self.options
+        latent, kl = self.draw(batch, step)
+        weight = options.penalty_weight if step.progress >= options.penalty_from else 0.0
+        variance = risk_variance(self.label_loss(self.classify(latent), batch.y), self.membership(batch))
+        terms, scale = self.elbo(batch, latent, kl), max(weight, 1.0)  # as in `Penalised`
+        return terms | {"label": terms["label"] / scale, "penalty": options.label_weight * weight / scale * variance}

@@ -1,0 +1,112 @@
+"""The forms of p(x|s,z)."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lacim_core.networks.heads import mlp
+
+
+class Painter(nn.Module):
+    """(N, inputs) to (N, *shape): a network's output, cropped, plus a fixed level for each channel."""
+
+    level: Tensor
+
+    def __init__(self, body: nn.Module, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.body, self.shape = body, shape
+        self.register_buffer("level", torch.zeros(shape[0], *[1] * len(shape[1:])))
+
+    def forward(self, latent: Tensor) -> Tensor:
+        return self.body(latent)[(slice(None), *map(slice, self.shape))] + self.level
+
+
+class Decoder(nn.Module, ABC):
+    """Calling it with S and Z gives the mean of x."""
+
+    def start_from(self, x: Tensor) -> None:
+        """Set the output's level from training inputs, which saves the first steps from learning it."""
+
+    def hold_back_s(self, held: bool) -> None:
+        """While `held`, leave the drawing to Z, if this form can tell their work apart."""
+
+    @abstractmethod
+    def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
+        """-log p(x|s,z) as (N,)."""
+
+
+class JointDecoder(Decoder):
+    """The paper's form, with a Bernoulli for each pixel: S and Z enter together, and either may draw anything."""
+
+    def __init__(self, painter: Painter) -> None:
+        super().__init__()
+        self.painter = painter
+
+    def start_from(self, x: Tensor) -> None:
+        self.painter.level.copy_(x.flatten(2).mean((0, 2)).logit(eps=0.01).view_as(self.painter.level))
+
+    def forward(self, s: Tensor, z: Tensor) -> Tensor:
+        return self.painter(torch.cat([s, z], 1)).sigmoid()
+
+    def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
+        logits = self.painter(torch.cat([s, z], 1))
+        return functional.binary_cross_entropy_with_logits(logits, x, reduction="none").flatten(1).sum(1)
+
+
+class GaussianDecoder(Decoder):
+    """The joint form for real-valued vectors, with a learned noise level for each coordinate."""
+
+    def __init__(self, painter: Painter) -> None:
+        super().__init__()
+        self.painter = painter
+        self.log_scale = nn.Parameter(torch.full(painter.shape, -2.0))
+
+    def forward(self, s: Tensor, z: Tensor) -> Tensor:
+        return self.painter(torch.cat([s, z], 1))
+
+    def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
+        return (0.5 * ((x - self(s, z)) / self.log_scale.exp()).square() + self.log_scale).sum(1)
+
+
+class StencilDecoder(Decoder):
+    """S cuts a one-channel stencil. Z gives the flat colour inside it and the backdrop outside."""
+
+    def __init__(self, stencil: Painter, z_dim: int, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.stencil, self.shape = stencil, shape
+        self.inside = mlp(z_dim, shape[0], hidden=32)
+        self.outside = mlp(z_dim, math.prod(shape), hidden=32)
+
+    def start_from(self, x: Tensor) -> None:
+        level = x.transpose(0, 1).flatten(1).median(1).values.logit(eps=0.005)
+        self.outside.get_parameter("2.bias").data.copy_(level.repeat_interleave(math.prod(self.shape[1:])))
+
+    def hold_back_s(self, held: bool) -> None:
+        self.stencil.level.fill_(-10 if held else -2)
+
+    def forward(self, s: Tensor, z: Tensor) -> Tensor:
+        inside = self.inside(z).sigmoid().view(-1, self.shape[0], *[1] * len(self.shape[1:]))
+        return self.outside(z).sigmoid().view(-1, *self.shape).lerp(inside, self.stencil(s).sigmoid())
+
+    def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
+        return _BernoulliNll.apply(self(s, z), x)
+
+
+class _BernoulliNll(torch.autograd.Function):
+    """The summed cross-entropy of (N, ...) means. Torch's own is several times slower on a CPU, and infinite at 0."""
+
+    @staticmethod
+    def forward(context: Any, mean: Tensor, x: Tensor) -> Tensor:
+        on = mean.clamp(1e-5, 1 - 1e-5)
+        off = 1 - on
+        context.save_for_backward((on - x).div_(on * off))
+        return -off.log_().lerp_(on.log_(), x).flatten(1).sum(1)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (slope,) = context.saved_tensors
+        return slope * gradient.view(-1, *[1] * (slope.dim() - 1)), None

@@ -1,0 +1,70 @@
+"""The parts that a method asks for. Every method gets the same ones, so that comparisons are fair."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from lacim_core.networks.decoders import Decoder, JointDecoder, Painter, StencilDecoder
+from lacim_core.networks.heads import mlp
+
+
+class Encoder(nn.Module):
+    """(N, *shape) to (N, width), through `stages` that keep the input's layout and then a `dense` part."""
+
+    def __init__(self, stages: list[nn.Module], dense: nn.Module, width: int) -> None:
+        super().__init__()
+        self.stages, self.dense, self.width = nn.Sequential(*stages), dense, width
+
+    @property
+    def cam_layer(self) -> nn.Module:
+        """The stage that Grad-CAM reads. The last one has too few cells to point at anything."""
+        return self.stages[max(len(self.stages) - 2, 0)]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.dense(self.stages(x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x))
+
+
+class Family(ABC):
+    """Builds networks for inputs of one shape: (D), (C, H, W) or (C, D, H, W)."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
+
+    @abstractmethod
+    def encoder(self) -> Encoder: ...
+
+    @abstractmethod
+    def painter(self, inputs: int, channels: int) -> Painter: ...
+
+    def decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        return JointDecoder(self.painter(s_dim + z_dim, self.shape[0]))
+
+    def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        return StencilDecoder(self.painter(s_dim, 1), z_dim, self.shape)
+
+    def head(self, inputs: int, outputs: int) -> nn.Module:
+        """From the encoder's features to a latent's parameters."""
+        return nn.Linear(inputs, outputs)
+
+    def classifier(self, inputs: int, outputs: int, generative: bool) -> nn.Module:
+        return mlp(inputs, outputs)
+
+    def adversary(self, inputs: int, outputs: int) -> nn.Module:
+        return mlp(inputs, outputs)
+
+    def rho(self, size: int) -> nn.Module:
+        return mlp(size, size)
+
+    def attributes(self, inputs: int) -> tuple[nn.Module, int]:
+        """An embedding of d_s, and its width."""
+        return nn.Sequential(mlp(inputs, 32), nn.SiLU()), 32
+
+
+def convolution(axes: int, inputs: int, outputs: int, kernel: int, stride: int = 1, bias: bool = True) -> nn.Module:
+    """A convolution over two or three axes that keeps the size, apart from its stride."""
+    return (nn.Conv2d, nn.Conv3d)[axes - 2](inputs, outputs, kernel, stride, kernel // 2, bias=bias)
+
+
+def batch_norm(axes: int, channels: int) -> nn.Module:
+    return (nn.BatchNorm2d, nn.BatchNorm3d)[axes - 2](channels)

@@ -1,0 +1,114 @@
+"""Read a sweep's TOML file into the recipes that it asks for."""
+
+import hashlib
+import json
+import math
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from lacim_core.datasets import SOURCES
+from lacim_core.errors import InputError, unknown
+from lacim_core.methods import METHODS
+from lacim_core.options import as_text, declared
+from lacim_core.plan import Plan
+from lacim_core.recipe import Recipe
+
+MAX_BYTES = 1_000_000
+MAX_RUNS = 10_000
+_GRID_KEYS = ("name", "datasets", "methods", "seeds", "data", "options", "vary")
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One row of the table: the same recipe under each seed."""
+
+    grid: str
+    varied: dict[str, str]
+    recipes: tuple[Recipe, ...]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    title: str
+    cells: tuple[Cell, ...]
+
+    @property
+    def recipes(self) -> list[Recipe]:
+        """Each once, though several grids may share it."""
+        return list(dict.fromkeys(recipe for cell in self.cells for recipe in cell.recipes))
+
+
+def run_name(recipe: Recipe) -> str:
+    """The folder of a complete recipe. Nothing else goes into it, so an edited sweep keeps its runs."""
+    digest = hashlib.sha256(json.dumps(recipe.to_json(), sort_keys=True).encode()).hexdigest()
+    return f"{recipe.dataset}-{recipe.method}-seed{recipe.seed}-{digest[:10]}"
+
+
+def read_sweep(path: Path) -> Sweep:
+    """Every recipe is checked here, so a slip in the last grid is found before the first run starts."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+        title, grids = str(document.pop("title", path.stem)), document.pop("grid", [{}])
+        if not isinstance(grids, list) or not grids or not all(isinstance(grid, dict) for grid in grids):
+            raise InputError("write each grid under [[grid]]")
+        cells: list[Cell] = []
+        for grid in grids:
+            merged = document | grid | {key: _table(document, key) | _table(grid, key) for key in ("options", "vary")}
+            room = MAX_RUNS - sum(len(cell.recipes) for cell in cells)
+            cells += [cell for cell in _cells(merged, path.parent, room) if cell not in cells]
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text: save it as that") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return Sweep(title, tuple(cells))
+
+
+def _cells(grid: dict[str, Any], folder: Path, room: int) -> Iterator[Cell]:
+    for key in grid:
+        if key not in _GRID_KEYS:
+            raise unknown("key", key, ("title", "grid", *_GRID_KEYS))
+    datasets, seeds = _axis("datasets", grid.get("datasets", "digits")), _axis("seeds", grid.get("seeds", 0))
+    methods = list(METHODS) if grid.get("methods") == "all" else _axis("methods", grid.get("methods", []))
+    axes = {name: _axis(name, values) for name, values in grid["vary"].items()}
+    if math.prod(map(len, (datasets, methods, seeds, *axes.values()))) > room:
+        raise InputError(f"it asks for more than the limit of {MAX_RUNS:,} runs")
+    data = folder / Path(str(grid["data"])).expanduser() if "data" in grid else None
+    takes = {pair: _option_names(*pair) for pair in product(map(str, datasets), map(str, methods))}
+    known = dict.fromkeys(name for names in takes.values() for name in names)
+    for name in grid["options"] | axes:
+        if name not in known:
+            raise unknown("option", name, known)
+    for values, (dataset, method) in product(product(*axes.values()), takes):
+        # An option goes to the methods that have it, so that one grid can hold a method and its baselines.
+        varied = {name: value for name, value in zip(axes, values, strict=True) if name in takes[dataset, method]}
+        options = {name: value for name, value in grid["options"].items() if name in takes[dataset, method]} | varied
+        recipes = tuple(Plan.of(Recipe(dataset, method, seed, options, data)).recipe for seed in seeds)
+        yield Cell(str(grid.get("name", "")), {name: as_text(value, ",:") for name, value in varied.items()}, recipes)
+
+
+def _option_names(dataset: str, method: str) -> list[str]:
+    Plan.of(Recipe(dataset, method))  # refuses an unknown name
+    return [*declared(SOURCES[dataset].options_type), *declared(METHODS[method].options_type), "preset"]
+
+
+def _axis(name: str, value: Any) -> list[Any]:
+    values = value if isinstance(value, list) else [value]
+    if not values:
+        raise InputError(f"{name} must list at least one value")
+    return list({repr(item): item for item in values}.values())
+
+
+def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
+    if not isinstance(table := document.get(key, {}), dict):
+        raise InputError(f"{key} must be a table, such as {key} = {{ name = value }}")
+    return table

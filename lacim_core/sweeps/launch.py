@@ -1,0 +1,113 @@
+"""Train a sweep's unfinished runs, in local processes or on SLURM."""
+
+import multiprocessing
+import os
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from shutil import which
+
+from lacim_core.errors import InputError, TrainingError
+from lacim_core.recipe import Recipe
+from lacim_core.storage import MODEL_FILE
+from lacim_core.sweeps.grid import Sweep, run_name
+
+_MAX_DEFAULT_WORKERS = 8  # each holds torch and a dataset in memory
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    folder: Path
+    device: str
+
+
+@dataclass(frozen=True)
+class Slurm:
+    partition: str
+    minutes: int = 60
+    cpus: int = 1
+    gpus: int = 0
+
+
+Outcome = tuple[Job, str]  # the job, and why it failed or ""
+
+
+def run_folder(out: Path, recipe: Recipe) -> Path:
+    return out / "runs" / run_name(recipe)
+
+
+def unfinished(sweep: Sweep, out: Path, device: str) -> list[Job]:
+    jobs = [Job(recipe, run_folder(out.absolute(), recipe), device) for recipe in sweep.recipes]
+    return [job for job in jobs if not (job.folder / MODEL_FILE).exists()]
+
+
+def perform(job: Job, threads: int) -> str:
+    """Runs in the worker. A run that fails is reported and the others go on."""
+    import torch
+
+    from lacim_core.runs.training import train
+
+    torch.set_num_threads(threads)
+    try:
+        with redirect_stdout(sys.stderr):
+            train(job.recipe, job.folder, job.device)
+    except (InputError, TrainingError) as error:
+        return str(error)
+    except Exception as error:
+        return f"unexpected {type(error).__name__}: {error}"
+    return ""
+
+
+def run_locally(jobs: list[Job], workers: int | None = None) -> Iterator[Outcome]:
+    """These networks are too small to fill several cores each, so the default is one worker for each core."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = workers or min(cores, _MAX_DEFAULT_WORKERS)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    try:
+        futures = {pool.submit(perform, job, max(1, cores // workers)): job for job in jobs}
+        for future in as_completed(futures):
+            try:
+                yield futures[future], future.result()
+            except BrokenProcessPool:
+                yield futures[future], "a worker was killed, perhaps for lack of memory: run again with fewer workers"
+    except (KeyboardInterrupt, GeneratorExit):
+        for process in multiprocessing.active_children():  # or each would go on to the run that it holds in reserve
+            process.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run_on_slurm(jobs: list[Job], slurm: Slurm, logs: Path, workers: int | None = None) -> Iterator[Outcome]:
+    """Submit one job array and wait for it. The nodes must see the same folders and Python as this machine."""
+    try:
+        import submitit
+    except ImportError as error:
+        raise InputError("--slurm needs submitit: run `pip install submitit`") from error
+    if not which("sbatch"):
+        raise InputError("--slurm: this machine has no sbatch, so it is not a SLURM login node")
+    executor = submitit.SlurmExecutor(logs)
+    executor.update_parameters(
+        job_name="lacim",
+        partition=slurm.partition,
+        time=slurm.minutes,
+        cpus_per_task=slurm.cpus,
+        array_parallelism=workers or 64,
+        **({"gpus_per_node": slurm.gpus} if slurm.gpus else {}),
+    )
+    try:
+        waiting = list(zip(jobs, executor.map_array(perform, jobs, [slurm.cpus] * len(jobs)), strict=True))
+    except submitit.core.utils.FailedJobError as error:
+        raise InputError(f"--slurm {slurm.partition}: sbatch refused the jobs: {error}") from error
+    while waiting:
+        time.sleep(2)
+        for job, handle in [pair for pair in waiting if pair[1].done()]:
+            waiting.remove((job, handle))
+            ended = handle.exception() is None
+            yield job, handle.result() if ended else f"SLURM job {handle.job_id} ended early: see {handle.paths.stderr}"

@@ -1,0 +1,119 @@
+"""A sweep's results: the mean and spread over seeds, saved as JSON for the app and the tables to read."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from lacim_core.errors import InputError
+from lacim_core.paths import home, product_root
+from lacim_core.storage import MODEL_FILE, check_format, read_json, write_json
+from lacim_core.sweeps.grid import Cell, Sweep
+from lacim_core.sweeps.launch import run_folder
+
+FORMAT = 1
+RESULTS_FILE = "results.json"
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    path: str  # in a model's result
+    percent: bool = True
+
+
+METRICS = {
+    "validation_accuracy": Metric("Validation", "validation.accuracy"),
+    "test_accuracy": Metric("Test", "test.accuracy"),
+    "last_step_accuracy": Metric("Test, last step", "test_at_last_step.accuracy"),
+    "worst_group_accuracy": Metric("Worst group", "test.worst_group_accuracy"),
+    "search_accuracy": Metric("Search", "search.accuracy"),
+    "flip_rate": Metric("Flips", "interventions.flip_rate"),
+    "context_from_s": Metric("Context in S", "latents.context_from_s"),
+    "context_from_z": Metric("Context in Z", "latents.context_from_z"),
+    "test_r2": Metric("Test R²", "test.r2", False),
+    "search_r2": Metric("Search R²", "search.r2", False),
+    "mcc_s": Metric("MCC S", "latents.mcc_s", False),
+    "mcc_z": Metric("MCC Z", "latents.mcc_z", False),
+    "mcc_s_within": Metric("Within S", "latents.mcc_s_within", False),
+    "mcc_z_within": Metric("Within Z", "latents.mcc_z_within", False),
+    "index_mcc_s": Metric("Index S", "latents.index_mcc_s", False),
+    "index_mcc_z": Metric("Index Z", "latents.index_mcc_z", False),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    grid: str
+    dataset: str
+    method: str
+    varied: dict[str, str]
+    selection: str
+    seeds: list[int]  # those that finished
+    planned: int
+    values: dict[str, list[float]]  # by metric, one for each finished seed
+
+    def mean(self, metric: str) -> float:
+        return fmean(self.values[metric])
+
+    def spread(self, metric: str) -> float | None:
+        """The sample standard deviation over seeds. One seed has none."""
+        return stdev(self.values[metric]) if len(self.values[metric]) > 1 else None
+
+
+@dataclass(frozen=True)
+class Results:
+    title: str
+    rows: list[Row]
+
+    def by_grid(self) -> dict[str, list[Row]]:
+        return {
+            grid: [row for row in self.rows if row.grid == grid] for grid in dict.fromkeys(r.grid for r in self.rows)
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT} | asdict(self)
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / RESULTS_FILE, self.to_json())
+
+    @classmethod
+    def open(cls, folder: Path) -> "Results":
+        document = read_json(path := folder / RESULTS_FILE)
+        check_format(document, FORMAT, path)
+        try:
+            return cls(document["title"], [Row(**row) for row in document["rows"]])
+        except (KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged: a field is missing or wrong ({error!r})") from error
+
+
+def shipped_folder() -> Path:
+    return product_root() / "pretrained" / "sweeps"
+
+
+def saved_folder() -> Path:
+    return home() / "sweeps"
+
+
+def folders() -> list[Path]:
+    """The user's sweeps, then those that ship with the product."""
+    return [
+        path.parent for root in (saved_folder(), shipped_folder()) for path in sorted(root.glob(f"*/{RESULTS_FILE}"))
+    ]
+
+
+def collect(sweep: Sweep, out: Path) -> Results:
+    return Results(sweep.title, [_row(cell, out) for cell in sweep.cells])
+
+
+def _row(cell: Cell, out: Path) -> Row:
+    paths = {recipe.seed: run_folder(out, recipe) / MODEL_FILE for recipe in cell.recipes}
+    results = {seed: read_json(path)["result"] for seed, path in paths.items() if path.exists()}
+    values = {}
+    for name, metric in METRICS.items():
+        section, key = metric.path.split(".")
+        if found := [round(result[section][key], 5) for result in results.values() if key in result.get(section, {})]:
+            values[name] = found
+    first = cell.recipes[0]
+    selection = first.options["selection"]
+    return Row(cell.grid, first.dataset, first.method, cell.varied, selection, list(results), len(paths), values)
