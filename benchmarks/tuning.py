@@ -1,7 +1,7 @@
 """Choose each method's defaults: four candidates, one seed, by worst-group accuracy on validation digits.
 
 No test image is ever scored here. The winners are copied into `lacim_core/methods/tuned.py`, and those for noisy labels
-into `benchmarks/sweeps/noisy.toml`.
+into `benchmarks/sweeps/noisy.toml`. A method with the same loss as another takes that one's winner.
 """
 
 import argparse
@@ -37,12 +37,12 @@ SETTINGS: dict[str, tuple[Candidate, dict[str, list[Candidate]]]] = {
     "moderate": (
         {"agreement": "0.99,0.95"},
         {
-            **dict.fromkeys(("erm", "erm-ds", "erm-adjusted", "sda"), PLAIN),
+            **dict.fromkeys(("erm", "erm-adjusted"), PLAIN),
             **dict.fromkeys(("irm", "vrex"), cross(RATES, each("penalty_weight", 1, 30))),
             **dict.fromkeys(("dann", "mmd-aae"), cross(RATES, each("penalty_weight", 0.1, 1))),
             "groupdro": cross(RATES, each("group_rate", 0.01, 0.1)),
             "cnbb": cross(RATES, each("evenness", 0.01, 1)),
-            **dict.fromkeys(("lacim-d", "lacim-ds", "lacim-pooled", "svae", "diva"), cross(RATES, WEIGHTS)),
+            **dict.fromkeys(("lacim-d", "lacim-ds", "diva"), cross(RATES, WEIGHTS)),
             "lacim-rex": cross([RATES[0] | weights for weights in WEIGHTS], each("penalty_weight", 1, 30)),
             "lacim-anchored": cross(RATES, each("balance", 0.25, 0.5)),
         },

@@ -32,7 +32,7 @@ def load(model: str | os.PathLike[str]) -> "Model":
 
 
 def locate(model: str | os.PathLike[str]) -> Path:
-    path, known = Path(model).expanduser(), _folders()
+    path, known = Path(model).expanduser(), folders()
     if os.path.isfile(path / MODEL_FILE):  # noqa: PTH113 - Path.is_file raises on a name that is too long
         return path
     if (name := os.fspath(model)) in known:
@@ -47,7 +47,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
 def entries() -> tuple[list[Entry], list[str]]:
     """The readable models, pretrained first and then the newest, and a message for each one that is not."""
     found, problems = [], []
-    for name, folder in _folders().items():
+    for name, folder in folders().items():
         try:
             document = read_json(folder / MODEL_FILE)
             recipe = Recipe.from_json(document.get("recipe"), folder / MODEL_FILE)
@@ -58,10 +58,11 @@ def entries() -> tuple[list[Entry], list[str]]:
     return found, problems
 
 
-def _folders() -> dict[str, Path]:
+def folders() -> dict[str, Path]:
+    """Every listed model's folder, by name."""
     pretrained = sorted(path.parent for path in (product_root() / "pretrained").glob(f"*/{MODEL_FILE}"))
     saved = sorted((path.parent for path in runs_folder().glob(f"[!.]*/{MODEL_FILE}")), reverse=True)
-    folders: dict[str, Path] = {}
+    named: dict[str, Path] = {}
     for folder in pretrained + saved:
-        folders.setdefault(folder.name, folder)
-    return folders
+        named.setdefault(folder.name, folder)
+    return named

@@ -17,7 +17,7 @@ from torch import Tensor
 from lacim_core.datasets.base import ContextSource, DataSpec, Prepared, Source
 from lacim_core.errors import InputError
 from lacim_core.methods import search as latent_search
-from lacim_core.methods.base import SELECTION_RULES, AttributeMethod, LatentMethod, Method
+from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
 from lacim_core.methods.batching import chunk_size, in_chunks
 from lacim_core.plan import Plan
 from lacim_core.readers.images import Picture
@@ -78,7 +78,12 @@ class Model:
 
     @property
     def has_learned_prior(self) -> bool:
-        return isinstance(self.method, AttributeMethod)
+        return self.plan.has_learned_prior
+
+    @property
+    def told_context(self) -> bool:
+        """Whether training used each input's recorded context, which most methods never see."""
+        return self.method.told_context
 
     @property
     def latent_method(self) -> LatentMethod:

@@ -9,7 +9,7 @@ from lacim_core.datasets import SOURCES
 from lacim_core.datasets.base import Dataset, Source
 from lacim_core.errors import unknown
 from lacim_core.methods import METHODS
-from lacim_core.methods.base import LatentMethod, Method, Options
+from lacim_core.methods.base import AttributeMethod, LatentMethod, Method, Options
 from lacim_core.methods.paper_preset import paper_preset
 from lacim_core.methods.tuned import TUNED
 from lacim_core.recipe import Recipe
@@ -52,6 +52,10 @@ class Plan:
 
     def dataset(self) -> Dataset:
         return self.source.build(self.recipe.seed, None if self.recipe.data is None else Path(self.recipe.data))
+
+    @property
+    def has_learned_prior(self) -> bool:
+        return issubclass(self.method_type, AttributeMethod)
 
     @property
     def variant(self) -> Recipe:

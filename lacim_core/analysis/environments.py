@@ -25,10 +25,11 @@ def diagnose(priors: Priors, sizes: Sequence[int], contexts: int) -> Diagnosis:
     test = context_table(priors.test_agreement, contexts)
     classes = len(test)
     counts = tables * np.array(sizes)[:, None, None] / classes
+    usual_or_not = np.stack([priors.agreement, 1 - priors.agreement], 2) * counts.sum(2, keepdims=True)
     pooled = counts.sum(0)
     rule = (pooled.argmax(0), np.arange(contexts))
     return Diagnosis(
-        too_alike=bool(difference_log_p(counts) > np.log(SIGNIFICANCE)),
+        too_alike=bool(difference_log_p(usual_or_not) > np.log(SIGNIFICANCE)),
         test_outside=not in_convex_hull(test.ravel(), tables.reshape(len(tables), -1)),
         shortcut_accuracy=float(pooled[rule].sum() / pooled.sum()),
         shortcut_test_accuracy=float(test[rule].sum() / classes),

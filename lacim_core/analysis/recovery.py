@@ -20,6 +20,18 @@ def match(estimate: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(columns), correlations[rows, columns]
 
 
+def aligned(estimate: Tensor, truth: Tensor) -> Tensor:
+    """The estimate's columns in the truth's order and with its signs, which no model can know."""
+    columns, correlations = match(estimate, truth)
+    return estimate[:, columns] * correlations.sign().float()
+
+
+def centred(values: Tensor, environment: Tensor) -> Tensor:
+    """Each row less its environment's mean."""
+    means = torch.stack([values[environment == index].mean(0) for index in range(int(environment.max()) + 1)])
+    return values - means[environment]
+
+
 def mcc(estimate: Tensor, truth: Tensor) -> float:
     """1 if the truth is recovered up to order, sign and scale."""
     return float(match(estimate, truth)[1].abs().mean())

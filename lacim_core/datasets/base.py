@@ -4,12 +4,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from lacim_core.errors import unknown
+
+if TYPE_CHECKING:
+    from lacim_core.datasets.priors import Priors
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,7 @@ class ContextSource(Source):
     context_word: str  # what Z should hold: "colour"
     classes: tuple[str, ...]
     contexts: tuple[str, ...]
+    priors: "Priors"
 
     @abstractmethod
     def recontext(self, x: Tensor, context: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from lacim_core.options import option
 
 MAX_ENVIRONMENTS = 16
 MIN_SIZE = 20
+Label = TypeVar("Label", int, Tensor)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ def _spread(values: tuple, count: int, name: str, unit: str) -> tuple:
     return values * (count // len(values))
 
 
-def usual_context(label: int, contexts: int) -> int:
+def usual_context(label: Label, contexts: int) -> Label:
     return label % contexts
 
 

@@ -105,12 +105,14 @@ class Simulation(Source):
     options_type = SimulationOptions
     method_defaults: ClassVar[Mapping[str, Any]] = {
         "steps": 2000,
-        "batch_size": 512,
+        "batch_size": 256,
         "learning_rate": 0.01,
         "s_dim": DIM,
         "z_dim": DIM,
-        "label_weight": 10,
+        "label_weight": 30,
         "kl_weight": 1,
+        "z_kl_weight": 1,
+        "weight_decay": 0.01,
         "swap_weight": 0,
         "invariance_weight": 0,
     }

@@ -69,6 +69,7 @@ class Method(nn.Module, ABC):
     title: ClassVar[str]
     summary: ClassVar[str]
     options_type: ClassVar[type[Options]]
+    told_context: bool = False  # whether training reads each input's recorded context
 
     def __init__(self, spec: DataSpec, options: Any, classifier_inputs: int | None = None) -> None:
         super().__init__()

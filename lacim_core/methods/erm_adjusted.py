@@ -24,6 +24,7 @@ class ErmAdjusted(Erm):
     def __init__(self, spec: DataSpec, options: AdjustedOptions) -> None:
         super().__init__(spec, options)
         self.anchor = Anchor(spec, options)
+        self.told_context = self.anchor.recorded
 
     def adapt(self, train: Samples) -> Samples:
         train, self.findings = self.anchor.fit(train)

@@ -33,8 +33,8 @@ class GroupDro(Erm):
 
     def __init__(self, spec: DataSpec, options: GroupDroOptions) -> None:
         super().__init__(spec, options)
-        self.by_context = options.groups == "context" and bool(spec.contexts and spec.classes)
-        count = len(spec.classes) * len(spec.contexts) if self.by_context else len(spec.environments)
+        self.told_context = options.groups == "context" and bool(spec.contexts and spec.classes)
+        count = len(spec.classes) * len(spec.contexts) if self.told_context else len(spec.environments)
         self.register_buffer("log_weights", torch.zeros(count))
 
     def adapt(self, train: Samples) -> Samples:
@@ -49,6 +49,6 @@ class GroupDro(Erm):
         return {"label": (self.log_weights + present.log()).softmax(0) @ risks}
 
     def _group(self, samples: Samples) -> Tensor:
-        if self.by_context and samples.context is not None:
+        if self.told_context and samples.context is not None:
             return samples.y * len(self.spec.contexts) + samples.context
         return samples.environment

@@ -14,6 +14,7 @@ from torch.nn import functional
 from lacim_core.datasets.base import DataSpec, Samples
 from lacim_core.methods.anchor import Anchor, AnchorOptions
 from lacim_core.methods.base import LatentMethod, LatentOptions, Step, kl_to_unit
+from lacim_core.methods.views import is_tint
 from lacim_core.networks.heads import gaussian
 from lacim_core.options import option
 
@@ -26,6 +27,9 @@ _SWAPS_FROM = 0.2  # by then decoded images are good enough to learn from
 @dataclass(frozen=True)
 class AnchoredOptions(AnchorOptions, LatentOptions):
     z_dim: int = 4
+    z_kl_weight: float = option(
+        9.0, "KL weight of Z", "High, so that Z can afford the context but not the subject.", high=1000
+    )
     swap_weight: float = option(
         60.0, "Swap weight", "Weight of the label's loss on images decoded with another image's Z.", high=1e6
     )
@@ -41,10 +45,12 @@ class LacimAnchored(LatentMethod):
     options_type = AnchoredOptions
 
     prior_means: Tensor
+    z_draws_first = False
 
     def __init__(self, spec: DataSpec, options: AnchoredOptions) -> None:
         super().__init__(spec, options)
         self.anchor = Anchor(spec, options)
+        self.told_context = self.anchor.recorded
         self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
         self.decoder = self.networks.anchored_decoder(options.s_dim, options.z_dim)
         # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
@@ -53,17 +59,20 @@ class LacimAnchored(LatentMethod):
 
     def adapt(self, train: Samples) -> Samples:
         train, self.findings = self.anchor.fit(super().adapt(train))
+        # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
+        self.z_draws_first = not is_tint(train)
         return train
 
     def posteriors(self, x: Tensor) -> Normal:
         return gaussian(self.head(self.encoder(x))[None])
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        self.decoder.hold_back_s(step.progress < _S_DRAWS_FROM)
+        self.decoder.hold_back_s(self.z_draws_first and step.progress < _S_DRAWS_FROM)
         q = self.posteriors(batch.x)
         latent = step.sample(q)[0]
-        kl = kl_to_unit(q, self.prior_means[batch.context])[0]
-        terms = self.elbo(batch, latent, kl, self.anchor.offset(batch))
+        kl_s, kl_z = self.split(kl_to_unit(q, self.prior_means[batch.context])[0])
+        terms = self.elbo(batch, latent, kl_s, self.anchor.offset(batch))
+        terms["KL of Z"] = self.options.z_kl_weight * kl_z.sum(1).mean()
         if step.progress >= _SWAPS_FROM and (self.options.swap_weight or self.options.invariance_weight):
             terms |= self._swap_losses(batch, latent.detach(), q.loc[0].detach())
         return terms

@@ -30,7 +30,8 @@ def paper_preset(dataset: str, method: str, generative: bool) -> dict[str, Any]:
         }
     rate, decay = _DIGIT_RATES.get(method, _DIGIT_RATES["lacim-ds" if generative else "erm"])
     # These rates suit a loss whose terms are means over pixels and dimensions, where ours are sums.
-    weights = {"reconstruction_weight": 1 / _DIGIT_VALUES, "kl_weight": 1 / 64, "invariance_weight": 1 / 64}
+    weights = {"reconstruction_weight": 1 / _DIGIT_VALUES, "kl_weight": 1 / 64, "z_kl_weight": 1 / 64}
+    weights |= {"invariance_weight": 1 / 64}
     weights |= {"label_weight": 1, "swap_weight": 1, "environment_weight": 1}
     optimiser = {"optimiser": "sgd", "learning_rate": rate, "weight_decay": decay, "batch_size": 256}
     return common | weights | optimiser | {"steps": _DIGIT_STEPS, "s_dim": 32, "z_dim": 32}

@@ -69,14 +69,21 @@ def find_shortcut(train: Samples) -> Finding:
     views, guesses, log_p = bank(tuple(train.x.shape[1:])), {}, {}
     for name, view in views.items():
         guesses[name] = _nearest_class(torch.cat([view(x) for x in train.x.split(1024)]), y)
-        counts = torch.zeros(int(train.environment.max()) + 1, int(y.max()) + 1, int(y.max()) + 1)
-        counts.index_put_((train.environment, y, guesses[name]), torch.ones(len(y)), accumulate=True)
+        counts = torch.zeros(int(train.environment.max()) + 1, int(y.max()) + 1, 2)
+        counts.index_put_((train.environment, y, (guesses[name] == y).long()), torch.ones(len(y)), accumulate=True)
         log_p[name] = min(0.0, difference_log_p(counts.numpy()) + math.log(len(views)))
     best = min(log_p, key=log_p.__getitem__)
     p_values = {name: math.exp(value) for name, value in log_p.items()}
     if p_values[best] > SIGNIFICANCE:
         return Finding(None, torch.zeros_like(y), p_values)
     return Finding(best, guesses[best], p_values)
+
+
+def is_tint(train: Samples) -> bool:
+    """Whether an image's overall hue is enough to tell its context."""
+    if train.context is None or train.x.dim() < 4:
+        return False
+    return bool((_nearest_class(colour(train.x), train.context) == train.context).float().mean() > 0.95)
 
 
 def _nearest_class(seen: Tensor, y: Tensor) -> Tensor:

@@ -1,0 +1,24 @@
+"""Page set-up and navigation."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from lacim_core.errors import InputError
+from ui import pages, state, text
+
+st.set_page_config(page_title="LaCIM Explorer", page_icon=":material/hub:", layout="wide")
+st.html(Path(__file__).parent / "ui" / "style.css")
+
+state.read_url()
+page = st.navigation(pages.available(state.get("dataset")), expanded=True)
+
+with st.spinner("Loading…"):
+    from ui import sidebar  # The first import of torch takes seconds, and the menu need not wait for it.
+
+try:
+    sidebar.draw()
+    state.write_url()
+    page.run()
+except InputError as error:
+    st.error(text.plain(str(error)))

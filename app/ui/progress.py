@@ -1,0 +1,99 @@
+"""One run as it trains: progress, losses, validation scores and reconstructions."""
+
+from typing import Any
+
+import streamlit as st
+
+from lacim_core.analysis.report import in_words, shortcut_in_words
+from lacim_core.plan import Plan
+from lacim_core.runs import worker
+from lacim_core.runs.run import PREVIEW_FILE, Run, State
+from ui import charts, data, pages, pictures, sidebar, text
+
+
+def show(run: Run) -> None:
+    plan, state, history = Plan.of(run.recipe), run.state, run.history
+    st.markdown(f"**{plan.method_type.title}**: {state}")
+    st.code(plan.command(), language=None, wrap_lines=True)
+    if state.active:
+        st.progress(*_progress(run, state, history, plan.method_options.steps))
+    elif state is State.FINISHED:
+        model = data.model(run.name)
+        result = model.result
+        st.success(
+            f"Test: {in_words(result['test'])}. Checkpoint: {model.selection_rule}. Trained in "
+            f"{result['seconds']:.0f} s."
+        )
+        if found := shortcut_in_words(result):
+            st.info(f"**Shortcut found.** {found}" if result["shortcut"]["view"] else f"**Shortcut.** {found}")
+    elif state is State.FAILED:
+        st.error(text.plain(run.error))
+    _buttons(run, state)
+    if history:
+        _charts(history)
+    if (preview := run.folder / PREVIEW_FILE).exists():
+        st.html(pictures.tag(preview.read_bytes(), 640, "Validation images above their reconstructions"))
+        st.caption("Validation images, and below each the model's redrawing of it from S and Z.")
+
+
+def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int) -> tuple[float, str]:
+    step = history[-1]["step"] if history else 0
+    if state is State.QUEUED:
+        words = f"Waiting: number {[*worker.waiting(), run].index(run) + 1} in the queue"
+    elif state is State.STOPPING:
+        words = "Stopping…"
+    elif not history:
+        words = "Starting…"
+    elif step == steps:
+        words = "Measuring on the test set…"
+    else:
+        # Recent speed, since some methods' early steps are cheaper.
+        earlier = history[-4] if len(history) > 3 else {"step": 0, "seconds": 0}
+        left = (history[-1]["seconds"] - earlier["seconds"]) / (step - earlier["step"]) * (steps - step)
+        words = f"Step {step:,} of {steps:,}: about {f'{left:.0f} s' if left < 120 else f'{left / 60:.0f} min'} left"
+    return step / steps, words
+
+
+def _buttons(run: Run, state: State) -> None:
+    with st.container(horizontal=True):
+        if state.active:
+            st.button("Cancel", icon=":material/stop:", on_click=run.cancel, disabled=state is State.STOPPING)
+            return
+        if state is not State.FINISHED:
+            st.button("Resume", icon=":material/play_arrow:", on_click=worker.resume, args=(run,))
+        elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:"):
+            sidebar.compare_with_baseline(run.name)
+            st.switch_page(pages.path("compare"))
+        st.download_button("Download", run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
+        with st.popover("Delete", icon=":material/delete:"):
+            st.markdown("This removes the run and its model for good.")
+            st.button("Delete this run", on_click=run.delete)
+
+
+def _charts(history: list[dict[str, Any]]) -> None:
+    left, right = st.columns(2)
+    with left:
+        chart = charts.figure("Step", "Loss", 260, yaxis={"type": "log", "dtick": 1})
+        for index, name in enumerate(history[-1]["losses"]):
+            rows = [row for row in history if name in row["losses"]]
+            values = [row["losses"][name] for row in rows]
+            chart.add_scatter(
+                x=[row["step"] for row in rows], y=values, name=name, line=charts.stroke(index), mode="lines"
+            )
+        charts.show(chart, "losses")
+        st.caption(
+            "The weighted terms that training minimises together. Lower is better; the log scale hides any below 0."
+        )
+    with right:
+        chart, steps = charts.figure("Step", "Validation score", 260), [row["step"] for row in history]
+        for index, name in enumerate(history[-1]["environments"]):
+            values = [row["environments"][name] for row in history]
+            chart.add_scatter(x=steps, y=values, name=name, line=charts.stroke(index), mode="lines")
+        worst = {"color": "#1f2430", "width": 3}
+        chart.add_scatter(
+            x=steps, y=[row["worst-group"] for row in history], name="Worst group", line=worst, mode="lines"
+        )
+        charts.show(chart, "validation")
+        st.caption(
+            "Accuracy (or R²) on held-out inputs. A shortcut lifts every environment and leaves the worst group behind."
+        )

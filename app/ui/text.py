@@ -1,0 +1,23 @@
+"""Text on a page."""
+
+import re
+
+import streamlit as st
+
+
+def plain(text: str) -> str:
+    """Keep a file name or a message as text where Streamlit would read Markdown, links, colours or maths."""
+    # The word joiner after each mark stops the passes that run after unescaping: bare links and :shortcodes:.
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\u2060", escaped)
+
+
+def heading(title: str, lead: str) -> None:
+    st.title(title, anchor=False)
+    st.markdown(lead)
+
+
+def section(title: str, how_to_read: str = "") -> None:
+    st.subheader(title, anchor=False)
+    if how_to_read:
+        st.caption(how_to_read)

@@ -1,0 +1,122 @@
+"""The two models' results side by side, and tables over many seeds."""
+
+import streamlit as st
+
+from lacim_core.analysis.metrics import headline, worst_group
+from lacim_core.analysis.report import in_words, shortcut_in_words
+from ui import charts, data, state, sweeps, text
+
+
+def summary(side: data.Side) -> None:
+    result = side.model.result
+    scores = {"Validation": result["validation"], "Test": result["test"]}
+    if "groups" in result["test"]:
+        scores["Worst test group"] = worst_group(result["test"])
+    st.markdown(f"**{side.title}**")
+    for column, (name, score) in zip(st.columns(len(scores)), scores.items(), strict=True):
+        if "interval" in score:
+            column.metric(name, f"{score['accuracy']:.1%}")
+            column.caption("{:.1%} to {:.1%}".format(*score["interval"]))
+        else:
+            column.metric(f"{name} R²", f"{score['r2']:.2f}")
+    st.caption(f"{side.rule}. Seed {result['seed']}.")
+    if "test_at_last_step" in result:
+        st.warning(f"This checkpoint was chosen on test data. Without that: {in_words(result['test_at_last_step'])}.")
+    if found := shortcut_in_words(result):
+        st.caption(f"**Shortcut.** {found}")
+
+
+def verdict(a: data.Side, b: data.Side) -> None:
+    if (a.model.source.options, a.model.recipe.data) != (b.model.source.options, b.model.recipe.data):
+        st.warning("These models were trained or tested on different data, so this is not a fair race.")
+    elif "interval" in a.model.result["test"]:
+        behind, ahead = sorted((a, b), key=lambda side: side.model.result["test"]["accuracy"])
+        low, high = behind.model.result["test"], ahead.model.result["test"]
+        if low["interval"][1] < high["interval"][0]:
+            st.info(
+                f"**{ahead.title}** is ahead in the test, by {100 * (high['accuracy'] - low['accuracy']):.0f} points."
+            )
+        else:
+            st.info("The two test intervals overlap, so neither model is clearly ahead.")
+
+
+def breakdown(sides: tuple[data.Side, ...]) -> None:
+    test = sides[0].model.result["test"]
+    axis = charts.PERCENT if "accuracy" in test else None
+    left, right = st.columns(2, gap="large") if "groups" in test else (st.container(), None)
+    with left:
+        text.section("By environment", "Held-out inputs from each training environment, then the shifted test.")
+        chart = charts.figure(y="Accuracy" if axis else "R²", yaxis=axis)
+        names: list[str] = []
+        for side in sides:
+            rows = side.model.result["validation"]["environments"]
+            names = max(names, [row["name"] for row in rows], key=len)
+            charts.bars(chart, side, [*(row["name"] for row in rows), "Test"], [*rows, side.model.result["test"]])
+        chart.update_xaxes(categoryarray=[*names, "Test"])
+        if axis:
+            charts.level(chart, test["majority_accuracy"], "Majority class")
+        charts.show(chart, "environments")
+    if right:
+        with right:
+            text.section("By test group", "A shortcut shows as low bars where label and context disagree.")
+            chart = charts.figure(y="Accuracy", yaxis=axis)
+            for side in sides:
+                rows = side.model.result["test"]["groups"]
+                charts.bars(chart, side, [f"{row['label']}, {row['context']}" for row in rows], rows)
+            charts.show(chart, "groups")
+
+
+def search(sides: tuple[data.Side, ...]) -> None:
+    text.section(
+        "Encoder against search",
+        "The encoder answers in one pass. The search tunes S and Z for 50 steps to redraw the input, then answers from "
+        "S. If a line rises above its encoder's mark, the search helped.",
+    )
+    if not (searched := [side for side in sides if "search" in side.model.result]):
+        st.info("Neither model has a decoder to search with. Choose a LaCIM model in the sidebar.")
+        return
+    left, right = st.columns([3, 2], gap="large")
+    accuracy = "accuracy" in searched[0].model.result["search"]
+    chart = charts.figure(
+        "Search step",
+        "Test accuracy" if accuracy else "Test R²",
+        280,
+        yaxis={"tickformat": ".1%" if accuracy else ".2f"},
+    )
+    for side in searched:
+        found = side.model.result["search"]
+        charts.line(chart, side, range(len(found["by_step"])), found["by_step"], name=f"{side.title}, search")
+        mark = {"color": side.colour, "symbol": side.symbol, "size": 12}
+        chart.add_scatter(x=[0], y=[headline(found["encoder"])], mode="markers", marker=mark, name="its encoder")
+        right.markdown(f"**{side.title}**  \nEncoder: {in_words(found['encoder'])}  \nSearch: {in_words(found)}")
+        right.caption(f"Both on the first {found['count']} test subjects. {side.rule}.")
+    with left:
+        charts.show(chart, "search")
+
+
+sides, dataset = data.pair(), state.get("dataset")
+text.heading(
+    "Compare", "Validation looks like training, so it rewards a shortcut. The test does not. Ranges are 95% intervals."
+)
+noisy = dataset == "digits"
+two, many, *rest = st.tabs(["These two models", "Over many seeds", *["Noisy labels"] * noisy])
+with two:
+    verdict(*sides)
+    for column, side in zip(st.columns(2, border=True), sides, strict=True):
+        with column:
+            summary(side)
+    breakdown(sides)
+    search(sides)
+with many:
+    sweeps.browser(dataset)
+for tab in rest:
+    with tab:
+        st.markdown(
+            "A quarter of the labels are flipped, so colour predicts them better than shape does. **Test, last "
+            "step** is "
+            "the honest figure. **Test** is the same run's best checkpoint as judged on test data, the oracle."
+        )
+        for grid, rows in sweeps.shipped("noisy").by_grid().items():
+            text.section(grid)
+            sweeps.table(rows, ["last_step_accuracy", "test_accuracy"])
+        sweeps.noisy_reference()
