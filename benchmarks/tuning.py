@@ -17,6 +17,7 @@ from lacim_core.recipe import Recipe
 from lacim_core.runs.loop import Trainer
 
 SEED = 100  # none of the seeds that results are reported on
+NOISE = 0.03  # the standard error of an accuracy near 70% on a group of 200 digits
 Candidate = dict[str, Any]
 
 
@@ -63,6 +64,12 @@ def worst_group(recipe: Recipe) -> float:
     return trainer.history[-1]["worst-group"]
 
 
+def winner(candidates: list[Candidate], scores: list[float]) -> Candidate:
+    """The best score, except that a heavy KL weight must win by more than the noise: it ruins the decoded images."""
+    handicapped = [score - NOISE * (one.get("kl_weight", 0) > 1) for one, score in zip(candidates, scores, strict=True)]
+    return candidates[handicapped.index(max(handicapped))]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("setting", choices=SETTINGS)
@@ -73,7 +80,7 @@ def main() -> None:
         for method in arguments.methods or candidates:
             recipes = [Recipe("digits", method, SEED, data | candidate) for candidate in candidates[method]]
             scores = list(pool.map(worst_group, recipes))
-            best = candidates[method][scores.index(max(scores))]
+            best = winner(candidates[method], scores)
             print(f"{method}: {best}  ({', '.join(f'{score:.1%}' for score in scores)})", flush=True)
 
 

@@ -44,7 +44,7 @@ class Recipe:
         object.__setattr__(self, "data", None if self.data is None else os.fspath(self.data))
 
     def __hash__(self) -> int:
-        return hash((self.dataset, self.method, self.seed, frozenset(self.options), self.data))
+        return hash((self.dataset, self.method, self.seed, frozenset(map(_hashable, self.options.items())), self.data))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let `copy` and process pools handle a recipe, which its read-only mapping would prevent."""
@@ -68,3 +68,9 @@ class Recipe:
             raise InputError(f"{name} is damaged: its recipe has no {error.args[0]}") from error
         except InputError as error:
             raise InputError(f"{name}: {error}") from error
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset(map(_hashable, value.items()))
+    return tuple(map(_hashable, value)) if isinstance(value, list | tuple) else value

@@ -12,6 +12,8 @@ from ui.data import Side
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555", "#b8a800")
 SYMBOLS = ("circle", "x", "diamond", "triangle-up", "square", "star", "cross", "triangle-down", "hexagram", "bowtie")
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
+_NAMED = {"green": "#1a9e6e", "red": "#b5261e", "blue": "#0072b2", "orange": "#e69f00", "yellow": "#c9bb00"}
+_NAMED |= {"magenta": "#c02bc0", "cyan": "#22b8c9", "white": "#8a8a8a", "pink": "#ee8aa6", "mint": "#7fd69a"}
 GREY = "#737782"
 PERCENT = {"range": [0, 1.04], "tickformat": ".0%"}
 
@@ -35,8 +37,9 @@ def show(chart: go.Figure, key: str, **arguments: Any) -> Any:
     return st.plotly_chart(chart, key=key, config={"displayModeBar": False}, **arguments)
 
 
-def marker(index: int, **more: Any) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "symbol": SYMBOLS[index % len(SYMBOLS)]} | more
+def marker(index: int, name: str = "", **more: Any) -> dict[str, Any]:
+    """A group that is named after a colour is drawn in it."""
+    return {"color": _NAMED.get(name, COLOURS[index % len(COLOURS)]), "symbol": SYMBOLS[index % len(SYMBOLS)]} | more
 
 
 def stroke(index: int) -> dict[str, Any]:
@@ -67,7 +70,15 @@ def bars(chart: go.Figure, side: Side, names: Sequence[str], scores: Sequence[di
         x=list(names),
         y=values,
         name=f"{side.title} ({side.model.selection_rule})",
-        marker={"color": side.colour, "pattern": {"shape": "/" if side.dash == "dash" else "", "solidity": 0.15}},
+        marker={
+            "color": side.colour,
+            "pattern": {
+                "shape": "/" if side.dash == "dash" else "",
+                "fillmode": "overlay",
+                "fgcolor": "white",
+                "solidity": 0.15,
+            },
+        },
         error_y=errors | {"color": "#1f2430", "thickness": 1.2},
         hovertemplate=f"%{{x}}: {shape}<extra></extra>",
     )

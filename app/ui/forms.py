@@ -8,8 +8,8 @@ import streamlit as st
 from lacim_core.options import Option
 
 
-def widget(option: Option, value: Any, key: str, **more: Any) -> Any:
-    shared = {"help": option.help, "key": key} | more
+def widget(option: Option, value: Any, key: str) -> Any:
+    shared: dict[str, Any] = {"help": option.help, "key": key}
     if option.choices:
         return st.selectbox(option.label, option.choices, option.choices.index(value), **shared)
     if option.kind is int:

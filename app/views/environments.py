@@ -104,7 +104,10 @@ def learned_prior() -> None:
     with controls:
         ds = []
         for name, seen in zip(model.spec.attributes, zip(*model.spec.environment_ds, strict=True), strict=True):
-            ds.append(st.slider(f"d_s: {name}", 0.0, 1.0, float(seen[0]), 0.01, key=f"ds {names[0]} {name}"))
+            # Far from what it saw the network gives noise, so the slider reaches a few such ranges out.
+            span = max(max(seen) - min(seen), 0.01)
+            low, high = round(max(0.0, min(seen) - 3 * span), 3), round(min(1.0, max(seen) + 3 * span), 3)
+            ds.append(st.slider(f"d_s: {name}", low, high, float(seen[0]), 0.001, "%.3f", key=f"ds {names[0]} {name}"))
             if not min(seen) <= ds[-1] <= max(seen):
                 st.caption(f"Training saw only {min(seen):g} to {max(seen):g}, so this is a guess by the network.")
         images, probabilities = interventions.sample_prior(model, ds, 192)
@@ -114,7 +117,7 @@ def learned_prior() -> None:
         st.caption("This prior is one Gaussian with independent coordinates, so it often follows d_s only loosely.")
     with shown:
         captions = [f"{model.spec.classes[y]}\n{model.spec.contexts[k]}" for y, k in zip(labels, contexts, strict=True)]
-        pictures.strip(images[:20], captions[:20], 60)
+        pictures.strip(images[:18], captions[:18], 60)
 
 
 plan = draft.plan()

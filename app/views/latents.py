@@ -38,7 +38,7 @@ def scatter(points: np.ndarray, groups: np.ndarray, names: tuple[str, ...], key:
             customdata=rows[:, None].tolist(),  # A selection's own index counts within one trace.
             name=name,
             mode="markers",
-            marker=charts.marker(index, size=7, opacity=0.75),
+            marker=charts.marker(index, name, size=7, opacity=0.75),
             hovertemplate=f"{name}, image %{{customdata[0]}}<extra></extra>",
         )
     if which == TEST and (chosen := data.selected(data.gallery(side.model))) < len(points):
@@ -90,7 +90,8 @@ text.heading(
     f"{word}.",
 )
 with st.container(horizontal=True, gap="large"):
-    side = st.radio("Model", sides, index=1, format_func=lambda side: side.title, horizontal=True, key="latents model")
+    letters = {side.letter: side for side in sides}
+    side = letters[st.radio("Model", list(letters), 1, lambda letter: letters[letter].title, horizontal=True)]
     by = st.radio("Mark by", [word, "label", "environment"], format_func=str.capitalize, horizontal=True)
     how = st.radio("Projection", ["PCA", "t-SNE"], horizontal=True)
 which = HOME if by == "environment" else TEST

@@ -72,7 +72,8 @@ charts.level(chart, 1 / len(spec.classes), "Chance")
 charts.show(chart, "robustness")
 st.caption(
     f"A line that falls later is more robust. {ROWS} test images whose context is independent of the label, with 95% "
-    "intervals. Attacks are computed through the encoder, so the search's figures are an upper bound."
+    "intervals. Attacks are computed through the encoder, so the search's figures are an upper bound. "
+    "FGSM's single step can overshoot at a large budget, so its line may rise again."
 )
 
 text.section("One image under attack", "Each model gets its own attack, at each budget.")

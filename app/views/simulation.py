@@ -25,7 +25,7 @@ def held_out(name: str) -> Samples:
 
 def scatter(title: str, points: Tensor, environment: Tensor, key: str) -> None:
     st.markdown(f"**{title}**")
-    chart = charts.figure(height=290)
+    chart = charts.figure(height=290).update_layout(legend={"itemwidth": 30, "entrywidth": 8})
     for index in environment.unique().tolist():
         x, y = points[environment == index].T.numpy()
         chart.add_scatter(
@@ -42,7 +42,7 @@ def recovered(sides: list[data.Side]) -> None:
         )
     # Each seed and generator is another world, so a model from another one needs its own truth beside it.
     worlds = [(side.model.source.options, side.model.recipe.seed) for side in sides]
-    panels = []
+    panels: list[tuple[str, Tensor, Tensor]] = []
     for side, world in zip(sides, worlds, strict=True):
         rows = held_out(side.name)
         assert rows.truth is not None

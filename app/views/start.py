@@ -15,8 +15,9 @@ assert gallery.context is not None
 
 text.heading(
     "Right for the wrong reason",
-    f"The label lies in an image's **{source.subject_word}**, but in model A's training it went with its usual "
-    f"**{word}** {trained_at.mean():.0%} of the time. Move the slider to see which cue each model learned.",
+    f"An image's **{source.subject_word}** decides its label. But each label also has a usual **{word}** "
+    f"({spec.contexts[0]} for {spec.classes[0]}), which {trained_at.mean():.0%} of model A's training images had. "
+    "Move the slider to see which cue each model learned.",
 )
 story, experiment = st.columns([2, 3], gap="large")
 
@@ -41,7 +42,13 @@ with experiment:
     opening = round(100 * float(source.priors.test_agreement.mean()))
     agreement = st.slider(f"Test images that have their label's usual {word}", 0, 100, opening, format="%d%%") / 100
     rates = np.linspace(0, 1, 21).tolist()
-    chart = charts.figure(f"Test images with the usual {word}", "Accuracy", 330, {"tickformat": ".0%"}, charts.PERCENT)
+    chart = charts.figure(
+        f"Test images with the usual {word}",
+        "Accuracy",
+        310,
+        {"tickformat": ".0%", "range": [-0.02, 1.02]},
+        charts.PERCENT,
+    )
     for column, side in zip(st.columns(2), sides, strict=True):
         now, *curve = (
             reweighted(side.model.result["test"], spec, context_table([rate] * len(spec.classes), len(spec.contexts)))

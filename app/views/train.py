@@ -53,6 +53,8 @@ def new_runs() -> None:
                     own, Plan.of(Recipe(dataset, name, options={"preset": preset})).recipe.options, name
                 )
     if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not methods):
+        if isinstance(plan.source, ContextSource):
+            draft.dataset()  # Sizes that do not fit are refused here, before a run exists.
         recipes = [Recipe(dataset, name, seed, data_options | chosen[name] | {"steps": steps}) for name in methods]
         runs = [worker.submit(recipe) for recipe in recipes]
         state.put(run=runs[0].name)

@@ -20,7 +20,14 @@ text.heading(
 give, given = st.columns([2, 3], gap="large")
 with give:
     if (
-        st.segmented_control("Source", ["Draw", "Upload"], default="Draw", required=True, label_visibility="collapsed")
+        st.segmented_control(
+            "Source",
+            ["Draw", "Upload"],
+            default="Draw",
+            required=True,
+            key="image source",
+            label_visibility="collapsed",
+        )
         == "Draw"
     ):
         content, name = canvas.drawing(), "the drawing"

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from lacim_core.datasets.mnist import SIDE
 
-PALETTES = {
+PALETTES: dict[str, dict[str, tuple[float, float, float]]] = {
     "classic": {"green": (0, 0.8, 0), "red": (0.8, 0, 0)},
     "safe": {"blue": (0.15, 0.55, 0.95), "orange": (0.95, 0.6, 0)},
     "ten": {

@@ -14,6 +14,7 @@ _BOX = 20  # MNIST fits a digit into 20 px and centres its mass in 28
 _STROKE = 2.2  # thinner strokes are thickened to this many of those pixels
 _WORKING_SIDE = 640
 _MIN_CONTRAST = 0.12
+_MAX_PIECES = 8
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,15 @@ def _main_strokes(inked: np.ndarray) -> tuple[np.ndarray, bool]:
     labels, _ = ndimage.label(inked, np.ones((3, 3)))
     areas = np.bincount(labels.ravel())
     areas[0] = 0
-    largest = labels == areas.argmax()
-    reach = 0.3 * max(side.stop - side.start for side in ndimage.find_objects(largest.astype(int))[0])
-    near = np.zeros(len(areas), bool)
-    near[labels[ndimage.distance_transform_edt(~largest) <= reach]] = True
-    kept = near & (areas >= 0.03 * areas.max())
-    return kept[labels], bool((areas[~near] > 0.3 * areas.max()).any())
+    kept = np.arange(len(areas)) == areas.argmax()
+    for _ in range(_MAX_PIECES):  # A dry pen breaks one stroke into a chain of pieces.
+        strokes = kept[labels]
+        reach = 0.25 * max(side.stop - side.start for side in ndimage.find_objects(strokes.astype(int))[0])
+        near = np.isin(np.arange(len(areas)), labels[ndimage.distance_transform_edt(~strokes) <= reach])
+        if ((grown := near & (areas >= 0.03 * areas.max())) == kept).all():
+            break
+        kept = grown
+    return kept[labels], bool((areas[~kept] > 0.3 * areas.max()).any())
 
 
 def _stroke_width(strokes: np.ndarray) -> float:

@@ -112,6 +112,7 @@ class Simulation(Source):
         "label_weight": 30,
         "kl_weight": 1,
         "z_kl_weight": 1,
+        "penalty_weight": 1,
         "weight_decay": 0.01,
         "swap_weight": 0,
         "invariance_weight": 0,

@@ -43,7 +43,7 @@ class Sweep:
 
 
 def run_name(recipe: Recipe) -> str:
-    """The folder of a complete recipe. Nothing else goes into it, so an edited sweep keeps its runs."""
+    """A folder's name for a complete recipe."""
     digest = hashlib.sha256(json.dumps(recipe.to_json(), sort_keys=True).encode()).hexdigest()
     return f"{recipe.dataset}-{recipe.method}-seed{recipe.seed}-{digest[:10]}"
 

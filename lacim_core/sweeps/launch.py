@@ -4,16 +4,18 @@ import multiprocessing
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import which
 
 from lacim_core.errors import InputError, TrainingError
+from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
+from lacim_core.runs.run import RUN_FILE, Run
 from lacim_core.storage import MODEL_FILE
 from lacim_core.sweeps.grid import Sweep, run_name
 
@@ -38,13 +40,21 @@ class Slurm:
 Outcome = tuple[Job, str]  # the job, and why it failed or ""
 
 
-def run_folder(out: Path, recipe: Recipe) -> Path:
-    return out / "runs" / run_name(recipe)
+def run_folders(out: Path, recipes: Iterable[Recipe]) -> dict[Recipe, Path]:
+    """Where each complete recipe's run is, or will be.
+
+    Runs are matched by what they hold, since a release that adds an option gives the same recipe another name.
+    """
+    runs, existing = out.absolute() / "runs", {}
+    for path in runs.glob(f"*/{RUN_FILE}"):
+        with suppress(InputError):
+            existing[Plan.of(Run(path.parent).recipe).recipe] = path.parent
+    return {recipe: existing.get(recipe, runs / run_name(recipe)) for recipe in recipes}
 
 
 def unfinished(sweep: Sweep, out: Path, device: str) -> list[Job]:
-    jobs = [Job(recipe, run_folder(out.absolute(), recipe), device) for recipe in sweep.recipes]
-    return [job for job in jobs if not (job.folder / MODEL_FILE).exists()]
+    folders = run_folders(out, sweep.recipes)
+    return [Job(recipe, folder, device) for recipe, folder in folders.items() if not (folder / MODEL_FILE).exists()]
 
 
 def perform(job: Job, threads: int) -> str:

@@ -7,9 +7,10 @@ from typing import Any
 
 from lacim_core.errors import InputError
 from lacim_core.paths import home, product_root
+from lacim_core.recipe import Recipe
 from lacim_core.storage import MODEL_FILE, check_format, read_json, write_json
 from lacim_core.sweeps.grid import Cell, Sweep
-from lacim_core.sweeps.launch import run_folder
+from lacim_core.sweeps.launch import run_folders
 
 FORMAT = 1
 RESULTS_FILE = "results.json"
@@ -103,11 +104,12 @@ def folders() -> list[Path]:
 
 
 def collect(sweep: Sweep, out: Path) -> Results:
-    return Results(sweep.title, [_row(cell, out) for cell in sweep.cells])
+    runs = run_folders(out, sweep.recipes)
+    return Results(sweep.title, [_row(cell, runs) for cell in sweep.cells])
 
 
-def _row(cell: Cell, out: Path) -> Row:
-    paths = {recipe.seed: run_folder(out, recipe) / MODEL_FILE for recipe in cell.recipes}
+def _row(cell: Cell, runs: dict[Recipe, Path]) -> Row:
+    paths = {recipe.seed: runs[recipe] / MODEL_FILE for recipe in cell.recipes}
     results = {seed: read_json(path)["result"] for seed, path in paths.items() if path.exists()}
     values = {}
     for name, metric in METRICS.items():

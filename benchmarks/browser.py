@@ -1,0 +1,69 @@
+"""Start the app on loopback and open it in Chromium. The browser tests use this too."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+
+
+def chromium() -> str | None:
+    """`LACIM_CHROMIUM`, or the first Chromium or Chrome on the PATH."""
+    names = (os.environ.get("LACIM_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    return next((path for name in names if name and (path := shutil.which(name))), None)
+
+
+@contextmanager
+def served(home: Path, environment: Mapping[str, str] | None = None) -> Iterator[str]:
+    """Run `lacim app` from inside `home`, and give its address."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    home.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", "lacim_core", "app", f"--server.port={port}", "--server.headless=true"]
+    with (home / "server.log").open("wb") as log:
+        variables = {**os.environ, "LACIM_HOME": str(home), **(environment or {})}
+        server = subprocess.Popen(command, cwd=home, env=variables, stdout=log, stderr=log)
+    try:
+        for _ in range(600):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
+        else:
+            raise RuntimeError(f"the app did not start: {(home / 'server.log').read_text()}")
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.wait()
+
+
+@contextmanager
+def opened(width: int = 1366, height: int = 900) -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium(), args=_FLAGS)
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(90_000)
+        yield page
+        browser.close()
+
+
+def settle(page: Page) -> None:
+    """Wait until the page's script has finished and its old elements are gone."""
+    page.wait_for_timeout(300)
+    page.wait_for_selector("[data-test-script-state=notRunning]")
+    page.wait_for_function("!document.querySelector('[data-stale=true], [data-testid=stSkeleton]')")
+
+
+def visit(page: Page, title: str) -> None:
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    page.wait_for_selector(f"h1:has-text('{title}')")
+    settle(page)

@@ -1,0 +1,149 @@
+"""The whole loop in Chromium, against the app as a wheel installs it."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import chromium, opened, served, settle, visit
+from lacim_core.paths import product_root
+from support import missing
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The wheel, built through the sdist and unpacked outside the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", folder, product_root()], check=True, capture_output=True
+    )
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    return folder / "site"
+
+
+@pytest.fixture(scope="module")
+def server(installed, tmp_path_factory):
+    if not chromium():
+        missing("Chromium is not on the PATH (or set LACIM_CHROMIUM)")
+    home = tmp_path_factory.mktemp("served")
+    with served(home, {"PYTHONPATH": str(installed)}) as address:
+        yield address, home
+        for run in home.glob("runs/*"):
+            (run / ".cancel").touch()
+    assert "Traceback" not in (home / "server.log").read_text()
+
+
+@pytest.fixture
+def page(server):
+    with opened() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(server[0])
+        page.wait_for_selector(".js-plotly-plot")
+        settle(page)
+        yield page
+        assert not [url for url in requests if url.startswith("http") and not url.startswith(server[0])]
+
+
+def test_the_wheel_brings_its_own_models_and_binds_to_loopback(installed, server):
+    listed = subprocess.check_output([sys.executable, "-m", "lacim_core", "models", "--json"], cwd=installed, text=True)
+    assert str(installed / "lacim_core/_bundled/pretrained/digits-erm") in listed
+    assert f"started on {server[0].removeprefix('http://')}" in (server[1] / "server.log").read_text()
+
+
+def test_from_start_through_training_to_a_click_in_the_scatter_plot(page, server):
+    plain = page.get_by_test_id("stMetricValue").first
+    before = plain.inner_text()
+    page.get_by_role("slider").press("End")
+    expect(plain).not_to_have_text(before)
+
+    visit(page, "Environments")
+    table = page.get_by_test_id("stDataFrame").bounding_box()
+    page.mouse.dblclick(table["x"] + 110, table["y"] + 88)
+    editor = page.locator(".gdg-clip-region input")
+    editor.fill("0.7")
+    editor.press("Enter")
+    page.wait_for_url(lambda url: "0.7%3A0.98" in url or "0.7:0.98" in url)
+    settle(page)
+    page.get_by_role("button", name="Train on these").click()
+
+    page.get_by_text("Options", exact=True).click()
+    steps = page.get_by_role("spinbutton", name="Steps")
+    steps.fill("200")
+    steps.press("Enter")
+    settle(page)
+    page.get_by_role("button", name="Start training").click()
+    expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    expect(page.get_by_text("--method lacim-anchored")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("--set agreement=1,0.7:0.98 --set steps=200")).to_be_visible()
+    expect(page.get_by_alt_text("Validation images above their reconstructions")).to_be_visible()
+    expect(page.get_by_text("Shortcut found.")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Open in Compare").click()
+    expect(page.get_by_role("heading", name="Encoder against search")).to_be_visible()
+    trained = next(server[1].glob("runs/*anchored*")).name
+    page.wait_for_url(lambda url: f"b={trained}" in url)
+    expect(page.get_by_text("not a fair race")).to_have_count(0)
+
+    visit(page, "Intervene")
+    expect(page.locator(".swap-grid img")).to_have_count(6 + 4 * 7)
+    expect(page.locator(".swap-grid tr").nth(1).locator("figcaption")).to_have_text(["S: green", *["green", "red"] * 3])
+
+    visit(page, "Saliency")
+    maps = page.locator("img[alt^='Map of']")
+    before = maps.last.get_attribute("src")
+    page.get_by_text("Occlusion", exact=True).click()
+    expect(maps.last).not_to_have_attribute("src", before)
+    expect(maps).to_have_count(2)
+
+    visit(page, "Latents")
+    point = page.locator(".js-plotly-plot").last.locator(".scatterlayer .trace").nth(1).locator(".point").nth(20)
+    box = point.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    page.wait_for_timeout(300)
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+    expect(page.get_by_role("heading", name="1 selected")).to_be_visible()
+    caption = page.locator("figcaption").inner_text()
+    assert "red" in caption  # the second trace, whose own indices would name green images as often
+    page.get_by_role("button", name="Open in Saliency").click()
+    expect(page.get_by_role("spinbutton", name="Test image")).to_have_value(caption.split("no. ")[1])
+    assert f"b={trained}" in page.url
+
+
+def test_a_lasso_shows_its_images(page):
+    visit(page, "Latents")
+    box = page.locator(".js-plotly-plot .nsewdrag").first.bounding_box()
+    corners = [
+        (box["x"] + box["width"] * x, box["y"] + box["height"] * y)
+        for x, y in ((0.1, 0.1), (0.6, 0.1), (0.6, 0.9), (0.1, 0.9))
+    ]
+    page.mouse.move(*corners[0])
+    page.mouse.down()
+    for corner in corners[1:]:
+        page.mouse.move(*corner, steps=4)
+    page.mouse.up()
+    expect(page.locator("figcaption")).to_have_count(24)
+
+
+def test_a_drawn_seven_is_read_and_a_files_name_stays_text(page):
+    visit(page, "Your image")
+    box = page.locator("canvas").bounding_box()
+    page.mouse.move(box["x"] + 70, box["y"] + 50)
+    page.mouse.down()
+    page.mouse.move(box["x"] + 190, box["y"] + 50, steps=4)
+    page.mouse.move(box["x"] + 110, box["y"] + 220, steps=4)
+    page.mouse.up()
+    expect(page.get_by_test_id("stMetricValue").last).to_contain_text("5-9")
+
+    page.get_by_text("Upload", exact=True).click()
+    name = "**a** [b](c) :red[d] $e$ <i>f :smile: www.example.org.png"
+    page.locator("input[type=file]").set_input_files({"name": name, "mimeType": "image/png", "buffer": b"%PDF-1.7"})
+    alert = page.get_by_test_id("stAlert")
+    expect(alert).to_contain_text("is a PDF")
+    assert alert.inner_text().replace("\u2060", "").strip() == f"{name} is a PDF, not an image"
+    assert alert.locator("a, strong, i").count() == 0

@@ -1,0 +1,112 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from lacim_core.analysis.pictures import to_image
+from lacim_core.cli import main
+
+MODEL = "digits-lacim-anchored"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch, digits):
+    monkeypatch.chdir(tmp_path)
+    to_image(digits.test.x[0]).save("green.png")
+    to_image(digits.test.x[5], 280).save("red.png")
+
+    def command(line, status=0):
+        assert main(line.split()) == status
+        out, errors = capsys.readouterr()
+        return (json.loads(out) if "--json" in line else out), errors
+
+    return command
+
+
+def test_train_evaluate_list_and_train_again_from_the_recipe(run, home):
+    result, progress = run(
+        "train --dataset digits --method erm --seed 3 --set steps=4 --set agreement=0.9,0.8,0.7 --json"
+    )
+    assert (result["dataset"], result["method"], result["seed"], result["selection"]) == ("digits", "erm", 3, "last")
+    assert len(result["validation"]["environments"]) == 3 and "step 4/4" in progress
+    assert {"accuracy", "balanced_accuracy", "worst_group_accuracy"} <= result["test"].keys()
+    (saved,) = [row for row in run("models --json")[0] if not row["pretrained"]]
+    assert run(f"evaluate {saved['name']} --json")[0] == result
+    assert run(f"train --recipe {saved['path']}/model.json --out again --json")[0]["test"] == result["test"]
+    assert "Worst test group" in run("evaluate again")[0]
+
+
+def test_evaluate_on_full_mnist(run, shared):
+    assert run(f"evaluate digits-erm --data {shared / 'data/MNIST'} --json")[0]["test"]["count"] == 10_000
+
+
+def test_predict_answers_for_the_good_files_among_bad_ones(run, tmp_path):
+    (tmp_path / "b.png").write_bytes(b"%PDF-1.4")
+    rows, errors = run(f"predict {MODEL} green.png b.png red.png --search --json", status=2)
+    assert rows[1] == {"file": "b.png", "error": "b.png is a PDF, not an image"}
+    assert [list(row) for row in rows[::2]] == [["file", "label", "probabilities", "warnings"]] * 2
+    assert errors == "lacim: b.png is a PDF, not an image\n"
+
+
+def test_paint_shows_the_plain_classifiers_shortcut(run):
+    green, red = (run(f"predict digits-erm red.png --paint {name} --json")[0][0] for name in ("green", "red"))
+    assert red["probabilities"]["5-9"] > green["probabilities"]["5-9"]
+
+
+def test_predict_on_vectors(run, tmp_path):
+    (tmp_path / "row.json").write_text("[0.1, 0, -0.2, 0.3]")
+    assert run("predict simulation-lacim-ds row.json --json")[0][0]["values"].keys() == {"y1", "y2"}
+    assert "y1" in run("predict simulation-lacim-ds row.json --search")[0]
+
+
+def test_explain_and_swap_write_pictures(run, anchored):
+    assert run(f"explain {MODEL} red.png --with grad-cam --out maps/cam.png --json")[0]["with"] == "grad-cam"
+    assert np.asarray(Image.open("maps/cam.png")).std() > 10
+    run(f"swap {MODEL} green.png --context red.png --out swapped.png")
+    swapped = torch.tensor(np.asarray(Image.open("swapped.png"))).permute(2, 0, 1)[None] / 255
+    assert anchored.spec.contexts[anchored.source.read_context(swapped)] == "red"
+
+
+def test_options_lists_defaults(run):
+    assert "agreement=1,0.98" in run("options --method irm")[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("", "COMMAND"),
+        ("train --seed x", "--seed"),
+        ("train --set steps", "KEY=VALUE"),
+        ("train --set steps=0 --out out", "steps: 0 is outside"),
+        ("train --set size=9999 --out out", "there are 3,600"),
+        ("train --data nowhere --out out", "nowhere is not a folder"),
+        ("train --device tpu --out out", "tpu"),
+        ("train --out green.png", "green.png cannot be written"),
+        ("train --recipe green.png", "green.png is damaged"),
+        ("evaluate digits-emr", "did you mean digits-erm"),
+        ("evaluate .", "holds no finished model"),
+        ("predict digits-erm absent.png", "absent.png cannot be read"),
+        ("predict digits-erm red.png --search", "cannot search"),
+        ("predict digits-erm red.png --paint mauve", "mauve"),
+        ("explain digits-erm red.png --with magic --out out.png", "magic"),
+        ("explain digits-erm red.png --out out.txt", "must end in .png"),
+        ("explain digits-erm red.png --out red.png", "also an input"),
+        ("swap digits-erm red.png --context green.png --out out.png", "use a LaCIM model"),
+        ("swap simulation-lacim-ds red.png --context green.png --out out.png", "model of simulation"),
+        ("sweep absent.toml", "absent.toml cannot be read"),
+    ],
+)
+def test_bad_input_is_one_line_with_status_2_and_writes_nothing(run, tmp_path, line, message):
+    out, errors = run(line, status=2)
+    assert message in errors and errors.count("\n") == 1 and not out
+    assert not list(tmp_path.glob("out*"))
+
+
+def test_help_and_the_list_of_models_do_not_import_torch():
+    script = "import sys; sys.modules['torch'] = None; from lacim_core.cli import main; main(['models']); main(['-h'])"
+    out = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert MODEL in out and "usage: lacim" in out

@@ -1,0 +1,95 @@
+"""The shipped models do what their cards and the docs say."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from sklearn.svm import SVC
+
+import lacim_core as lacim
+from lacim_core import catalog
+from lacim_core.analysis import evaluation, interventions
+from lacim_core.analysis.metrics import headline
+from lacim_core.analysis.report import model_card
+from lacim_core.datasets import mnist
+from lacim_core.paths import product_root
+from lacim_core.plan import Plan
+
+FOLDER = product_root() / "pretrained"
+NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.json"))
+
+
+def test_the_promised_models_ship_within_the_size_limit():
+    assert {f"digits-{method}" for method in ("erm", "lacim-d", "lacim-ds", "lacim-anchored")} <= set(NAMES)
+    assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 30_000_000
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_stored_result_and_card_are_the_models_own(name):
+    model = lacim.load(name)
+    assert name == f"{model.recipe.dataset}-{model.recipe.method}"
+    assert model.recipe == Plan.of(lacim.Recipe(model.recipe.dataset, model.recipe.method)).recipe
+    measured = evaluation.measure(model, model.plan.dataset().test)
+    assert headline(measured) == pytest.approx(headline(model.result["test"]), abs=0.003)
+    assert (catalog.locate(name) / "MODEL_CARD.md").read_text("utf-8") == model_card(model)
+
+
+def test_the_opening_pair_tells_the_story(erm, anchored):
+    assert erm.result["validation"]["accuracy"] > 0.95 and erm.result["test"]["accuracy"] < 0.6
+    assert anchored.result["test"]["accuracy"] > 0.92
+    assert anchored.result["interventions"]["flip_rate"] < 0.03
+    assert anchored.result["latents"]["context_from_s"] <= 0.65 and anchored.result["latents"]["context_from_z"] >= 0.98
+
+
+def test_a_swap_takes_the_donors_colour_and_an_independent_judge_still_reads_the_digit(anchored, digits):
+    test, grey = digits.test, mnist.bundled()
+    donor = interventions.donors(test)
+    swapped = anchored.swap(test.x, test.x[donor])
+    assert (anchored.source.read_context(swapped) == test.context[donor]).float().mean() >= 0.95
+    judge = SVC().fit(grey.images[grey.train].flatten(1).numpy() / 255, grey.digits[grey.train].numpy())
+    read = judge.predict(anchored.source.cue.read(swapped)[0].flatten(1).numpy())
+    assert np.mean(read == grey.digits[test.subject].numpy()) >= 0.85
+
+
+def test_pen_and_transparent_digits_get_their_originals_label(anchored, shared):
+    cases = json.loads((shared / "inputs/expected.json").read_text())
+    cases = {name: case for name, case in cases.items() if case["expect"] == "label" and name != case["original"]}
+    rows = anchored.predict([shared / "inputs" / name for name in cases])
+    assert len(rows) == 18
+    assert (
+        sum(
+            row["label"] == ("5-9" if case["label"] > 4 else "0-4")
+            for row, case in zip(rows, cases.values(), strict=True)
+        )
+        >= 16
+    )
+
+
+@pytest.mark.parametrize("name", ["digits-lacim-anchored", "digits-lacim-d", "digits-lacim-ds"])
+@pytest.mark.parametrize("search", [False, True])
+def test_an_image_gets_one_answer_alone_in_any_batch_and_on_every_call(name, search, digits):
+    model, x = lacim.load(name), digits.test.x[:70]
+    together = model.logits(x, search)
+    torch.rand(3)
+    assert torch.equal(model.logits(x, search), together)
+    assert torch.allclose(model.logits(x.flip(0), search).flip(0), together, atol=1e-5, rtol=0)
+    assert torch.allclose(model.logits(x[[67]], search), together[[67]], atol=1e-5, rtol=0)
+
+
+def test_the_search_improves_every_reconstruction_and_changes_no_weight(anchored, digits):
+    before = {name: value.clone() for name, value in anchored.method.state_dict().items()}
+    nll = anchored.search(digits.test.x[:20]).nll
+    assert nll.shape == (20, 51) and (nll[:, -1] < nll[:, 0]).all()
+    assert all(torch.equal(value, before[name]) for name, value in anchored.method.state_dict().items())
+
+
+def test_predict_takes_paths_images_arrays_and_tensors(anchored, digits, tmp_path):
+    pixels = (digits.test.x[1] * 255).round().byte().permute(1, 2, 0).numpy()
+    Image.fromarray(pixels).save(path := tmp_path / "digit.png")
+    rows = anchored.predict([path, str(path), Image.open(path), pixels, digits.test.x[1]])
+    rows += anchored.predict(path) + anchored.predict(pixels) + anchored.predict(digits.test.x[1:2])
+    expected = dict(zip(anchored.spec.classes, anchored.logits(digits.test.x[1:2]).softmax(1)[0].tolist(), strict=True))
+    assert len(rows) == 8 and all(row["probabilities"] == pytest.approx(expected, abs=0.01) for row in rows)
+    assert anchored.predict([]) == []
