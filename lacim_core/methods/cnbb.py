@@ -7,9 +7,9 @@ on both sides of every treatment, and the classifier learns from the weighted ba
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from lacim_core.datasets.base import Samples
+from lacim_core.datasets.base import DataSpec, Samples
 from lacim_core.methods.base import Options, Step
 from lacim_core.methods.erm import Erm
 from lacim_core.options import option
@@ -30,8 +30,13 @@ class Cnbb(Erm):
     summary = "Weights each batch so that no feature is confounded with the others."
     options_type = CnbbOptions
 
+    def __init__(self, spec: DataSpec, options: CnbbOptions) -> None:
+        super().__init__(spec, options)
+        # Without it tanh saturates on the first cue that works, and nothing more is learned.
+        self.norm = nn.BatchNorm1d(options.s_dim, affine=False)
+
     def features(self, x: Tensor) -> Tensor:
-        return super().features(x).tanh()
+        return self.norm(super().features(x)).tanh()
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         features = self.features(batch.x)
