@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
+from lacim_core.errors import InputError
 from lacim_core.sweeps import results, tables
 from ui import text
 
@@ -15,7 +16,12 @@ def table(rows: Sequence[results.Row], metrics: Sequence[str] | None = None) -> 
 
 
 def browser(dataset: str) -> None:
-    found = {str(folder): results.Results.open(folder) for folder in results.folders()}
+    found = {}
+    for folder in results.folders():
+        try:
+            found[str(folder)] = results.Results.open(folder)
+        except InputError as error:
+            st.warning(text.plain(str(error)))
     grids = {
         (folder, grid): rows
         for folder, sweep in found.items()

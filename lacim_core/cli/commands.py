@@ -44,14 +44,15 @@ def models(arguments: Namespace) -> Output:
 
 def options(arguments: Namespace) -> Output:
     from lacim_core.options import as_text, declared
-    from lacim_core.plan import Plan
+    from lacim_core.plan import PRESET, Plan
 
     plan = Plan.of(Recipe(arguments.dataset, arguments.method))
+    known = declared(type(plan.source.options)) | declared(type(plan.method_options)) | {"preset": PRESET}
+    values = vars(plan.source.options) | vars(plan.method_options) | {"preset": "default"}
     rows = [
-        {"name": name, "default": as_text(getattr(group, name), option.separators), "help": option.help}
+        {"name": name, "default": as_text(values[name], option.separators), "help": option.help}
         | ({"choices": option.choices} if option.choices else {"low": option.low, "high": option.high})
-        for group in (plan.source.options, plan.method_options)
-        for name, option in declared(type(group)).items()
+        for name, option in known.items()
     ]
     return Output(rows, _table((f"{row['name']}={row['default']}", str(row["help"])) for row in rows))
 

@@ -31,7 +31,7 @@ def read_volume(path: str | os.PathLike[str]) -> nib.Nifti1Image:
             affine = _true_affine(image, name)
             if image.get_data_dtype().kind not in "uif":
                 raise InputError(f"{name} holds colour or complex voxels, not intensities")
-            values = np.array(image.dataobj, dtype=np.float32).reshape(shape)
+            values = image.get_fdata(dtype=np.float32).reshape(shape).copy()
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:

@@ -57,11 +57,11 @@ def read_sweep(path: Path) -> Sweep:
         title, grids = str(document.pop("title", path.stem)), document.pop("grid", [{}])
         if not isinstance(grids, list) or not grids or not all(isinstance(grid, dict) for grid in grids):
             raise InputError("write each grid under [[grid]]")
-        cells: list[Cell] = []
+        cells: dict[object, Cell] = {}  # A method that lacks a varied option still gets only one row.
         for grid in grids:
             merged = document | grid | {key: _table(document, key) | _table(grid, key) for key in ("options", "vary")}
-            room = MAX_RUNS - sum(len(cell.recipes) for cell in cells)
-            cells += [cell for cell in _cells(merged, path.parent, room) if cell not in cells]
+            room = MAX_RUNS - sum(len(cell.recipes) for cell in cells.values())
+            cells |= {(cell.grid, cell.recipes): cell for cell in _cells(merged, path.parent, room)}
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -70,7 +70,7 @@ def read_sweep(path: Path) -> Sweep:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return Sweep(title, tuple(cells))
+    return Sweep(title, tuple(cells.values()))
 
 
 def _cells(grid: dict[str, Any], folder: Path, room: int) -> Iterator[Cell]:

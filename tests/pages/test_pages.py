@@ -168,7 +168,7 @@ def test_each_saliency_method_and_target_draws_its_own_map():
         at.session_state["explainer"] = how
         for target in ("prediction", "s", "z"):
             ok(named(at.radio, "Explain").set_value(target).run())
-            seen.add(at.html[-1].value)
+            seen.add(at.main.html[-1].value)
     assert len(seen) >= 14 and "no Z" in said(at.info)  # Two Grad-CAM maps may both be blank.
 
 
