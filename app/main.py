@@ -7,11 +7,13 @@ import streamlit as st
 from lacim_core.errors import InputError
 from ui import pages, state, text
 
-st.set_page_config(page_title="LaCIM Explorer", page_icon=":material/hub:", layout="wide")
-st.html(Path(__file__).parent / "ui" / "style.css")
+UI = Path(__file__).parent / "ui"
+# A Material icon would make the browser fetch it from another site.
+st.set_page_config(page_title="LaCIM Explorer", page_icon=str(UI / "icon.svg"), layout="wide")
+st.html(UI / "style.css")
 
 state.read_url()
-page = st.navigation(pages.available(state.get("dataset")), expanded=True)
+page = pages.navigate(state.get("dataset"))
 
 with st.spinner("Loading…"):
     from ui import sidebar  # The first import of torch takes seconds, and the menu need not wait for it.

@@ -5,43 +5,56 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+_VECTOR_DATASETS = ("simulation",)
+_PAPER = "From the paper"
+
 
 @dataclass(frozen=True)
 class Page:
     script: str
     title: str
     icon: str
-    serves: str  # "images", "vectors" or "all"
+    needs_images: bool = True
+    section: str = ""
 
 
 PAGES = (
-    Page("start", "Start", "flag", "images"),
-    Page("simulation", "Simulation", "science", "all"),
-    Page("environments", "Environments", "tune", "images"),
-    Page("train", "Train", "model_training", "all"),
-    Page("compare", "Compare", "leaderboard", "all"),
-    Page("intervene", "Intervene", "swap_horiz", "images"),
-    Page("saliency", "Saliency", "visibility", "images"),
-    Page("latents", "Latents", "scatter_plot", "images"),
-    Page("your_image", "Your image", "draw", "images"),
-    Page("robustness", "Robustness", "shield", "images"),
-    Page("theory", "Theory", "function", "all"),
+    Page("start", "Start", "flag"),
+    Page("environments", "Environments", "tune"),
+    Page("train", "Train", "model_training", needs_images=False),
+    Page("compare", "Compare", "leaderboard", needs_images=False),
+    Page("intervene", "Intervene", "swap_horiz"),
+    Page("saliency", "Saliency", "visibility"),
+    Page("latents", "Latents", "scatter_plot"),
+    Page("your_image", "Your image", "draw"),
+    Page("simulation", "Simulation", "science", needs_images=False, section=_PAPER),
+    Page("robustness", "Robustness", "shield", section=_PAPER),
+    Page("theory", "Theory", "function", needs_images=False, section=_PAPER),
 )
-_VECTOR_DATASETS = ("simulation",)
-_PAPER = ("simulation", "robustness", "theory")
 
 
 def path(script: str) -> str:
     return f"views/{script}.py"
 
 
-def available(dataset: str) -> dict[str, list[StreamlitPage]]:
-    """The menu's sections for this dataset. Its first page is where the app opens."""
-    kind = "vectors" if dataset in _VECTOR_DATASETS else "images"
-    shown = [page for page in PAGES if page.serves in (kind, "all")]
+def serving(dataset: str) -> list[Page]:
+    return [page for page in PAGES if not (page.needs_images and dataset in _VECTOR_DATASETS)]
+
+
+def navigate(dataset: str) -> StreamlitPage:
+    """Draw the menu and give the page to run. One that does not serve the dataset leads to one that does."""
+    shown = [page.title for page in serving(dataset)]
     menu: dict[str, list[StreamlitPage]] = {}
-    for page in shown:
-        section = "From the paper" if kind == "images" and page.script in _PAPER else ""
-        entry = st.Page(path(page.script), title=page.title, icon=f":material/{page.icon}:", default=page is shown[0])
-        menu.setdefault(section, []).append(entry)
-    return menu
+    for page in PAGES:
+        # Hidden, not left out, or a change of dataset would end on "Page not found".
+        entry = st.Page(
+            path(page.script),
+            title=page.title,
+            icon=f":material/{page.icon}:",
+            visibility="visible" if page.title in shown else "hidden",
+        )
+        menu.setdefault(page.section, []).append(entry)
+    current = st.navigation(menu, expanded=True)
+    if current.title not in shown:
+        st.switch_page(path("simulation"))
+    return current

@@ -29,7 +29,7 @@ def projected(name: str, which: str, how: str) -> dict[str, np.ndarray]:
 
 def scatter(points: np.ndarray, groups: np.ndarray, names: tuple[str, ...], key: str, which: str) -> None:
     hidden = {"showticklabels": False, "showgrid": False, "showline": True, "mirror": True, "linecolor": "#ddd8ce"}
-    chart = charts.figure(height=380, xaxis=hidden, yaxis=hidden)
+    chart = charts.figure(height=320, xaxis=hidden, yaxis=hidden)
     for index, name in enumerate(names):
         rows = np.flatnonzero(groups == index)
         chart.add_scatter(
@@ -52,7 +52,7 @@ def scatter(points: np.ndarray, groups: np.ndarray, names: tuple[str, ...], key:
             name="selected image",
             hoverinfo="skip",
         )
-    chart.update_layout(dragmode="lasso")
+    chart.update_layout(dragmode="lasso" if tool == "Lasso" else "pan")  # Streamlit ignores clicks while a lasso is on.
 
     def remember() -> None:
         picked = [point["customdata"][0] for point in st.session_state[key]["selection"]["points"]]
@@ -64,7 +64,9 @@ def scatter(points: np.ndarray, groups: np.ndarray, names: tuple[str, ...], key:
 def picked_images(samples: Samples, which: str) -> None:
     name, among, picked = st.session_state.get("picked", ("", "", []))
     if (name, among) != (side.name, which) or not picked:
-        st.info("Click a point, or draw round several, to see the images.", icon=":material/lasso_select:")
+        st.info(
+            "Click a point to see its image, or choose Lasso and draw round several.", icon=":material/lasso_select:"
+        )
         return
     shown = picked[:SHOWN]
     text.section(f"{len(picked)} selected", f"The first {SHOWN} are shown." if len(picked) > SHOWN else "")
@@ -89,11 +91,12 @@ text.heading(
     f"Each point is an image. If the split worked, S sorts them by label and ignores {word}, and Z sorts them by "
     f"{word}.",
 )
-with st.container(horizontal=True, gap="large"):
+with st.container(horizontal=True, gap="medium"):
     letters = {side.letter: side for side in sides}
     side = letters[st.radio("Model", list(letters), 1, lambda letter: letters[letter].title, horizontal=True)]
     by = st.radio("Mark by", [word, "label", "environment"], format_func=str.capitalize, horizontal=True)
     how = st.radio("Projection", ["PCA", "t-SNE"], horizontal=True)
+    tool = st.radio("Select by", ["Click", "Lasso"], horizontal=True)
 which = HOME if by == "environment" else TEST
 samples, spec = rows_of(side.name, which), side.model.spec
 assert samples.context is not None
@@ -113,7 +116,7 @@ for column, space in zip(st.columns(2, gap="large"), "sz", strict=True):
             st.info("This model has no Z: all that it keeps of an image is on the left.")
             continue
         st.subheader(space.upper() if side.model.has_latents else "Last layer", anchor=False)
-        scatter(points[space], groups.numpy(), names, f"scatter {space} {side.name} {by} {how}", which)
+        scatter(points[space], groups.numpy(), names, f"scatter {space} {side.name} {by} {how} {tool}", which)
         first, second = st.columns(2)
         first.metric("Label can be read", f"{probes[f'label_from_{space}']:.0%}")
         second.metric(f"{word.capitalize()} can be read", f"{probes[f'context_from_{space}']:.0%}")

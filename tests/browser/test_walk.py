@@ -117,6 +117,8 @@ def test_from_start_through_training_to_a_click_in_the_scatter_plot(page, server
 
 def test_a_lasso_shows_its_images(page):
     visit(page, "Latents")
+    page.get_by_text("Lasso", exact=True).click()
+    settle(page)
     box = page.locator(".js-plotly-plot .nsewdrag").first.bounding_box()
     corners = [
         (box["x"] + box["width"] * x, box["y"] + box["height"] * y)

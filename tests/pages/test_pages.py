@@ -37,11 +37,10 @@ def said(*groups):
     return " ".join(element.value for group in groups for element in group)
 
 
-def every_page(at, kind):
-    for page in pages.PAGES:
-        if page.serves in (kind, "all"):
-            go(at, page.script)
-            assert at.title and not at.error, page.title
+def every_page(at):
+    for page in pages.serving(at.query_params["dataset"]):
+        go(at, page.script)
+        assert at.title and not at.error, page.title
 
 
 @pytest.fixture
@@ -51,11 +50,14 @@ def no_worker(monkeypatch):
 
 @pytest.mark.parametrize(("a", "b"), [("erm", "lacim-anchored"), ("lacim-d", "lacim-ds"), ("erm", "erm")])
 def test_every_page_opens_for_each_kind_of_pair(a, b):
-    every_page(app(a=f"digits-{a}", b=f"digits-{b}"), "images")
+    every_page(app(a=f"digits-{a}", b=f"digits-{b}"))
 
 
 def test_every_page_opens_for_the_simulation():
-    every_page(app(dataset="simulation"), "vectors")
+    at = app("saliency")
+    named(at.sidebar.selectbox, "Dataset").set_value("simulation").run()
+    assert (at.title[0].value, at.query_params["b"]) == ("Simulation", "simulation-lacim-ds")
+    every_page(at)
 
 
 def test_every_page_opens_for_ten_classes_three_environments_and_another_shortcut():
@@ -64,7 +66,7 @@ def test_every_page_opens_for_ten_classes_three_environments_and_another_shortcu
     lacim.train(recipe, run.folder)
     at = app(a=run.name, priors="labels=ten;agreement=0.9,0.8,0.7")
     assert at.query_params["b"] == run.name  # The pretrained models take other images.
-    every_page(at, "images")
+    every_page(at)
 
 
 def test_the_start_slider_moves_the_plain_classifier_and_not_the_anchored_model(erm, anchored):
