@@ -35,7 +35,7 @@ class SimulationOptions:
     generator: str = option(
         "paper",
         "Generator",
-        "paper: environments lie along one line. conditioned: they differ in every direction.",
+        "paper: environments lie along one line. conditioned: each one moves another parameter.",
         choices=("paper", "conditioned"),
     )
 
@@ -85,17 +85,18 @@ def _paper_world(environments: int, generator: torch.Generator) -> World:
 
 
 def _conditioned_world(environments: int, generator: torch.Generator) -> World:
-    """d_s is itself the mean and log-scale of each latent, so each environment adds a direction to Theorem 7.6's
-    matrix."""
+    """d_s is itself the mean and negative log-scale of each latent. After a first, standard, environment, each of the
+    next four moves one more of them and so adds a rank to Theorem 7.6's matrix. Any others are random."""
 
     def mechanism(size: int) -> Callable[[Tensor, Tensor], Tensor]:
         mix = _mixer([_rotation(size, generator) for _ in range(3)])
         return lambda values, noise: mix(values) + _NOISE * noise
 
     ds = torch.rand(MAX_ENVIRONMENTS + 1, 4 * DIM, generator=generator) * 2 - 1
-    return World(
-        ds, 0.1, lambda c: (c[:, : 2 * DIM], (0.5 * c[:, 2 * DIM :]).exp()), mechanism(2 * DIM), mechanism(DIM)
-    )
+    # Rows of (mean or log-scale, S or Z, coordinate): nothing moves, then each parameter in turn, in S and Z alike.
+    moves = torch.eye(2 * DIM).view(-1, 2, 1, DIM).expand(-1, -1, 2, -1).flatten(1)
+    ds[: len(moves) + 1] = functional.pad(moves, (0, 0, 1, 0))
+    return World(ds, 0.1, lambda c: (c[:, : 2 * DIM], (-c[:, 2 * DIM :]).exp()), mechanism(2 * DIM), mechanism(DIM))
 
 
 class Simulation(Source):
@@ -106,10 +107,10 @@ class Simulation(Source):
     method_defaults: ClassVar[Mapping[str, Any]] = {
         "steps": 2000,
         "batch_size": 256,
-        "learning_rate": 0.01,
+        "learning_rate": 0.02,
         "s_dim": DIM,
         "z_dim": DIM,
-        "label_weight": 30,
+        "label_weight": 5000,  # Y is nearly free of noise
         "kl_weight": 1,
         "z_kl_weight": 1,
         "penalty_weight": 1,

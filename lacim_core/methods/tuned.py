@@ -19,6 +19,6 @@ TUNED: dict[str, dict[str, float]] = {
     "mmd-aae": {"learning_rate": 0.005, "penalty_weight": 0.1},
     "diva": _LATENT,
     "svae": _LATENT,
-    "cnbb": {"learning_rate": 0.005, "evenness": 1},
+    "cnbb": {"learning_rate": 0.002, "evenness": 1},
     "sda": _PLAIN,
 }

@@ -1,19 +1,27 @@
-"""Three-layer MLPs with LeakyReLU, for vectors (section 7.8)."""
+"""Networks for vectors: the three-layer MLPs of section 7.8, and a compact form with a linear path beside each."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from lacim_core.networks.decoders import Decoder, GaussianDecoder, Painter
 from lacim_core.networks.family import Encoder, Family
 
 _WIDTH = 64
+_DAMPING = 0.1  # on the MLP beside a linear path, so that it adds only the bends that the data asks for
 
 
-class Vectors(Family):
+class PaperVectors(Family):
+    def hidden(self, inputs: int) -> tuple[nn.Module, int]:
+        """The first two layers, and their width."""
+        layers = [nn.Linear(inputs, _WIDTH), nn.LeakyReLU(0.2), nn.Linear(_WIDTH, _WIDTH), nn.LeakyReLU(0.2)]
+        return nn.Sequential(*layers), _WIDTH
+
     def encoder(self) -> Encoder:
-        return Encoder([_layer(self.shape[0]), _layer(_WIDTH)], nn.Identity(), _WIDTH)
+        layers, width = self.hidden(self.shape[0])
+        return Encoder([layers], nn.Identity(), width)
 
     def painter(self, inputs: int, channels: int) -> Painter:
-        return Painter(_three_layers(inputs, channels), (channels,))
+        return Painter(self.classifier(inputs, channels, generative=True), (channels,))
 
     def decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return GaussianDecoder(self.painter(s_dim + z_dim, self.shape[0]))
@@ -23,12 +31,26 @@ class Vectors(Family):
         return self.decoder(s_dim, z_dim)
 
     def classifier(self, inputs: int, outputs: int, generative: bool) -> nn.Module:
-        return _three_layers(inputs, outputs)
+        layers, width = self.hidden(inputs)
+        return nn.Sequential(layers, nn.Linear(width, outputs))
+
+    def attributes(self, inputs: int) -> tuple[nn.Module, int]:
+        return self.hidden(inputs)
 
 
-def _layer(inputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, _WIDTH), nn.LeakyReLU(0.2))
+class CompactVectors(PaperVectors):
+    """A plain MLP is free to lay far-apart environments anywhere in its latent space. With a linear path the simplest
+    fit keeps them in line."""
+
+    def hidden(self, inputs: int) -> tuple[nn.Module, int]:
+        layers, width = super().hidden(inputs)
+        return _WithInput(layers), width + inputs
 
 
-def _three_layers(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(_layer(inputs), _layer(_WIDTH), nn.Linear(_WIDTH, outputs))
+class _WithInput(nn.Module):
+    def __init__(self, layers: nn.Module) -> None:
+        super().__init__()
+        self.layers = layers
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([x, _DAMPING * self.layers(x)], -1)
