@@ -38,10 +38,10 @@ class Plan:
         for name in given:
             if name not in known:
                 raise unknown(f"{recipe.method} option", name, known)
-        defaults = {**TUNED.get(recipe.method, {}), **source_type.method_defaults}
+        source = source_type(options.build(source_type.options_type, given))
+        defaults = {**TUNED.get(recipe.method, {}), **source.method_defaults()}
         if preset == "paper":
             defaults |= paper_preset(recipe.dataset, recipe.method, issubclass(method_type, LatentMethod))
-        source = source_type(options.build(source_type.options_type, given))
         method_options = options.build(method_type.options_type, defaults | given)
         complete = replace(
             recipe,
@@ -66,7 +66,8 @@ class Plan:
 
     def changes(self) -> dict[str, str]:
         """The options that differ from today's defaults, as they are typed after `--set`."""
-        usual = Plan.of(Recipe(self.recipe.dataset, self.recipe.method)).recipe.options
+        on_this_data = Plan.of(replace(self.recipe, options=options.as_json(self.source.options))).recipe.options
+        usual = {**on_this_data, **options.as_json(self.source.options_type())}
         return {
             name: options.as_text(getattr(chosen, name), option.separators)
             for chosen in (self.source.options, self.method_options)

@@ -50,7 +50,7 @@ def new_runs() -> None:
             own = {key: option for key, option in declared(METHODS[name].options_type).items() if key != "steps"}
             with tab:
                 chosen[name] = forms.form(
-                    own, Plan.of(Recipe(dataset, name, options={"preset": preset})).recipe.options, name
+                    own, Plan.of(Recipe(dataset, name, options=data_options | {"preset": preset})).recipe.options, name
                 )
     if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not methods):
         if isinstance(plan.source, ContextSource):

@@ -136,7 +136,6 @@ class Source(ABC):
     credit: ClassVar[str]
     options_type: ClassVar[type]
     presets: ClassVar[tuple[Preset, ...]]
-    method_defaults: ClassVar[Mapping[str, Any]] = {}  # replace a method's own, where it has the option
     variant_options: ClassVar[tuple[str, ...]] = ()  # models that agree on these can be given the same input
 
     def __init__(self, options: Any) -> None:
@@ -149,6 +148,10 @@ class Source(ABC):
     @abstractmethod
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
         """Bring a path or an object into the form of the training data, in the given context or else in its own."""
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        """Defaults that replace a method's own on this data, where it has the option."""
+        return {}
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """Random changes to a batch that leave label and context alone. Every method gets the same."""

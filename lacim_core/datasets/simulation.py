@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -104,20 +104,6 @@ class Simulation(Source):
     title = "Simulation"
     credit = "synthetic vectors, after section 7.8 of Sun et al., Latent Causal Invariant Model"
     options_type = SimulationOptions
-    method_defaults: ClassVar[Mapping[str, Any]] = {
-        "steps": 2000,
-        "batch_size": 256,
-        "learning_rate": 0.02,
-        "s_dim": DIM,
-        "z_dim": DIM,
-        "label_weight": 5000,  # Y is nearly free of noise
-        "kl_weight": 1,
-        "z_kl_weight": 1,
-        "penalty_weight": 1,
-        "weight_decay": 0.01,
-        "swap_weight": 0,
-        "invariance_weight": 0,
-    }
     presets = (
         Preset("Confounder per sample", "The setting of the paper's Table 5.", {}),
         Preset("Confounder per environment", "The setting of the paper's Figure 4.", {"confounder": "environment"}),
@@ -127,6 +113,23 @@ class Simulation(Source):
             {"generator": "conditioned", "confounder": "environment"},
         ),
     )
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        return {
+            "steps": 2000,
+            "batch_size": 256,
+            "learning_rate": 0.02,
+            "s_dim": DIM,
+            "z_dim": DIM,
+            # The precision of Y: far-apart environments make its spread, and so its unit, vast beside its noise.
+            "label_weight": 5000 if self.options.generator == "paper" else 30,
+            "kl_weight": 1,
+            "z_kl_weight": 1,
+            "penalty_weight": 1,
+            "weight_decay": 0.01,
+            "swap_weight": 0,
+            "invariance_weight": 0,
+        }
 
     def world(self, generator: torch.Generator) -> World:
         make = _paper_world if self.options.generator == "paper" else _conditioned_world
