@@ -76,7 +76,7 @@ def test_risk_variance_is_the_papers_pairwise_sum_over_present_environments():
 
 def test_groupdro_moves_weight_to_the_group_that_does_worst():
     method, train = fresh("groupdro", groups="environment", group_rate=1)
-    method.classifier[2].bias.data = torch.tensor([5.0, 0, 0])
+    method.classifier[-1].bias.data = torch.tensor([5.0, 0, 0])
     method.losses(replace(train, y=(train.environment == 1).long()), late())
     assert method.log_weights.exp()[1] > 0.9
 
@@ -153,7 +153,7 @@ def test_lacim_rex_shares_s_and_not_z_and_penalises_unequal_risks():
     method = finish(trainer_for("lacim-rex", dataset, steps=20, penalty_weight=1)).method
     s, z = method.split(method.to_shared(method.posteriors(dataset.test.x).loc))
     assert torch.allclose(s[0], s[2], atol=1e-6) and not torch.allclose(z[0], z[2], atol=1e-4)
-    method.classifier[2].bias.data = torch.tensor([20.0, 0, 0])
+    method.classifier[-1].bias.data = torch.tensor([20.0, 0, 0])
     unequal = replace(dataset.train, y=(dataset.train.environment == 1).long())
     assert method.losses(unequal, late())["penalty"] > 100 * method.losses(dataset.train, late())["penalty"]
 
