@@ -2,18 +2,16 @@
 
 import json
 
-import numpy as np
 import pytest
 import torch
 from PIL import Image
-from sklearn.svm import SVC
 
 import lacim_core as lacim
+from benchmarks.swaps import judge_swaps
 from lacim_core import catalog
-from lacim_core.analysis import evaluation, interventions
+from lacim_core.analysis import evaluation
 from lacim_core.analysis.metrics import headline
 from lacim_core.analysis.report import model_card
-from lacim_core.datasets import mnist
 from lacim_core.paths import product_root
 from lacim_core.plan import Plan
 
@@ -43,14 +41,10 @@ def test_the_opening_pair_tells_the_story(erm, anchored):
     assert anchored.result["latents"]["context_from_s"] <= 0.65 and anchored.result["latents"]["context_from_z"] >= 0.98
 
 
-def test_a_swap_takes_the_donors_colour_and_an_independent_judge_still_reads_the_digit(anchored, digits):
-    test, grey = digits.test, mnist.bundled()
-    donor = interventions.donors(test)
-    swapped = anchored.swap(test.x, test.x[donor])
-    assert (anchored.source.read_context(swapped) == test.context[donor]).float().mean() >= 0.95
-    judge = SVC().fit(grey.images[grey.train].flatten(1).numpy() / 255, grey.digits[grey.train].numpy())
-    read = judge.predict(anchored.source.cue.read(swapped)[0].flatten(1).numpy())
-    assert np.mean(read == grey.digits[test.subject].numpy()) >= 0.85
+def test_a_swap_takes_the_donors_colour_and_an_independent_judge_still_reads_the_digit(anchored):
+    judged = judge_swaps(anchored)
+    assert judged["takes the donor's colour"] >= 0.95
+    assert judged["digit read after the swap"] >= 0.85
 
 
 def test_pen_and_transparent_digits_get_their_originals_label(anchored, shared):
