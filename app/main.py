@@ -16,7 +16,12 @@ state.read_url()
 page = pages.navigate(state.get("dataset"))
 
 with st.spinner("Loading…"):
-    from ui import sidebar  # The first import of torch takes seconds, and the menu need not wait for it.
+    import torch  # Its first import takes seconds, and the menu need not wait for it.
+
+    from ui import sidebar
+
+# A page's tensors are small: more threads would only wait for each other, and for the browser and the trainer.
+torch.set_num_threads(1)
 
 try:
     sidebar.draw()

@@ -12,7 +12,7 @@ from playwright.sync_api import Page
 
 from benchmarks.browser import opened, served, settle, visit
 
-REPEATS = 9
+REPEATS = 7
 # Timed inside the page, from the key or button coming up to the frame after the script ends.
 _STOPWATCH = """() => { window.lap = new Promise((finish) => {
     const app = document.querySelector('[data-test-script-state]');

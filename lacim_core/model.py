@@ -26,7 +26,6 @@ from lacim_core.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json
 
 FORMAT = 1
 MAX_WEIGHT_BYTES = 2_000_000_000
-_SEARCH_CHUNK = 32  # smaller than the encoder's, so that one image does not wait for 63 blank ones
 
 
 class Prediction(TypedDict):
@@ -145,13 +144,11 @@ class Model:
             found = latent_search.search(method, chunk, steps)
             return found.latent, found.logits, found.nll
 
-        return latent_search.Search(*self._run(run, x, _SEARCH_CHUNK))
+        return latent_search.Search(*self._run(run, x))
 
-    def _run(
-        self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, limit: int | None = None
-    ) -> tuple[Tensor, ...]:
+    def _run(self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> tuple[Tensor, ...]:
         device, size = next(self.method.parameters()).device, chunk_size(self.spec.shape)
-        return in_chunks(lambda chunk: function(chunk.to(device)), rows, min(size, limit or size))
+        return in_chunks(lambda chunk: function(chunk.to(device)), rows, size)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the weights, then `model.json`. A folder without that file holds no model."""

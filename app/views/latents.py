@@ -8,7 +8,7 @@ from lacim_core.datasets.base import Samples
 from lacim_core.plan import Plan
 from ui import charts, data, pages, pictures, state, text
 
-POINTS, SHOWN = 600, 24
+POINTS, SHOWN = 400, 24
 TEST, HOME = "Test images", "Training environments"
 
 
@@ -38,7 +38,7 @@ def scatter(points: np.ndarray, groups: np.ndarray, names: tuple[str, ...], key:
             customdata=rows[:, None].tolist(),  # A selection's own index counts within one trace.
             name=name,
             mode="markers",
-            marker=charts.marker(index, name, size=7, opacity=0.75),
+            marker=charts.marker(index, name, size=6),
             hovertemplate=f"{name}, image %{{customdata[0]}}<extra></extra>",
         )
     if which == TEST and (chosen := data.selected(data.gallery(side.model))) < len(points):
@@ -116,7 +116,7 @@ for column, space in zip(st.columns(2, gap="large"), "sz", strict=True):
             st.info("This model has no Z: all that it keeps of an image is on the left.")
             continue
         st.subheader(space.upper() if side.model.has_latents else "Last layer", anchor=False)
-        scatter(points[space], groups.numpy(), names, f"scatter {space} {side.name} {by} {how} {tool}", which)
+        scatter(points[space], groups.numpy(), names, f"scatter {space} {tool}", which)
         first, second = st.columns(2)
         first.metric("Label can be read", f"{probes[f'label_from_{space}']:.0%}")
         second.metric(f"{word.capitalize()} can be read", f"{probes[f'context_from_{space}']:.0%}")

@@ -38,7 +38,9 @@ with story:
         names = [caption.replace("\n", ", ") for caption in pictures.captions(rows, spec)]
         pictures.strip(rows.x, [f"{name}\n{mark}" for name, mark in zip(names, marks, strict=True)], 76)
 
-with experiment:
+
+@st.fragment
+def test_prior() -> None:
     opening = round(100 * float(source.priors.test_agreement.mean()))
     agreement = st.slider(f"Test images that have their label's usual {word}", 0, 100, opening, format="%d%%") / 100
     rates = np.linspace(0, 1, 21).tolist()
@@ -71,3 +73,7 @@ with experiment:
     with st.container(horizontal=True):
         st.page_link(pages.path("intervene"), label=f"Swap the {word} yourself", icon=":material/swap_horiz:")
         st.page_link(pages.path("environments"), label="Design your own training data", icon=":material/tune:")
+
+
+with experiment:
+    test_prior()

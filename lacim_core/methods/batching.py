@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 _VALUES_PER_CHUNK = 160_000
-_MAX_CHUNK = 64
+_MAX_CHUNK = 32
 
 
 def chunk_size(shape: tuple[int, ...]) -> int:
