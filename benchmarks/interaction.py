@@ -19,12 +19,15 @@ _STOPWATCH = """() => { window.lap = new Promise((finish) => {
     let started;
     for (const name of ['keyup', 'pointerup'])
         addEventListener(name, () => { started ??= performance.now() }, {capture: true, once: true});
-    const watch = new MutationObserver(() => {
-        if (app.dataset.testScriptState !== 'notRunning') return;
+    const watch = new MutationObserver((changes) => {
+        // A quick fragment can end before its start is ever shown, and then only its new number tells.
+        const answered = changes.some((change) => change.type === 'attributes'
+            || change.target.parentElement?.closest('[data-testid=stMetricValue]'));
+        if (!answered || app.dataset.testScriptState !== 'notRunning') return;
         watch.disconnect();
         requestAnimationFrame(() => setTimeout(() => finish(performance.now() - started)));
     });
-    watch.observe(app, {attributes: true, attributeFilter: ['data-test-script-state']});
+    watch.observe(app, {subtree: true, childList: true, characterData: true, attributeFilter: ['data-test-script-state']});
 }) }"""
 Action = Callable[[Page, int], None]
 
@@ -72,7 +75,7 @@ def main() -> int:
                 settle(page)
                 page.evaluate(_STOPWATCH)
                 act(page, turn)
-                times.append(page.evaluate("Promise.race([lap, new Promise((_, fail) => setTimeout(fail, 30000))])"))
+                times.append(page.evaluate("Promise.race([lap, new Promise((_, fail) => setTimeout(fail, 10000))])"))
             slowest = max(slowest, median(times[1:]))
             print(f"{title}, {words}: first {times[0]:.0f} ms; warm {median(times[1:]):.0f} ms", flush=True)
     return 0 if slowest < 300 else 1
