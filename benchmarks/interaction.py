@@ -27,7 +27,8 @@ _STOPWATCH = """() => { window.lap = new Promise((finish) => {
         watch.disconnect();
         requestAnimationFrame(() => setTimeout(() => finish(performance.now() - started)));
     });
-    watch.observe(app, {subtree: true, childList: true, characterData: true, attributeFilter: ['data-test-script-state']});
+    const text = {subtree: true, childList: true, characterData: true};
+    watch.observe(app, {...text, attributeFilter: ['data-test-script-state']});
 }) }"""
 Action = Callable[[Page, int], None]
 

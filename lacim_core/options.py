@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -63,7 +62,6 @@ def option(default: Any, label: str, help: str, **accepts: Any) -> Any:
     return field(default=default, metadata={"option": Option(label, help, **accepts)})
 
 
-@cache
 def declared(options_type: type) -> dict[str, Option]:
     """The options of a dataclass by name. A subclass may change a default without declaring the option again."""
     return {
