@@ -111,10 +111,11 @@ class Trainer:
     def _report(self) -> dict[str, Any]:
         losses = {name: float(torch.stack(values).mean()) for name, values in self._terms.items()}
         self._terms.clear()
-        weights_finite = all(parameter.isfinite().all() for parameter in self.method.parameters())
-        if not weights_finite or not all(map(math.isfinite, losses.values())):
-            raise TrainingError(f"training diverged by step {self.step}: lower learning_rate or the loss weights")
         validation = measure(self.current(), self.dataset.validation)
+        # Weights can be finite and still so large that the outputs are not.
+        numbers_finite = all(map(math.isfinite, [*losses.values(), headline(validation)]))
+        if not numbers_finite or not all(parameter.isfinite().all() for parameter in self.method.parameters()):
+            raise TrainingError(f"training diverged by step {self.step}: lower learning_rate or the loss weights")
         report: dict[str, Any] = {
             "step": self.step,
             "losses": losses,
