@@ -1,6 +1,5 @@
 """The training data that the user is designing. Environments edits it; Train and Theory read it."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import parse_qsl
@@ -36,12 +35,12 @@ def save(values: Mapping[str, Any]) -> None:
 
 
 def dataset() -> Dataset:
-    return _dataset(json.dumps(plan().recipe.to_json()))
+    return _dataset(plan().recipe)
 
 
-@st.cache_resource(max_entries=3, show_spinner="Preparing the data…")
-def _dataset(recipe: str) -> Dataset:
-    return Plan.of(Recipe.from_json(json.loads(recipe))).dataset()
+@st.cache_resource(max_entries=3, show_spinner="Preparing the data…", hash_funcs={Recipe: Recipe.to_json})
+def _dataset(recipe: Recipe) -> Dataset:
+    return Plan.of(recipe).dataset()
 
 
 def preset_choice(label: str = "Preset") -> None:

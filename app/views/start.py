@@ -28,7 +28,8 @@ with story:
         "label. LaCIM splits an image into S and Z, and predicts from S alone."
     )
     usual = gallery.context == usual_context(gallery.y, len(spec.contexts))
-    for title, rows in ((f"With the usual {word}", gallery[usual][:4]), (f"With another {word}", gallery[~usual][:4])):
+    for title, among in ((f"With the usual {word}", usual), (f"With another {word}", ~usual)):
+        rows = gallery[among.nonzero()[:4, 0]]
         st.markdown(f"**{title}**")
         guesses = [side.model.logits(rows.x).argmax(1) == rows.y for side in sides]
         marks = [

@@ -29,7 +29,7 @@ class LacimRex(LacimD):
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         options = self.options
         latent, kl = self.draw(batch, step)
-        weight = options.penalty_weight if step.progress >= options.penalty_from else 0.0
+        weight, scale = options.weight_and_scale(step)
         variance = risk_variance(self.label_loss(self.classify(latent), batch.y), self.membership(batch))
-        terms, scale = self.elbo(batch, latent, kl), max(weight, 1.0)  # as in `Penalised`
+        terms = self.elbo(batch, latent, kl)
         return terms | {"label": terms["label"] / scale, "penalty": options.label_weight * weight / scale * variance}
