@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file, name or option was refused. The message is one line that names it and the cause."""
 
 
+class MissingData(InputError):
+    """A dataset needs files that the user has yet to give or download."""
+
+
 class TrainingError(RuntimeError):
     """Training could not go on. The message says what to change."""
 

@@ -14,11 +14,13 @@ from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
-from lacim_core.datasets.base import ContextSource, DataSpec, Prepared, Source
+from lacim_core import embedding
+from lacim_core.datasets.base import ContextSource, DataSpec, Prepared, Samples, Source
 from lacim_core.errors import InputError
 from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
 from lacim_core.methods.batching import chunk_size, in_chunks
+from lacim_core.networks import backbones
 from lacim_core.plan import Plan
 from lacim_core.readers.images import Picture
 from lacim_core.recipe import Recipe
@@ -90,6 +92,27 @@ class Model:
             raise InputError(f"{self.recipe.method} has no S and Z, so it cannot search or swap: use a LaCIM model")
         return self.method
 
+    @property
+    def backbone(self) -> backbones.Backbone | None:
+        """Loaded on first use, so that a model's result can be read without it."""
+        return backbones.load(self.plan.method_options.network) if self.spec.features else None
+
+    def embed(self, x: Tensor) -> Tensor:
+        """Inputs as the networks see them: a backbone's features, or else as they are."""
+        return embedding.features(self.backbone, x) if x.dim() > 2 and self.backbone else x
+
+    def embedded(self, samples: Samples) -> Samples:
+        """`embed` for a whole set, with the features kept on disk."""
+        return embedding.embedded(self.backbone, samples) if len(samples.shape) > 1 and self.backbone else samples
+
+    def differentiable(self, x: Tensor) -> Tensor:
+        """`embed`, with a gradient back to the pixels."""
+        return self.backbone(x) if self.backbone else x
+
+    def over(self, samples: Samples, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """Apply one of this model's methods to a set that may not fit in memory."""
+        return torch.cat([function(x) for x in self.embedded(samples).batches()])
+
     def predict(self, inputs: Any, search: bool = False, context: str | None = None) -> list[Prediction]:
         """One row for each path, PIL image, array or tensor. `context` paints them all in it first."""
         return self.predict_prepared(
@@ -133,9 +156,16 @@ class Model:
         method = self.latent_method
         return self._run(lambda latent: (method.decoder(*method.split(latent)),), torch.cat([s, z], 1))[0]
 
-    def swap(self, x: Tensor, donors: Tensor) -> Tensor:
-        """Decode each image's S with its donor's Z."""
-        return self.decode(self.encode(x)[0], self.encode(donors)[1])
+    def swap(self, x: Tensor, donors: Tensor, keep_detail: bool = False) -> Tensor:
+        """Decode each image's S with its donor's Z. `keep_detail` carries over what the two latents leave out of it.
+
+        On a backbone, decoding gives features and not pixels.
+        """
+        (s, z), other_z = self.encode(x), self.encode(donors)[1]
+        if not keep_detail:
+            return self.decode(s, other_z)
+        with torch.no_grad():
+            return self.latent_method.decoder.counterfactual(self.embed(x), s, z, other_z)
 
     def search(self, x: Tensor, steps: int = latent_search.STEPS) -> latent_search.Search:
         method = self.latent_method
@@ -147,8 +177,8 @@ class Model:
         return latent_search.Search(*self._run(run, x))
 
     def _run(self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> tuple[Tensor, ...]:
-        device, size = next(self.method.parameters()).device, chunk_size(self.spec.shape)
-        return in_chunks(lambda chunk: function(chunk.to(device)), rows, size)
+        device, size = next(self.method.parameters()).device, chunk_size(self.spec.network_shape)
+        return in_chunks(lambda chunk: function(chunk.to(device)), self.embed(rows), size)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the weights, then `model.json`. A folder without that file holds no model."""

@@ -1,6 +1,7 @@
 """Options declared once, on dataclass fields, for the command line, the forms and stored recipes."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Real
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 from lacim_core.errors import InputError
 
 T = TypeVar("T")
+TEXT = r"[^\0\n]{0,1000}"
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Option:
     high: float = math.inf
     choices: tuple[str, ...] = ()
     separators: str = ""
+    pattern: str = ""  # text that is accepted, besides any choices
+    is_path: bool = False  # it names a folder or file on this machine, so it stays out of links
 
     def parse(self, name: str, value: Any) -> Any:
         """Turn command-line text or a JSON value into a checked value."""
@@ -32,13 +36,17 @@ class Option:
 
     def _nested(self, name: str, value: Any, separators: str) -> Any:
         if not separators:
-            return self._choice(name, value) if self.choices else self._number(name, value)
+            return self._choice(name, value) if self.choices or self.pattern else self._number(name, value)
         if isinstance(value, str):
             value = value.split(separators[0])
         parts = value if isinstance(value, list | tuple) else [value]
         return tuple(self._nested(name, part, separators[1:]) for part in parts)
 
     def _choice(self, name: str, value: Any) -> str:
+        if self.pattern and isinstance(value, str | int) and re.fullmatch(self.pattern, str(value)):
+            return str(value)
+        if not self.choices:
+            raise InputError(f"option {name}: {str(value)[:80]!r} is not text of a length and form that it takes")
         if value not in self.choices:
             raise InputError(f"option {name}: {value!r} is not one of {', '.join(self.choices)}")
         return str(value)

@@ -22,3 +22,8 @@ def home() -> Path:
 
 def runs_folder() -> Path:
     return home() / "runs"
+
+
+def uploads_folder() -> Path:
+    """It holds a folder for each browser, and in that one for each upload."""
+    return home() / "uploads"

@@ -37,7 +37,7 @@ def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda:
 
 
 def measure(model: Model, samples: Samples) -> dict[str, Any]:
-    return summarise(model.logits(samples.x), samples, model.spec)
+    return summarise(model.over(samples, model.logits), samples, model.spec)
 
 
 def measure_search(model: Model, samples: Samples, check: Callable[[], None] = lambda: None) -> dict[str, Any]:

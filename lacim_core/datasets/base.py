@@ -1,14 +1,15 @@
 """The types that every dataset shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from lacim_core.datasets.store import Store, batch_rows
 from lacim_core.errors import unknown
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Samples:
     """N inputs and what is known of each."""
 
-    x: Tensor  # (N, *shape); images and volumes lie in 0-1
+    x: Tensor  # (N, *shape); images and volumes lie in 0-1. With a `store`, (N,) keys into it: see `loaded`
     y: Tensor  # (N,) class, or (N, T) continuous targets
     environment: Tensor  # (N,) index of the training environment; -1 in a test set
     subject: Tensor  # (N,) rows of one subject are the same digit or person, so they are not independent
@@ -27,6 +28,8 @@ class Samples:
     context: Tensor | None = None  # (N,) the recorded context, such as a colour
     ds: Tensor | None = None  # (N, A) the attributes d_s
     truth: Tensor | None = None  # (N, 2, D) the true S and Z, which only a simulation knows
+    mask: Tensor | None = None  # (N, *sides) true on the subject. It is for measuring, and no method trains on it
+    store: Store | None = None
 
     def __post_init__(self) -> None:
         if len({len(column) for column in self._columns().values()}) != 1:
@@ -38,6 +41,27 @@ class Samples:
     def __getitem__(self, rows: Tensor | slice | list[int]) -> "Samples":
         return self._map(lambda column: column[rows])
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one input."""
+        return self.store.shape if self.store else tuple(self.x.shape[1:])
+
+    def loaded(self) -> "Samples":
+        """The same rows with their inputs, and any masks, in memory."""
+        if self.store is None:
+            return self
+        x, mask = self.store.load(self.x)
+        return replace(self, x=x, mask=mask, store=None)
+
+    def batches(self) -> Iterator[Tensor]:
+        """The inputs in order, a few at a time."""
+        size = batch_rows(self.shape)
+        return (self[start : start + size].loaded().x for start in range(0, len(self), size))
+
+    def spread(self, most: int) -> "Samples":
+        """At most so many rows, evenly spaced."""
+        return self[:: len(self) // most + 1]
+
     def to(self, device: torch.device) -> "Samples":
         return self._map(lambda column: column.to(device))
 
@@ -48,13 +72,17 @@ class Samples:
 
     @classmethod
     def join(cls, parts: list["Samples"]) -> "Samples":
-        return cls(**{name: torch.cat([getattr(part, name) for part in parts]) for name in parts[0]._columns()})
+        columns: dict[str, Any] = {
+            name: torch.cat([getattr(part, name) for part in parts]) for name in parts[0]._columns()
+        }
+        return cls(**columns, store=parts[0].store)
 
     def _columns(self) -> dict[str, Tensor]:
-        return {item.name: column for item in fields(self) if (column := getattr(self, item.name)) is not None}
+        return {item.name: column for item in fields(self) if isinstance(column := getattr(self, item.name), Tensor)}
 
     def _map(self, change: Callable[[Tensor], Tensor]) -> "Samples":
-        return replace(self, **{name: change(column) for name, column in self._columns().items()})
+        columns: dict[str, Any] = {name: change(column) for name, column in self._columns().items()}
+        return replace(self, **columns)
 
 
 @dataclass(frozen=True)
@@ -68,6 +96,16 @@ class DataSpec:
     attributes: tuple[str, ...]  # the names of d_s
     environment_ds: tuple[tuple[float, ...], ...]  # (environments, attributes)
     targets: tuple[str, ...] = ()  # the names of a continuous Y, which has no classes
+    layered: bool = False  # each image is a subject in front of a scene
+    features: int = 0  # the width of a frozen backbone's output, if the networks see that in place of pixels
+
+    @property
+    def network_shape(self) -> tuple[int, ...]:
+        return (self.features,) if self.features else self.shape
+
+    @property
+    def is_volume(self) -> bool:
+        return len(self.shape) == 4
 
     @property
     def outputs(self) -> int:
@@ -87,7 +125,7 @@ class DataSpec:
         def frozen(value: Any) -> Any:
             return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
 
-        return cls(**{item.name: frozen(document[item.name]) for item in fields(cls)})
+        return cls(**{item.name: frozen(document[item.name]) for item in fields(cls) if item.name in document})
 
 
 @dataclass(frozen=True)
@@ -98,11 +136,13 @@ class Dataset:
     train: Samples
     validation: Samples
     test: Samples
+    priors: "Priors | None" = field(default=None, kw_only=True)  # what the environments were drawn from, if they were
+    notes: tuple[str, ...] = field(default=(), kw_only=True)  # what a user should know of how it was put together
 
     def __post_init__(self) -> None:
         seen: set[int] = set()
         for name, split in (("train", self.train), ("validation", self.validation), ("test", self.test)):
-            if not len(split) or split.x.shape[1:] != self.spec.shape:
+            if not len(split) or split.shape not in (self.spec.shape, self.spec.network_shape):
                 raise ValueError(f"the {name} split is empty or not shaped {self.spec.shape}")
             if self.spec.classes and not 0 <= split.y.min() <= split.y.max() < len(self.spec.classes):
                 raise ValueError(f"the {name} split has a label that is not a class")
@@ -137,6 +177,12 @@ class Source(ABC):
     options_type: ClassVar[type]
     presets: ClassVar[tuple[Preset, ...]]
     variant_options: ClassVar[tuple[str, ...]] = ()  # models that agree on these can be given the same input
+    reads_data: ClassVar[bool] = False  # whether its test inputs come from `data`
+    own_data: ClassVar[bool] = False  # whether it is the user's own files, so that `data` decides its classes
+    opening: ClassVar[tuple[str, str]] = ("erm", "lacim-anchored")  # the pair of methods to compare first
+    kind: ClassVar[str] = "images"  # or "vectors" or "volumes"
+    subject_word: str = "subject"  # what S should hold, in the app's sentences: "shape"
+    context_word: str = "context"  # what Z should hold: "colour"
 
     def __init__(self, options: Any) -> None:
         self.options = options
@@ -149,6 +195,10 @@ class Source(ABC):
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
         """Bring a path or an object into the form of the training data, in the given context or else in its own."""
 
+    def fetch(self, data: Path | None) -> None:
+        """Download what `build` will need. Only training calls it, so that looking at a page downloads nothing."""
+        return
+
     def method_defaults(self) -> Mapping[str, Any]:
         """Defaults that replace a method's own on this data, where it has the option."""
         return {}
@@ -158,21 +208,33 @@ class Source(ABC):
         return x
 
 
-class ContextSource(Source):
-    """A dataset whose priors can be edited, and whose context can be changed in the pixels.
+class Swappable(Source):
+    """A dataset whose context can be changed in the pixels."""
 
-    Its test subjects never depend on the seed, so any two models can be shown the same ones.
+    @property
+    @abstractmethod
+    def swap_targets(self) -> tuple[str, ...]:
+        """The contexts that an input can be put in."""
+
+    @abstractmethod
+    def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The pixel swap, do(Z = context): (N, *shape) and (N,) to (N, *shape). A mask, if known, marks the subject."""
+
+
+class ContextSource(Swappable):
+    """A dataset that puts its own subjects in contexts, by priors that can be edited.
+
+    Its test subjects never depend on the seed, so any two models can be shown the same ones. Each has a row for
+    every context, one after the other.
     """
 
-    subject_word: str  # what S should hold, in the app's sentences: "shape"
-    context_word: str  # what Z should hold: "colour"
     classes: tuple[str, ...]
     contexts: tuple[str, ...]
     priors: "Priors"
 
-    @abstractmethod
-    def recontext(self, x: Tensor, context: Tensor) -> Tensor:
-        """The pixel swap, do(Z = context): (N, *shape) and (N,) to (N, *shape)."""
+    @property
+    def swap_targets(self) -> tuple[str, ...]:
+        return self.contexts
 
     @abstractmethod
     def read_context(self, x: Tensor) -> Tensor:

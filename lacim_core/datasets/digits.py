@@ -111,7 +111,7 @@ class Digits(ContextSource):
         spec = DataSpec(shape, self.classes, self.contexts, priors.names, attributes, tuple(map(tuple, ds.tolist())))
         generator = torch.Generator().manual_seed(seed)
         train, validation = sampler.train(grey.train, generator), sampler.validation(grey.validation, generator)
-        return Dataset(spec, train, validation, sampler.test(grey.test))
+        return Dataset(spec, train, validation, sampler.test(grey.test), priors=priors)
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         return self.cue.move(x, lambda ink: random_affine(ink, generator, turn=0.2, zoom=0.12, shift=0.07))
@@ -131,7 +131,7 @@ class Digits(ContextSource):
         x = self.cue.draw(torch.from_numpy(ink.amount)[None, None], torch.tensor([context]))[0]
         return Prepared(x, picture.name, warnings)
 
-    def recontext(self, x: Tensor, context: Tensor) -> Tensor:
+    def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.cue.draw(self.cue.read(x)[0], context)
 
     def read_context(self, x: Tensor) -> Tensor:

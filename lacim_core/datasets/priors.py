@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from lacim_core.datasets.base import Samples
+from lacim_core.datasets.store import Store
 from lacim_core.errors import InputError
 from lacim_core.options import option
 
 MAX_ENVIRONMENTS = 16
 MIN_SIZE = 20
-Label = TypeVar("Label", int, Tensor)
+Label = TypeVar("Label", int, Tensor, np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Priors:
     size: tuple[int, ...]
     label_noise: tuple[float, ...]
     test_agreement: np.ndarray  # (classes,)
+    first_class_share: tuple[float, ...] = ()  # for each environment; without it, classes come as they fall
 
     @classmethod
     def of(cls, options: PriorOptions, classes: int) -> "Priors":
@@ -84,6 +86,12 @@ class Priors:
 
     def attributes(self, classes: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
         """The names and (environments, A) values of d_s: the agreement, per class if the classes ever differ."""
+        if self.first_class_share:  # as in the paper's Table 7: the first class's share of each context
+            first = np.array(self.first_class_share)[:, None]
+            usual, other_usual = self.agreement[:, :1], self.agreement[:, 1:]
+            own, others = first * np.hstack([usual, 1 - usual]), (1 - first) * np.hstack([1 - other_usual, other_usual])
+            names = f"share of {classes[0]} in its usual context", f"share of {classes[0]} in the other context"
+            return names, own / (own + others).clip(1e-9)
         if (self.agreement == self.agreement[:, :1]).all():
             return ("agreement",), self.agreement[:, :1]
         return tuple(f"agreement of {name}" for name in classes), self.agreement
@@ -138,21 +146,33 @@ class Sampler:
     """Builds environments from subjects that can be rendered in any context."""
 
     labels: Tensor  # the true class of every subject
-    render: Callable[[Tensor, Tensor, torch.Generator], Tensor]  # (subjects, contexts) to images
+    render: Callable[[Tensor, Tensor, torch.Generator], Tensor]  # (subjects, contexts) to images, or to a store's keys
     classes: Sequence[str]
     contexts: int
     priors: Priors
+    store: Store | None = None
 
     def train(self, subjects: Tensor, generator: torch.Generator) -> Samples:
         """Each subject once, in a context drawn from its environment's prior."""
         sizes = self.priors.sizes(len(subjects))
-        order = torch.randperm(len(subjects), generator=generator)[: sum(sizes)]
         parts = []
-        for index, share in enumerate(subjects[order].split(sizes)):
+        for index, share in enumerate(self._dealt(subjects[torch.randperm(len(subjects), generator=generator)], sizes)):
             y = flip_labels(self.labels[share], self.priors.label_noise[index], len(self.classes), generator)
             context = draw_contexts(y, context_table(self.priors.agreement[index], self.contexts), generator)
             parts.append(self._samples(share, y, context, torch.ones(len(y)), index, generator))
         return Samples.join(parts)
+
+    def _dealt(self, shuffled: Tensor, sizes: list[int]) -> Sequence[Tensor]:
+        if not self.priors.first_class_share:
+            return shuffled[: sum(sizes)].split(sizes)
+        firsts = [round(share * size) for share, size in zip(self.priors.first_class_share, sizes, strict=True)]
+        wanted = np.array([firsts, np.subtract(sizes, firsts)])
+        pools = shuffled[self.labels[shuffled] == 0], shuffled[self.labels[shuffled] != 0]
+        # If one class runs short, every environment shrinks alike and keeps its shares.
+        fit = min(1.0, *(len(pool) / max(counts.sum(), 1) for pool, counts in zip(pools, wanted, strict=True)))
+        counts = (wanted * fit).astype(int).tolist()
+        parts = [pool[: sum(own)].split(own) for pool, own in zip(pools, counts, strict=True)]
+        return [torch.cat(pair) for pair in zip(*parts, strict=True)]
 
     def validation(self, subjects: Tensor, generator: torch.Generator) -> Samples:
         """Held-out subjects dealt to the environments, in every context that their environment can produce."""
@@ -202,4 +222,5 @@ class Sampler:
             weight=weight,
             context=context,
             ds=None if ds is None else ds.expand(len(y), -1),
+            store=self.store,
         )

@@ -103,6 +103,8 @@ class Simulation(Source):
     name = "simulation"
     title = "Simulation"
     credit = "synthetic vectors, after section 7.8 of Sun et al., Latent Causal Invariant Model"
+    kind = "vectors"
+    opening = ("lacim-pooled", "lacim-ds")
     options_type = SimulationOptions
     presets = (
         Preset("Confounder per sample", "The setting of the paper's Table 5.", {}),

@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from lacim_core import networks
 from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.datasets.store import batch_rows
+from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.options import option
 
@@ -38,8 +40,9 @@ class Options:
     network: str = option(
         "compact",
         "Network",
-        "compact is made for a CPU. paper is the far larger Table 14.",
-        choices=tuple(networks.FAMILIES),
+        "compact is made for a CPU. paper is the far larger Table 14. Any other name is a frozen backbone from timm.",
+        choices=(*networks.FAMILIES, *backbones.ALIASES),
+        pattern=backbones.NAME,
     )
     s_dim: int = option(16, "Size of S", "How many numbers the label is predicted from.", low=2, high=256)
 
@@ -76,13 +79,16 @@ class Method(nn.Module, ABC):
         self.spec = spec
         self.options = options
         self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
-        self.networks = networks.family(options.network, spec.shape)
+        self.networks = networks.family(options.network, spec.network_shape, spec.layered)
         self.encoder = self.networks.encoder()
         generative = isinstance(self, LatentMethod)
         self.classifier = self.networks.classifier(classifier_inputs or options.s_dim, spec.outputs, generative)
 
     def adapt(self, train: Samples) -> Samples:
-        """See the training set once, before the first step, and return it as it should be sampled."""
+        """See the training set once, before the first step, and return it as it should be sampled.
+
+        It holds pixels even when a backbone will later turn them into features.
+        """
         return train
 
     @abstractmethod
@@ -117,7 +123,8 @@ class LatentMethod(Method):
     decoder: Decoder
 
     def adapt(self, train: Samples) -> Samples:
-        self.decoder.start_from(train.x[:: len(train) // 1000 + 1])
+        if not self.spec.features:
+            self.decoder.start_from(train.spread(min(1000, 4 * batch_rows(train.shape))).loaded().x)
         return train
 
     @abstractmethod

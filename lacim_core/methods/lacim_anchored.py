@@ -60,7 +60,7 @@ class LacimAnchored(LatentMethod):
     def adapt(self, train: Samples) -> Samples:
         train, self.findings = self.anchor.fit(super().adapt(train))
         # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
-        self.z_draws_first = not is_tint(train)
+        self.z_draws_first = self.spec.layered or not is_tint(train)
         return train
 
     def posteriors(self, x: Tensor) -> Normal:
@@ -82,7 +82,7 @@ class LacimAnchored(LatentMethod):
         half = len(batch) // 2
         s, z = self.split(latent)
         with torch.no_grad():
-            swapped = self.decoder(s[:half], z[-half:])
+            swapped = self.decoder.lesson(batch.x[:half], s[:half], z[:half], z[-half:])
         s_again = self.features(swapped)
         label = self.label_loss(self.classifier(s_again), batch.y[:half]).mean()
         drift = (s_again - self.split(mean)[0][:half]).square().sum(1).mean()

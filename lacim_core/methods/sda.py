@@ -4,12 +4,15 @@ An augmentation that hides the environment acts like an intervention on what dif
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.datasets.store import Store, batch_rows
 from lacim_core.methods.base import Options, Step, one_hot
 from lacim_core.methods.erm import Erm
 from lacim_core.methods.groups import label_codes
@@ -74,6 +77,15 @@ def environment_loss(x: Tensor, train: Samples) -> float:
     return -cross_val_score(classifier, crossed.numpy(), train.environment.numpy(), scoring="neg_log_loss").mean()
 
 
+def _augmented_once(train: Samples, change: Augmentation) -> Samples:
+    """A backbone sees each image only once, so each gets one fixed draw of the augmentation."""
+
+    def read(row: int) -> np.ndarray:
+        return (change(train[[row]].loaded().x, torch.Generator().manual_seed(row))[0] * 255).round().byte().numpy()
+
+    return replace(train, x=torch.arange(len(train)), store=Store(train.shape, read))
+
+
 class Sda(Erm):
     name = "sda"
     title = "SDA"
@@ -85,14 +97,18 @@ class Sda(Erm):
         self.augmentation: Augmentation = lambda x, generator: x
 
     def adapt(self, train: Samples) -> Samples:
-        if len(self.spec.environments) > 1:
-            some, known = train[:: len(train) // _MAX_ROWS + 1], candidates(self.spec.shape)
-            hurt = {
-                name: environment_loss(change(some.x, torch.Generator().manual_seed(0)), some)
-                for name, change in known.items()
-            }
-            chosen = max(hurt, key=hurt.__getitem__)
-            self.augmentation, self.findings = known[chosen], {"augmentation": chosen}
+        if len(self.spec.environments) == 1:
+            return train
+        some, known = train.spread(min(_MAX_ROWS, 8 * batch_rows(train.shape))).loaded(), candidates(self.spec.shape)
+        hurt = {
+            name: environment_loss(change(some.x, torch.Generator().manual_seed(0)), some)
+            for name, change in known.items()
+        }
+        chosen = max(hurt, key=hurt.__getitem__)
+        self.findings = {"augmentation": chosen}
+        if self.spec.features:
+            return _augmented_once(train, known[chosen])
+        self.augmentation = known[chosen]
         return train
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:

@@ -66,9 +66,10 @@ class Finding:
 def find_shortcut(train: Samples) -> Finding:
     """The view whose relation to the label differs most surely between the environments."""
     y = label_codes(train.y)
-    views, guesses, log_p = bank(tuple(train.x.shape[1:])), {}, {}
-    for name, view in views.items():
-        guesses[name] = _nearest_class(torch.cat([view(x) for x in train.x.split(1024)]), y)
+    views, guesses, log_p = bank(train.shape), {}, {}
+    seen = [[view(x) for view in views.values()] for x in train.batches()]
+    for name, parts in zip(views, zip(*seen, strict=True), strict=True):
+        guesses[name] = _nearest_class(torch.cat(parts), y)
         counts = torch.zeros(int(train.environment.max()) + 1, int(y.max()) + 1, 2)
         counts.index_put_((train.environment, y, (guesses[name] == y).long()), torch.ones(len(y)), accumulate=True)
         log_p[name] = min(0.0, difference_log_p(counts.numpy()) + math.log(len(views)))
@@ -81,9 +82,10 @@ def find_shortcut(train: Samples) -> Finding:
 
 def is_tint(train: Samples) -> bool:
     """Whether an image's overall hue is enough to tell its context."""
-    if train.context is None or train.x.dim() < 4:
+    if train.context is None or len(train.shape) < 3:
         return False
-    return bool((_nearest_class(colour(train.x), train.context) == train.context).float().mean() > 0.95)
+    hues = torch.cat([colour(x) for x in train.batches()])
+    return bool((_nearest_class(hues, train.context) == train.context).float().mean() > 0.95)
 
 
 def _nearest_class(seen: Tensor, y: Tensor) -> Tensor:

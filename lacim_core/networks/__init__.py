@@ -2,6 +2,7 @@
 
 from lacim_core.networks.compact import Compact
 from lacim_core.networks.family import Family
+from lacim_core.networks.features import OnFeatures
 from lacim_core.networks.paper import Paper
 from lacim_core.networks.vectors import CompactVectors, PaperVectors
 
@@ -9,5 +10,12 @@ FAMILIES: dict[str, type[Family]] = {"compact": Compact, "paper": Paper}
 _VECTOR_FAMILIES: dict[str, type[Family]] = {"compact": CompactVectors, "paper": PaperVectors}
 
 
-def family(name: str, shape: tuple[int, ...]) -> Family:
-    return (_VECTOR_FAMILIES if len(shape) == 1 else FAMILIES)[name](shape)
+def is_backbone(name: str) -> bool:
+    return name not in FAMILIES
+
+
+def family(name: str, shape: tuple[int, ...], layered: bool = False) -> Family:
+    """For a backbone's name, `shape` is that of its features."""
+    if is_backbone(name):
+        return OnFeatures(shape)
+    return (_VECTOR_FAMILIES if len(shape) == 1 else FAMILIES)[name](shape, layered)

@@ -38,6 +38,15 @@ class Decoder(nn.Module, ABC):
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
         """-log p(x|s,z) as (N,)."""
 
+    def counterfactual(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+        """`x` had its Z been `other_z`. Unlike a plain decoding, it keeps the detail that S and Z do not hold."""
+        changed = x + self(s, other_z) - self(s, z)
+        return changed.clamp(0, 1) if x.dim() > 2 else changed
+
+    def lesson(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+        """The swap that the anchored model trains on."""
+        return self.counterfactual(x, s, z, other_z)
+
 
 class JointDecoder(Decoder):
     """The paper's form, with a Bernoulli for each pixel: S and Z enter together, and either may draw anything."""
@@ -60,16 +69,38 @@ class JointDecoder(Decoder):
 class GaussianDecoder(Decoder):
     """The joint form for real-valued vectors, with a learned noise level for each coordinate."""
 
-    def __init__(self, painter: Painter) -> None:
+    def __init__(self, painter: Painter, log_scale: float = -2.0) -> None:
         super().__init__()
         self.painter = painter
-        self.log_scale = nn.Parameter(torch.full(painter.shape, -2.0))
+        self.log_scale = nn.Parameter(torch.full(painter.shape, log_scale))
 
     def forward(self, s: Tensor, z: Tensor) -> Tensor:
         return self.painter(torch.cat([s, z], 1))
 
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
         return (0.5 * ((x - self(s, z)) / self.log_scale.exp()).square() + self.log_scale).sum(1)
+
+    def lesson(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+        return self(s, other_z)
+
+
+class AdditiveDecoder(Decoder):
+    """For a backbone's features: one linear part from S and one from Z, so that a swap moves only the second."""
+
+    held = False
+
+    def __init__(self, s_dim: int, z_dim: int, width: int) -> None:
+        super().__init__()
+        self.subject, self.context = nn.Linear(s_dim, width, bias=False), nn.Linear(z_dim, width)
+
+    def hold_back_s(self, held: bool) -> None:
+        self.held = held
+
+    def forward(self, s: Tensor, z: Tensor) -> Tensor:
+        return self.context(z) + (0 if self.held and self.training else self.subject(s))
+
+    def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
+        return 2 * (x - self(s, z)).square().sum(1)  # Gaussian noise of spread 0.5
 
 
 class StencilDecoder(Decoder):
@@ -94,6 +125,10 @@ class StencilDecoder(Decoder):
 
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
         return _BernoulliNll.apply(self(s, z), x)
+
+    def lesson(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+        """What the stencil misses of a stroke would keep its old colour."""
+        return self(s, other_z)
 
 
 class _BernoulliNll(torch.autograd.Function):

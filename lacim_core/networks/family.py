@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from lacim_core.networks.decoders import Decoder, JointDecoder, Painter, StencilDecoder
 from lacim_core.networks.heads import mlp
+from lacim_core.networks.layers import LayeredDecoder
 
 
 class Encoder(nn.Module):
@@ -28,8 +29,8 @@ class Encoder(nn.Module):
 class Family(ABC):
     """Builds networks for inputs of one shape: (D), (C, H, W) or (C, D, H, W)."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
+    def __init__(self, shape: tuple[int, ...], layered: bool = False) -> None:
+        self.shape, self.layered = shape, layered
 
     @abstractmethod
     def encoder(self) -> Encoder: ...
@@ -41,6 +42,8 @@ class Family(ABC):
         return JointDecoder(self.painter(s_dim + z_dim, self.shape[0]))
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        if self.layered:
+            return LayeredDecoder(self.painter(s_dim, self.shape[0] + 1), z_dim, self.shape)
         return StencilDecoder(self.painter(s_dim, 1), z_dim, self.shape)
 
     def head(self, inputs: int, outputs: int) -> nn.Module:

@@ -34,20 +34,33 @@ def read_image(path: str | os.PathLike[str]) -> Image.Image:
     return read_picture(path).image
 
 
-def read_picture(path: str | os.PathLike[str]) -> Picture:
+def read_picture(path: str | os.PathLike[str], enough: int | None = None) -> Picture:
+    return decode_picture(_content(path), os.fspath(path), enough)
+
+
+def read_label_map(path: Path) -> np.ndarray:
+    """The stored (H, W) values of a mask, such as a trimap's 1, 2 and 3, whatever its palette shows."""
+    read_picture(path)  # for its limits and messages
+    with Image.open(path, formats=_readable_formats()) as image:
+        return np.array(image.getchannel(0))
+
+
+def _content(path: str | os.PathLike[str]) -> bytes:
     name = os.fspath(path)
     if Path(path).is_dir():
         raise InputError(f"{name} is a folder, not an image")
     try:
         with Path(path).open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror}") from error
-    return decode_picture(content, name)
 
 
-def decode_picture(content: bytes, name: str) -> Picture:
-    """Decode a file's bytes by what they hold, whatever `name` ends in."""
+def decode_picture(content: bytes, name: str, enough: int | None = None) -> Picture:
+    """Decode a file's bytes by what they hold, whatever `name` ends in.
+
+    If sides of `enough` pixels will do, a large JPEG is decoded at a fraction of its size, which is much faster.
+    """
     if not content:
         raise InputError(f"{name} is an empty file")
     if len(content) > MAX_BYTES:
@@ -61,6 +74,8 @@ def decode_picture(content: bytes, name: str) -> Picture:
             raise too_large
         # The second frame of a camera's MPO file is a preview or a depth map, not another picture.
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        if enough:
+            image.draft(None, (2 * enough, 2 * enough))
         image.load()
         notes = (f"{name} has {frames} pages or frames; the first was used",) if frames > 1 else ()
         return Picture(_upright_rgb(image), name, notes)

@@ -16,9 +16,11 @@ from torch import Tensor
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.metrics import headline, worst_headline
 from lacim_core.datasets.base import Dataset
+from lacim_core.embedding import embedded
 from lacim_core.errors import TrainingError
 from lacim_core.methods.base import Step
 from lacim_core.model import Model, channels_last, frozen
+from lacim_core.networks import backbones, is_backbone
 from lacim_core.plan import Plan
 
 _REPORTS = 20
@@ -42,11 +44,17 @@ class Trainer:
     so the weights and the optimiser are all the state that resuming needs."""
 
     def __init__(self, plan: Plan, dataset: Dataset, device: torch.device) -> None:
-        self.plan, self.dataset, self.device, self.options = plan, dataset, device, plan.method_options
+        self.plan, self.device, self.options = plan, device, plan.method_options
+        backbone = backbones.load(self.options.network) if is_backbone(self.options.network) else None
+        spec = replace(dataset.spec, features=backbone.width) if backbone else dataset.spec
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(plan.recipe.seed)
-            method = plan.method_type(dataset.spec, self.options)
-        self.train = method.adapt(dataset.train)
+            method = plan.method_type(spec, self.options)
+        self.dataset, self.train = dataset, method.adapt(dataset.train)
+        if backbone:
+            splits = self.train, dataset.train, dataset.validation, dataset.test
+            self.train, *rest = (embedded(backbone, split, device) for split in splits)
+            self.dataset = Dataset(spec, *rest)
         self.method = channels_last(method.to(device))
         rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
         self.optimiser = _OPTIMISERS[self.options.optimiser](method.parameters(), **rates)
@@ -94,8 +102,10 @@ class Trainer:
         seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]
         step = Step(torch.Generator().manual_seed(int(seed)), self.step / self.options.steps)
         draws = torch.rand(self.options.batch_size, generator=step.generator, dtype=torch.float64)
-        batch = self.train[torch.searchsorted(self._edges, draws * self._edges[-1])]
-        batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator)).to(self.device)
+        batch = self.train[torch.searchsorted(self._edges, draws * self._edges[-1])].loaded()
+        if not self.dataset.spec.features:
+            batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator), mask=None)
+        batch = batch.to(self.device)
         if not self.method.training:
             self.method.train()
         terms = self.method.losses(batch, step)

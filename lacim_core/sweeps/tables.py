@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from lacim_core.exports import not_a_formula
 from lacim_core.storage import write_bytes
 from lacim_core.sweeps.results import METRICS, Results, Row
 
@@ -83,13 +84,9 @@ def as_csv(results: Results) -> str:
         pairs = [(row.mean(name), row.spread(name)) if name in row.values else (None, None) for name in metrics]
         numbers = [None if number is None else round(number, 5) for pair in pairs for number in pair]
         writer.writerow(
-            [_not_a_formula(row.grid), row.dataset, row.method, options, row.selection, len(row.seeds), *numbers]
+            [not_a_formula(row.grid), row.dataset, row.method, options, row.selection, len(row.seeds), *numbers]
         )
     return text.getvalue()
-
-
-def _not_a_formula(text: str) -> str:
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _markdown(text: str) -> str:

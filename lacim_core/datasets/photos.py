@@ -1,0 +1,41 @@
+"""What all datasets of a subject in a scene share: how a picture comes in, and how its scene is replaced."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lacim_core.datasets.augment import move_photo
+from lacim_core.datasets.base import Prepared, Swappable
+from lacim_core.readers.images import as_picture
+from lacim_core.scenery import masks
+from lacim_core.scenery.compose import Backdrops, as_tensor
+
+FEATURE_DEFAULTS = {"network": "resnet18", "steps": 600, "s_dim": 16, "z_dim": 8}
+
+
+class Photos(Swappable):
+    context_word = "scene"
+
+    def __init__(self, options: Any, backdrops: Backdrops) -> None:
+        super().__init__(options)
+        self.backdrops, self.side = backdrops, backdrops.side
+
+    @property
+    def swap_targets(self) -> tuple[str, ...]:
+        return self.backdrops.scenes
+
+    def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        return move_photo(x, generator)
+
+    def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
+        picture = as_picture(item, name)
+        x = as_tensor(picture.image, self.side)
+        if context is not None:
+            x = self.recontext(x[None], torch.tensor([context]))[0]
+        return Prepared(x, picture.name, picture.warnings)
+
+    def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Without the subjects' masks, they are proposed."""
+        scenes = torch.stack([as_tensor(self.backdrops(index, "test", 0)) for index in context.tolist()])
+        return scenes.lerp(x, (masks.propose(x) if mask is None else mask.float())[:, None])

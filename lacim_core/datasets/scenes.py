@@ -1,0 +1,49 @@
+"""Drawn cats and dogs in drawn landscapes: a stand-in for the paper's NICO animals that needs no download."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lacim_core.datasets.base import Preset
+from lacim_core.datasets.staged import Cast, Staged, StagedOptions, table_7
+from lacim_core.scenery.animals import draw_animal
+
+_TEST, _VALIDATION, _TRAIN = 500, 300, 4000
+_drawn = lru_cache(_TEST + _VALIDATION + _TRAIN)(draw_animal)
+
+
+@dataclass(frozen=True)
+class SceneOptions(StagedOptions):
+    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.98,))
+
+
+class Scenes(Staged):
+    name = "scenes"
+    title = "Drawn animals"
+    credit = "synthetic pictures that this project draws by code"
+    options_type = SceneOptions
+    presets = (
+        Preset("Strong shortcut", "Cats are on snow and dogs on grass in 99 of 100 training images.", {}),
+        Preset("Moderate shortcut", "Three in 100 images break the rule.", {"agreement": "0.99,0.95"}),
+        table_7(8),
+        table_7(14),
+        Preset("No shortcut", "The scene says nothing about the animal.", {"agreement": "0.5,0.5"}),
+        Preset("Perfect shortcut", "No image breaks the rule.", {"agreement": "1,1"}),
+    )
+
+    def cast(self, data: Path | None) -> Cast:
+        test, validation, train = (animals := torch.arange(_TEST + _VALIDATION + _TRAIN)).split(
+            [_TEST, _VALIDATION, _TRAIN]
+        )
+        splits = {"train": train, "validation": validation, "test": test}
+        return Cast(animals % 2, animals, splits, lambda animal: _drawn(animal % 2, animal // 2, self.side))
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        return {"steps": 2000, "batch_size": 32, "s_dim": 32, "z_dim": 8, "anchor": "inferred"} | {
+            "reconstruction_weight": 0.1,
+            "z_kl_weight": 3,
+        }

@@ -1,0 +1,21 @@
+"""Heads for a frozen backbone's features. The backbone has done the hard part, and a few hundred photos fit no more."""
+
+from torch import nn
+
+from lacim_core.networks.decoders import AdditiveDecoder, Decoder, GaussianDecoder, Painter
+from lacim_core.networks.family import Encoder, Family
+from lacim_core.networks.heads import mlp
+
+
+class OnFeatures(Family):
+    def encoder(self) -> Encoder:
+        return Encoder([], nn.Identity(), self.shape[0])
+
+    def painter(self, inputs: int, channels: int) -> Painter:
+        return Painter(mlp(inputs, channels, hidden=128), (channels,))
+
+    def decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        return GaussianDecoder(self.painter(s_dim + z_dim, self.shape[0]), log_scale=-0.5)
+
+    def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        return AdditiveDecoder(s_dim, z_dim, self.shape[0])

@@ -1,0 +1,34 @@
+"""Slow preparation says how far it is to whoever listens, without each layer passing a callback down."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+Listener = Callable[[str, int, int], None]  # what is being done, how many are done, and of how many
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """A listener may raise, to stop the work."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def report(what: str, done: int, total: int) -> None:
+    if listener := _listener.get():
+        listener(what, done, total)
+
+
+def counted(what: str, items: Iterable[T], total: int) -> Iterator[T]:
+    """The items, with at most about a hundred reports."""
+    for done, item in enumerate(items):
+        if done % (total // 100 + 1) == 0:
+            report(what, done, total)
+        yield item
+    report(what, total, total)

@@ -1,0 +1,79 @@
+"""Unpack a zip file, within its own folder and within limits."""
+
+import hashlib
+import re
+import secrets
+import shutil
+import stat
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+from lacim_core import progress
+from lacim_core.cache import cache_folder
+from lacim_core.errors import InputError
+from lacim_core.readers.folders import is_litter
+
+MAX_BYTES = 20_000_000_000
+MAX_FILES = 200_000
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and path.is_file()
+
+
+def inside(folder: Path, name: str) -> Path:
+    """Where a name from an archive or a browser belongs in `folder`. Raises if it would lead out of it."""
+    parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".")]
+    if not parts or name[0] in "/\\" or ".." in parts or re.match(r"[A-Za-z]:", name) or "\0" in name:
+        raise InputError(f"the name {name[:120]!r} would lead outside the folder")
+    return folder.joinpath(*parts)
+
+
+def unpack(source: Path | IO[bytes], name: str, folder: Path, most_bytes: int = MAX_BYTES) -> None:
+    """Every name and size is checked before anything is written. Links and litter are left out."""
+    try:
+        with zipfile.ZipFile(source) as archive:
+            entries = [entry for entry in archive.infolist() if _is_plain_file(entry)]
+            # zipfile never yields more of an entry than its stated size, so the sum binds.
+            size = sum(entry.file_size for entry in entries)
+            if len(entries) > MAX_FILES or size > most_bytes:
+                raise InputError(f"it unpacks past the limit of {MAX_FILES:,} files and {most_bytes / 10**6:,.0f} MB")
+            targets = [inside(folder, entry.filename) for entry in entries]
+            folder.mkdir(parents=True, exist_ok=True)
+            if size > shutil.disk_usage(folder).free:
+                raise InputError(f"it needs {size / 10**6:,.0f} MB, and the disk has less")
+            for entry, target in progress.counted("Unpacking", zip(entries, targets, strict=True), len(entries)):
+                if not any(map(is_litter, target.relative_to(folder).parts)):
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with archive.open(entry) as packed, target.open("wb") as file:
+                        shutil.copyfileobj(packed, file)
+    except InputError as error:
+        raise InputError(f"{name} is refused: {error}") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+        raise InputError(f"{name} is damaged or is not a zip file") from error
+    except RuntimeError as error:
+        raise InputError(f"{name} has a password or a rare compression: unpack it yourself") from error
+    except OSError as error:
+        raise InputError(f"{name} cannot be unpacked: {error.strerror or error}") from error
+
+
+def unpacked(path: Path) -> Path:
+    """A folder in the cache that holds the zip file's contents."""
+    about = path.stat()
+    digest = hashlib.sha256(repr((str(path.resolve()), about.st_size, about.st_mtime_ns)).encode()).hexdigest()
+    folder = cache_folder() / "unpacked" / digest[:16]
+    if not folder.exists():
+        partial = folder.with_name(f".{secrets.token_hex(4)}.partial")
+        try:
+            unpack(path, str(path), partial)
+            if not folder.exists():
+                partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return folder
+
+
+def _is_plain_file(entry: zipfile.ZipInfo) -> bool:
+    return not entry.filename.endswith(("/", "\\")) and not stat.S_ISLNK(entry.external_attr >> 16)
