@@ -14,9 +14,9 @@ from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
-from lacim_core import embedding
-from lacim_core.datasets.base import ContextSource, DataSpec, Prepared, Samples, Source
-from lacim_core.errors import InputError
+from lacim_core import embedding, familiarity
+from lacim_core.datasets.base import ContextSource, DataSpec, Prepared, Samples, Source, Swappable
+from lacim_core.errors import InputError, unknown
 from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
 from lacim_core.methods.batching import chunk_size, in_chunks
@@ -27,6 +27,7 @@ from lacim_core.recipe import Recipe
 from lacim_core.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json, write_bytes, write_json
 
 FORMAT = 1
+_FAMILIAR = "familiar/"  # starts the names of `Familiarity`'s tensors in the weights file
 MAX_WEIGHT_BYTES = 2_000_000_000
 
 
@@ -36,6 +37,7 @@ class Prediction(TypedDict):
     probabilities: NotRequired[dict[str, float]]
     values: NotRequired[dict[str, float]]  # for a continuous Y, in place of the two above
     warnings: list[str]
+    unfamiliar: NotRequired[bool]  # present, and true, if the input is unlike the training data
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,7 @@ class Model:
     plan: Plan = field(repr=False)
     method: Method = field(repr=False)
     result: dict[str, Any] = field(default_factory=dict, repr=False)
+    familiar: familiarity.Familiarity | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
         return f"<Model: {self.recipe.method} on {self.recipe.dataset}, seed {self.recipe.seed}>"
@@ -62,6 +65,19 @@ class Model:
         if not isinstance(self.source, ContextSource):
             raise InputError(f"the {self.recipe.dataset} dataset has no context that can be changed in the input")
         return self.source
+
+    @property
+    def swappable(self) -> Swappable:
+        if not isinstance(self.source, Swappable):
+            raise InputError(f"the {self.recipe.dataset} dataset has no context that can be changed in the input")
+        return self.source
+
+    def swap_index(self, context: str) -> int:
+        """The place of a name among the contexts that an input can be put in."""
+        targets = self.source.swap_targets if isinstance(self.source, Swappable) else ()
+        if context not in targets:
+            raise unknown("context", context, targets)
+        return targets.index(context)
 
     @property
     def spec(self) -> DataSpec:
@@ -121,13 +137,14 @@ class Model:
 
     def prepare(self, item: Any, context: str | None = None, name: str = "the input") -> Prepared:
         """One path, PIL image, array or tensor, as the model is given it."""
-        index = None if context is None else self.spec.context_index(context)
+        index = None if context is None else self.swap_index(context)
         return self.source.prepare(item, name, index)
 
     def predict_prepared(self, items: list[Prepared], search: bool = False) -> list[Prediction]:
         if not items:
             return []
-        rows, classes = self.logits(torch.stack([item.x for item in items]), search), self.spec.classes
+        x = self.embed(torch.stack([item.x for item in items]))
+        rows, classes = self.logits(x, search), self.spec.classes
 
         def answer(row: Tensor) -> dict[str, Any]:
             if not classes:
@@ -135,10 +152,24 @@ class Model:
             probabilities = dict(zip(classes, row.softmax(0).tolist(), strict=True))
             return {"label": classes[int(row.argmax())], "probabilities": probabilities}
 
+        def caveats(item: Prepared, strange: bool) -> dict[str, Any]:
+            if strange:
+                return {"warnings": [*item.warnings, familiarity.WARNING], "unfamiliar": True}
+            return {"warnings": list(item.warnings)}
+
         return [
-            cast(Prediction, {"file": item.name, **answer(row), "warnings": list(item.warnings)})
-            for item, row in zip(items, rows, strict=True)
+            cast(Prediction, {"file": item.name, **answer(row), **caveats(item, strange)})
+            for item, row, strange in zip(items, rows, self.unfamiliar(x).tolist(), strict=True)
         ]
+
+    def describe(self, x: Tensor) -> Tensor:
+        return self._run(lambda chunk: (familiarity.describe(self.method, chunk),), x)[0]
+
+    def unfamiliar(self, x: Tensor) -> Tensor:
+        """(N,) whether each input is unlike the training data. Models of digits and vectors do not check."""
+        if self.familiar is None:
+            return torch.zeros(len(x), dtype=torch.bool)
+        return self.familiar.strangeness(self.describe(x)) > 1
 
     def logits(self, x: Tensor, search: bool = False) -> Tensor:
         """(N, *shape) prepared images to (N, classes), or to the means of a continuous Y."""
@@ -184,7 +215,9 @@ class Model:
         """Write the weights, then `model.json`. A folder without that file holds no model."""
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        weights = safetensors.torch.save({k: v.cpu().contiguous() for k, v in self.method.state_dict().items()})
+        tensors = dict(self.method.state_dict())
+        tensors |= {_FAMILIAR + name: value for name, value in vars(self.familiar).items()} if self.familiar else {}
+        weights = safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()})
         write_bytes(folder / WEIGHTS_FILE, weights)
         document = {"format": FORMAT, "recipe": self.recipe.to_json(), "spec": asdict(self.spec), "result": self.result}
         write_json(folder / MODEL_FILE, document | {"weights_sha256": hashlib.sha256(weights).hexdigest()})
@@ -207,10 +240,13 @@ class Model:
         except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:
             raise InputError(f"{path} is damaged: a field is missing or wrong ({error!r})") from error
         try:
-            method.load_state_dict(safetensors.torch.load(_read_weights(weights_path, digest)), assign=True)
-        except (SafetensorError, RuntimeError) as error:
+            tensors = safetensors.torch.load(_read_weights(weights_path, digest))
+            own = {name.removeprefix(_FAMILIAR): tensors.pop(name) for name in [*tensors] if name.startswith(_FAMILIAR)}
+            familiar = familiarity.Familiarity(**own) if own else None
+            method.load_state_dict(tensors, assign=True)
+        except (SafetensorError, RuntimeError, TypeError) as error:
             raise InputError(f"{weights_path} does not fit the network that {MODEL_FILE} describes") from error
-        return cls(plan, frozen(method), result)
+        return cls(plan, frozen(method), result, familiar)
 
 
 def channels_last(method: Method) -> Method:

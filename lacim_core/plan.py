@@ -7,11 +7,12 @@ from pathlib import Path
 from lacim_core import options
 from lacim_core.datasets import SOURCES
 from lacim_core.datasets.base import Dataset, Source
-from lacim_core.errors import unknown
+from lacim_core.errors import InputError, unknown
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import AttributeMethod, LatentMethod, Method, Options
 from lacim_core.methods.paper_preset import paper_preset
-from lacim_core.methods.tuned import TUNED
+from lacim_core.methods.tuned import ON_FEATURES, TUNED, TUNED_ON_FEATURES
+from lacim_core.networks import is_backbone
 from lacim_core.recipe import Recipe
 
 # Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
@@ -38,11 +39,19 @@ class Plan:
         for name in given:
             if name not in known:
                 raise unknown(f"{recipe.method} option", name, known)
+        for name, value in given.items():
+            if known[name].is_path and known[name].parse(name, value):
+                given[name] = str(Path(str(value)).expanduser().absolute())
         source = source_type(options.build(source_type.options_type, given))
         defaults = {**TUNED.get(recipe.method, {}), **source.method_defaults()}
+        network = options.declared(Options)["network"].parse("network", (defaults | given).get("network", "compact"))
+        if preset != "paper" and is_backbone(network):
+            defaults |= ON_FEATURES | TUNED_ON_FEATURES.get(recipe.method, {})
         if preset == "paper":
             defaults |= paper_preset(recipe.dataset, recipe.method, issubclass(method_type, LatentMethod))
         method_options = options.build(method_type.options_type, defaults | given)
+        if is_backbone(method_options.network) and source.kind != "images":
+            raise InputError(f"option network: {network!r} is not compact or paper, and backbones take only images")
         complete = replace(
             recipe,
             options=options.as_json(source.options) | options.as_json(method_options),
@@ -50,8 +59,15 @@ class Plan:
         )
         return cls(complete, source, method_type, method_options)
 
+    @property
+    def data(self) -> Path | None:
+        return None if self.recipe.data is None else Path(self.recipe.data)
+
+    def fetch(self) -> None:
+        self.source.fetch(self.data)
+
     def dataset(self) -> Dataset:
-        return self.source.build(self.recipe.seed, None if self.recipe.data is None else Path(self.recipe.data))
+        return self.source.build(self.recipe.seed, self.data)
 
     @property
     def has_learned_prior(self) -> bool:
@@ -60,9 +76,8 @@ class Plan:
     @property
     def variant(self) -> Recipe:
         """The default recipe for inputs that look like these. Models with equal variants can be shown the same ones."""
-        return Recipe(
-            self.recipe.dataset, options={name: self.recipe.options[name] for name in self.source.variant_options}
-        )
+        chosen = {name: self.recipe.options[name] for name in self.source.variant_options}
+        return Recipe(self.recipe.dataset, options=chosen, data=self.recipe.data if self.source.own_data else None)
 
     def changes(self) -> dict[str, str]:
         """The options that differ from today's defaults, as they are typed after `--set`."""

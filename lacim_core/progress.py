@@ -20,9 +20,13 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def listener() -> Listener:
+    """Whoever listens now, so that a new listener can pass reports on."""
+    return _listener.get() or (lambda what, done, total: None)
+
+
 def report(what: str, done: int, total: int) -> None:
-    if listener := _listener.get():
-        listener(what, done, total)
+    listener()(what, done, total)
 
 
 def counted(what: str, items: Iterable[T], total: int) -> Iterator[T]:

@@ -1,6 +1,7 @@
 """Intervals and tests that several layers share."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +14,13 @@ def wilson(share: float, count: float) -> list[float]:
     centre = share + _Z**2 / (2 * count)
     half = _Z * math.sqrt(max(share * (1 - share), 0) / count + _Z**2 / (4 * count**2))
     return [min(max(edge / (1 + _Z**2 / count), 0.0), 1.0) for edge in (centre - half, centre + half)]
+
+
+def mean_interval(shares: Sequence[tuple[float, float, float]]) -> list[float]:
+    """The interval of the mean of independent shares, each given with its own two ends (Zou and Donner's MOVER)."""
+    share, low, high = np.array(shares).T
+    below, above = (float(np.linalg.norm(end - share)) / len(share) for end in (low, high))
+    return [float(share.mean()) - below, float(share.mean()) + above]
 
 
 def difference_log_p(counts: np.ndarray) -> float:

@@ -1,18 +1,22 @@
 """A model's result: the JSON that `lacim train` prints and `model.json` keeps."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from lacim_core.analysis import interventions, latents, recovery
+from lacim_core.analysis import interventions, latents, recovery, saliency
 from lacim_core.analysis.metrics import headline, measure_of, summarise
 from lacim_core.datasets.base import ContextSource, Dataset, Samples
+from lacim_core.datasets.store import batch_rows
 from lacim_core.model import Model
 
 # Search costs as much as fifty training passes, and probes and swaps gain little from more.
 SEARCH_SUBJECTS = 250
 ANALYSIS_ROWS = 2000
+_SEARCH_VALUES = 1_200_000  # so large inputs are searched for fewer subjects
+_SALIENCY_ROWS = 40
 
 
 def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda: None) -> dict[str, Any]:
@@ -29,11 +33,22 @@ def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda:
     check()
     if dataset.validation.truth is not None and model.has_latents:
         result["latents"] = recovery.scores(model, dataset.validation)
-    if isinstance(model.source, ContextSource):
+    if len(model.spec.shape) > 1:
         result |= _context_measures(model, dataset)
+    check()
+    if dataset.test.store and dataset.test.store.masked:
+        result["saliency"] = saliency.on_subject(model, dataset.test[:_SALIENCY_ROWS].loaded())
     if model.has_latents:
-        result["search"] = measure_search(model, dataset.test.first_subjects(SEARCH_SUBJECTS), check)
-    return result
+        subjects = min(SEARCH_SUBJECTS, max(24, _SEARCH_VALUES // math.prod(model.spec.network_shape)))
+        result["search"] = measure_search(model, in_memory(model, dataset.test.first_subjects(subjects)), check)
+    return result | ({"notes": list(dataset.notes)} if dataset.notes else {})
+
+
+def in_memory(model: Model, samples: Samples) -> Samples:
+    """The first rows, as many as an analysis needs and memory holds, in the form that the networks take."""
+    per_subject = len(model.spec.contexts) if isinstance(model.source, ContextSource) else 1
+    most = min(ANALYSIS_ROWS, 8 * batch_rows(model.spec.network_shape))
+    return model.embedded(samples[: most - most % per_subject]).loaded()
 
 
 def measure(model: Model, samples: Samples) -> dict[str, Any]:
@@ -54,14 +69,18 @@ def measure_search(model: Model, samples: Samples, check: Callable[[], None] = l
 
 
 def _context_measures(model: Model, dataset: Dataset) -> dict[str, Any]:
-    test = dataset.test.first_subjects(ANALYSIS_ROWS // len(model.spec.contexts))
-    train = dataset.train[:: len(dataset.train) // ANALYSIS_ROWS + 1]
+    test, train = in_memory(model, dataset.test), in_memory(model, dataset.train.spread(ANALYSIS_ROWS))
     units = {
         f"label_unit_{space}": latents.label_unit(values, train.y)
         for space, values in latents.latent_spaces(model, train.x).items()
     }
-    swaps = interventions.swap_scores(model, test) if model.has_latents else {}
-    return {
-        "latents": latents.probe_scores(model, test) | units,
-        "interventions": interventions.flip_rate(model, test) | swaps,
-    }
+    changes = {}
+    if model.has_latents and test.context is not None and len(test.context.unique()) > 1:
+        changes = interventions.swap_scores(model, test)
+    if not isinstance(model.source, ContextSource):
+        return {"latents": latents.probe_scores(model, test, balance=True) | units, "interventions": changes}
+    changes |= (interventions.paired_flip_rate if dataset.test.store else interventions.flip_rate)(model, test)
+    measures = {"latents": latents.probe_scores(model, test) | units, "interventions": changes}
+    if model.spec.layered:
+        measures["intervened"] = measure(model, interventions.intervened_set(dataset.test))
+    return measures

@@ -1,20 +1,25 @@
 """Change the context, in the pixels or in Z, and see what follows."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from lacim_core.analysis.metrics import score
-from lacim_core.datasets.base import Samples
+from lacim_core.datasets.base import ContextSource, Samples
 from lacim_core.methods.base import AttributeMethod
 from lacim_core.model import Model
 
+INTERVENED_GROUP = 30  # images of each pair of label and context in the paper's Table 8
 
-def in_every_context(model: Model, x: Tensor) -> Tensor:
-    """One (*shape) image to (contexts, *shape), by the pixel swap."""
-    count = len(model.spec.contexts)
-    return model.context_source.recontext(x.expand(count, *x.shape), torch.arange(count))
+
+def in_every_context(model: Model, x: Tensor, mask: Tensor | None = None) -> Tensor:
+    """One (*shape) input to (contexts, *shape), by the pixel swap."""
+    count = len(model.swappable.swap_targets)
+    return model.swappable.recontext(
+        x.expand(count, *x.shape), torch.arange(count), None if mask is None else mask.expand(count, *mask.shape)
+    )
 
 
 def flip_rate(model: Model, samples: Samples) -> dict[str, Any]:
@@ -25,6 +30,40 @@ def flip_rate(model: Model, samples: Samples) -> dict[str, Any]:
         model.logits(model.context_source.recontext(samples.x, (samples.context + shift) % count)).argmax(1) != before
         for shift in range(1, count)
     ]
+    return _flips(flips, samples)
+
+
+def paired_flip_rate(model: Model, samples: Samples) -> dict[str, Any]:
+    """`flip_rate` for rows that already show each subject in every context, one after the other."""
+    answers = model.logits(samples.x).argmax(1).view(-1, len(model.spec.contexts))
+    return _flips([(answers != answers.roll(shift, 1)).flatten() for shift in range(1, answers.shape[1])], samples)
+
+
+def intervened_set(test: Samples) -> Samples:
+    """The set of the paper's Table 8: each class put in each context, equally often, with no subject used twice."""
+    assert test.context is not None
+    count, rows = int(test.context.max()) + 1, []
+    for label in test.y.unique():
+        subjects = (test.y == label).nonzero().view(-1, count)
+        rows += [subjects[context::count, context][:INTERVENED_GROUP] for context in range(count)]
+    chosen = test[torch.cat(rows)]
+    return replace(chosen, weight=torch.ones(len(chosen)))
+
+
+def nearest(model: Model, decoded: Tensor, among: Tensor) -> Tensor:
+    """For each decoded input, the row of `among` that is closest to it. Decoded features are shown this way."""
+    return torch.cdist(decoded.flatten(1), model.embed(among).flatten(1)).argmin(1)
+
+
+def contexts_shown(model: Model, decoded: Tensor, known: Samples) -> Tensor:
+    """By the dataset's own rule if it has one for these, else the context of the nearest of the `known` rows."""
+    if isinstance(model.source, ContextSource) and not model.spec.features:
+        return model.source.read_context(decoded)
+    assert known.context is not None
+    return known.context[nearest(model, decoded, known.x)]
+
+
+def _flips(flips: list[Tensor], samples: Samples) -> dict[str, Any]:
     measured = score(torch.stack(flips).double().mean(0), samples, weighted=False)
     return {"flip_rate": measured["accuracy"], "flip_interval": measured["interval"]}
 
@@ -46,7 +85,7 @@ def swap_scores(model: Model, samples: Samples) -> dict[str, float]:
     swapped = model.decode(s, z[donor])
     return {
         "swap_takes_context": float(
-            (model.context_source.read_context(swapped) == samples.context[donor]).double().mean()
+            (contexts_shown(model, swapped, samples) == samples.context[donor]).double().mean()
         ),
         "swap_keeps_label": float(
             (model.logits(swapped).argmax(1) == model.logits(samples.x).argmax(1)).double().mean()

@@ -1,11 +1,15 @@
 """What S and Z hold: probes, the unit most tied to the label, and maps in two dimensions."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from lacim_core.datasets.base import Samples
 from lacim_core.model import Model
+
+_FOLDS = 4
 
 
 def latent_spaces(model: Model, x: Tensor) -> dict[str, Tensor]:
@@ -21,18 +25,38 @@ def probe(values: Tensor, target: Tensor, subject: Tensor) -> float:
     from sklearn.preprocessing import StandardScaler
 
     pipeline = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
-    scores = cross_val_score(pipeline, values.numpy(), target.numpy(), groups=subject.numpy(), cv=GroupKFold(4))
-    return float(scores.mean())
+    scores = cross_val_score(pipeline, values.numpy(), target.numpy(), groups=subject.numpy(), cv=GroupKFold(_FOLDS))
+    return float(np.nanmean(scores))
 
 
-def probe_scores(model: Model, samples: Samples) -> dict[str, float]:
-    """`label_from_s`, `context_from_z` and so on. Context and label must be independent in `samples`."""
+def probe_scores(model: Model, samples: Samples, balance: bool = False) -> dict[str, float]:
+    """`label_from_s`, `context_from_z` and so on. Context and label must be independent in `samples`.
+
+    `balance` makes them so, by taking as many rows of each pair. A probe that has too few rows is left out.
+    """
+    if balance:
+        samples = _balanced(samples)
     targets = {"label": samples.y} | ({} if samples.context is None else {"context": samples.context})
     return {
         f"{name}_from_{space}": probe(values, target, samples.subject)
         for space, values in latent_spaces(model, samples.x).items()
         for name, target in targets.items()
+        if len(kinds := target.unique()) > 1
+        and all(len(samples.subject[target == kind].unique()) >= 2 * _FOLDS for kind in kinds)
     }
+
+
+def _balanced(samples: Samples) -> Samples:
+    """Without its contexts, if some pair of label and context is too rare."""
+    if samples.context is None:
+        return samples
+    pairs = [
+        ((samples.y == label) & (samples.context == context)).nonzero()[:, 0]
+        for label in samples.y.unique()
+        for context in samples.context.unique()
+    ]
+    fewest = min(map(len, pairs))
+    return samples[torch.cat([rows[:fewest] for rows in pairs])] if fewest >= _FOLDS else replace(samples, context=None)
 
 
 def label_unit(values: Tensor, y: Tensor) -> int:

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.statistics import wilson
+from lacim_core.statistics import mean_interval, wilson
+
+_MOST_IN_CONFUSION = 20  # classes
 
 
 def score(hits: Tensor, samples: Samples, weighted: bool = True) -> dict[str, Any]:
@@ -49,6 +51,8 @@ def summarise(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, An
     summary = measure_of(outputs, samples)
     if spec.classes:
         summary |= _by_class(outputs.argmax(1) == samples.y, samples, spec)
+        if len(spec.classes) <= _MOST_IN_CONFUSION:
+            summary["confusion"] = _confusion(outputs.argmax(1), samples, len(spec.classes))
     if samples.environment.min() >= 0:
         summary["environments"] = [
             {"name": name} | measure_of(outputs[rows], samples[rows])
@@ -60,10 +64,15 @@ def summarise(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, An
 
 def _by_class(hits: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
     labels = samples.y.unique().tolist()
-    recalls = [score(hits[samples.y == label], samples[samples.y == label])["accuracy"] for label in labels]
+    classes = [{"label": spec.classes[y]} | score(hits[samples.y == y], samples[samples.y == y]) for y in labels]
     shares = torch.bincount(samples.y, samples.weight.double()) / samples.weight.double().sum()
-    summary: dict[str, Any] = {"balanced_accuracy": float(np.mean(recalls)), "majority_accuracy": float(shares.max())}
-    if samples.context is not None:
+    summary: dict[str, Any] = {
+        "balanced_accuracy": float(np.mean([row["accuracy"] for row in classes])),
+        "balanced_interval": mean_interval([(row["accuracy"], *row["interval"]) for row in classes]),
+        "majority_accuracy": float(shares.max()),
+        "classes": classes,
+    }
+    if samples.context is not None and spec.contexts:
         summary["groups"] = [
             {"label": spec.classes[label], "context": name} | score(hits[rows], samples[rows], weighted=False)
             for label in labels
@@ -74,8 +83,19 @@ def _by_class(hits: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
     return summary
 
 
+def _confusion(answers: Tensor, samples: Samples, classes: int) -> list[list[float]]:
+    """The weighted count of each answer (columns) for each true class (rows)."""
+    counts = torch.bincount(samples.y * classes + answers, samples.weight.double(), classes**2)
+    return counts.view(classes, classes).round(decimals=3).tolist()
+
+
 def worst_group(summary: dict[str, Any]) -> dict[str, Any]:
     return min(summary["groups"], key=lambda group: group["accuracy"])
+
+
+def covers_every_group(summary: dict[str, Any], spec: DataSpec) -> bool:
+    """Whether `reweighted` can move it to any prior."""
+    return bool(spec.contexts) and len(summary.get("groups", ())) == len(spec.classes) * len(spec.contexts)
 
 
 def reweighted(summary: dict[str, Any], spec: DataSpec, table: np.ndarray) -> dict[str, Any]:

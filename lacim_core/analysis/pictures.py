@@ -14,9 +14,14 @@ _STRENGTH = np.array([[0, 0, 0], [70, 30, 130], [225, 110, 40], [255, 245, 170]]
 _SIGNED = np.array([[170, 220, 255], [30, 110, 220], [0, 0, 0], [230, 130, 20], [255, 235, 170]])
 
 
+def flat(x: Tensor) -> Tensor:
+    """An image as it is. A (C, right, front, up) volume gives the coronal slice through a brain's hippocampi."""
+    return x if x.dim() == 3 else x[:, :, round(0.49 * (x.shape[2] - 1))].transpose(1, 2).flip(1)
+
+
 def to_image(x: Tensor, side: int | None = None) -> Image.Image:
     """(C, H, W) in 0-1 to RGB, enlarged by a whole factor to about `side` so that its pixels stay sharp."""
-    pixels = (x.detach().clamp(0, 1) * 255).round().to(torch.uint8).expand(3, -1, -1).permute(1, 2, 0)
+    pixels = (flat(x).detach().clamp(0, 1) * 255).round().to(torch.uint8).expand(3, -1, -1).permute(1, 2, 0)
     image = Image.fromarray(pixels.numpy())
     factor = max(1, (side or 0) // max(image.size))
     return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
@@ -25,7 +30,8 @@ def to_image(x: Tensor, side: int | None = None) -> Image.Image:
 def overlay(x: Tensor, explanation: Explanation) -> Tensor:
     """The map in colour over a faint grey copy of the image, as (3, H, W). Each map has its own scale."""
     values = explanation.values.numpy()
-    values = values / (np.abs(values).max() or 1)
+    # A large map has a few extreme pixels, which would leave the rest of it black.
+    values = values / (np.quantile(np.abs(values), 1 if values.size < 2000 else 0.995) or np.abs(values).max() or 1)
     ramp, low = (_SIGNED, -1) if explanation.signed else (_STRENGTH, 0)
     stops = np.linspace(low, 1, len(ramp))
     colours = torch.from_numpy(np.stack([np.interp(values, stops, channel / 255) for channel in ramp.T])).float()

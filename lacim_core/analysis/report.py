@@ -43,6 +43,8 @@ def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
         worst = worst_group(test)
         rows.append(("Worst test group", f"{in_words(worst)}: {worst['label']}, {worst['context']}"))
         rows.append(("Majority class", f"{test['majority_accuracy']:.1%}"))
+    if "intervened" in result:
+        rows.append((f"Intervened set, {result['intervened']['count']} images", in_words(result["intervened"])))
     if search := result.get("search"):
         rows.append((f"Search, {search['count']} test subjects", in_words(search)))
         rows.append(("Encoder, the same subjects", in_words(search["encoder"])))
@@ -53,6 +55,8 @@ def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
         "Context read from Z": latents.get("context_from_z"),
     }
     rows += [(name, f"{share:.1%}") for name, share in shares.items() if share is not None]
+    if seen := result.get("saliency"):
+        rows.append(("Gradient on the subject", f"{seen['on_subject']:.0%}, on {seen['subject_area']:.0%} of the area"))
     for space in "sz" if "mcc_s" in latents else "":
         pooled, within, index = (latents[key] for key in (f"mcc_{space}", f"mcc_{space}_within", f"index_mcc_{space}"))
         rows.append((f"MCC of {space.upper()}", f"{pooled:.2f} pooled (index alone: {index:.2f}), {within:.2f} within"))
@@ -60,7 +64,7 @@ def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
         rows.append(("Shortcut found", found))
     if "augmentation" in result:
         rows.append(("Augmentation chosen", result["augmentation"]))
-    return rows
+    return rows + [("Note", note) for note in result.get("notes", ())]
 
 
 def model_card(model: Model) -> str:
@@ -72,9 +76,14 @@ def model_card(model: Model) -> str:
         f"`{recipe.method}`, seed {recipe.seed}. {method.summary}",
         "",
         f"It predicts {task} from {' × '.join(map(str, spec.shape))} values. It is for research and teaching, "
-        "and answers confidently even when an input is unlike its training data.",
+        + (
+            "and warns of most inputs that are unlike its training data."
+            if model.familiar
+            else "and answers confidently even when an input is unlike its training data."
+        ),
         "",
-        f"Trained on {model.source.credit}.",
+        f"Trained on {model.source.credit}."
+        + (f" It is only a head, and needs timm's `{recipe.options['network']}` weights." if spec.features else ""),
         "",
         "## Result",
         "",

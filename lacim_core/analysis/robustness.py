@@ -22,7 +22,7 @@ def attack(model: Model, x: Tensor, y: Tensor, budget: float, how: str) -> Tenso
     """Images that differ from (N, *shape) `x` by at most `budget` in each value, chosen to raise the loss."""
     if how not in ATTACK_STEPS:
         raise unknown("attack", how, ATTACK_STEPS)
-    if not model.spec.is_image:
+    if len(model.spec.shape) == 1:
         raise InputError(f"attacks need a model of images, and this is one of {model.recipe.dataset}")
     steps = ATTACK_STEPS[how] if budget else 0
     stride = budget if how == "FGSM" else 2.5 * budget / ATTACK_STEPS[how]
@@ -36,7 +36,7 @@ def _uphill(model: Model, x: Tensor, y: Tensor) -> Tensor:
     """The sign of the loss's gradient. The log-odds give the same sign, and never round to a flat 0."""
     with torch.enable_grad():
         x = x.detach().requires_grad_()
-        logits = model.method(x)
+        logits = model.method(model.differentiable(x))
         true = functional.one_hot(y, logits.shape[1]).bool()
         against = logits.masked_fill(true, -torch.inf).logsumexp(1) - logits[true]
         return torch.autograd.grad(against.sum(), x)[0].sign()
@@ -46,9 +46,9 @@ def curve(
     model: Model, samples: Samples, budgets: Sequence[float], how: str, search: bool = False
 ) -> list[dict[str, Any]]:
     """For each budget: the `encoder`'s score and, if asked for, the `search`'s on the same attacked images."""
-    points = []
+    points, size = [], max(1, min(256, 2_000_000 // samples.x[0].numel()))
     for budget in budgets:
-        batches = zip(samples.x.split(256), samples.y.split(256), strict=True)
+        batches = zip(samples.x.split(size), samples.y.split(size), strict=True)
         attacked = torch.cat([attack(model, x, y, budget, how) for x, y in batches])
         point = {"budget": budget, "encoder": measure_of(model.logits(attacked), samples)}
         points.append(point | ({"search": measure_of(model.logits(attacked, search=True), samples)} if search else {}))

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from statistics import fmean
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lacim_core.datasets.base import Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.model import Model
 
@@ -16,7 +18,7 @@ TARGETS = ("prediction", "s", "z")
 
 
 def gradient(score: Score, x: Tensor) -> Tensor:
-    """The size of the gradient (Simonyan et al. 2013). Like the others: (C, H, W) to (H, W)."""
+    """The size of the gradient (Simonyan et al. 2013). Like the others: (C, *sides) to (*sides)."""
     from captum.attr import Saliency
 
     return Saliency(score).attribute(x[None].clone().requires_grad_())[0].amax(0)
@@ -28,14 +30,15 @@ def smoothgrad(score: Score, x: Tensor, draws: int = 32, noise: float = 0.1) -> 
 
     # Captum's NoiseTunnel draws from the global generator, and so would give another map on each call.
     noisy = x + noise * torch.randn(draws, *x.shape, generator=torch.Generator().manual_seed(0))
-    return Saliency(score).attribute(noisy.requires_grad_()).mean(0).amax(0)
+    maps = [Saliency(score).attribute(part.requires_grad_()) for part in noisy.split(_at_once(x))]
+    return torch.cat(maps).mean(0).amax(0)
 
 
 def integrated_gradients(score: Score, x: Tensor) -> Tensor:
     """Each pixel's signed share of the change in score from a black image (Sundararajan et al. 2017)."""
     from captum.attr import IntegratedGradients
 
-    return IntegratedGradients(score).attribute(x[None], n_steps=48)[0].sum(0).float()
+    return IntegratedGradients(score).attribute(x[None], n_steps=48, internal_batch_size=_at_once(x))[0].sum(0).float()
 
 
 def grad_cam(score: Score, x: Tensor, layer: nn.Module) -> Tensor:
@@ -43,16 +46,20 @@ def grad_cam(score: Score, x: Tensor, layer: nn.Module) -> Tensor:
     from captum.attr import LayerGradCam
 
     coarse = LayerGradCam(score, layer).attribute(x[None].clone().requires_grad_(), relu_attributions=True)
-    return functional.interpolate(coarse, x.shape[1:], mode="bilinear")[0, 0]
+    return functional.interpolate(coarse, x.shape[1:], mode="bilinear" if x.dim() == 3 else "trilinear")[0, 0]
 
 
 def occlusion(score: Score, x: Tensor) -> Tensor:
     """The fall in score when a patch is blacked out (Zeiler and Fergus 2014)."""
     from captum.attr import Occlusion
 
-    stride = max(1, min(x.shape[1:]) // 12)
-    window, strides = (len(x), 2 * stride, 2 * stride), (len(x), stride, stride)
-    return Occlusion(score).attribute(x[None], window, strides, perturbations_per_eval=64)[0, 0]
+    stride, axes = max(1, min(x.shape[1:]) // (12 if x.numel() < 20_000 else 8)), x.dim() - 1
+    window, strides = (len(x), *[2 * stride] * axes), (len(x), *[stride] * axes)
+    return Occlusion(score).attribute(x[None], window, strides, perturbations_per_eval=_at_once(x))[0, 0]
+
+
+def _at_once(x: Tensor) -> int:
+    return max(1, min(64, 1_000_000 // x.numel()))
 
 
 @dataclass(frozen=True)
@@ -76,17 +83,20 @@ EXPLAINERS = {
 
 @dataclass(frozen=True)
 class Explanation:
-    values: Tensor  # (H, W)
+    values: Tensor  # (*sides)
     signed: bool
     of: str  # what was explained, in words
 
 
-def explain(model: Model, x: Tensor, how: str, target: str = "prediction", search: bool = False) -> Explanation:
+def explain(
+    model: Model, x: Tensor, how: str, target: str = "prediction", search: bool = False, label: int | None = None
+) -> Explanation:
     """Explain the predicted class's log-odds, or the unit of S or Z that is most tied to the label (section 7.12).
 
-    The search has no gradient back to the pixels, so only occlusion can explain its prediction.
+    The search has no gradient back to the pixels, so only occlusion can explain its prediction. `label` picks another
+    class than the predicted one.
     """
-    if not model.spec.is_image:
+    if len(model.spec.shape) == 1:
         raise InputError(f"saliency needs a model of images, and this is one of {model.recipe.dataset}")
     if how not in EXPLAINERS:
         raise unknown("saliency method", how, EXPLAINERS)
@@ -96,18 +106,46 @@ def explain(model: Model, x: Tensor, how: str, target: str = "prediction", searc
         raise InputError("the search has no gradient back to the pixels: only occlusion can explain its prediction")
     if target == "z" and not model.has_latents:
         raise InputError(f"{model.recipe.method} has no Z to explain")
-    explainer, extra = EXPLAINERS[how], {}
-    if explainer.function is grad_cam:
-        # Grad-CAM hooks a layer, and on a shared model the hook would also catch other threads' images.
+    explainer, extra, front = EXPLAINERS[how], {}, model.backbone or nn.Identity()
+    # Grad-CAM hooks a layer, and on a shared model the hook would also catch other threads' images.
+    if explainer.function is grad_cam and model.backbone:
+        front = own = deepcopy(model.backbone)
+        extra = {"layer": own.cam_layer}
+    elif explainer.function is grad_cam:
         model = Model(model.plan, deepcopy(model.method), model.result)
         extra = {"layer": model.method.encoder.cam_layer}
-    score, words = _prediction(model, x, search) if target == "prediction" else _unit(model, target)
+    score, words = _prediction(model, x, search, label) if target == "prediction" else _unit(model, target)
     with torch.enable_grad():
-        return Explanation(explainer.function(score, x, **extra).detach(), explainer.signed, words)
+        values = explainer.function(lambda inputs: score(front(inputs)), x, **extra)
+    return Explanation(values.detach(), explainer.signed, words)
 
 
-def _prediction(model: Model, x: Tensor, search: bool) -> tuple[Score, str]:
-    label = int(model.logits(x[None], search).argmax())
+def gradient_maps(model: Model, x: Tensor) -> Tensor:
+    """`gradient` of the prediction for many inputs, as (N, *sides). It needs no Captum, so training can use it."""
+    maps = []
+    for part in x.split(_at_once(x[0])):
+        with torch.enable_grad():
+            logits = model.method(model.differentiable(part := part.detach().requires_grad_()))
+            chosen = functional.one_hot(logits.argmax(1), logits.shape[1]).bool()
+            log_odds = logits[chosen] - logits.masked_fill(chosen, -torch.inf).logsumexp(1)
+            maps.append(torch.autograd.grad(log_odds.sum(), part)[0].abs().amax(1))
+    return torch.cat(maps)
+
+
+def share_within(values: Tensor, mask: Tensor) -> float:
+    """The share of a map's size that lies inside a mask."""
+    return float((values.abs() * mask).sum() / values.abs().sum().clamp_min(1e-30))
+
+
+def on_subject(model: Model, samples: Samples) -> dict[str, float]:
+    """The gradient's mean share on the subject, beside the share that an even map would put there."""
+    assert samples.mask is not None
+    shares = list(map(share_within, gradient_maps(model, samples.x), samples.mask))
+    return {"on_subject": fmean(shares), "subject_area": float(samples.mask.float().mean()), "count": len(shares)}
+
+
+def _prediction(model: Model, x: Tensor, search: bool, wanted: int | None) -> tuple[Score, str]:
+    label = int(model.logits(x[None], search).argmax()) if wanted is None else wanted
     others = [index for index in range(len(model.spec.classes)) if index != label]
 
     def log_odds(images: Tensor) -> Tensor:

@@ -58,6 +58,11 @@ class Samples:
         size = batch_rows(self.shape)
         return (self[start : start + size].loaded().x for start in range(0, len(self), size))
 
+    def environment_means(self) -> tuple[tuple[float, ...], ...]:
+        """The mean d_s of each environment."""
+        assert self.ds is not None
+        return tuple(tuple(self.ds[self.environment == index].mean(0).tolist()) for index in self.environment.unique())
+
     def spread(self, most: int) -> "Samples":
         """At most so many rows, evenly spaced."""
         return self[:: len(self) // most + 1]

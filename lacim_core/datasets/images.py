@@ -12,7 +12,7 @@ from torch import Tensor
 from lacim_core.datasets import resampling, splits
 from lacim_core.datasets.base import Dataset, DataSpec, Preset, Samples
 from lacim_core.datasets.library import Library
-from lacim_core.datasets.photos import FEATURE_DEFAULTS, Photos
+from lacim_core.datasets.photos import Photos
 from lacim_core.datasets.priors import PriorOptions, Priors, flip_labels, usual_context
 from lacim_core.datasets.store import Store
 from lacim_core.errors import InputError, MissingData, unknown
@@ -65,7 +65,7 @@ class Images(Photos):
         super().__init__(options, Backdrops(SCENES, options.image_size))
 
     def method_defaults(self) -> Mapping[str, Any]:
-        return FEATURE_DEFAULTS
+        return {**super().method_defaults(), "network": "resnet18"}
 
     def library(self, data: Path | None) -> Library:
         if data is None:

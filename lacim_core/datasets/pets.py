@@ -11,7 +11,6 @@ from PIL import Image, ImageOps
 
 from lacim_core.datasets import oxford
 from lacim_core.datasets.base import Preset
-from lacim_core.datasets.photos import FEATURE_DEFAULTS
 from lacim_core.datasets.staged import Cast, Staged, StagedOptions, table_7
 from lacim_core.errors import MissingData
 
@@ -23,7 +22,7 @@ _MOST_HELD_OUT = 600
 @dataclass(frozen=True)
 class PetOptions(StagedOptions):
     agreement: tuple[tuple[float, ...], ...] = ((0.98,), (0.96,))
-    image_size: int = 160
+    image_size: int = 128
 
 
 class Pets(Staged):
@@ -63,13 +62,13 @@ class Pets(Staged):
         return Cast(labels, animal, splits, lambda index: self._placed(oxford.cutout(pets[animal[index]]), index))
 
     def method_defaults(self) -> Mapping[str, Any]:
-        return FEATURE_DEFAULTS
+        return {**super().method_defaults(), "network": "resnet18"}
 
     def _placed(self, cutout: Image.Image, appearance: int) -> Image.Image:
         """The whole cut-out fits inside the frame, so no head is cropped."""
         rng, frame = np.random.default_rng(appearance), Image.new("RGBA", (self.side, self.side))
-        room = round(self.side * rng.uniform(0.7, 0.96))
+        room = round(self.side * rng.uniform(0.55, 0.9))
         cutout = ImageOps.contain(ImageOps.mirror(cutout) if rng.random() < 0.5 else cutout, (room, room))
         left = (self.side - cutout.width) * rng.uniform(0.2, 0.8)
-        frame.paste(cutout, (round(left), round((self.side - cutout.height) * rng.uniform(0.75, 1))))
+        frame.paste(cutout, (round(left), round((self.side - cutout.height) * rng.uniform(0.65, 1))))
         return frame

@@ -1,5 +1,6 @@
 """What all datasets of a subject in a scene share: how a picture comes in, and how its scene is replaced."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -11,7 +12,9 @@ from lacim_core.readers.images import as_picture
 from lacim_core.scenery import masks
 from lacim_core.scenery.compose import Backdrops, as_tensor
 
-FEATURE_DEFAULTS = {"network": "resnet18", "steps": 600, "s_dim": 16, "z_dim": 8}
+# For training on pixels, as chosen on the validation animals of `scenes`. A backbone's heads have their own.
+_PIXEL_DEFAULTS: dict[str, float] = {"steps": 2400, "batch_size": 32, "s_dim": 32, "z_dim": 8}
+_PIXEL_DEFAULTS |= {"reconstruction_weight": 0.1, "z_kl_weight": 1}
 
 
 class Photos(Swappable):
@@ -24,6 +27,9 @@ class Photos(Swappable):
     @property
     def swap_targets(self) -> tuple[str, ...]:
         return self.backdrops.scenes
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        return _PIXEL_DEFAULTS
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         return move_photo(x, generator)

@@ -43,7 +43,4 @@ class Scenes(Staged):
         return Cast(animals % 2, animals, splits, lambda animal: _drawn(animal % 2, animal // 2, self.side))
 
     def method_defaults(self) -> Mapping[str, Any]:
-        return {"steps": 2000, "batch_size": 32, "s_dim": 32, "z_dim": 8, "anchor": "inferred"} | {
-            "reconstruction_weight": 0.1,
-            "z_kl_weight": 3,
-        }
+        return {**super().method_defaults(), "anchor": "inferred"}

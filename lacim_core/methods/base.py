@@ -11,7 +11,6 @@ from torch.nn import functional
 
 from lacim_core import networks
 from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.datasets.store import batch_rows
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.options import option
@@ -84,6 +83,10 @@ class Method(nn.Module, ABC):
         generative = isinstance(self, LatentMethod)
         self.classifier = self.networks.classifier(classifier_inputs or options.s_dim, spec.outputs, generative)
 
+    def start_from(self, x: Tensor) -> None:
+        """Set the networks' fixed levels from some training inputs."""
+        self.encoder.start_from(x)
+
     def adapt(self, train: Samples) -> Samples:
         """See the training set once, before the first step, and return it as it should be sampled.
 
@@ -122,10 +125,9 @@ class LatentMethod(Method):
 
     decoder: Decoder
 
-    def adapt(self, train: Samples) -> Samples:
-        if not self.spec.features:
-            self.decoder.start_from(train.spread(min(1000, 4 * batch_rows(train.shape))).loaded().x)
-        return train
+    def start_from(self, x: Tensor) -> None:
+        super().start_from(x)
+        self.decoder.start_from(x)
 
     @abstractmethod
     def posteriors(self, x: Tensor) -> Normal:

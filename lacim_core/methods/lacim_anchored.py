@@ -60,7 +60,7 @@ class LacimAnchored(LatentMethod):
     def adapt(self, train: Samples) -> Samples:
         train, self.findings = self.anchor.fit(super().adapt(train))
         # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
-        self.z_draws_first = self.spec.layered or not is_tint(train)
+        self.z_draws_first = self.spec.layered or self.spec.is_volume or not is_tint(train)
         return train
 
     def posteriors(self, x: Tensor) -> Normal:

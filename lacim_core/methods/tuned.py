@@ -22,3 +22,8 @@ TUNED: dict[str, dict[str, float]] = {
     "cnbb": {"learning_rate": 0.002, "evenness": 1},
     "sda": _PLAIN,
 }
+
+# For heads on a frozen backbone, whatever the dataset. `benchmarks/tuning_pets.py` chose the rates and decays.
+ON_FEATURES: dict[str, float] = {"steps": 600, "batch_size": 64, "s_dim": 16, "z_dim": 8}
+ON_FEATURES |= {"reconstruction_weight": 1, "z_kl_weight": 9}
+TUNED_ON_FEATURES: dict[str, dict[str, float]] = {}

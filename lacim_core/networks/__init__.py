@@ -5,6 +5,7 @@ from lacim_core.networks.family import Family
 from lacim_core.networks.features import OnFeatures
 from lacim_core.networks.paper import Paper
 from lacim_core.networks.vectors import CompactVectors, PaperVectors
+from lacim_core.networks.volumes import Volumes
 
 FAMILIES: dict[str, type[Family]] = {"compact": Compact, "paper": Paper}
 _VECTOR_FAMILIES: dict[str, type[Family]] = {"compact": CompactVectors, "paper": PaperVectors}
@@ -18,4 +19,6 @@ def family(name: str, shape: tuple[int, ...], layered: bool = False) -> Family:
     """For a backbone's name, `shape` is that of its features."""
     if is_backbone(name):
         return OnFeatures(shape)
+    if name == "compact" and len(shape) == 4:
+        return Volumes(shape)
     return (_VECTOR_FAMILIES if len(shape) == 1 else FAMILIES)[name](shape, layered)

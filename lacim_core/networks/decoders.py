@@ -12,14 +12,14 @@ from lacim_core.networks.heads import mlp
 
 
 class Painter(nn.Module):
-    """(N, inputs) to (N, *shape): a network's output, cropped, plus a fixed level for each channel."""
+    """(N, inputs) to (N, *shape): a network's output, cropped, plus a fixed level for each channel or each place."""
 
     level: Tensor
 
-    def __init__(self, body: nn.Module, shape: tuple[int, ...]) -> None:
+    def __init__(self, body: nn.Module, shape: tuple[int, ...], level_shape: tuple[int, ...] = ()) -> None:
         super().__init__()
         self.body, self.shape = body, shape
-        self.register_buffer("level", torch.zeros(shape[0], *[1] * len(shape[1:])))
+        self.register_buffer("level", torch.zeros(level_shape or (shape[0], *[1] * len(shape[1:]))))
 
     def forward(self, latent: Tensor) -> Tensor:
         return self.body(latent)[(slice(None), *map(slice, self.shape))] + self.level
@@ -56,7 +56,10 @@ class JointDecoder(Decoder):
         self.painter = painter
 
     def start_from(self, x: Tensor) -> None:
-        self.painter.level.copy_(x.flatten(2).mean((0, 2)).logit(eps=0.01).view_as(self.painter.level))
+        level = self.painter.level
+        level.copy_(
+            (x.mean(0) if level.shape == x.shape[1:] else x.flatten(2).mean((0, 2))).logit(eps=0.01).view_as(level)
+        )
 
     def forward(self, s: Tensor, z: Tensor) -> Tensor:
         return self.painter(torch.cat([s, z], 1)).sigmoid()

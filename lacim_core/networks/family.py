@@ -17,6 +17,9 @@ class Encoder(nn.Module):
         super().__init__()
         self.stages, self.dense, self.width = nn.Sequential(*stages), dense, width
 
+    def start_from(self, x: Tensor) -> None:
+        """See some training inputs before the first step."""
+
     @property
     def cam_layer(self) -> nn.Module:
         """The stage that Grad-CAM reads. The last one has too few cells to point at anything."""

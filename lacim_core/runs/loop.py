@@ -16,6 +16,7 @@ from torch import Tensor
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.metrics import headline, worst_headline
 from lacim_core.datasets.base import Dataset
+from lacim_core.datasets.store import batch_rows
 from lacim_core.embedding import embedded
 from lacim_core.errors import TrainingError
 from lacim_core.methods.base import Step
@@ -50,6 +51,8 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(plan.recipe.seed)
             method = plan.method_type(spec, self.options)
+        if not backbone:
+            method.start_from(dataset.train.spread(min(1000, 4 * batch_rows(spec.shape))).loaded().x)
         self.dataset, self.train = dataset, method.adapt(dataset.train)
         if backbone:
             splits = self.train, dataset.train, dataset.validation, dataset.test

@@ -106,6 +106,11 @@ class Run:
         return read_json(self.folder / PROGRESS_FILE).get("history", []) if self._has(PROGRESS_FILE) else []
 
     @property
+    def preparing(self) -> tuple[str, int, int] | None:
+        """Before the first step: what is being done, how many are done, and of how many."""
+        return read_json(self.folder / PROGRESS_FILE).get("preparing") if self._has(PROGRESS_FILE) else None
+
+    @property
     def error(self) -> str:
         return (self.folder / ERROR_FILE).read_text("utf-8") if self._has(ERROR_FILE) else ""
 

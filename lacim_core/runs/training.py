@@ -9,11 +9,13 @@ from typing import Any
 import torch
 from filelock import Timeout
 
-from lacim_core.analysis.evaluation import evaluate, measure
-from lacim_core.analysis.pictures import png_bytes, to_image
+from lacim_core import progress
+from lacim_core.analysis.evaluation import ANALYSIS_ROWS, evaluate, measure
+from lacim_core.analysis.pictures import flat, png_bytes, to_image
 from lacim_core.analysis.report import model_card
 from lacim_core.datasets.base import Dataset
 from lacim_core.errors import InputError, TrainingError
+from lacim_core.familiarity import Familiarity
 from lacim_core.model import Model
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
@@ -42,6 +44,7 @@ def train(
     `on_report` is given each entry of the run's history as it is made.
     """
     plan, chosen = Plan.of(recipe), choose_device(device)
+    plan.fetch()
     if out is None:
         trainer = Trainer(plan, plan.dataset(), chosen)
         while not trainer.done:
@@ -70,9 +73,18 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
         if run.cancel_requested:
             raise Cancelled(f"{run.name} was cancelled")
 
+    def preparing(what: str, done: int, total: int) -> None:
+        stop_if_cancelled()
+        tell(what, done, total)
+        if not saved.exists():
+            write_json(run.folder / PROGRESS_FILE, {"history": [], "preparing": [what, done, total]})
+
+    tell = progress.listener()
     plan, saved = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE
     try:
-        trainer = Trainer(plan, dataset or plan.dataset(), device)
+        with progress.listening(preparing):
+            plan.fetch()
+            trainer = Trainer(plan, dataset or plan.dataset(), device)
         if saved.exists():
             checkpoint.restore(trainer, saved)
         while not trainer.done:
@@ -97,15 +109,19 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
 def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Model:
     model = trainer.model()
     result = evaluate(model, trainer.dataset, check) | model.method.findings
+    if model.spec.layered or model.spec.is_volume:
+        splits = trainer.dataset.train, trainer.dataset.validation
+        train, validation = (model.over(split.spread(ANALYSIS_ROWS), model.describe) for split in splits)
+        model = replace(model, familiar=Familiarity.fit(train, validation, standardise=not model.spec.features))
     if result["selection"] == "oracle":  # so that the honest figure always stands beside it
         result["test_at_last_step"] = measure(trainer.model(last=True), trainer.dataset.test)
     return replace(model, result=result | {"seconds": round(trainer.seconds, 1), "device": trainer.device.type})
 
 
 def _write_progress(run: Run, trainer: Trainer) -> None:
-    if (model := trainer.current()).has_latents and model.spec.is_image:
+    if (model := trainer.current()).has_latents and len(model.spec.network_shape) > 1:
         # An odd stride, so that the picks do not all fall on one of two alternating contexts.
-        x = trainer.dataset.validation.x[:: len(trainer.dataset.validation) // 12 | 1][:10]
-        rows = [torch.cat(list(images), -1) for images in (x, model.decode(*model.encode(x)))]
+        x = trainer.dataset.validation[:: len(trainer.dataset.validation) // 12 | 1][:10].loaded().x
+        rows = [torch.cat([flat(image) for image in images], -1) for images in (x, model.decode(*model.encode(x)))]
         write_bytes(run.folder / PREVIEW_FILE, png_bytes(to_image(torch.cat(rows, -2))))
     write_json(run.folder / PROGRESS_FILE, {"history": trainer.history})

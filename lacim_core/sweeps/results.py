@@ -28,6 +28,11 @@ METRICS = {
     "test_accuracy": Metric("Test", "test.accuracy"),
     "last_step_accuracy": Metric("Test, last step", "test_at_last_step.accuracy"),
     "worst_group_accuracy": Metric("Worst group", "test.worst_group_accuracy"),
+    "balanced_accuracy": Metric("Balanced", "test.balanced_accuracy"),
+    "intervened_accuracy": Metric("Intervened", "intervened.accuracy"),
+    "intervened_low": Metric("95% from", "intervened.interval.0"),
+    "intervened_high": Metric("95% to", "intervened.interval.1"),
+    "on_subject": Metric("Saliency on subject", "saliency.on_subject"),
     "search_accuracy": Metric("Search", "search.accuracy"),
     "flip_rate": Metric("Flips", "interventions.flip_rate"),
     "context_from_s": Metric("Context in S", "latents.context_from_s"),
@@ -113,9 +118,16 @@ def _row(cell: Cell, runs: dict[Recipe, Path]) -> Row:
     results = {seed: read_json(path)["result"] for seed, path in paths.items() if path.exists()}
     values = {}
     for name, metric in METRICS.items():
-        section, key = metric.path.split(".")
-        if found := [round(result[section][key], 5) for result in results.values() if key in result.get(section, {})]:
-            values[name] = found
+        found = [value for result in results.values() if (value := _at(result, metric.path)) is not None]
+        if found:
+            values[name] = [round(value, 5) for value in found]
     first = cell.recipes[0]
     selection = first.options["selection"]
     return Row(cell.grid, first.dataset, first.method, cell.varied, selection, list(results), len(paths), values)
+
+
+def _at(value: Any, path: str) -> float | None:
+    for step in path.split("."):
+        if value is not None:
+            value = value[int(step)] if step.isdecimal() else value.get(step)
+    return value

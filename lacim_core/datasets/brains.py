@@ -1,0 +1,81 @@
+"""What the phantom and the user's own scans share: how a scan comes in, and its augmentation."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lacim_core.datasets.base import Prepared, Swappable
+from lacim_core.datasets.priors import PriorOptions
+from lacim_core.errors import InputError
+from lacim_core.neuro import scanners, template
+from lacim_core.options import option
+
+if TYPE_CHECKING:
+    from lacim_core.neuro.registration import Registered
+
+NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."
+# As chosen on validation phantoms.
+_DEFAULTS: dict[str, float] = {"steps": 600, "batch_size": 16, "s_dim": 8, "z_dim": 4, "weight_decay": 0.3}
+_DEFAULTS |= {"reconstruction_weight": 0.02, "z_kl_weight": 1}
+
+
+@dataclass(frozen=True)
+class BrainOptions(PriorOptions):
+    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.9,))
+    grid: str = option(
+        "48",
+        "Grid",
+        "Voxels a side: 48 is 4 mm, 64 is 3 mm and 96 is 2 mm.",
+        choices=("48", "64", "96"),
+        pattern="48|64|96",
+    )
+
+
+@dataclass(frozen=True)
+class PreparedScan(Prepared):
+    registered: "Registered" = field(kw_only=True)  # the way back to the scan's own grid
+
+
+class Brains(Swappable):
+    kind = "volumes"
+    subject_word, context_word = "anatomy", "scanner"
+    caveats: tuple[str, ...] = ()  # for every scan that comes from a file
+
+    def __init__(self, options: BrainOptions) -> None:
+        super().__init__(options)
+        self.side = int(options.grid)
+        self.shape = (1, self.side, self.side, self.side)
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        return _DEFAULTS
+
+    def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        """Noise only. Moving or mirroring a registered head would undo the registration."""
+        return x + 0.02 * torch.randn(x.shape, generator=generator) * (x > 0)
+
+    def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
+        """A file or a nibabel image is registered. An array must be on the grid already."""
+        if isinstance(item, np.ndarray | Tensor):
+            x = torch.as_tensor(item).float()
+            if x.shape[-3:] != self.shape[1:] or x.numel() != self.side**3 or not 0 <= x.min() <= x.max() <= 1:
+                raise InputError(f"{name} is not a volume of {self.side}³ values in 0-1: give a file, to register it")
+            return Prepared(self._in(x.reshape(self.shape), context), name)
+        from lacim_core.neuro import registration
+
+        if isinstance(item, str | os.PathLike):
+            name, found = os.fspath(item), registration.register_file(Path(item))
+        elif hasattr(item, "affine") and len(item.shape) == 3:
+            found = registration.register(item)
+        else:
+            raise InputError(f"{name} is not a scan: give a path, or a 3D nibabel image")
+        x = torch.from_numpy(template.at_side(found.values / 255, self.side))[None]
+        return PreparedScan(self._in(x, context), name, found.warnings + self.caveats, registered=found)
+
+    def _in(self, x: Tensor, context: int | None) -> Tensor:
+        return x if context is None else scanners.apply(x[None], torch.tensor([context]))[0]

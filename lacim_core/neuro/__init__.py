@@ -1,0 +1,1 @@
+"""Brain MRI: the MNI template, registration, cohort tables and regions."""

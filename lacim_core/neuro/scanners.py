@@ -1,0 +1,33 @@
+"""Synthetic scanner effects: each bends the contrast and shades the head in its own way."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+NAMES = ("scanner A", "scanner B", "scanner C")
+_GAMMA = torch.tensor([1.0, 0.75, 1.3])
+_SHADING = torch.tensor([[0.0, 0.0, 0.0], [0.0, 0.22, 0.0], [0.0, 0.0, 0.25]])  # towards the right, front and top
+
+
+@cache
+def _fields(side: int) -> Tensor:
+    along = torch.linspace(-1, 1, side)
+    return torch.einsum(
+        "ka,a...->k...", _SHADING, torch.stack(torch.meshgrid(along, along, along, indexing="ij"))
+    ).exp()
+
+
+def apply(x: Tensor, scanner: Tensor) -> Tensor:
+    """(N, 1, D, D, D) as scanner A saw them, to what each of (N,) scanners would."""
+    return (x ** _GAMMA[scanner].view(-1, 1, 1, 1, 1) * _fields(x.shape[-1])[scanner, None]).clamp(0, 1)
+
+
+def undo(x: Tensor, scanner: Tensor) -> Tensor:
+    return (x / _fields(x.shape[-1])[scanner, None]) ** (1 / _GAMMA[scanner].view(-1, 1, 1, 1, 1))
+
+
+def recognise(x: Tensor, typical: Tensor, count: int = len(NAMES)) -> Tensor:
+    """Which of the first `count` scanners makes the `typical` (1, D, D, D) head most like each of `x`."""
+    seen = apply(typical.expand(count, *typical.shape), torch.arange(count))
+    return torch.cdist(x.flatten(1), seen.flatten(1)).argmin(1)
