@@ -1,4 +1,4 @@
-"""Choose the heads' options for a frozen backbone: `python -m benchmarks.tuning_pets DATA`.
+"""Choose the heads' options for a frozen backbone: `python -m benchmarks.tuning_pets DATA [METHOD...]`.
 
 The validation pets are too few to rank options, so this cross-validates over the training animals. Each method gets
 six settings. No test animal is scored.
@@ -29,9 +29,9 @@ def training_rows(data: str, seed: int, **options: str) -> tuple[Dataset, Sample
     return replace(dataset, spec=replace(dataset.spec, features=backbone.width)), embedded(backbone, dataset.train)
 
 
-def main(data: str) -> None:
+def main(data: str, *methods: str) -> None:
     draws, even = [training_rows(data, seed) for seed in SEEDS], training_rows(data, 12, agreement="0.5,0.5")[1]
-    for method, setting in product(METHODS, SETTINGS):
+    for method, setting in product(methods or METHODS, SETTINGS):
         groups = []
         for (dataset, rows), fold in product(draws, range(FOLDS)):
             plan, held = Plan.of(Recipe("pets", method, fold, setting)), even[even.subject % FOLDS == fold]
@@ -44,4 +44,4 @@ def main(data: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

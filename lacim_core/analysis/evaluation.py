@@ -6,9 +6,10 @@ from typing import Any
 
 import torch
 
-from lacim_core.analysis import interventions, latents, recovery, saliency
+from lacim_core.analysis import anatomy, interventions, latents, recovery, saliency
 from lacim_core.analysis.metrics import headline, measure_of, summarise
-from lacim_core.datasets.base import ContextSource, Dataset, Samples
+from lacim_core.datasets.base import Dataset, Samples
+from lacim_core.datasets.brains import Brains
 from lacim_core.datasets.store import batch_rows
 from lacim_core.model import Model
 
@@ -38,6 +39,9 @@ def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda:
     check()
     if dataset.test.store and dataset.test.store.masked:
         result["saliency"] = saliency.on_subject(model, dataset.test[:_SALIENCY_ROWS].loaded())
+    if isinstance(model.source, Brains):
+        result["anatomy"] = anatomy.where_it_looks(model, dataset.test)
+        result["attributes_only"] = anatomy.attributes_only(dataset)
     if model.has_latents:
         subjects = min(SEARCH_SUBJECTS, max(24, _SEARCH_VALUES // math.prod(model.spec.network_shape)))
         result["search"] = measure_search(model, in_memory(model, dataset.test.first_subjects(subjects)), check)
@@ -46,7 +50,7 @@ def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda:
 
 def in_memory(model: Model, samples: Samples) -> Samples:
     """The first rows, as many as an analysis needs and memory holds, in the form that the networks take."""
-    per_subject = len(model.spec.contexts) if isinstance(model.source, ContextSource) else 1
+    per_subject = len(model.spec.contexts) if model.source.crossed else 1
     most = min(ANALYSIS_ROWS, 8 * batch_rows(model.spec.network_shape))
     return model.embedded(samples[: most - most % per_subject]).loaded()
 
@@ -77,7 +81,7 @@ def _context_measures(model: Model, dataset: Dataset) -> dict[str, Any]:
     changes = {}
     if model.has_latents and test.context is not None and len(test.context.unique()) > 1:
         changes = interventions.swap_scores(model, test)
-    if not isinstance(model.source, ContextSource):
+    if not model.source.crossed:
         return {"latents": latents.probe_scores(model, test, balance=True) | units, "interventions": changes}
     changes |= (interventions.paired_flip_rate if dataset.test.store else interventions.flip_rate)(model, test)
     measures = {"latents": latents.probe_scores(model, test) | units, "interventions": changes}

@@ -89,6 +89,11 @@ def _confusion(answers: Tensor, samples: Samples, classes: int) -> list[list[flo
     return counts.view(classes, classes).round(decimals=3).tolist()
 
 
+def balanced(summary: dict[str, Any]) -> dict[str, Any]:
+    """The balanced accuracy, in the form of a score."""
+    return {"accuracy": summary["balanced_accuracy"], "interval": summary["balanced_interval"]}
+
+
 def worst_group(summary: dict[str, Any]) -> dict[str, Any]:
     return min(summary["groups"], key=lambda group: group["accuracy"])
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lacim_core.analysis.metrics import worst_group
+from lacim_core.analysis.metrics import balanced, worst_group
 from lacim_core.methods.base import SELECTION_RULES
 from lacim_core.model import Model
 
@@ -43,6 +43,14 @@ def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
         worst = worst_group(test)
         rows.append(("Worst test group", f"{in_words(worst)}: {worst['label']}, {worst['context']}"))
         rows.append(("Majority class", f"{test['majority_accuracy']:.1%}"))
+    if seen := result.get("anatomy"):
+        rows.append(("Balanced accuracy", in_words(balanced(test))))
+        rows.append(("Balanced, from attributes alone", in_words(balanced(result["attributes_only"]))))
+        places = {"in the true region": seen.get("true_region_density"), "at the ventricles": seen["ventricle_density"]}
+        rows += [
+            (f"Gradient {at}", f"{times:.1f} times the rest of the brain") for at, times in places.items() if times
+        ]
+        rows.append(("Gradient outside the brain", f"{seen['outside_brain']:.0%}"))
     if "intervened" in result:
         rows.append((f"Intervened set, {result['intervened']['count']} images", in_words(result["intervened"])))
     if search := result.get("search"):

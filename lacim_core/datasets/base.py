@@ -186,6 +186,7 @@ class Source(ABC):
     own_data: ClassVar[bool] = False  # whether it is the user's own files, so that `data` decides its classes
     opening: ClassVar[tuple[str, str]] = ("erm", "lacim-anchored")  # the pair of methods to compare first
     kind: ClassVar[str] = "images"  # or "vectors" or "volumes"
+    crossed: bool = False  # whether each test input has a row for every context, one after the other
     subject_word: str = "subject"  # what S should hold, in the app's sentences: "shape"
     context_word: str = "context"  # what Z should hold: "colour"
 
@@ -236,6 +237,7 @@ class ContextSource(Swappable):
     classes: tuple[str, ...]
     contexts: tuple[str, ...]
     priors: "Priors"
+    crossed = True
 
     @property
     def swap_targets(self) -> tuple[str, ...]:

@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import nibabel as nib
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,11 +14,8 @@ from torch import Tensor
 from lacim_core.datasets.base import Prepared, Swappable
 from lacim_core.datasets.priors import PriorOptions
 from lacim_core.errors import InputError
-from lacim_core.neuro import scanners, template
+from lacim_core.neuro import registration, scanners, template
 from lacim_core.options import option
-
-if TYPE_CHECKING:
-    from lacim_core.neuro.registration import Registered
 
 NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."
 # As chosen on validation phantoms.
@@ -39,7 +37,13 @@ class BrainOptions(PriorOptions):
 
 @dataclass(frozen=True)
 class PreparedScan(Prepared):
-    registered: "Registered" = field(kw_only=True)  # the way back to the scan's own grid
+    registered: registration.Registered = field(kw_only=True)  # the way back to the scan's own grid
+
+
+def scanned(head: Tensor, scanner: int) -> np.ndarray:
+    """A cube in 0-1 as that scanner sees it, in the bytes that a store keeps."""
+    seen = scanners.apply(head.view(1, 1, *head.shape[-3:]), torch.tensor([scanner]))
+    return (255 * seen[0]).round().byte().numpy()
 
 
 class Brains(Swappable):
@@ -52,12 +56,19 @@ class Brains(Swappable):
         self.side = int(options.grid)
         self.shape = (1, self.side, self.side, self.side)
 
+    def true_region(self) -> np.ndarray | None:
+        """Where the label is known to come from, on this grid."""
+        return None
+
     def method_defaults(self) -> Mapping[str, Any]:
         return _DEFAULTS
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """Noise only. Moving or mirroring a registered head would undo the registration."""
-        return x + 0.02 * torch.randn(x.shape, generator=generator) * (x > 0)
+        noise = 0.02 * torch.randn(
+            x.shape[1:], generator=generator
+        )  # One draw serves the batch, at a tenth of the cost.
+        return x.addcmul(x.sign(), noise)
 
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
         """A file or a nibabel image is registered. An array must be on the grid already."""
@@ -66,12 +77,10 @@ class Brains(Swappable):
             if x.shape[-3:] != self.shape[1:] or x.numel() != self.side**3 or not 0 <= x.min() <= x.max() <= 1:
                 raise InputError(f"{name} is not a volume of {self.side}³ values in 0-1: give a file, to register it")
             return Prepared(self._in(x.reshape(self.shape), context), name)
-        from lacim_core.neuro import registration
-
         if isinstance(item, str | os.PathLike):
             name, found = os.fspath(item), registration.register_file(Path(item))
-        elif hasattr(item, "affine") and len(item.shape) == 3:
-            found = registration.register(item)
+        elif isinstance(item, nib.Nifti1Pair | nib.MGHImage) and len(item.shape) == 3:
+            found = registration.register(item, name=name)
         else:
             raise InputError(f"{name} is not a scan: give a path, or a 3D nibabel image")
         x = torch.from_numpy(template.at_side(found.values / 255, self.side))[None]

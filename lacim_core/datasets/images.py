@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from lacim_core.datasets import resampling, splits
 from lacim_core.datasets.base import Dataset, DataSpec, Preset, Samples
@@ -131,7 +130,7 @@ class _Builder:
         rows_of = Samples(x, labels, environments, subjects, weights, context, torch.from_numpy(ds).float())
         everything = replace(rows_of, store=Store(shape, self.library.pixels))
         spec = DataSpec(shape, self.classes, contexts, names, attributes, means, layered=True)
-        parts = (everything[_shuffled(rows)] for rows in (train, validation, test))
+        parts = (everything[splits.shuffled(rows)] for rows in (train, validation, test))
         return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes))
 
     def _split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -193,8 +192,3 @@ def _names(kind: str, values: list[str], most: int) -> tuple[str, ...]:
     if len(names := tuple(sorted(set(values)))) > most:
         raise InputError(f"it has {len(names):,} {kind}, and the limit is {most:,}: check its layout")
     return names
-
-
-def _shuffled(mask: np.ndarray) -> Tensor:
-    """The rows in a fixed random order, so that the first few of a split are a fair sample of it."""
-    return torch.from_numpy(np.random.default_rng(0).permutation(np.flatnonzero(mask)))

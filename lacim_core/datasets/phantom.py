@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from lacim_core.datasets.base import ContextSource, Dataset, DataSpec, Preset
-from lacim_core.datasets.brains import BrainOptions, Brains
+from lacim_core.datasets.brains import BrainOptions, Brains, scanned
 from lacim_core.datasets.priors import Priors, Sampler
 from lacim_core.datasets.store import Store
-from lacim_core.neuro import phantoms, scanners, template
+from lacim_core.neuro import columns, phantoms, scanners, template
 
 _TEST, _VALIDATION, _TRAIN = 210, 90, 900
 _head = lru_cache(8)(phantoms.head)  # A held-out subject is scanned on each scanner in turn.
@@ -26,7 +26,7 @@ class Phantom(Brains, ContextSource):
     )
     options_type = BrainOptions
     variant_options = ("grid",)
-    classes, contexts = phantoms.DIAGNOSES, scanners.NAMES
+    classes, contexts = columns.DIAGNOSES, scanners.NAMES
     caveats = ("this model has seen only synthetic phantoms, so its answer on a real scan has no clinical meaning",)
     presets = (
         Preset("Strong shortcut", "Each diagnosis has its own scanner in 95 of 100 training scans.", {}),
@@ -44,12 +44,7 @@ class Phantom(Brains, ContextSource):
 
         def read(key: int) -> np.ndarray:
             number, scanner = divmod(key, count)
-            return (
-                (scanners.apply(_head(number, self.side)[None], torch.tensor([scanner]))[0] * 255)
-                .round()
-                .byte()
-                .numpy()
-            )
+            return scanned(_head(number, self.side), scanner)
 
         labels, store = torch.tensor([person.diagnosis for person in people]), Store(self.shape, read)
         sampler = Sampler(labels, lambda who, where, _: who * count + where, self.classes, count, self.priors, store)
@@ -58,8 +53,11 @@ class Phantom(Brains, ContextSource):
         splits = sampler.train(train, generator), sampler.validation(validation, generator), sampler.test(test)
         rows = [replace(split, ds=ds[split.subject]) for split in splits]
         means = rows[0].environment_means()
-        spec = DataSpec(self.shape, self.classes, self.contexts, self.priors.names, phantoms.ATTRIBUTES, means)
+        spec = DataSpec(self.shape, self.classes, self.contexts, self.priors.names, columns.ATTRIBUTES, means)
         return Dataset(spec, *rows, priors=self.priors)
+
+    def true_region(self) -> np.ndarray:
+        return phantoms.true_region(self.side)
 
     def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
         return scanners.apply(scanners.undo(x, self.read_context(x)), context)

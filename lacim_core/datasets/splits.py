@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+import torch
+from torch import Tensor
 
 
 def codes(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -> np.ndarray:
@@ -38,3 +40,8 @@ def standing_in(values: np.ndarray, train: np.ndarray) -> np.ndarray:
     """(N, A) attributes with each gap filled by the median of the training rows, so that no row is dropped."""
     known = [column[train & ~np.isnan(column)] for column in values.T]
     return np.where(np.isnan(values), [np.median(column) if len(column) else 0.0 for column in known], values)
+
+
+def shuffled(mask: np.ndarray) -> Tensor:
+    """The rows in a fixed random order, so that the first few of a split are a fair sample of it."""
+    return torch.from_numpy(np.random.default_rng(0).permutation(np.flatnonzero(mask)))

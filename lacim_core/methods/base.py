@@ -125,6 +125,10 @@ class LatentMethod(Method):
 
     decoder: Decoder
 
+    def let_z_draw_first(self, step: Step, wanted: bool = True) -> None:
+        """Z draws alone for a tenth of training and so claims the backdrop, which S would otherwise take."""
+        self.decoder.hold_back_s(wanted and step.progress < 0.1)
+
     def start_from(self, x: Tensor) -> None:
         super().start_from(x)
         self.decoder.start_from(x)

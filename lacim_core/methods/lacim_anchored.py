@@ -19,9 +19,7 @@ from lacim_core.networks.heads import gaussian
 from lacim_core.options import option
 
 _SEPARATION = 4.0  # how far each context's mean of Z lies from the origin, in standard deviations
-# Shares of training. Z draws alone at first and so claims the backdrop, which S would otherwise take.
-_S_DRAWS_FROM = 0.1
-_SWAPS_FROM = 0.2  # by then decoded images are good enough to learn from
+_SWAPS_FROM = 0.2  # of training; by then decoded images are good enough to learn from
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class LacimAnchored(LatentMethod):
         return gaussian(self.head(self.encoder(x))[None])
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        self.decoder.hold_back_s(self.z_draws_first and step.progress < _S_DRAWS_FROM)
+        self.let_z_draw_first(step, self.z_draws_first)
         q = self.posteriors(batch.x)
         latent = step.sample(q)[0]
         kl_s, kl_z = self.split(kl_to_unit(q, self.prior_means[batch.context])[0])

@@ -62,6 +62,7 @@ class LacimD(LatentMethod):
 
     def draw(self, batch: Samples, step: Step) -> tuple[Tensor, Tensor]:
         """A latent from each row's own environment, and its KL."""
+        self.let_z_draw_first(step)
         q = self.posteriors(batch.x)
         return _own(self.to_shared(step.sample(q)), batch), _own(kl_to_unit(q), batch)
 

@@ -44,6 +44,7 @@ class LacimDs(AttributeMethod):
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         assert batch.ds is not None
+        self.let_z_draw_first(step)
         q = self._own_posterior(batch)
         return self.elbo(batch, step.sample(q), kl_divergence(q, self.prior(batch.ds)))
 

@@ -25,5 +25,6 @@ class LacimPooled(LatentMethod):
         return gaussian(self.head(self.encoder(x))[None])
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        self.let_z_draw_first(step)
         q = self.posteriors(batch.x)
         return self.elbo(batch, step.sample(q)[0], kl_to_unit(q)[0])

@@ -26,4 +26,9 @@ TUNED: dict[str, dict[str, float]] = {
 # For heads on a frozen backbone, whatever the dataset. `benchmarks/tuning_pets.py` chose the rates and decays.
 ON_FEATURES: dict[str, float] = {"steps": 600, "batch_size": 64, "s_dim": 16, "z_dim": 8}
 ON_FEATURES |= {"reconstruction_weight": 1, "z_kl_weight": 9}
-TUNED_ON_FEATURES: dict[str, dict[str, float]] = {}
+TUNED_ON_FEATURES: dict[str, dict[str, float]] = {
+    "erm": {"learning_rate": 0.005, "weight_decay": 0.01},
+    "erm-adjusted": {"learning_rate": 0.0005, "weight_decay": 10},
+    "groupdro": {"learning_rate": 0.0005, "weight_decay": 10},
+    "lacim-anchored": {"learning_rate": 0.005, "weight_decay": 1},
+}

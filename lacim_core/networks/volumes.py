@@ -16,22 +16,34 @@ _NOISE = 0.1
 
 
 class _Attention(nn.Module):
-    """Takes away the mean head, and learns how much each place counts. Weight decay closes those that do not."""
+    """Takes away the mean head, reads blocks of 2³ voxels, and learns how much each block counts.
+
+    Weight decay closes the blocks that do not help. The blocks become channels: a convolution over one channel at full
+    size would take longer than the rest of the network.
+    """
 
     mean: Tensor
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(shape))
-        self.gate = nn.Parameter(torch.full((1, 1, *(min(side, _COARSE) for side in shape[1:])), 0.05))
+        self.gate = nn.Parameter(torch.full((1, 1, *(math.ceil(side / 2) for side in shape[1:])), 0.05))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x - self.mean) * functional.interpolate(20 * self.gate, x.shape[2:], mode="trilinear")
+        x = x - self.mean
+        if any(odd := [side % 2 for side in x.shape[2:]]):
+            x = functional.pad(x, [amount for extra in reversed(odd) for amount in (0, extra)])
+        a, b, c = self.gate.shape[2:]
+        blocks = x.view(len(x), -1, a, 2, b, 2, c, 2).permute(0, 2, 4, 6, 1, 3, 5, 7).reshape(len(x), a, b, c, -1)
+        return blocks.permute(0, 4, 1, 2, 3) * (20 * self.gate)
 
 
 class _VolumeEncoder(Encoder):
     def start_from(self, x: Tensor) -> None:
         self.get_buffer("stages.0.mean").copy_(x.mean(0))
+        # A block that is empty in everyone has no gradient, so it would keep its first gate and show up in saliency.
+        used = functional.max_pool3d(x.amax((0, 1))[None, None], 2, ceil_mode=True) > 0
+        self.get_parameter("stages.0.gate").data.mul_(used)
 
 
 class _Places(nn.Module):
@@ -43,12 +55,20 @@ class _Places(nn.Module):
         self.weight = nn.Parameter(torch.zeros(math.prod(self.coarse), inputs))
 
     def forward(self, latent: Tensor) -> Tensor:
-        coarse = 0.1 * functional.linear(latent, self.weight).unflatten(1, self.coarse)
-        return functional.interpolate(coarse, self.sides)
+        return functional.interpolate(self.coarse_volume(latent), self.sides)
+
+    def coarse_volume(self, latent: Tensor) -> Tensor:
+        return 0.1 * functional.linear(latent, self.weight).unflatten(1, self.coarse)
+
+    def pooled(self, x: Tensor) -> Tensor:
+        factors = [side // cells for side, cells in zip(self.sides, self.coarse[1:], strict=True)]
+        if all(side % cells == 0 for side, cells in zip(self.sides, self.coarse[1:], strict=True)):
+            return functional.avg_pool3d(x, factors)  # several times faster than the general form
+        return functional.adaptive_avg_pool3d(x, self.coarse[1:])
 
 
 class ScannerDecoder(Decoder):
-    """S gives the anatomy. Z can only bend its contrast and shade it smoothly, so a swap cannot shrink a hippocampus."""
+    """S gives the anatomy. Z only bends its contrast and shades it, so a swap cannot shrink a hippocampus."""
 
     held = False
 
@@ -63,37 +83,45 @@ class ScannerDecoder(Decoder):
         self.held = held
 
     def forward(self, s: Tensor, z: Tensor) -> Tensor:
-        gamma, shading = self._effect(z)
-        anatomy = self.anatomy.level if self.held and self.training else self.anatomy(s)
-        return (anatomy.clamp(1e-3, 1).log() * gamma + self._enlarged(shading)).exp()
+        return self._scanned(self.anatomy(s), z)
 
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
-        return (x - self(s, z)).square().flatten(1).sum(1) / (2 * _NOISE**2)
+        """Judged on the coarse grid, since nothing finer depends on S or Z."""
+        places, level = self.anatomy.body, self.anatomy.level[None]
+        assert isinstance(places, _Places)
+        anatomy = places.pooled(level) + (0 if self.held and self.training else places.coarse_volume(s))
+        error = (places.pooled(x) - self._scanned(anatomy, z)).square().flatten(1).mean(1)
+        return error * x[0].numel() / (2 * _NOISE**2)
 
     def counterfactual(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
         """Undo one scanner on the scan itself, and apply the other."""
         (gamma, shading), (other_gamma, other_shading) = self._effect(z), self._effect(other_z)
         ratio = other_gamma / gamma
-        return (x.clamp_min(1e-6).log() * ratio + self._enlarged(other_shading - ratio * shading)).exp().clamp(0, 1)
+        return (x.clamp_min(1e-6).log() * ratio + _enlarged(other_shading - ratio * shading, x)).exp().clamp(0, 1)
+
+    def _scanned(self, anatomy: Tensor, z: Tensor) -> Tensor:
+        gamma, shading = self._effect(z)
+        return (anatomy.clamp(1e-3, 1).log() * gamma + _enlarged(shading, anatomy)).exp()
 
     def _effect(self, z: Tensor) -> tuple[Tensor, Tensor]:
         raw = 0.1 * self.scanner(z)
         return raw[:, 0].exp().view(-1, 1, 1, 1, 1), raw[:, 1:].view(-1, 1, 3, 3, 3)
 
-    def _enlarged(self, shading: Tensor) -> Tensor:
-        """Trilinear, one axis at a time, which is many times faster to differentiate than torch's own."""
-        for side in self.anatomy.shape[1:]:
-            along = torch.linspace(0, 2, side, device=shading.device)
-            shading = shading.movedim(2, -1) @ (1 - (along - along.new_tensor([[0], [1], [2]])).abs()).relu()
-        return shading
+
+def _enlarged(shading: Tensor, like: Tensor) -> Tensor:
+    """Trilinear, one axis at a time, which is many times faster to differentiate than torch's own."""
+    for side in like.shape[2:]:
+        along = torch.linspace(0, 2, side, device=shading.device)
+        shading = shading.movedim(2, -1).contiguous() @ (1 - (along - along.new_tensor([[0], [1], [2]])).abs()).relu()
+    return shading
 
 
 class Volumes(Family):
     def encoder(self) -> Encoder:
-        channels, *sides = self.shape
+        channels, sides = 8 * self.shape[0], [math.ceil(side / 2) for side in self.shape[1:]]
         stages: list[nn.Module] = [_Attention(self.shape)]
-        while len(stages) == 1 or max(sides) > 4:
-            wider = min(4 * 2 ** len(stages), 32)
+        while len(stages) < 3 or max(sides) > 4:
+            wider = min(8 * 2 ** len(stages), 32)
             halve = convolution(3, channels, wider, 3, stride=2, bias=False)
             stages.append(nn.Sequential(halve, nn.BatchNorm3d(wider), nn.SiLU()))
             channels, sides = wider, [math.ceil(side / 2) for side in sides]

@@ -9,9 +9,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.neuro import template
+from lacim_core.neuro.columns import DIAGNOSES
 
-DIAGNOSES = ("NC", "MCI", "AD")
-ATTRIBUTES = ("age", "sex", "education", "apoe4", "amyloid", "tau", "ptau", "av45", "fdg")
 _SEVERITY, _OVERLAP = (0.12, 0.5, 0.88), 0.11  # each diagnosis's mean, and the spread round it
 _MEDIAL_TEMPORAL = ((25, -8, -24), (28, -20, -16), (28, -31, -8))  # amygdala and entorhinal cortex to hippocampal tail
 _WIDENING_MM = 4.0  # of the ventricles' walls at full severity

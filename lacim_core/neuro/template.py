@@ -41,13 +41,17 @@ def resampled(values: np.ndarray, to_source: np.ndarray, shape: tuple[int, ...],
     return affine_transform(values, to_source, output_shape=shape, order=order, mode="grid-constant")
 
 
-def onto_grid(values: np.ndarray, to_mni: np.ndarray) -> np.ndarray:
-    """A volume whose affine leads to MNI, on the fine grid. One with smaller voxels is smoothed first."""
+def smoothed(values: np.ndarray, to_world: np.ndarray) -> np.ndarray:
+    """Blurred to the fine grid's resolution, along the axes where it is finer than that."""
     from scipy.ndimage import gaussian_filter
 
-    ratio = BOX_MM / FINE / np.linalg.norm(to_mni[:3, :3], axis=0)
-    smooth = gaussian_filter(values, np.sqrt(np.clip(ratio**2 - 1, 0, None)) / 2.355)
-    return resampled(smooth, np.linalg.inv(to_mni) @ affine(FINE), (FINE,) * 3)
+    ratio = BOX_MM / FINE / np.linalg.norm(to_world[:3, :3], axis=0)
+    return gaussian_filter(values, np.sqrt(np.clip(ratio**2 - 1, 0, 100)) / 2.355)
+
+
+def onto_grid(values: np.ndarray, to_mni: np.ndarray) -> np.ndarray:
+    """A volume whose affine leads to MNI, on the fine grid."""
+    return resampled(smoothed(values, to_mni), np.linalg.inv(to_mni) @ affine(FINE), (FINE,) * 3)
 
 
 def at_side(values: np.ndarray, side: int) -> np.ndarray:
@@ -62,7 +66,7 @@ def at_side(values: np.ndarray, side: int) -> np.ndarray:
 
 @cache
 def tissue(kind: str) -> np.ndarray:
-    """ "t1", "gm" or "wm" on the fine grid, in 0-1. Importing nilearn itself would take seconds."""
+    """The map named "t1", "gm" or "wm", on the fine grid, in 0-1. Importing nilearn itself would take seconds."""
     import nibabel as nib
 
     package = find_spec("nilearn")
@@ -101,6 +105,14 @@ def ventricles() -> np.ndarray:
     fluid = np.clip(1 - tissue("gm") - tissue("wm"), 0, 1)
     near = (np.abs(x) < 36) & (y > -62) & (y < 34) & (z > 2) & (z < 32) & (depth() < -20)
     return fluid * near * ((np.abs(x) > 10) | ((y > -32) & (z > 10)))  # not the fissure or the cisterns behind
+
+
+@cache
+def around_ventricles(side: int) -> np.ndarray:
+    """The lateral ventricles and 4 mm round them, where their walls lie in an older brain."""
+    from scipy.ndimage import binary_dilation
+
+    return at_side(binary_dilation(ventricles() > 0.5, iterations=2), side) > 0.5
 
 
 def standardised(values: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
-"""Brain scans in NIfTI, MGZ and Analyze files."""
+"""Brain scans in NIfTI, MGZ and Analyze files, and DICOM series."""
 
 import gzip
 import math
 import os
 import struct
 import warnings
+from collections import Counter
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,57 @@ import nibabel as nib
 import numpy as np
 
 from lacim_core.errors import InputError
+from lacim_core.readers import archives, dicom
+from lacim_core.readers.folders import files_under
 
 MAX_VOXELS = 512**3
+
+
+@dataclass(frozen=True)
+class Scan:
+    image: nib.Nifti1Image
+    notes: tuple[str, ...]  # They do not name the file, since its name may identify a subject.
 
 
 def read_volume(path: str | os.PathLike[str]) -> nib.Nifti1Image:
     """A finite 3D float32 image on the file's own grid, with an affine to RAS millimetres.
 
-    Raises `InputError` for a refused file. The header is checked before any voxel is read.
-    Analyze files are read with the usual guess (LAS) and a warning.
+    A DICOM series is given as its folder, a zip file of it, or one of its files. Raises `InputError` for a refused
+    file. The header is checked before any voxel is read. Analyze files are read with the usual guess (LAS) and a
+    warning.
     """
+    scan = read_scan(Path(path))
+    for note in scan.notes:
+        warnings.warn(f"{os.fspath(path)}: {note}", stacklevel=2)
+    return scan.image
+
+
+def read_scan(path: Path) -> Scan:
+    series = _series_in(path)
+    values, affine, notes = dicom.read_series(series, MAX_VOXELS) if series else _read_file(path)
+    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
+    if values.min() == values.max():
+        raise InputError(f"{path} has no signal: every voxel is {values.max():g}")
+    volume = nib.Nifti1Image(values, affine)
+    volume.header.set_xyzt_units("mm")
+    return Scan(volume, notes)
+
+
+def _series_in(path: Path) -> Path | None:
+    folder = archives.unpacked(path) if archives.is_zip(path) else path
+    if not folder.is_dir():
+        return path if dicom.is_dicom(path) else None
+    counts = Counter(file.parent for file in files_under(folder) if dicom.is_dicom(file))
+    if len(counts) != 1:
+        raise InputError(f"{path} holds {'several DICOM series: give one' if counts else 'no DICOM series'}")
+    return next(iter(counts))
+
+
+def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     name = os.fspath(path)
     try:
         with ExitStack() as files:
-            image = _open(Path(path), files)
+            image = _open(path, files)
             shape = _checked_shape(image.shape, name)
             affine = _true_affine(image, name)
             if image.get_data_dtype().kind not in "uif":
@@ -38,14 +77,8 @@ def read_volume(path: str | os.PathLike[str]) -> nib.Nifti1Image:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}") from error
     except Exception as error:  # nibabel, gzip and zlib share no base class for damaged data.
         raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
-    np.nan_to_num(values, copy=False, posinf=0, neginf=0)
-    if values.min() == values.max():
-        raise InputError(f"{name} has no signal: every voxel is {values.max():g}")
-    if type(image) is nib.Spm2AnalyzeImage:
-        warnings.warn(f"{name} is an Analyze file, which does not record left and right: check them", stacklevel=2)
-    volume = nib.Nifti1Image(values, affine)
-    volume.header.set_xyzt_units("mm")
-    return volume
+    analyze = type(image) is nib.Spm2AnalyzeImage
+    return values, affine, ("it is an Analyze file, which does not record left and right: check them",) * analyze
 
 
 def _open(path: Path, files: ExitStack) -> Any:
@@ -89,9 +122,7 @@ def _image_type(head: bytes, path: Path) -> Any:
         return nib.Nifti2Image if head[4:7] == b"n+2" else nib.Nifti2Pair
     if head[:4] == b"\0\0\0\1":
         return nib.MGHImage
-    if head[128:132] == b"DICM":
-        raise InputError(f"{path} is a DICOM file: convert the series to NIfTI first")
-    raise InputError(f"{path} is not a NIfTI, MGZ or Analyze volume")
+    raise InputError(f"{path} is not a NIfTI, MGZ or Analyze volume, or a DICOM file")
 
 
 def _checked_shape(claimed: tuple[int, ...], name: str) -> tuple[int, ...]:

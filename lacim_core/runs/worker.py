@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from lacim_core.errors import InputError, TrainingError
 from lacim_core.paths import home
 from lacim_core.recipe import Recipe
+from lacim_core.runs.memory import reuse_freed_memory
 from lacim_core.runs.run import Run, State
 
 MAX_ATTEMPTS = 3
@@ -111,4 +112,5 @@ def _train(run: Run) -> None:
 if __name__ == "__main__":
     if hasattr(os, "nice"):
         os.nice(5)  # Pages come first.
+    reuse_freed_memory()
     work()

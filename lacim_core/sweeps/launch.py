@@ -15,6 +15,7 @@ from shutil import which
 from lacim_core.errors import InputError, TrainingError
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
+from lacim_core.runs.memory import reuse_freed_memory
 from lacim_core.runs.run import RUN_FILE, Run
 from lacim_core.storage import MODEL_FILE
 from lacim_core.sweeps.grid import Sweep, run_name
@@ -64,6 +65,7 @@ def perform(job: Job, threads: int) -> str:
     from lacim_core.runs.training import train
 
     torch.set_num_threads(threads)
+    reuse_freed_memory()
     try:
         with redirect_stdout(sys.stderr):
             train(job.recipe, job.folder, job.device)
