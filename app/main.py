@@ -4,8 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from lacim_core.errors import InputError
-from ui import pages, state, text
+from lacim_core.errors import InputError, MissingData
+from ui import identity, pages, state, text
 
 UI = Path(__file__).parent / "ui"
 # A Material icon would make the browser fetch it from another site.
@@ -13,19 +13,24 @@ st.set_page_config(page_title="LaCIM Explorer", page_icon=str(UI / "icon.svg"), 
 st.html(UI / "style.css")
 
 state.read_url()
-page = pages.navigate(state.get("dataset"))
+if state.get("dataset") not in pages.DATASETS:
+    state.put(dataset=state.DEFAULTS["dataset"])
+admitted = identity.admit()
+page = pages.navigate(state.get("dataset"), admitted)
+if not admitted:
+    st.stop()
 
 with st.spinner("Loading…"):
-    import torch  # Its first import takes seconds, and the menu need not wait for it.
+    from ui import server, sidebar  # Their first import takes seconds, and the menu need not wait for it.
 
-    from ui import sidebar
-
-# A page's tensors are small: more threads would only wait for each other, and for the browser and the trainer.
-torch.set_num_threads(1)
-
+server.start()
 try:
     sidebar.draw()
     state.write_url()
     page.run()
+except MissingData as error:
+    st.info(text.sentence(str(error)), icon=":material/folder_open:")
+    if st.session_state["page"] != "data":
+        pages.link("data", "Go to Data")
 except InputError as error:
     st.error(text.plain(str(error)))

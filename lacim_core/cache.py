@@ -8,10 +8,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from lacim_core import classroom
 from lacim_core.errors import InputError
 from lacim_core.paths import home, uploads_folder
 
 MAX_BYTES = 20_000_000_000
+MAX_CLASSROOM_BYTES = 2_000_000_000
 
 
 def cache_folder() -> Path:
@@ -69,5 +71,5 @@ def _prune(keep: Path) -> None:
         total = 0
         for path in files:
             total += path.stat().st_size
-            if total > MAX_BYTES and path != keep:
+            if total > (MAX_CLASSROOM_BYTES if classroom.is_on() else MAX_BYTES) and path != keep:
                 path.unlink()

@@ -1,8 +1,10 @@
 """Find pretrained and saved models by name. Listing them does not import torch."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,8 @@ from lacim_core.storage import MODEL_FILE, read_json
 
 if TYPE_CHECKING:
     from lacim_core.model import Model
+
+ANOTHER_SEED = "another-seed"
 
 
 @dataclass(frozen=True)
@@ -44,18 +48,37 @@ def locate(model: str | os.PathLike[str]) -> Path:
     raise InputError(f"{name} is neither a model's folder nor a model's name; {hint}")
 
 
-def entries() -> tuple[list[Entry], list[str]]:
-    """The readable models, pretrained first and then the newest, and a message for each one that is not."""
+def entries(wanted: Callable[[Path], bool] = lambda folder: True) -> tuple[list[Entry], list[str]]:
+    """The readable models, pretrained first and then the newest, and a message for each one that is not.
+
+    `wanted` picks among the folders of saved models.
+    """
     found, problems = [], []
     for name, folder in folders().items():
+        if folder.parent == runs_folder() and not wanted(folder):
+            continue
         try:
-            document = read_json(folder / MODEL_FILE)
-            recipe = Recipe.from_json(document.get("recipe"), folder / MODEL_FILE)
+            found.append(_entry(name, folder, (folder / MODEL_FILE).stat().st_mtime_ns))
         except InputError as error:
             problems.append(str(error))
-        else:
-            found.append(Entry(name, folder, folder.parent != runs_folder(), recipe, document.get("result") or {}))
+        except FileNotFoundError:  # It was deleted just now.
+            continue
     return found, problems
+
+
+@lru_cache(1024)
+def _entry(name: str, folder: Path, modified: int) -> Entry:
+    document = read_json(folder / MODEL_FILE)
+    recipe = Recipe.from_json(document.get("recipe"), folder / MODEL_FILE)
+    return Entry(name, folder, folder.parent != runs_folder(), recipe, document.get("result") or {})
+
+
+def another_seed(model: "Model", folder: Path, among: Iterable[Entry]) -> Path | None:
+    """A model that differs only in its seed. A pretrained one may ship with it, in a folder of that name."""
+    if (folder / ANOTHER_SEED / MODEL_FILE).exists():
+        return folder / ANOTHER_SEED
+    same = (entry for entry in among if replace(entry.recipe, seed=model.recipe.seed) == model.recipe)
+    return next((entry.folder for entry in same if entry.recipe.seed != model.recipe.seed), None)
 
 
 def folders() -> dict[str, Path]:

@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field
+from copy import copy
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -112,6 +113,12 @@ class Model:
     def backbone(self) -> backbones.Backbone | None:
         """Loaded on first use, so that a model's result can be read without it."""
         return backbones.load(self.plan.method_options.network) if self.spec.features else None
+
+    def on(self, plan: Plan, spec: DataSpec) -> "Model":
+        """The same weights, to be measured on other data of the same shape and classes."""
+        method = copy(self.method)
+        method.spec = replace(self.spec, contexts=spec.contexts)
+        return replace(self, plan=plan, method=method)
 
     def embed(self, x: Tensor) -> Tensor:
         """Inputs as the networks see them: a backbone's features, or else as they are."""

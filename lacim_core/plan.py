@@ -4,7 +4,7 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from lacim_core import options
+from lacim_core import classroom, options
 from lacim_core.datasets import SOURCES
 from lacim_core.datasets.base import Dataset, Source
 from lacim_core.errors import InputError, unknown
@@ -64,7 +64,8 @@ class Plan:
         return None if self.recipe.data is None else Path(self.recipe.data)
 
     def fetch(self) -> None:
-        self.source.fetch(self.data)
+        if not classroom.is_on():  # There, nobody's click starts a download.
+            self.source.fetch(self.data)
 
     def dataset(self) -> Dataset:
         return self.source.build(self.recipe.seed, self.data)

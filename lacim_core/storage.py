@@ -1,5 +1,6 @@
 """Writes that never leave half a file, and versioned JSON."""
 
+import hashlib
 import json
 import os
 import secrets
@@ -40,10 +41,16 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         value = json.loads(content)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is damaged: it is not valid JSON ({error})") from error
+        raise InputError(f"{path} is damaged: it is not valid JSON ({error}); copy it again, or delete it") from error
     if not isinstance(value, dict):
         raise InputError(f"{path} is damaged: it does not hold a JSON object")
     return value
+
+
+def is_whole(folder: Path) -> bool:
+    """Whether a model's weights are the ones that its description was written for."""
+    digest = hashlib.sha256((folder / WEIGHTS_FILE).read_bytes()).hexdigest()
+    return read_json(folder / MODEL_FILE).get("weights_sha256") == digest
 
 
 def check_format(document: dict[str, Any], newest: int, name: object) -> None:

@@ -1,6 +1,7 @@
 """One look for every chart."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import plotly.graph_objects as go
@@ -14,6 +15,7 @@ SYMBOLS = ("circle", "x", "diamond", "triangle-up", "square", "star", "cross", "
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _NAMED = {"green": "#1a9e6e", "red": "#b5261e", "blue": "#0072b2", "orange": "#e69f00", "yellow": "#c9bb00"}
 _NAMED |= {"magenta": "#c02bc0", "cyan": "#22b8c9", "white": "#8a8a8a", "pink": "#ee8aa6", "mint": "#7fd69a"}
+_NAMED |= {"grass": "#1a9e6e", "snow": "#56a4e9"}
 GREY = "#737782"
 PERCENT = {"range": [0, 1.04], "tickformat": ".0%"}
 
@@ -35,6 +37,11 @@ def figure(x: str = "", y: str = "", height: int = 320, xaxis: Any = None, yaxis
 
 def show(chart: go.Figure, key: str, **arguments: Any) -> Any:
     return st.plotly_chart(chart, key=key, config={"displayModeBar": False}, **arguments)
+
+
+def as_text(name: str) -> str:
+    """Plotly reads some HTML in names, and a user's label must stay as it was typed."""
+    return escape(name, quote=False)
 
 
 def marker(index: int, name: str = "", **more: Any) -> dict[str, Any]:
@@ -66,8 +73,9 @@ def bars(chart: go.Figure, side: Side, names: Sequence[str], scores: Sequence[di
         "arrayminus": [score["accuracy"] - score["interval"][0] for score in scores if "interval" in score],
     }
     shape = "%{y:.1%}" if errors["array"] else "%{y:.2f}"
+    chart.update_xaxes(type="category")  # or 007 would become 7
     chart.add_bar(
-        x=list(names),
+        x=list(map(as_text, names)),
         y=values,
         name=f"{side.title} ({side.model.selection_rule})",
         marker={

@@ -1,22 +1,44 @@
 """Models and sample images, loaded once and shared by every visitor."""
 
-from dataclasses import dataclass
+import re
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import count
 from pathlib import Path
+from threading import Lock
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import streamlit as st
+from torch import Tensor
 
 from lacim_core import catalog
-from lacim_core.datasets.base import Samples
+from lacim_core.datasets.base import Dataset, Samples
 from lacim_core.errors import InputError
 from lacim_core.methods import METHODS
 from lacim_core.model import Model
+from lacim_core.options import as_json
+from lacim_core.paths import product_root, runs_folder
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
+from lacim_core.runs.run import Run
 from lacim_core.storage import MODEL_FILE
-from ui import state
+from ui import identity, pages, places, state
 
 # Orange and blue stay apart for colour-blind eyes, and every chart repeats them with a line style or a symbol.
 _STYLES = {"A": ("#c8640a", "dash", "square"), "B": ("#2457c5", "solid", "circle")}
+# For Streamlit's caches. Each loaded model gets a number that no other ever has.
+_numbers: WeakKeyDictionary[Model, int] = WeakKeyDictionary()
+_next = count()
+BY_CONTENT: dict[Any, Callable[[Any], Any]] = {
+    Model: lambda model: _numbers.setdefault(model, next(_next)),
+    Tensor: lambda x: x.numpy().tobytes(),
+}
+_MOST_DATASETS = 12
+_datasets: OrderedDict[Recipe, Dataset] = OrderedDict()
+_lock = Lock()
 
 
 @dataclass(frozen=True)
@@ -58,46 +80,117 @@ class Choice:
 
     @property
     def label(self) -> str:
-        title = METHODS[self.plan.recipe.method].title
-        return title if self.pretrained else f"{title}, run {self.name}"
+        recipe = self.plan.recipe
+        title = METHODS[recipe.method].title
+        if not self.pretrained:
+            return (
+                f"{title}, run {self.name[9:11]}:{self.name[11:13]} {self.name[-4:]}"
+                if self.name[:8].isdecimal()
+                else f"{title}, {self.name}"
+            )
+        return ", ".join(
+            filter(None, (title, self.name.removeprefix(f"{recipe.dataset}-{recipe.method}").replace("-", " ").strip()))
+        )
+
+    @cached_property
+    def variant(self) -> Recipe:
+        return self.plan.variant
+
+    @cached_property
+    def changes(self) -> dict[str, str]:
+        return self.plan.changes()
+
+
+def entries() -> tuple[list[catalog.Entry], list[str]]:
+    """The models that this browser may see. In a classroom, problems with other people's stay theirs too."""
+    return catalog.entries(lambda folder: identity.may_see(Run(folder)))
 
 
 def choices(dataset: str) -> tuple[dict[str, Choice], list[str]]:
     """The dataset's models by name, and a message for each saved model that cannot be used."""
-    entries, problems = catalog.entries()
+    listed, problems = entries()
     found = {}
-    for entry in entries:
+    for entry in listed:
         try:
             if entry.recipe.dataset == dataset:
-                found[entry.name] = Choice(entry.name, Plan.of(entry.recipe), entry.pretrained)
+                found[entry.name] = _choice(entry.name, entry.recipe, entry.pretrained)
         except InputError as error:
             problems.append(f"{entry.name}: {error}")
     return found, problems
 
 
-def model(name: str) -> Model:
+@lru_cache(1024)
+def _choice(name: str, recipe: Recipe, pretrained: bool) -> Choice:
+    return Choice(name, Plan.of(recipe), pretrained)
+
+
+def folder_of(name: str) -> Path:
     """By its listed name only: an address must never open a path on the server."""
-    folder = catalog.folders().get(name)
-    if folder is None:
-        raise InputError(f"there is no model named {name}")
+    if re.fullmatch(r"[^./\\:\0][^/\\:\0]{0,150}", name):
+        if ((folder := product_root() / "pretrained" / name) / MODEL_FILE).exists():
+            return folder
+        if ((folder := runs_folder() / name) / MODEL_FILE).exists() and identity.may_see(Run(folder)):
+            return folder
+    raise InputError(f"there is no model named {name}")
+
+
+def model(name: str) -> Model:
+    return opened(folder_of(name))
+
+
+def opened(folder: Path) -> Model:
     return _open(folder, (folder / MODEL_FILE).stat().st_mtime_ns)
 
 
-@st.cache_resource(max_entries=24, show_spinner=False)
+@lru_cache(96)
 def _open(folder: Path, modified: int) -> Model:
     return Model.open(folder)
 
 
 def pair() -> tuple[Side, Side]:
+    """The sidebar's models. With none to choose from, the page says how to get some and ends."""
+    if not state.get("a"):
+        st.title(next(page.title for page in pages.PAGES if page.script == st.session_state["page"]), anchor=False)
+        st.info("There is no model of your data yet. Choose your data, then train one.")
+        pages.link("data", "Choose data")
+        pages.link("train", "Train")
+        st.stop()
     return Side("A", state.get("a"), model(state.get("a"))), Side("B", state.get("b"), model(state.get("b")))
 
 
+def built(plan: Plan) -> Dataset:
+    """A plan's dataset. Pictures and scans in it are read only when they are shown."""
+    recipe = Recipe(plan.recipe.dataset, "erm", plan.recipe.seed, as_json(plan.source.options), plan.recipe.data)
+    if plan.source.reads_data and not plan.source.own_data:
+        recipe = replace(recipe, data=places.data(recipe.dataset) or recipe.data)
+    if (found := _datasets.get(recipe)) is None:
+        if plan.source.reads_data:
+            with places.progress_shown():
+                found = Plan.of(recipe).dataset()
+        else:
+            found = Plan.of(recipe).dataset()
+    with _lock:
+        _datasets[recipe] = found
+        _datasets.move_to_end(recipe)
+        if len(_datasets) > _MOST_DATASETS:
+            _datasets.popitem(last=False)
+    return found
+
+
+def forget(data: Path) -> None:
+    with _lock:
+        for recipe in [recipe for recipe in _datasets if recipe.data == str(data)]:
+            del _datasets[recipe]
+
+
 def gallery(of: Model) -> Samples:
-    """Test images that no model has trained on, each subject in every context, with its true label."""
+    """Test inputs that no model has trained on, with their true labels. Call `loaded` on the rows to be shown."""
+    if of.source.reads_data:
+        return built(of.plan if of.source.own_data else Plan.of(replace(of.plan.variant, data=of.recipe.data))).test
     return _gallery(of.plan.variant)
 
 
-@st.cache_resource(max_entries=6, show_spinner=False, hash_funcs={Recipe: Recipe.to_json})
+@st.cache_resource(max_entries=6, show_spinner=False, hash_funcs={Recipe: hash})
 def _gallery(variant: Recipe) -> Samples:
     dataset = Plan.of(variant).dataset()
     return dataset.test.first_subjects(2000 // len(dataset.spec.contexts))

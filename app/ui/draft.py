@@ -1,26 +1,30 @@
-"""The training data that the user is designing. Environments edits it; Train and Theory read it."""
+"""The training data that the user is designing. Data and Environments edit it; Train and Theory read it."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 import streamlit as st
 
+from lacim_core import classroom
 from lacim_core.datasets import SOURCES
 from lacim_core.datasets.base import Dataset
 from lacim_core.errors import InputError
-from lacim_core.options import declared
+from lacim_core.options import Option, declared
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
-from ui import state
+from ui import data, places, state, text
 
 CUSTOM = "Your own"
+_PATHS = "paths of the draft"  # They stay out of the address: a link must not reach into the server's files.
 
 
 def plan() -> Plan:
     """The draft with a plain classifier. An address that holds a broken draft gets the default one."""
+    shared = {name: value for name, value in parse_qsl(state.get("priors"), separator=";") if name not in _paths()}
     try:
-        return _plan(dict(parse_qsl(state.get("priors"), separator=";")))
+        return _plan(shared | st.session_state.get(_PATHS, {}))
     except InputError:
         return _plan({})
 
@@ -31,34 +35,55 @@ def options() -> dict[str, str]:
 
 def save(values: Mapping[str, Any]) -> None:
     """Raises `InputError` and keeps the old draft if these are no valid options."""
-    state.put(priors=";".join(f"{name}={value}" for name, value in _plan(values).changes().items()))
+    changes = _plan(values).changes()
+    st.session_state[_PATHS] = {name: changes.pop(name) for name in _paths() if name in changes}
+    state.put(priors=";".join(f"{name}={quote(value, ',:= ')}" for name, value in changes.items()))
 
 
 def dataset() -> Dataset:
-    return _dataset(plan().recipe)
+    return data.built(plan())
 
 
-@st.cache_resource(max_entries=3, show_spinner="Preparing the data…", hash_funcs={Recipe: Recipe.to_json})
-def _dataset(recipe: Recipe) -> Dataset:
-    return Plan.of(recipe).dataset()
+def editable(names: tuple[str, ...] | None = None) -> dict[str, Option]:
+    """The dataset's options that a form may show."""
+    known = declared(SOURCES[state.get("dataset")].options_type)
+    closed = set(classroom.ONLY) if classroom.is_on() else set()
+    return {name: known[name] for name in names or known if name in known and name not in closed}
 
 
 def preset_choice(label: str = "Preset") -> None:
-    presets = {preset.title: preset for preset in SOURCES[state.get("dataset")].presets}
-    current = plan().source.options
+    source = SOURCES[state.get("dataset")]
+    presets, current = {preset.title: preset for preset in source.presets}, plan()
+    # How the user's own files are read is no part of a preset.
+    kept = {name: value for name, value in options().items() if source.own_data and name in source.variant_options}
     title = next(
-        (title for title, preset in presets.items() if _plan(preset.options).source.options == current), CUSTOM
+        (
+            t
+            for t, preset in presets.items()
+            if _plan({**kept, **preset.options}).source.options == current.source.options
+        ),
+        CUSTOM,
     )
 
     def apply() -> None:
         if preset := presets.get(st.session_state["preset"]):
-            save(preset.options)
+            save({**kept, **preset.options})
 
     st.session_state["preset"] = title
     st.selectbox(label, [*presets, *[CUSTOM] * (title == CUSTOM)], key="preset", on_change=apply)
-    st.caption(presets[title].summary if title in presets else ", ".join(f"`{k}={v}`" for k, v in options().items()))
+    st.caption(presets[title].summary if title in presets else text.plain(", ".join(map("=".join, options().items()))))
+
+
+def _paths() -> list[str]:
+    return [name for name, option in declared(SOURCES[state.get("dataset")].options_type).items() if option.is_path]
 
 
 def _plan(values: Mapping[str, Any]) -> Plan:
-    known = declared(SOURCES[state.get("dataset")].options_type)
-    return Plan.of(Recipe(state.get("dataset"), "erm", options={k: v for k, v in values.items() if k in known}))
+    source = SOURCES[dataset := state.get("dataset")]
+    own = {name: value for name, value in values.items() if name in declared(source.options_type)}
+    found = _planned(Recipe(dataset, "erm", options=own, data=places.data(dataset) if source.reads_data else None))
+    classroom.check(found.recipe)
+    return found
+
+
+_planned = lru_cache(256)(Plan.of)

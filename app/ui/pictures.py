@@ -1,14 +1,24 @@
 """Small images with captions. One HTML element holds many, which is far faster than a widget for each."""
 
 import base64
+import io
 from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
+from PIL import Image
 from torch import Tensor
 
-from lacim_core.analysis.pictures import png_bytes, to_image
+from lacim_core.analysis.pictures import to_image
 from lacim_core.datasets.base import DataSpec, Samples
+
+_MOST_SHARP = 64  # pixels a side. Larger images are photos, and are sent as JPEG and smoothed.
+
+
+def data_url(image: Image.Image) -> str:
+    kind, buffer = "png" if max(image.size) <= _MOST_SHARP or image.mode != "RGB" else "jpeg", io.BytesIO()
+    image.save(buffer, kind, quality=90)
+    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def tag(png: bytes, width: int, alt: str) -> str:
@@ -16,15 +26,19 @@ def tag(png: bytes, width: int, alt: str) -> str:
     return f'<img class="pixels" width="{width}" alt="{escape(alt)}" src="data:image/png;base64,{source}">'
 
 
-def figure(x: Tensor, caption: str, width: int, marked: bool = False) -> str:
-    lines = "<br>".join(map(escape, caption.split("\n")))
-    image = tag(png_bytes(to_image(x)), width, caption or "an image")
+def figure(x: Tensor | Image.Image, caption: str, width: int, marked: bool = False) -> str:
+    lines, image = "<br>".join(map(escape, caption.split("\n"))), x if isinstance(x, Image.Image) else to_image(x)
+    look = "pixels" if max(image.size) <= 32 else "pixels smooth"
+    shown = f'<img class="{look}" width="{width}" alt="{escape(caption or "an image")}" src="{data_url(image)}">'
     opening = f'<figure class="tile{" marked" * marked}" style="width:{width}px">'
-    return f"{opening}{image}<figcaption>{lines}</figcaption></figure>"
+    return f"{opening}{shown}<figcaption>{lines}</figcaption></figure>"
 
 
 def strip(
-    images: Sequence[Tensor] | Tensor, captions: Sequence[str], width: int = 64, marks: Sequence[bool] = ()
+    images: Sequence[Tensor | Image.Image] | Tensor,
+    captions: Sequence[str],
+    width: int = 64,
+    marks: Sequence[bool] = (),
 ) -> None:
     """A row that wraps. A marked image has a frame and a bold caption."""
     tiles = zip(images, captions, marks or [False] * len(captions), strict=True)
@@ -39,5 +53,6 @@ def grid(rows: Sequence[Sequence[str]]) -> None:
 
 def captions(samples: Samples, spec: DataSpec) -> list[str]:
     """Label and context in words, so that colour is never the only cue."""
-    assert samples.context is not None
+    if samples.context is None:
+        return [spec.classes[y] for y in samples.y]
     return [f"{spec.classes[y]}\n{spec.contexts[k]}" for y, k in zip(samples.y, samples.context, strict=True)]

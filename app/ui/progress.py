@@ -4,17 +4,44 @@ from typing import Any
 
 import streamlit as st
 
+from lacim_core import classroom
 from lacim_core.analysis.report import in_words, shortcut_in_words
+from lacim_core.errors import InputError
 from lacim_core.plan import Plan
-from lacim_core.runs import worker
+from lacim_core.recipe import Recipe
+from lacim_core.runs import queue, worker
 from lacim_core.runs.run import PREVIEW_FILE, Run, State
-from ui import charts, data, pages, pictures, sidebar, text
+from ui import charts, data, identity, pages, pictures, sidebar, text
+from ui import state as address
+
+
+def start(recipes: list[Recipe]) -> list[Run]:
+    """Queue all of them or none."""
+    queue.check_share(identity.owner(), len(recipes))
+    for recipe in recipes:
+        classroom.check(Plan.of(recipe).recipe)
+    runs = [worker.submit(recipe, identity.owner()) for recipe in recipes]
+    address.put(run=runs[0].name)
+    st.session_state["follow"] = [run.name for run in runs]
+    return runs
+
+
+def poll_seconds() -> int:
+    return 3 if classroom.is_on() else 1
+
+
+def resume(run: Run) -> None:
+    try:
+        worker.resume(run)
+    except InputError as error:
+        st.toast(text.sentence(str(error)))
 
 
 def show(run: Run) -> None:
     plan, state, history = Plan.of(run.recipe), run.state, run.history
     st.markdown(f"**{plan.method_type.title}**: {state}")
-    st.code(plan.command(), language=None, wrap_lines=True)
+    if not (classroom.is_on() and plan.data):  # It would show a path on the server.
+        st.code(plan.command(), language=None, wrap_lines=True)
     if state.active:
         st.progress(*_progress(run, state, history, plan.method_options.steps))
     elif state is State.FINISHED:
@@ -23,6 +50,8 @@ def show(run: Run) -> None:
         st.success(
             f"Test: {in_words(result['test'])}. Checkpoint: {model.selection_rule}. Trained in "
             f"{result['seconds']:.0f} s."
+            + " The same recipe had been trained before, so its result was reused."
+            * run.reused
         )
         if found := shortcut_in_words(result):
             st.info(f"**Shortcut found.** {found}" if result["shortcut"]["view"] else f"**Shortcut.** {found}")
@@ -42,6 +71,9 @@ def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int)
         words = f"Waiting: number {[*worker.waiting(), run].index(run) + 1} in the queue"
     elif state is State.STOPPING:
         words = "Stopping…"
+    elif preparing := run.preparing:
+        what, done, total = preparing
+        return min(done / max(total, 1), 1.0), f"{what}: {done:,} of {total:,}"
     elif not history:
         words = "Starting…"
     elif step == steps:
@@ -60,7 +92,7 @@ def _buttons(run: Run, state: State) -> None:
             st.button("Cancel", icon=":material/stop:", on_click=run.cancel, disabled=state is State.STOPPING)
             return
         if state is not State.FINISHED:
-            st.button("Resume", icon=":material/play_arrow:", on_click=worker.resume, args=(run,))
+            st.button("Resume", icon=":material/play_arrow:", on_click=resume, args=(run,))
         elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:"):
             sidebar.compare_with_baseline(run.name)
             st.switch_page(pages.path("compare"))
@@ -88,7 +120,7 @@ def _charts(history: list[dict[str, Any]]) -> None:
         chart, steps = charts.figure("Step", "Validation score", 260), [row["step"] for row in history]
         for index, name in enumerate(history[-1]["environments"]):
             values = [row["environments"][name] for row in history]
-            chart.add_scatter(x=steps, y=values, name=name, line=charts.stroke(index), mode="lines")
+            chart.add_scatter(x=steps, y=values, name=charts.as_text(name), line=charts.stroke(index), mode="lines")
         worst = {"color": "#1f2430", "width": 3}
         chart.add_scatter(
             x=steps, y=[row["worst-group"] for row in history], name="Worst group", line=worst, mode="lines"

@@ -3,32 +3,40 @@
 import streamlit as st
 
 from lacim_core.datasets import SOURCES
+from lacim_core.datasets.brains import NOT_FOR_DIAGNOSIS
 from lacim_core.errors import InputError
 from lacim_core.paths import product_root
-from ui import data, state, text
-
-_OPENING = {"digits": ("erm", "lacim-anchored"), "simulation": ("lacim-pooled", "lacim-ds")}
+from ui import data, sharing, state, text
 
 
 def draw() -> None:
     with st.sidebar:
-        if (dataset := state.get("dataset")) not in SOURCES:
-            state.put(dataset=(dataset := state.DEFAULTS["dataset"]))
-        binding = state.bound("dataset", dataset)
-        binding["on_change"] = lambda: state.put(dataset=st.session_state[binding["key"]], a="", b="", priors="")
-        st.selectbox("Dataset", list(SOURCES), format_func=lambda name: SOURCES[name].title, **binding)
+        sharing.buttons()
+        if st.session_state["page"] != "lessons":  # A lesson brings its own models.
+            _models()
 
-        choices, problems = data.choices(dataset)
-        if not choices:
-            raise InputError(f"{product_root() / 'pretrained'} holds no model of {dataset}: install the app again")
-        if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
-            st.toast(text.plain(f"{missing[0][:80]} is not on this machine, so another model is shown."))
-        first, second = (f"{dataset}-{method}" for method in _OPENING[dataset])
-        a = _pick("a", choices, first, "Usually the baseline.")
-        alike = {name: choice for name, choice in choices.items() if choice.plan.variant == choices[a].plan.variant}
-        _pick("b", alike, second, "Only models that take the same kind of image as A are listed.")
-        for problem in problems:
-            st.warning(text.plain(problem))
+
+def _models() -> None:
+    source = SOURCES[dataset := state.get("dataset")]
+    binding = state.bound("dataset", dataset)
+    binding["on_change"] = lambda: state.put(dataset=st.session_state[binding["key"]], a="", b="", priors="", data="")
+    st.selectbox("Dataset", list(SOURCES), format_func=lambda name: SOURCES[name].title, **binding)
+    if source.kind == "volumes":
+        st.caption(f"**{NOT_FOR_DIAGNOSIS}**")
+    choices, problems = data.choices(dataset)
+    if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
+        st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
+    if choices:
+        a = _pick("a", choices, source.opening[0], "Usually the baseline.")
+        alike = {name: choice for name, choice in choices.items() if choice.variant == choices[a].variant}
+        _pick("b", alike, source.opening[1], "Only models that take the same kind of input as A are listed.")
+    elif source.own_data:
+        state.put(a="", b="")
+        st.caption("Your models appear here once they are trained.")
+    else:
+        raise InputError(f"{product_root() / 'pretrained'} holds no model of {dataset}: install the app again")
+    for problem in problems:
+        st.warning(text.plain(problem))
 
 
 def compare_with_baseline(name: str) -> None:
@@ -37,7 +45,7 @@ def compare_with_baseline(name: str) -> None:
     others = [
         choice
         for choice in data.choices(plan.recipe.dataset)[0].values()
-        if choice.plan.variant == plan.variant and choice.name != name
+        if choice.variant == plan.variant and choice.name != name
     ]
 
     def likeness(choice: data.Choice) -> tuple[bool, bool]:
@@ -46,8 +54,9 @@ def compare_with_baseline(name: str) -> None:
     state.put(dataset=plan.recipe.dataset, a=max(others, key=likeness).name if others else name, b=name)
 
 
-def _pick(slot: str, choices: dict[str, data.Choice], usual: str, help: str) -> str:
-    name = next(name for name in (state.get(slot), usual, *choices) if name in choices)
+def _pick(slot: str, choices: dict[str, data.Choice], method: str, help: str) -> str:
+    usual = [name for name, choice in choices.items() if choice.plan.recipe.method == method]
+    name = next(name for name in (state.get(slot), *usual, *choices) if name in choices)
     state.put(**{slot: name})
     st.selectbox(
         f"Model {slot.upper()}",
@@ -57,7 +66,7 @@ def _pick(slot: str, choices: dict[str, data.Choice], usual: str, help: str) -> 
         **state.bound(slot, name),
     )
     plan = choices[name].plan
-    changes = ", ".join(f"{option}={value}" for option, value in plan.changes().items())
+    changes = ", ".join(f"{option}={value}" for option, value in choices[name].changes.items())[:200]
     origin = "pretrained" if choices[name].pretrained else f"seed {plan.recipe.seed}"
     st.caption(text.plain(f"{plan.recipe.method}, {origin}{', ' * bool(changes)}{changes}"))
     return name

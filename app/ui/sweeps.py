@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
+from lacim_core import classroom
 from lacim_core.errors import InputError
 from lacim_core.sweeps import results, tables
-from ui import text
+from ui import controls, text
 
 
 def table(rows: Sequence[results.Row], metrics: Sequence[str] | None = None) -> None:
@@ -18,6 +19,8 @@ def table(rows: Sequence[results.Row], metrics: Sequence[str] | None = None) -> 
 def browser(dataset: str) -> None:
     found = {}
     for folder in results.folders():
+        if classroom.is_on() and folder.parent != results.shipped_folder():
+            continue  # The teacher's own sweeps are not the class's.
         try:
             found[str(folder)] = results.Results.open(folder)
         except InputError as error:
@@ -32,9 +35,10 @@ def browser(dataset: str) -> None:
         st.info("`lacim sweep FILE.toml` trains a grid of runs, and its table appears here.")
         return
     keys = list(grids)
-    index = st.selectbox(
-        "Table", range(len(keys)), format_func=lambda i: ": ".join(filter(None, (found[keys[i][0]].title, keys[i][1])))
-    )
+    titles = {
+        str(index): ": ".join(filter(None, (found[folder].title, grid))) for index, (folder, grid) in enumerate(keys)
+    }
+    index = int(controls.choice("Table", "table", titles, widget=st.selectbox))
     table(grids[keys[index]])
     sweep = found[keys[index][0]]
     st.caption(

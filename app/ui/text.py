@@ -12,6 +12,11 @@ def plain(text: str) -> str:
     return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\u2060", escaped)
 
 
+def sentence(message: str) -> str:
+    """One of the core's messages, which begin in lower case, as a sentence of plain text."""
+    return plain(f"{message[:1].upper()}{message[1:].rstrip('.')}.")
+
+
 def heading(title: str, lead: str) -> None:
     st.title(title, anchor=False)
     st.markdown(lead)

@@ -2,14 +2,18 @@
 
 import streamlit as st
 
-from lacim_core.analysis.metrics import headline, worst_group
+from lacim_core.analysis.metrics import balanced, headline, worst_group
 from lacim_core.analysis.report import in_words, shortcut_in_words
-from ui import charts, data, state, sweeps, text
+from ui import charts, classes, controls, data, state, sweeps, text
+
+MOST_BARS = 24  # the worst
 
 
 def summary(side: data.Side) -> None:
     result = side.model.result
     scores = {"Validation": result["validation"], "Test": result["test"]}
+    if side.model.spec.is_volume:
+        scores["Test, balanced"] = balanced(scores.pop("Test"))
     if "groups" in result["test"]:
         scores["Worst test group"] = worst_group(result["test"])
     st.markdown(f"**{side.title}**")
@@ -22,6 +26,8 @@ def summary(side: data.Side) -> None:
     st.caption(f"{side.rule}. Seed {result['seed']}.")
     if "test_at_last_step" in result:
         st.warning(f"This checkpoint was chosen on test data. Without that: {in_words(result['test_at_last_step'])}.")
+    for note in result.get("notes", ()):
+        st.caption(text.plain(note))
     if found := shortcut_in_words(result):
         st.caption(f"**Shortcut.** {found}")
 
@@ -52,7 +58,7 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
             rows = side.model.result["validation"]["environments"]
             names = max(names, [row["name"] for row in rows], key=len)
             charts.bars(chart, side, [*(row["name"] for row in rows), "Test"], [*rows, side.model.result["test"]])
-        chart.update_xaxes(categoryarray=[*names, "Test"])
+        chart.update_xaxes(categoryarray=[*map(charts.as_text, names), "Test"])
         if axis:
             charts.level(chart, test["majority_accuracy"], "Majority class")
         charts.show(chart, "environments")
@@ -61,7 +67,8 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
             text.section("By test group", "A shortcut shows as low bars where label and context disagree.")
             chart = charts.figure(y="Accuracy", yaxis=axis)
             for side in sides:
-                rows = side.model.result["test"]["groups"]
+                rows = sorted(side.model.result["test"].get("groups", []), key=headline)[:MOST_BARS]
+                rows = [row for row in side.model.result["test"].get("groups", []) if row in rows]
                 charts.bars(chart, side, [f"{row['label']}, {row['context']}" for row in rows], rows)
             charts.show(chart, "groups")
 
@@ -98,25 +105,28 @@ sides, dataset = data.pair(), state.get("dataset")
 text.heading(
     "Compare", "Validation looks like training, so it rewards a shortcut. The test does not. Ranges are 95% intervals."
 )
-noisy = dataset == "digits"
-two, many, *rest = st.tabs(["These two models", "Over many seeds", *["Noisy labels"] * noisy])
-with two:
+views = {"two": "These two models", "many": "Over many seeds"} | (
+    {"noisy": "Noisy labels"} if dataset == "digits" else {}
+)
+view = controls.segments("Show", "show", views, label_visibility="collapsed")
+if view == "two":
     verdict(*sides)
     for column, side in zip(st.columns(2, border=True), sides, strict=True):
         with column:
             summary(side)
     breakdown(sides)
+    classes.intervened(sides)
+    if sides[0].model.spec.is_volume or sides[0].model.source.own_data:
+        classes.by_class(sides)
     search(sides)
-with many:
+elif view == "many":
     sweeps.browser(dataset)
-for tab in rest:
-    with tab:
-        st.markdown(
-            "A quarter of the labels are flipped, so colour predicts them better than shape does. **Test, last "
-            "step** is "
-            "the honest figure. **Test** is the same run's best checkpoint as judged on test data, the oracle."
-        )
-        for grid, rows in sweeps.shipped("noisy").by_grid().items():
-            text.section(grid)
-            sweeps.table(rows, ["last_step_accuracy", "test_accuracy"])
-        sweeps.noisy_reference()
+else:
+    st.markdown(
+        "A quarter of the labels are flipped, so colour predicts them better than shape does. **Test, last step** is "
+        "the honest figure. **Test** is the same run's best checkpoint as judged on test data, the oracle."
+    )
+    for grid, rows in sweeps.shipped("noisy").by_grid().items():
+        text.section(grid)
+        sweeps.table(rows, ["last_step_accuracy", "test_accuracy"])
+    sweeps.noisy_reference()

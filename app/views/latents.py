@@ -3,55 +3,38 @@
 import numpy as np
 import streamlit as st
 
-from lacim_core.analysis import latents
 from lacim_core.datasets.base import Samples
-from lacim_core.plan import Plan
-from ui import charts, data, pages, pictures, state, text
+from lacim_core.errors import InputError
+from ui import charts, controls, data, pages, pictures, scatter, state, text
 
-POINTS, SHOWN = 400, 24
+SHOWN = 24
 TEST, HOME = "Test images", "Training environments"
 
 
-@st.cache_resource(max_entries=6, show_spinner=False)
-def rows_of(name: str, which: str) -> Samples:
-    model = data.model(name)
+def rows_of(which: str) -> Samples:
+    most = scatter.points_for(side.model)
     if which == TEST:
-        return data.gallery(model)[:POINTS]
-    train = Plan.of(model.recipe).dataset().train
-    return train[np.linspace(0, len(train) - 1, min(POINTS, len(train))).astype(int).tolist()]
+        return data.gallery(side.model)[:most]
+    train = data.built(side.model.plan).train
+    return train[np.linspace(0, len(train) - 1, min(most, len(train))).astype(int).tolist()]
 
 
-@st.cache_data(max_entries=24, show_spinner="Projecting…")
-def projected(name: str, which: str, how: str) -> dict[str, np.ndarray]:
-    spaces = latents.latent_spaces(data.model(name), rows_of(name, which).x)
-    return {space: latents.project(values, how) for space, values in spaces.items()}
+def marks_of(samples: Samples) -> scatter.Marks:
+    if by in attributes:
+        assert samples.ds is not None
+        return scatter.Marks(attributes[by], samples.ds[:, list(attributes).index(by)])
+    groups = {
+        "context": (samples.context, spec.contexts),
+        "label": (samples.y, spec.classes),
+        "environment": (samples.environment, spec.environments),
+    }
+    values, names = groups[by]
+    assert values is not None
+    return scatter.Marks(by, values, names)
 
 
-def scatter(points: np.ndarray, groups: np.ndarray, names: tuple[str, ...], key: str, which: str) -> None:
-    hidden = {"showticklabels": False, "showgrid": False, "showline": True, "mirror": True, "linecolor": "#ddd8ce"}
-    chart = charts.figure(height=320, xaxis=hidden, yaxis=hidden)
-    for index, name in enumerate(names):
-        rows = np.flatnonzero(groups == index)
-        chart.add_scatter(
-            x=points[rows, 0],
-            y=points[rows, 1],
-            customdata=rows[:, None].tolist(),  # A selection's own index counts within one trace.
-            name=name,
-            mode="markers",
-            marker=charts.marker(index, name, size=6),
-            hovertemplate=f"{name}, image %{{customdata[0]}}<extra></extra>",
-        )
-    if which == TEST and (chosen := data.selected(data.gallery(side.model))) < len(points):
-        ring = {"symbol": "circle-open", "size": 18, "color": "#1f2430", "line": {"width": 2}}
-        chart.add_scatter(
-            x=points[[chosen], 0],
-            y=points[[chosen], 1],
-            customdata=[[chosen]],
-            mode="markers",
-            marker=ring,
-            name="selected image",
-            hoverinfo="skip",
-        )
+def draw(space: str) -> None:
+    key, chart = f"scatter {space} {tool}", scatter.chart(points[space], marks, ringed)
     chart.update_layout(dragmode="lasso" if tool == "Lasso" else "pan")  # Streamlit ignores clicks while a lasso is on.
 
     def remember() -> None:
@@ -71,7 +54,11 @@ def picked_images(samples: Samples, which: str) -> None:
     shown = picked[:SHOWN]
     text.section(f"{len(picked)} selected", f"The first {SHOWN} are shown." if len(picked) > SHOWN else "")
     captions = pictures.captions(samples[shown], spec)
-    pictures.strip(samples.x[shown], [f"{caption}\nno. {row}" for row, caption in zip(shown, captions, strict=True)])
+    pictures.strip(
+        samples[shown].loaded().x,
+        [f"{caption}\nno. {row}" for row, caption in zip(shown, captions, strict=True)],
+        64 if max(spec.shape) <= 32 else 96,
+    )
     if which != TEST:
         st.caption("These are training images, so the other pages do not take them.")
         return
@@ -84,44 +71,32 @@ def picked_images(samples: Samples, which: str) -> None:
 
 
 sides = data.pair()
-spec, source = sides[0].model.spec, sides[0].model.context_source
-word = source.context_word
+word = sides[0].model.source.context_word
 text.heading(
     "Latents",
     f"Each point is an image. If the split worked, S sorts them by label and ignores {word}, and Z sorts them by "
     f"{word}.",
 )
 with st.container(horizontal=True, gap="medium"):
-    letters = {side.letter: side for side in sides}
-    side = letters[st.radio("Model", list(letters), 1, lambda letter: letters[letter].title, horizontal=True)]
-    by = st.radio("Mark by", [word, "label", "environment"], format_func=str.capitalize, horizontal=True)
-    how = st.radio("Projection", ["PCA", "t-SNE"], horizontal=True)
-    tool = st.radio("Select by", ["Click", "Lasso"], horizontal=True)
+    side = sides["AB".index(controls.choice("Model", "model", {side.letter: side.title for side in sides}, "B"))]
+    spec = side.model.spec
+    # Elsewhere d_s describes the environment, and says nothing of one image.
+    attributes = {f"ds{index}": name for index, name in enumerate(spec.attributes) if spec.is_volume}
+    ways = ({"context": word.capitalize()} if spec.contexts else {}) | {"label": "Label", "environment": "Environment"}
+    form = {"widget": st.selectbox, "width": 170} if attributes else {}
+    by = controls.choice("Mark by", "by", ways | attributes, **form)  # type: ignore[arg-type]
+    how = controls.choice("Projection", "projection", ["PCA", "t-SNE"])
+    tool = controls.choice("Select by", "tool", ["Click", "Lasso"])
 which = HOME if by == "environment" else TEST
-samples, spec = rows_of(side.name, which), side.model.spec
-assert samples.context is not None
-groups, names = {
-    word: (samples.context, spec.contexts),
-    "label": (samples.y, spec.classes),
-    "environment": (samples.environment, spec.environments),
-}[by]
+samples = rows_of(which)
+if len(samples) < 4:
+    raise InputError(f"{len(samples)} images are too few to plot")
+crossed = f"Each test subject appears in every {word}." * side.model.source.crossed
 st.caption(
     "Near points are alike to the model; the axes have no units. "
-    + (f"Each test subject appears in every {word}." if which == TEST else "Only training images have an environment.")
+    + (crossed if which == TEST else "Only training images have an environment.")
 )
-points, probes = projected(side.name, which, how), side.model.result["latents"]
-for column, space in zip(st.columns(2, gap="large"), "sz", strict=True):
-    with column:
-        if space not in points:
-            st.info("This model has no Z: all that it keeps of an image is on the left.")
-            continue
-        st.subheader(space.upper() if side.model.has_latents else "Last layer", anchor=False)
-        scatter(points[space], groups.numpy(), names, f"scatter {space} {tool}", which)
-        first, second = st.columns(2)
-        first.metric("Label can be read", f"{probes[f'label_from_{space}']:.0%}")
-        second.metric(f"{word.capitalize()} can be read", f"{probes[f'context_from_{space}']:.0%}")
-st.caption(
-    f"Accuracy of linear probes, on test images whose {word} and label are independent. Chance is "
-    f"{1 / len(spec.classes):.0%} for the label and {1 / len(spec.contexts):.0%} for the {word}. {side.rule}."
-)
+points, marks = scatter.projected(side.model, samples, which, how), marks_of(samples)
+ringed = data.selected(data.gallery(side.model)) if which == TEST else None
+scatter.both_spaces(side, points, draw)
 picked_images(samples, which)

@@ -1,50 +1,62 @@
 """Accuracy under adversarial attack."""
 
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
 import torch
+from torch import Tensor
 
 from lacim_core.analysis import robustness
-from ui import answers, charts, data, picker, pictures, text
+from lacim_core.datasets.base import Samples
+from lacim_core.model import Model
+from ui import answers, charts, controls, data, picker, pictures, text
 
 BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
-ROWS = 128
 
 
-@st.cache_data(max_entries=24, show_spinner="Attacking…")
-def curve(name: str, how: str, search: bool) -> list[dict[str, Any]]:
-    """Unweighted rows of the gallery: the context says nothing of the label, so only the attack is measured."""
-    model = data.model(name)
-    gallery, contexts = data.gallery(model), len(model.spec.contexts)
-    rows = gallery[[row * contexts + row % contexts for row in range(ROWS)]]
-    rows.weight.fill_(1)
-    return robustness.curve(model, rows, BUDGETS, how, search)
+def attacked_rows(model: Model) -> Samples:
+    """Unweighted rows of the gallery, in which the context says nothing of the label. Large inputs get fewer."""
+    gallery, step = data.gallery(model), len(model.spec.contexts) if model.source.crossed else 1
+    count = 16 if model.spec.features or model.spec.is_volume else 128 if max(model.spec.shape) <= 32 else 48
+    rows = gallery[[row * step + row % step for row in range(min(count, len(gallery) // step))]]
+    return replace(rows, weight=torch.ones(len(rows)))
+
+
+@st.cache_resource(max_entries=24, show_spinner="Attacking…", hash_funcs=data.BY_CONTENT)
+def curve(model: Model, _rows: Samples, how: str, search: bool) -> list[dict[str, Any]]:
+    return robustness.curve(model, _rows.loaded(), BUDGETS, how, search)
+
+
+@st.cache_resource(max_entries=64, show_spinner=False, hash_funcs=data.BY_CONTENT)
+def under_attack(model: Model, x: Tensor, y: Tensor, how: str) -> Tensor:
+    return torch.cat([robustness.attack(model, x, y, budget, how) for budget in BUDGETS])
 
 
 sides = data.pair()
-spec, gallery = sides[0].model.spec, data.gallery(sides[0].model)
 text.heading(
     "Robustness",
     "An attacker may move every pixel by a small budget, and knows the model. This stands in for the paper's "
     "DeepFake experiment. Resisting a shortcut and resisting an attacker are different skills.",
 )
+spec, gallery, sample = sides[0].model.spec, data.gallery(sides[0].model), attacked_rows(sides[0].model)
 with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
-    how = st.radio(
+    how = controls.choice(
         "Attack",
+        "attack",
         list(robustness.ATTACK_STEPS),
-        horizontal=True,
         help="FGSM takes one step. PGD takes ten, and is stronger.",
     )
-    search = st.toggle(
+    search = controls.toggle(
         "Also try the search",
+        "search",
         disabled=not any(side.model.has_latents for side in sides),
         help="It takes a few seconds.",
     )
 
 chart = charts.figure("Budget: the most that a value from 0 to 1 may move", "Accuracy", 340, yaxis=charts.PERCENT)
 for side in sides:
-    points = curve(side.name, how, search and side.model.has_latents)
+    points = curve(side.model, sample, how, search and side.model.has_latents)
     scores = [point["encoder"] for point in points]
     charts.band(chart, side, BUDGETS, scores)
     charts.line(
@@ -71,16 +83,16 @@ for side in sides:
 charts.level(chart, 1 / len(spec.classes), "Chance")
 charts.show(chart, "robustness")
 st.caption(
-    f"A line that falls later is more robust. {ROWS} test images whose context is independent of the label, with 95% "
+    f"A line that falls later is more robust. {len(sample)} test images, each counted equally, with 95% "
     "intervals. Attacks are computed through the encoder, so the search's figures are an upper bound. "
     "FGSM's single step can overshoot at a large budget, so its line may rise again."
 )
 
 text.section("One image under attack", "Each model gets its own attack, at each budget.")
 index = picker.choose_image(gallery, spec)
-x, y = gallery.x[[index]], gallery.y[[index]]
+x, y = gallery[[index]].loaded().x, gallery.y[[index]]
 for side in sides:
-    attacked = torch.cat([robustness.attack(side.model, x, y, budget, how) for budget in BUDGETS])
+    attacked = under_attack(side.model, x, y, how)
     rows = zip(BUDGETS, side.model.logits(attacked).softmax(1), strict=True)
     st.markdown(f"**{side.title}**")
     pictures.strip(attacked, [f"{budget:g}\n{answers.verdict(row, spec, int(y))}" for budget, row in rows], 96)

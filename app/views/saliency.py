@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from ui import answers, data, picker, text
+from lacim_core.datasets.brains import Brains
+from ui import answers, brain, controls, data, picker, text
 
 TARGETS = {
     "prediction": "The prediction",
@@ -10,19 +11,46 @@ TARGETS = {
     "z": "The Z unit most tied to the label",
 }
 
+
+def of_picture() -> None:
+    row = gallery[[picker.choose_image(gallery, spec)]].loaded()
+    how, target = (
+        answers.explainer_choice("grad-cam" if spec.features else "smoothgrad"),
+        controls.choice("Explain", "target", TARGETS),
+    )
+    search = (how, target) == ("occlusion", "prediction") and controls.toggle(
+        "Explain the search instead of the encoder",
+        "search",
+        help="The search has no gradient back to the pixels, so only occlusion can explain it. It takes a few seconds.",
+        disabled=not any(side.model.has_latents for side in sides),
+    )
+    answers.saliency_maps(sides, row.x[0], how, target, search, None if row.mask is None else row.mask[0])
+    for column, side in zip(st.columns(2), sides, strict=True):
+        if seen := side.model.result.get("saliency"):
+            column.caption(
+                f"Over {seen['count']} test images, {seen['on_subject']:.0%} of {side.letter}'s plain gradient is on "
+                f"the {source.subject_word}, which covers {seen['subject_area']:.0%}."
+            )
+
+
+def of_brain() -> None:
+    if (
+        controls.segments("Show", "show", {"one": "One scan", "mean": "Group means"}, label_visibility="collapsed")
+        == "mean"
+    ):
+        brain.group_means(sides, gallery)
+    else:
+        assert isinstance(source, Brains)
+        row = gallery[[picker.choose_image(gallery, spec)]]
+        brain.one_scan(sides, source.test_scan(row), int(row.y[0]))
+
+
 sides = data.pair()
-source, gallery = sides[0].model.context_source, data.gallery(sides[0].model)
+source, spec = sides[0].model.source, sides[0].model.spec
 text.heading(
     "Saliency",
-    f"Which pixels does an answer rest on? A map shows where, not why: if {source.context_word} and "
-    f"{source.subject_word} share the same pixels, only an intervention tells them apart.",
+    f"Which {'voxels' if spec.is_volume else 'pixels'} does an answer rest on? A map shows where, not why: if "
+    f"{source.context_word} and {source.subject_word} share a place, only an intervention tells them apart.",
 )
-index = picker.choose_image(gallery, sides[0].model.spec)
-how = answers.explainer_choice()
-target = st.radio("Explain", list(TARGETS), format_func=TARGETS.__getitem__, horizontal=True)
-search = (how, target) == ("occlusion", "prediction") and st.toggle(
-    "Explain the search instead of the encoder",
-    help="The search has no gradient back to the pixels, so only occlusion can explain it. It takes a few seconds.",
-    disabled=not any(side.model.has_latents for side in sides),
-)
-answers.saliency_maps(sides, gallery.x[index], how, target, search)
+gallery = data.gallery(sides[0].model)
+(of_brain if spec.is_volume else of_picture)()

@@ -7,7 +7,7 @@ from torch import Tensor
 from lacim_core.analysis import recovery
 from lacim_core.datasets.base import Samples
 from lacim_core.plan import Plan
-from ui import charts, data, state, sweeps, text
+from ui import charts, controls, data, state, sweeps, text
 
 TABLE_5 = {
     "pool-LaCIM": (0.71, 0.41),
@@ -36,9 +36,11 @@ def scatter(title: str, points: Tensor, environment: Tensor, key: str) -> None:
 
 def recovered(sides: list[data.Side]) -> None:
     with st.container(horizontal=True, gap="large"):
-        space = "SZ".index(st.radio("Latent", ["S", "Z"], horizontal=True))
-        within = st.toggle(
-            "Remove each environment's mean", help="What is left is what the environment's number cannot tell."
+        space = "SZ".index(controls.choice("Latent", "latent", ["S", "Z"]))
+        within = controls.toggle(
+            "Remove each environment's mean",
+            "within",
+            help="What is left is what the environment's number cannot tell.",
         )
     # Each seed and generator is another world, so a model from another one needs its own truth beside it.
     worlds = [(side.model.source.options, side.model.recipe.seed) for side in sides]

@@ -8,9 +8,8 @@ import numpy as np
 import streamlit as st
 
 from lacim_core.analysis import theory
-from lacim_core.datasets.base import ContextSource
 from lacim_core.datasets.simulation import Simulation
-from ui import charts, draft, pages, text
+from ui import charts, controls, draft, pages, text
 
 
 def bound() -> None:
@@ -24,17 +23,17 @@ def bound() -> None:
         r"\mathrm{Var}_\text{train}(S \mid x), \qquad"
         r" \pi_x(s) = \frac{p_\text{test}(s \mid x)}{p_\text{train}(s \mid x)}"
     )
-    controls, picture = st.columns([1, 2], gap="large")
-    with controls:
+    sliders, picture = st.columns([1, 2], gap="large")
+    with sliders:
         test = NormalDist(
-            st.slider("Mean of S in the test", -2.0, 2.0, 0.5, 0.1),
-            st.slider("Spread of S in the test", 0.2, 1.5, 0.6, 0.05),
+            controls.number("Mean of S in the test", "mean", -2.0, 2.0, 0.5, step=0.1),
+            controls.number("Spread of S in the test", "spread", 0.2, 1.5, 0.6, step=0.05),
         )
         example = theory.OneDimension(
             NormalDist(0, 1),
             test,
-            st.slider("Noise in X", 0.1, 2.0, 0.8, 0.05),
-            st.slider("Steepness of g", 0.5, 6.0, 2.0, 0.5),
+            controls.number("Noise in X", "noise", 0.1, 2.0, 0.8, step=0.05),
+            controls.number("Steepness of g", "steepness", 0.5, 6.0, 2.0, step=0.5),
         )
     with picture:
         xs = np.linspace(-3, 3, 61).tolist()
@@ -78,24 +77,24 @@ def rank() -> None:
     with left:
         draft.preset_choice("Training data")
     source = draft.plan().source
-    if isinstance(source, ContextSource):
+    if source.kind != "vectors" and (dataset := draft.dataset()).priors:
         left.page_link(pages.path("environments"), label="Edit the environments", icon=":material/tune:")
-        sizes = draft.dataset().train.environment.bincount().tolist()
+        sizes = dataset.train.environment.bincount().tolist()
         with right:
-            found = theory.diversity(theory.context_log_odds(source.priors, sizes, len(source.contexts)))
+            found = theory.diversity(theory.context_log_odds(dataset.priors, sizes, len(dataset.spec.contexts)))
             report(f"P({source.context_word} | label)", found, len(sizes))
             st.caption(
                 "The theorem is about the prior of (S, Z). It is checked here on the part that you can edit: one "
                 "log-odds for each class."
             )
     elif isinstance(source, Simulation):
-        count = left.slider(
-            "Environments", 2, 9, source.options.environments if source.options.environments < 10 else 9
-        )
+        count = controls.number("Environments", "count", 2, 9, min(source.options.environments, 9), left.slider)
         natural = Simulation(replace(source.options, environments=count)).natural_parameters(seed=0)
         with right:
             for name, parameters in zip("SZ", natural.unbind(1), strict=True):
                 report(name, theory.diversity(parameters.numpy()), count)
+    else:
+        right.info("Your environments come from your data and not from priors, so their parameters are not known.")
 
 
 text.heading("Theory", "Two of the paper's theorems, on examples small enough to check by eye.")

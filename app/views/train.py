@@ -4,61 +4,65 @@ from typing import Any
 
 import streamlit as st
 
-from lacim_core.datasets.base import ContextSource
+from lacim_core import classroom
 from lacim_core.errors import InputError
 from lacim_core.methods import METHODS
+from lacim_core.methods.base import Options
 from lacim_core.options import declared
 from lacim_core.plan import PRESET, Plan
 from lacim_core.recipe import MAX_SEED, Recipe
 from lacim_core.runs import worker
 from lacim_core.runs.run import Run
-from ui import draft, forms, pages, progress, state, text
+from ui import draft, forms, identity, pages, progress, state, text
+
+SHARED = ("preset", "network", "steps")
 
 
 def new_runs() -> None:
-    dataset, plan = state.get("dataset"), draft.plan()
+    plan = draft.plan()
+    dataset, source = plan.recipe.dataset, plan.source
     left, right = st.columns([2, 3], gap="large")
     with left:
         draft.preset_choice("Training data")
-        if isinstance(plan.source, ContextSource):
-            st.page_link(pages.path("environments"), label="Edit the environments", icon=":material/tune:")
+        if source.kind != "vectors":
+            pages.link(*(("data", "Choose the data") if source.own_data else ("environments", "Edit the environments")))
     with right:
         methods = st.multiselect(
             "Methods",
             list(METHODS),
-            ["erm", "lacim-anchored"] if isinstance(plan.source, ContextSource) else ["lacim-pooled", "lacim-ds"],
+            source.opening,
             format_func=lambda name: f"{METHODS[name].title}",
             key=f"methods {dataset}",
             persist_state="session",
         )
         st.caption("  \n".join(f"**{METHODS[name].title}** (`{name}`): {METHODS[name].summary}" for name in methods))
-    data_options: dict[str, Any] = dict(draft.options())
+    shared: dict[str, Any] = dict(draft.options())
     chosen = {}
     with st.expander("Options"):
-        if not isinstance(plan.source, ContextSource):
-            data_options |= forms.form(declared(plan.source.options_type), plan.recipe.options, "data")
-        seed_column, preset_column, steps_column, _ = st.columns(4)
+        if source.kind == "vectors":
+            shared |= forms.form(draft.editable(), plan.recipe.options, "data")
+        seed_column, *columns = st.columns(4)
         seed = seed_column.number_input("Seed", 0, MAX_SEED, 0)
-        with preset_column:
-            preset = forms.widget(PRESET, "default", "method preset")
-        with steps_column:  # One number for all, so that the methods get the same budget.
-            usual = Plan.of(Recipe(dataset, "erm", options={"preset": preset})).method_options
-            steps = forms.widget(declared(type(usual))["steps"], usual.steps, f"steps {usual.steps}")
+        # One value of each for all, so that the methods get the same encoder and budget.
+        for column, name in zip(columns, SHARED, strict=True):
+            option = PRESET if name == "preset" else declared(Options)[name]
+            usual = Plan.of(Recipe(dataset, "erm", options=shared)).recipe.options.get(name, "default")
+            with column:
+                if name != "preset" or not classroom.is_on():
+                    shared[name] = forms.widget(option, usual, f"all {dataset} {name} {usual}", name)
         for tab, name in zip(
             st.tabs([METHODS[name].title for name in methods]) if methods else (), methods, strict=True
         ):
-            own = {key: option for key, option in declared(METHODS[name].options_type).items() if key != "steps"}
+            own = {key: option for key, option in declared(METHODS[name].options_type).items() if key not in SHARED}
             with tab:
-                chosen[name] = forms.form(
-                    own, Plan.of(Recipe(dataset, name, options=data_options | {"preset": preset})).recipe.options, name
-                )
+                chosen[name] = forms.form(own, Plan.of(Recipe(dataset, name, options=shared)).recipe.options, name)
     if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not methods):
-        if isinstance(plan.source, ContextSource):
-            draft.dataset()  # Sizes that do not fit are refused here, before a run exists.
-        recipes = [Recipe(dataset, name, seed, data_options | chosen[name] | {"steps": steps}) for name in methods]
-        runs = [worker.submit(recipe) for recipe in recipes]
-        state.put(run=runs[0].name)
-        st.session_state["follow"] = [run.name for run in runs]
+        try:
+            if source.kind != "vectors":
+                draft.dataset()  # Data that is missing or does not fit is refused here, before a run exists.
+            progress.start([Recipe(dataset, name, seed, shared | chosen[name], plan.recipe.data) for name in methods])
+        except InputError as error:
+            st.error(text.plain(str(error)))
 
 
 def describe(run: Run) -> str:
@@ -73,7 +77,7 @@ def describe(run: Run) -> str:
 
 def past_runs(was_active: bool) -> None:
     worker.wake()
-    runs = {run.name: run for run in Run.saved()}
+    runs = {run.name: run for run in identity.runs()}
     states = {name: run.state for name, run in runs.items()}
     if any(value.active for value in states.values()) != was_active:
         st.rerun()  # Start or stop polling, and let the sidebar list what has finished.
@@ -101,5 +105,5 @@ def past_runs(was_active: bool) -> None:
 text.heading("Train", "Training runs in its own process. Change page, refresh or close the tab, and it goes on.")
 new_runs()
 text.section("Runs")
-active = any(run.state.active for run in Run.saved())
-st.fragment(past_runs, run_every=1 if active else None)(active)
+active = any(run.state.active for run in identity.runs())
+st.fragment(past_runs, run_every=progress.poll_seconds() if active else None)(active)

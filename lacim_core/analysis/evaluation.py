@@ -20,15 +20,20 @@ _SEARCH_VALUES = 1_200_000  # so large inputs are searched for fewer subjects
 _SALIENCY_ROWS = 40
 
 
-def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda: None) -> dict[str, Any]:
-    """Measure a model. `check` is called between the slow parts, and may raise to stop."""
+def evaluate(
+    model: Model, dataset: Dataset, check: Callable[[], None] = lambda: None, pictures: Samples | None = None
+) -> dict[str, Any]:
+    """Measure a model. `check` is called between the slow parts, and may raise to stop.
+
+    `pictures` is the test set in pixels, if the dataset holds a backbone's features.
+    """
     recipe = model.recipe
     result: dict[str, Any] = {
         "dataset": recipe.dataset,
         "method": recipe.method,
         "seed": recipe.seed,
         "selection": model.plan.method_options.selection,
-        "validation": measure(model, dataset.validation),
+        "validation": summarise(model.over(dataset.validation, model.logits), dataset.validation, dataset.spec),
         "test": measure(model, dataset.test),
     }
     check()
@@ -37,8 +42,8 @@ def evaluate(model: Model, dataset: Dataset, check: Callable[[], None] = lambda:
     if len(model.spec.shape) > 1:
         result |= _context_measures(model, dataset)
     check()
-    if dataset.test.store and dataset.test.store.masked:
-        result["saliency"] = saliency.on_subject(model, dataset.test[:_SALIENCY_ROWS].loaded())
+    if (pictures := pictures or dataset.test).store and pictures.store.masked:
+        result["saliency"] = saliency.on_subject(model, pictures[:_SALIENCY_ROWS].loaded())
     if isinstance(model.source, Brains):
         result["anatomy"] = anatomy.where_it_looks(model, dataset.test)
         result["attributes_only"] = anatomy.attributes_only(dataset)
@@ -83,7 +88,8 @@ def _context_measures(model: Model, dataset: Dataset) -> dict[str, Any]:
         changes = interventions.swap_scores(model, test)
     if not model.source.crossed:
         return {"latents": latents.probe_scores(model, test, balance=True) | units, "interventions": changes}
-    changes |= (interventions.paired_flip_rate if dataset.test.store else interventions.flip_rate)(model, test)
+    paired = dataset.test.store or model.spec.features
+    changes |= (interventions.paired_flip_rate if paired else interventions.flip_rate)(model, test)
     measures = {"latents": latents.probe_scores(model, test) | units, "interventions": changes}
     if model.spec.layered:
         measures["intervened"] = measure(model, interventions.intervened_set(dataset.test))

@@ -4,22 +4,28 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
+from lacim_core import progress
+from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
 from lacim_core.errors import InputError, TrainingError
-from lacim_core.paths import home, product_root
+
+_MODULES = {"inspect": "inspection"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0, 1 if training failed, 2 for bad input, 130 if interrupted."""
     words = list(sys.argv[1:] if argv is None else argv)
-    if words[:1] == ["app"]:
-        return _serve(words[1:])
     try:
-        arguments = build_parser().parse_args(words)
-        from lacim_core.cli import commands
+        if words[:1] == ["app"]:
+            from lacim_core.cli.serving import serve
 
-        output = getattr(commands, arguments.command)(arguments)
+            return serve(words[1:])
+        arguments = build_parser().parse_args(words)
+        module = import_module(f"{__name__}.{_MODULES.get(arguments.command, 'commands')}")
+        with progress.listening(Ticker()):
+            output = getattr(module, arguments.command)(arguments)
     except (InputError, TrainingError) as error:
         message = " ".join(str(error).splitlines())
         print(f"lacim: {message}", file=sys.stderr)
@@ -31,18 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     for note in output.notes:
         print(f"lacim: {note}", file=sys.stderr)
-    if text := json.dumps(output.value, indent=1) if arguments.json else output.text:
-        print(text)
+    try:
+        if text := json.dumps(output.value, indent=1) if arguments.json else output.text:
+            print(text, flush=True)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return output.status
-
-
-def _serve(flags: list[str]) -> int:
-    """Become Streamlit, in the folder whose `.streamlit/config.toml` keeps it on loopback."""
-    os.environ["LACIM_HOME"] = str(home())  # A relative one would move with the folder.
-    os.chdir(product_root())
-    command = [sys.executable, "-m", "streamlit", "run", "app/main.py", *flags]
-    if os.name == "nt":  # Its exec detaches the program from the console.
-        import subprocess
-
-        return subprocess.call(command)
-    os.execv(sys.executable, command)

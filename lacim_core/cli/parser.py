@@ -24,9 +24,12 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     def paint(added: argparse.ArgumentParser, flag: str = "--paint", whose: str = "the image") -> None:
-        added.add_argument(flag, metavar="NAME", help=f"put {whose} in this context first, such as red")
+        added.add_argument(flag, metavar="NAME", help=f"put {whose} in this context first, such as red or snow")
 
-    commands.add_parser("app", help="Start the app. Further flags go to Streamlit.")
+    def settable(added: argparse.ArgumentParser, help: str) -> None:
+        added.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=help)
+
+    commands.add_parser("app", help="Start the app. --classroom serves a class; further flags go to Streamlit.")
     command("models", "List pretrained and saved models.", model=False)
 
     options = command("options", "List the options that --set takes.", model=False)
@@ -34,19 +37,26 @@ def build_parser() -> argparse.ArgumentParser:
     options.add_argument("--method", default="lacim-anchored")
 
     train = command("train", "Train a model. The same command resumes an interrupted --out.", model=False)
-    train.add_argument("--dataset", help="digits (the default) or simulation")
+    train.add_argument("--dataset", help="digits (the default), scenes, pets, images, brain-phantom, mri or simulation")
     train.add_argument("--method", help="such as erm, lacim-d or lacim-anchored (the default)")
     train.add_argument("--data", metavar="PATH", help="the dataset's folder")
     train.add_argument("--seed", type=int, help="default: 0")
     train.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
-    train.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="see `lacim options`")
+    settable(train, "see `lacim options`")
     train.add_argument("--recipe", metavar="FILE", help="start from the recipe in a model.json or run.json")
     train.add_argument("--out", metavar="DIR", help="default: a new run under LACIM_HOME, which the app lists")
 
     evaluate = command("evaluate", "Measure a model again.")
     evaluate.add_argument("--data", metavar="PATH", help="the dataset's folder, in place of the recipe's")
+    settable(evaluate, "change an option of the dataset, such as test_agreement or backgrounds")
 
-    predict = command("predict", "Classify images.")
+    inspect = command("inspect", "Audit pictures or a cohort of scans before training.", model=False)
+    inspect.add_argument("path", metavar="PATH", help="a folder, a zip file, a manifest or a cohort's table")
+    inspect.add_argument("--dataset", choices=("images", "mri"), help="default: by what PATH holds")
+    settable(inspect, "an option of the dataset, such as layout or label")
+
+    predict = command("predict", "Classify images or scans.")
+    predict.add_argument("--out", metavar="FILE", help="also write the answers as .csv or .xlsx")
     predict.add_argument("files", nargs="+", metavar="FILE")
     predict.add_argument("--search", action="store_true", help="search for S and Z instead of one encoder pass")
     paint(predict, whose="each image")
@@ -62,13 +72,19 @@ def build_parser() -> argparse.ArgumentParser:
     )
     explain.add_argument("--target", default="prediction", help="prediction, or the s or z unit most tied to the label")
     explain.add_argument("--search", action="store_true", help="explain the search's prediction (occlusion only)")
-    explain.add_argument("--out", required=True, metavar="FILE", help="a .png file")
+    explain.add_argument(
+        "--out", required=True, metavar="FILE", help="a .png file; for a scan also .nii, .nii.gz or .html"
+    )
+    explain.add_argument("--atlas", metavar="FILE", help="for the report: a volume of regions in MNI space")
+    explain.add_argument("--atlas-names", metavar="FILE", help="a table with the atlas's index and name")
     paint(explain)
 
     swap = command("swap", "Decode one image's S with another's Z.")
     swap.add_argument("file", metavar="FILE", help="gives S")
     swap.add_argument("--context", required=True, metavar="FILE", help="gives Z")
-    swap.add_argument("--out", required=True, metavar="FILE", help="a .png file")
+    swap.add_argument("--out", required=True, metavar="FILE", help="a .png file; for a scan also .nii or .nii.gz")
+    swap.add_argument("--keep-detail", action="store_true", help="keep what S and Z leave out of the first file")
+    swap.add_argument("--data", metavar="PATH", help="for a model on a backbone: the dataset to find the nearest in")
     paint(swap, whose="the first image")
     paint(swap, "--paint-context", "the second image")
 
@@ -84,6 +100,13 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument("--slurm-cpus", type=_count, default=1, metavar="N", help="for each run; default: 1")
     sweep.add_argument("--slurm-gpus", type=_count, default=0, metavar="N", help="for each run; default: none")
     return parser
+
+
+def settings(given: list[str]) -> dict[str, str]:
+    """The values of every --set."""
+    if wrong := [setting for setting in given if "=" not in setting]:
+        raise InputError(f"--set {wrong[0]}: write it as KEY=VALUE")
+    return {name.strip(): value.strip() for name, _, value in (setting.partition("=") for setting in given)}
 
 
 def _count(text: str) -> int:

@@ -68,7 +68,7 @@ class Samples:
         return self[:: len(self) // most + 1]
 
     def to(self, device: torch.device) -> "Samples":
-        return self._map(lambda column: column.to(device))
+        return self._map(lambda column: column.to(device, non_blocking=device.type == "cuda"))
 
     def first_subjects(self, count: int) -> "Samples":
         """Every row of the first `count` subjects, in order of appearance."""

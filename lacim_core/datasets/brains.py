@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.datasets.base import Prepared, Swappable
+from lacim_core.datasets.base import Prepared, Samples, Swappable
 from lacim_core.datasets.priors import PriorOptions
 from lacim_core.errors import InputError
 from lacim_core.neuro import registration, scanners, template
@@ -59,6 +59,10 @@ class Brains(Swappable):
     def true_region(self) -> np.ndarray | None:
         """Where the label is known to come from, on this grid."""
         return None
+
+    def test_scan(self, row: Samples) -> Prepared:
+        """One row of a dataset that this source built, with the way back to its own grid if it has one."""
+        return Prepared(row.loaded().x[0], "a test scan")
 
     def method_defaults(self) -> Mapping[str, Any]:
         return _DEFAULTS

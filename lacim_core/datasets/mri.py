@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from lacim_core.datasets import binning, splits
-from lacim_core.datasets.base import Dataset, DataSpec, Preset, Samples
-from lacim_core.datasets.brains import BrainOptions, Brains, scanned
+from lacim_core.datasets.base import Dataset, DataSpec, Prepared, Preset, Samples
+from lacim_core.datasets.brains import BrainOptions, Brains, PreparedScan, scanned
 from lacim_core.datasets.priors import MAX_ENVIRONMENTS, Priors, Sampler
 from lacim_core.datasets.store import Store
 from lacim_core.errors import InputError, MissingData, unknown
@@ -87,6 +87,11 @@ class Mri(Brains):
         """A real scan's own scanner cannot be undone, so the synthetic effect goes on top of it."""
         return scanners.apply(x, context)
 
+    def test_scan(self, row: Samples) -> Prepared:
+        assert isinstance(row.store, _Scans)
+        registered = row.store.study.scan(int(scan_of(row.x)))
+        return PreparedScan(row.loaded().x[0], "a test scan", registered.warnings, registered=registered)
+
     def study(self, data: Path | None) -> Study:
         if data is None:
             raise MissingData(
@@ -104,6 +109,16 @@ class Mri(Brains):
 
 def scan_of(key: Tensor) -> Tensor:
     return key // len(scanners.NAMES)
+
+
+class _Scans(Store):
+    def __init__(self, study: Study, side: int) -> None:
+        def read(key: int) -> np.ndarray:
+            index, scanner = divmod(key, len(scanners.NAMES))
+            return scanned(torch.from_numpy(template.at_side(study.scan(index).values / 255, side)), scanner)
+
+        super().__init__((1, side, side, side), read)
+        self.study = study
 
 
 class _Builder:
@@ -127,7 +142,7 @@ class _Builder:
             self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
         if len(set(self.y[self.used])) < 2:
             raise InputError(f"option label: the usable scans have fewer than two values of {self.label}")
-        self.store = Store(source.shape, self._read)
+        self.store = _Scans(study, source.side)
 
     def dataset(self, seed: int) -> Dataset:
         contexts, priors = (), None
@@ -145,12 +160,6 @@ class _Builder:
         parts = [replace(part, subject=torch.from_numpy(self.subject)[scan_of(part.x)]) for part in parts]
         spec = DataSpec(self.source.shape, self.classes, contexts, names, attributes, parts[0].environment_means())
         return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes))
-
-    def _read(self, key: int) -> np.ndarray:
-        index, scanner = divmod(key, len(scanners.NAMES))
-        return scanned(
-            torch.from_numpy(template.at_side(self.study.scan(index).values / 255, self.source.side)), scanner
-        )
 
     def _labels(self) -> tuple[tuple[str, ...], np.ndarray]:
         values = self.cohort.values(self.label, at_visit=True)

@@ -43,6 +43,13 @@ class Options:
         choices=(*networks.FAMILIES, *backbones.ALIASES),
         pattern=backbones.NAME,
     )
+    precision: str = option(
+        "fp32",
+        "Precision",
+        "bf16 trains the encoder in half precision, which is meant for a recent GPU. Answers are always in fp32.",
+        choices=("fp32", "bf16"),
+        keyword=True,
+    )
     s_dim: int = option(16, "Size of S", "How many numbers the label is predicted from.", low=2, high=256)
 
 
@@ -80,6 +87,7 @@ class Method(nn.Module, ABC):
         self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
         self.networks = networks.family(options.network, spec.network_shape, spec.layered)
         self.encoder = self.networks.encoder()
+        self.encoder.trains_in_bf16 = options.precision == "bf16"
         generative = isinstance(self, LatentMethod)
         self.classifier = self.networks.classifier(classifier_inputs or options.s_dim, spec.outputs, generative)
 

@@ -13,6 +13,8 @@ from lacim_core.networks.layers import LayeredDecoder
 class Encoder(nn.Module):
     """(N, *shape) to (N, width), through `stages` that keep the input's layout and then a `dense` part."""
 
+    trains_in_bf16 = False
+
     def __init__(self, stages: list[nn.Module], dense: nn.Module, width: int) -> None:
         super().__init__()
         self.stages, self.dense, self.width = nn.Sequential(*stages), dense, width
@@ -26,7 +28,11 @@ class Encoder(nn.Module):
         return self.stages[max(len(self.stages) - 2, 0)]
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.dense(self.stages(x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x))
+        x = x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
+        if not (self.trains_in_bf16 and self.training):
+            return self.dense(self.stages(x))
+        with torch.autocast(x.device.type, torch.bfloat16):  # The losses sum over pixels, and need fp32.
+            return self.dense(self.stages(x)).float()
 
 
 class Family(ABC):

@@ -13,6 +13,7 @@ _BACKDROP = (32, 2)  # cells down and across: too few across to draw a subject, 
 # The cut-out is the vaguer of the two, so a pixel that both could explain goes to the backdrop.
 _BACKDROP_NOISE, _SUBJECT_NOISE = 0.08, 0.14
 _UNKNOWN_COVER = -1.0  # the log-odds that a pixel is subject, while S is held back
+_UNKNOWN_AT_SIDES = -100.0
 
 
 class LayeredDecoder(Decoder):
@@ -52,7 +53,10 @@ class LayeredDecoder(Decoder):
         behind = _log_density(x, self._backdrop(z), _BACKDROP_NOISE)
         if self.held and self.training:
             # Any colour is as likely for the subject, so the backdrop learns to ignore it instead of smearing it.
-            return torch.full_like(behind, _UNKNOWN_COVER), behind
+            # The two sides count as backdrop, or it could take a wide subject's colour and leave the scene to S.
+            unknown, side = torch.full_like(behind, _UNKNOWN_COVER), max(self.shape[2] // 10, 1)
+            unknown[..., :side] = unknown[..., -side:] = _UNKNOWN_AT_SIDES
+            return unknown, behind
         painted = self.cutout(s)
         cover = painted[:, -1]
         uncovered = functional.logsigmoid(-cover)

@@ -23,11 +23,13 @@ class _Attention(nn.Module):
     """
 
     mean: Tensor
+    used: Tensor
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(shape))
         self.gate = nn.Parameter(torch.full((1, 1, *(math.ceil(side / 2) for side in shape[1:])), 0.05))
+        self.register_buffer("used", torch.ones_like(self.gate))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x - self.mean
@@ -35,15 +37,15 @@ class _Attention(nn.Module):
             x = functional.pad(x, [amount for extra in reversed(odd) for amount in (0, extra)])
         a, b, c = self.gate.shape[2:]
         blocks = x.view(len(x), -1, a, 2, b, 2, c, 2).permute(0, 2, 4, 6, 1, 3, 5, 7).reshape(len(x), a, b, c, -1)
-        return blocks.permute(0, 4, 1, 2, 3) * (20 * self.gate)
+        return blocks.permute(0, 4, 1, 2, 3) * (20 * self.gate * self.used)
 
 
 class _VolumeEncoder(Encoder):
     def start_from(self, x: Tensor) -> None:
         self.get_buffer("stages.0.mean").copy_(x.mean(0))
-        # A block that is empty in everyone has no gradient, so it would keep its first gate and show up in saliency.
-        used = functional.max_pool3d(x.amax((0, 1))[None, None], 2, ceil_mode=True) > 0
-        self.get_parameter("stages.0.gate").data.mul_(used)
+        # Adam would open the gates of nearly empty blocks on noise alone, and they would fill every saliency map.
+        level = functional.max_pool3d(x.mean((0, 1))[None, None], 2, ceil_mode=True)
+        self.get_buffer("stages.0.used").copy_(level > 0.1 * level.max())
 
 
 class _Places(nn.Module):

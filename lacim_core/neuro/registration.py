@@ -16,9 +16,9 @@ from lacim_core.neuro import template
 from lacim_core.readers.folders import files_under
 from lacim_core.readers.volumes import read_scan
 
-MIN_QUALITY = 0.45  # Good fits score 0.5 to 0.8, and failures under 0.35.
+MIN_QUALITY = 0.4  # Good fits score 0.45 to 0.8, and failures under 0.35.
 MIN_COVERAGE = 0.97
-_ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already.
+_ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already. One named so needs only a good fit.
 _VERSION = 1  # of the procedure; a change makes the cache miss
 
 
@@ -74,7 +74,8 @@ def register(
     if extent.max() < 100 or extent.max() > 1000:
         raise InputError(f"{name} is {extent.max():.0f} mm across, so it is not a head, or its voxel size is wrong")
     on_grid, to_mni = template.onto_grid(values, affine), np.eye(4)
-    if alignment.match(on_grid) < _ALIGNED:
+    said_aligned = any("mni" in part.casefold() for part in Path(str(name)).parts[-2:])
+    if alignment.match(on_grid) < (MIN_QUALITY if said_aligned else _ALIGNED):
         try:
             on_grid, to_mni = alignment.align(values, affine)
         except (RuntimeError, np.linalg.LinAlgError) as error:

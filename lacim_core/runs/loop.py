@@ -53,11 +53,12 @@ class Trainer:
             method = plan.method_type(spec, self.options)
         if not backbone:
             method.start_from(dataset.train.spread(min(1000, 4 * batch_rows(spec.shape))).loaded().x)
+        self.test_pictures = dataset.test
         self.dataset, self.train = dataset, method.adapt(dataset.train)
         if backbone:
             splits = self.train, dataset.train, dataset.validation, dataset.test
             self.train, *rest = (embedded(backbone, split, device) for split in splits)
-            self.dataset = Dataset(spec, *rest)
+            self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
         self.method = channels_last(method.to(device))
         rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
         self.optimiser = _OPTIMISERS[self.options.optimiser](method.parameters(), **rates)
@@ -65,6 +66,9 @@ class Trainer:
         self.history: list[dict[str, Any]] = []
         self.best: dict[str, Tensor] = {}
         self._edges = self.train.weight.double().cumsum(0)
+        # Augmentation draws on the CPU, so that every device sees the same. What has none can live on the device.
+        self._augmented = len(spec.network_shape) > 1
+        self._rows = self.train if self._augmented else self.train.to(device)
         self._terms: dict[str, list[Tensor]] = defaultdict(list)
         self._seconds = 0.0
 
@@ -105,8 +109,8 @@ class Trainer:
         seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]
         step = Step(torch.Generator().manual_seed(int(seed)), self.step / self.options.steps)
         draws = torch.rand(self.options.batch_size, generator=step.generator, dtype=torch.float64)
-        batch = self.train[torch.searchsorted(self._edges, draws * self._edges[-1])].loaded()
-        if not self.dataset.spec.features:
+        batch = self._rows[torch.searchsorted(self._edges, draws * self._edges[-1])].loaded()
+        if self._augmented:
             batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator), mask=None)
         batch = batch.to(self.device)
         if not self.method.training:

@@ -26,6 +26,8 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 ERROR_FILE = "error.txt"
 _QUEUED_FILE = ".queued"  # holds one byte for each attempt by a worker
 _CANCEL_FILE = ".cancel"
+_OWNER_FILE = ".owner"
+_REUSED_FILE = ".reused"
 _KEPT = (RUN_FILE, MODEL_FILE, WEIGHTS_FILE, CARD_FILE, PROGRESS_FILE, PREVIEW_FILE, CHECKPOINT_FILE, ERROR_FILE)
 
 
@@ -53,13 +55,15 @@ class Run:
     folder: Path
 
     @classmethod
-    def create(cls, recipe: Recipe, folder: Path | None = None) -> "Run":
+    def create(cls, recipe: Recipe, folder: Path | None = None, owner: str = "") -> "Run":
         """Start a run in `folder`, or in a new one under `LACIM_HOME`. Files that are there are never replaced."""
         now, folder = datetime.now().astimezone(), folder or new_folder(recipe)
         try:
             if taken := [name for name in _KEPT if (folder / name).exists()]:
                 raise InputError(f"{folder} already holds a {taken[0]}: choose another folder")
             folder.mkdir(parents=True, exist_ok=True)
+            if owner:  # first, so that the run is never there for all to see
+                write_bytes(folder / _OWNER_FILE, owner.encode())
             write_json(folder / RUN_FILE, {"format": FORMAT, "created": now.isoformat(), "recipe": recipe.to_json()})
         except OSError as error:
             raise InputError(f"{folder} cannot be written: {error.strerror}") from error
@@ -77,6 +81,23 @@ class Run:
     @property
     def recipe(self) -> Recipe:
         return Recipe.from_json(self._document().get("recipe"), self.folder / RUN_FILE)
+
+    @property
+    def owner(self) -> str:
+        """The browser that started it, or "" for the command line."""
+        try:
+            return (self.folder / _OWNER_FILE).read_text("utf-8")
+        except OSError:
+            return ""
+
+    @property
+    def finished(self) -> bool:
+        return self._has(MODEL_FILE)
+
+    @property
+    def reused(self) -> bool:
+        """Whether its result is a copy of an earlier run of the same recipe."""
+        return self._has(_REUSED_FILE)
 
     @property
     def created(self) -> datetime:
@@ -112,7 +133,9 @@ class Run:
 
     @property
     def error(self) -> str:
-        return (self.folder / ERROR_FILE).read_text("utf-8") if self._has(ERROR_FILE) else ""
+        if not self._has(ERROR_FILE):
+            return ""
+        return (self.folder / ERROR_FILE).read_text("utf-8") or "the disk is full: free some space, then resume"
 
     @property
     def queued(self) -> bool:
@@ -132,8 +155,7 @@ class Run:
 
     def count_attempt(self) -> int:
         with (self.folder / _QUEUED_FILE).open("ab") as file:
-            file.write(b".")
-            return file.tell()
+            return file.truncate(file.tell() + 1)  # Growing a file takes no room, so this works on a full disk.
 
     def dequeue(self) -> None:
         (self.folder / _QUEUED_FILE).unlink(missing_ok=True)
@@ -147,7 +169,21 @@ class Run:
         (self.folder / _CANCEL_FILE).touch()
 
     def fail(self, message: str) -> None:
-        write_bytes(self.folder / ERROR_FILE, message.encode())
+        try:
+            write_bytes(self.folder / ERROR_FILE, message.encode())
+        except OSError:
+            (self.folder / ERROR_FILE).touch()  # An empty file fits on a full disk.
+
+    def copy_result(self, other: "Run") -> None:
+        """Finish with another run's files. The model's own comes last, so a crash leaves no half of one."""
+        (self.folder / _REUSED_FILE).touch()
+        for name in filter(other._has, (PROGRESS_FILE, PREVIEW_FILE, CARD_FILE, WEIGHTS_FILE, MODEL_FILE)):
+            write_bytes(self.folder / name, (other.folder / name).read_bytes())
+
+    def tidy(self) -> None:
+        """Remove what a killed writer left. The caller holds the lock."""
+        for path in self.folder.glob(".*.partial"):
+            path.unlink(missing_ok=True)
 
     def delete(self) -> None:
         if self.state.active:

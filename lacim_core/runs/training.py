@@ -82,6 +82,7 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
     tell = progress.listener()
     plan, saved = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE
     try:
+        run.tidy()
         with progress.listening(preparing):
             plan.fetch()
             trainer = Trainer(plan, dataset or plan.dataset(), device)
@@ -98,7 +99,9 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
         stop_if_cancelled()
         write_bytes(run.folder / CARD_FILE, model_card(model).encode())
         model.save(run.folder)
-    except (MemoryError, torch.OutOfMemoryError) as error:
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            raise
         raise TrainingError("training ran out of memory: lower batch_size, or close other programs") from error
     except OSError as error:
         raise TrainingError(f"{run.folder} cannot be written ({error.strerror}): fix that, then resume") from error
@@ -108,7 +111,7 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
 
 def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Model:
     model = trainer.model()
-    result = evaluate(model, trainer.dataset, check) | model.method.findings
+    result = evaluate(model, trainer.dataset, check, trainer.test_pictures) | model.method.findings
     if model.spec.layered or model.spec.is_volume:
         splits = trainer.dataset.train, trainer.dataset.validation
         train, validation = (model.over(split.spread(ANALYSIS_ROWS), model.describe) for split in splits)

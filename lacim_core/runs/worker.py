@@ -1,4 +1,4 @@
-"""The process that trains queued runs, oldest first, and exits when none is left.
+"""The process that trains queued runs, in turn, and exits when none is left.
 
 It is detached from whoever started it, so training outlives a page, a browser and the server.
 """
@@ -7,31 +7,43 @@ import os
 import subprocess
 import sys
 import threading
+import time
 import traceback
-from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from lacim_core import classroom, progress
 from lacim_core.errors import InputError, TrainingError
 from lacim_core.paths import home
 from lacim_core.recipe import Recipe
-from lacim_core.runs.memory import reuse_freed_memory
-from lacim_core.runs.run import Run, State
+from lacim_core.runs import queue
+from lacim_core.runs.machine import cores, reuse_freed_memory
+from lacim_core.runs.queue import waiting
+from lacim_core.runs.run import Run
 
 MAX_ATTEMPTS = 3
 
 
-def submit(recipe: Recipe) -> Run:
-    """Check a recipe, queue it as a new run under `LACIM_HOME`, and see that a worker is there for it."""
+def submit(recipe: Recipe, owner: str = "") -> Run:
+    """Check a recipe, queue it as a new run under `LACIM_HOME`, and see that a worker is there for it.
+
+    An `owner`'s run of a recipe that was trained before, on built-in data, is finished at once with that result.
+    """
     from lacim_core.plan import Plan
 
-    run = Run.create(Plan.of(recipe).recipe)
-    resume(run)
+    classroom.check(complete := Plan.of(recipe).recipe)
+    queue.check_share(owner)
+    run = Run.create(complete, owner=owner)
+    queue.reuse([run] if owner else [])
+    if not run.finished:
+        run.enqueue()
+        wake()
     return run
 
 
 def resume(run: Run) -> None:
+    queue.check_share(run.owner, new=False)
     run.enqueue()
     wake()
 
@@ -59,23 +71,14 @@ def wake() -> None:
     threading.Thread(target=process.wait, daemon=True).start()  # or it would stay behind as a zombie
 
 
-def waiting() -> list[Run]:
-    """The queue, next run first."""
-    queue = []
-    for run in Run.saved():
-        if run.queued and run.state is State.QUEUED:
-            with suppress(InputError):
-                queue.append((run.created, run))
-    return [run for _, run in sorted(queue, key=lambda pair: pair[0])]
-
-
 def work() -> None:
     # The outer loop catches a run that was queued just as this worker let go of the slot.
     while waiting():
         try:
             with _slot().acquire(timeout=0.5):
-                while queue := waiting():
-                    _attempt(queue[0])
+                while line := waiting():
+                    _attempt(line[0])
+                    queue.reuse([run for run in waiting() if run.owner])
         except Timeout:
             return
 
@@ -92,14 +95,22 @@ def _attempt(run: Run) -> None:
         else:
             _train(run)
         run.dequeue()
+        queue.end_turn(run.owner)
 
 
 def _train(run: Run) -> None:
     from lacim_core.runs.devices import choose_device
     from lacim_core.runs.training import Cancelled, execute
 
+    def keep_time(*_: object) -> None:
+        if classroom.is_on() and time.monotonic() - started > classroom.MAX_RUN_SECONDS:
+            minutes = classroom.MAX_RUN_SECONDS // 60
+            raise TrainingError(f"its turn of {minutes} minutes is over: resume it to take another")
+
+    started = time.monotonic()
     try:
-        execute(run, choose_device())
+        with progress.listening(keep_time):
+            execute(run, choose_device(), keep_time)
     except Cancelled:
         pass
     except (InputError, TrainingError) as error:
@@ -111,6 +122,8 @@ def _train(run: Run) -> None:
 
 if __name__ == "__main__":
     if hasattr(os, "nice"):
-        os.nice(5)  # Pages come first.
+        os.nice(19 if classroom.is_on() else 5)  # Pages come first.
+    if classroom.is_on():
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(cores() - 1, 1)))
     reuse_freed_memory()
     work()

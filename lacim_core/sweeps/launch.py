@@ -1,21 +1,21 @@
 """Train a sweep's unfinished runs, in local processes or on SLURM."""
 
 import multiprocessing
-import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import redirect_stdout, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
 
 from lacim_core.errors import InputError, TrainingError
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
-from lacim_core.runs.memory import reuse_freed_memory
+from lacim_core.runs.devices import cards
+from lacim_core.runs.machine import cores, reuse_freed_memory
 from lacim_core.runs.run import RUN_FILE, Run
 from lacim_core.storage import MODEL_FILE
 from lacim_core.sweeps.grid import Sweep, run_name
@@ -77,12 +77,18 @@ def perform(job: Job, threads: int) -> str:
 
 
 def run_locally(jobs: list[Job], workers: int | None = None) -> Iterator[Outcome]:
-    """These networks are too small to fill several cores each, so the default is one worker for each core."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = workers or min(cores, _MAX_DEFAULT_WORKERS)
+    """These networks are too small to fill several cores each, so the default is one worker for each core.
+
+    Runs are dealt to the CUDA cards in turn.
+    """
+    workers = workers or min(cores(), _MAX_DEFAULT_WORKERS)
+    placed = [replace(job, device=(own := cards(job.device))[index % len(own)]) for index, job in enumerate(jobs)]
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
     try:
-        futures = {pool.submit(perform, job, max(1, cores // workers)): job for job in jobs}
+        futures = {
+            pool.submit(perform, job, max(1, cores() // workers)): given
+            for job, given in zip(placed, jobs, strict=True)
+        }
         for future in as_completed(futures):
             try:
                 yield futures[future], future.result()

@@ -1,10 +1,15 @@
-"""Keep freed memory for the next step."""
+"""What training asks of the operating system."""
 
 import ctypes
+import os
 import sys
 from contextlib import suppress
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def reuse_freed_memory() -> None:

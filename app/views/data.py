@@ -1,0 +1,68 @@
+"""Bring data in, and check it before training."""
+
+import streamlit as st
+
+from lacim_core import classroom
+from lacim_core.datasets import oxford
+from lacim_core.datasets.images import Images
+from lacim_core.datasets.mri import Mri
+from lacim_core.errors import MissingData
+from ui import cohort_audit, draft, pages, picture_audit, pictures, places, text
+
+
+def own(dataset: str, what: str, forms: str) -> bool:
+    """Returns whether there is data to look at."""
+    has_data = places.chosen(dataset) is not None
+    with st.expander("Add other data") if has_data else st.container():
+        st.markdown(forms)
+        places.add(dataset, what)
+    return places.choose(dataset) is not None
+
+
+def pets() -> None:
+    text.heading("Data", f"The pet photos are {source.credit}. They are not part of this app.")
+    folder = places.choose("pets")
+    try:
+        oxford.locate(folder)
+    except MissingData:
+        st.info(
+            "The photos are not on this machine. Without them, the pretrained models still answer for your own "
+            "pictures, and their stored results are on Start and Compare."
+        )
+        if classroom.is_on():
+            st.caption("Downloads are turned off in the classroom. Your teacher can fetch the photos beforehand.")
+        elif st.button(f"Download them ({oxford.DOWNLOAD_MB} MB)", type="primary", icon=":material/download:"):
+            with places.progress_shown():
+                oxford.download()
+            st.rerun()
+        places.add("pets", "a folder that holds oxford-iiit-pet", takes_uploads=False)
+        return
+    dataset = draft.dataset()
+    counts = (len(split.subject.unique()) for split in (dataset.train, dataset.validation, dataset.test))
+    st.success("Ready: {:,} animals for training, {:,} for validation and {:,} for the test.".format(*counts))
+    shown = dataset.train.spread(16).loaded()
+    pictures.strip(shown.x, pictures.captions(shown, dataset.spec), 120)
+    pages.link("environments", "Choose their scenes")
+
+
+source = draft.plan().source
+if isinstance(source, Images):
+    text.heading("Data", "Bring your own pictures, and see what they hold before you train on them.")
+    if own(
+        "images",
+        "your pictures",
+        "Use folders named `environment/class/`, the layout of NICO, NICO++ or Waterbirds, or a table (CSV, TSV, xlsx) "
+        "with the columns `path`, `label` and `environment`, and if you have them `context`, `split` and `subject`.",
+    ):
+        picture_audit.show(draft.plan())
+elif isinstance(source, Mri):
+    text.heading("Data", "Point at your T1 scans and their table. Everything stays on the machine that runs this app.")
+    if own(
+        "mri",
+        "your scans and their table",
+        "Use a LONI download with `ADNIMERGE.csv` in its folder, BIDS or CAPS, OASIS, or any folder of scans with a "
+        "table that names their subjects or files. Registration takes about ten seconds a scan, once.",
+    ):
+        cohort_audit.show(draft.plan())
+else:
+    pets()

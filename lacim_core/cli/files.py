@@ -1,0 +1,139 @@
+"""The commands that take the user's files to a model: predict, explain and swap."""
+
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lacim_core import catalog, exports
+from lacim_core.analysis import predictions
+from lacim_core.cli.output import Output, table
+from lacim_core.errors import InputError
+from lacim_core.storage import write_bytes
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from lacim_core.datasets.base import Prepared
+    from lacim_core.model import Model
+
+_PICTURE_SIDE = 280
+_NIFTI = (".nii", ".nii.gz")
+
+
+def predict(arguments: Namespace) -> Output:
+    out = arguments.out and _target(arguments.out, (".csv", ".xlsx"), *arguments.files)
+    model = catalog.load(arguments.model)
+    if arguments.paint is not None:
+        model.swap_index(arguments.paint)  # A wrong name is the option's fault, not every file's.
+    rows: list[Mapping[str, Any]] = []
+    for file in arguments.files:
+        try:
+            given = model.prepare(file, arguments.paint)
+        except InputError as error:
+            rows.append({"file": file, "error": str(error)})
+        else:
+            rows += model.predict_prepared([given], arguments.search)
+    if out:
+        write = exports.as_csv if out.suffix.lower() == ".csv" else exports.as_xlsx
+        _write(out, write(predictions.as_rows({arguments.model: rows})))
+    lines = [(row["file"], _answer(row), "; ".join(row["warnings"])) for row in rows if "error" not in row]
+    errors = [row["error"] for row in rows if "error" in row]
+    return Output(rows, table(lines), errors, 2 if errors else 0)
+
+
+def explain(arguments: Namespace) -> Output:
+    model = catalog.load(arguments.model)
+    out = _target(arguments.out, (".png", *(*_NIFTI, ".html") * model.spec.is_volume), arguments.file)
+    if arguments.atlas and out.suffix.lower() != ".html":
+        raise InputError("--atlas is for the report of a brain scan: end --out in .html")
+
+    from lacim_core.analysis import pictures, saliency
+
+    given = model.prepare(arguments.file, arguments.paint)
+    explanation = saliency.explain(model, given.x, arguments.how, arguments.target, arguments.search)
+    if out.suffix.lower() == ".html":
+        _write(out, _brain_report(model, given, arguments).encode())
+    elif model.spec.is_volume:
+        _write(out, _volume(explanation.values, given, out, is_map=True))
+    else:
+        _write(out, _png(pictures.overlay(given.x, explanation)))
+    row = model.predict_prepared([given], arguments.search)[0]
+    value = {**row, "with": arguments.how, "explains": explanation.of, "out": str(out)}
+    return Output(value, f"{out}: {arguments.how} of {explanation.of}", row["warnings"])
+
+
+def swap(arguments: Namespace) -> Output:
+    model = catalog.load(arguments.model)
+    out = _target(arguments.out, (".png", *_NIFTI * model.spec.is_volume), arguments.file, arguments.context)
+    if len(model.spec.shape) == 1:
+        raise InputError(f"swap draws an image, and {arguments.model} is a model of {model.recipe.dataset}")
+    given = model.prepare(arguments.file, arguments.paint)
+    donor = model.prepare(arguments.context, arguments.paint_context)
+    swapped = model.swap(given.x[None], donor.x[None], arguments.keep_detail)
+    warnings = [f"{item.name}: {warning}" for item in (given, donor) for warning in item.warnings]
+    if model.spec.features:
+        swapped = _nearest_picture(model, swapped, arguments.data)
+        warnings.append("this model decodes to features, so the picture is the test image that is nearest to the swap")
+    _write(out, _volume(swapped[0, 0], given, out) if model.spec.is_volume else _png(swapped[0]))
+    value = {"file": given.name, "context": donor.name, "out": str(out), "warnings": warnings}
+    return Output(value, f"{out}: S of {given.name} with Z of {donor.name}", warnings)
+
+
+def _nearest_picture(model: "Model", features: "Tensor", data: str | None) -> "Tensor":
+    from lacim_core.analysis import evaluation, interventions
+
+    test = model.source.build(model.recipe.seed, Path(data) if data else model.plan.data).test
+    return test[interventions.nearest(model, features, evaluation.in_memory(model, test).x)].loaded().x
+
+
+def _brain_report(model: "Model", given: "Prepared", arguments: Namespace) -> str:
+    from lacim_core.analysis import brain_report
+    from lacim_core.neuro import regions
+
+    names = arguments.atlas_names and Path(arguments.atlas_names)
+    atlas = regions.read_atlas(Path(arguments.atlas), names) if arguments.atlas else None
+    twin = catalog.another_seed(model, catalog.locate(arguments.model), catalog.entries()[0])
+    other = catalog.load(twin) if twin and arguments.target == "prediction" else None
+    finding = brain_report.Finding.of(model, given.x, arguments.how, other, arguments.target)
+    return brain_report.report(given, [finding], arguments.how, atlas)
+
+
+def _answer(row: Mapping[str, Any]) -> str:
+    if "values" in row:
+        return "  ".join(f"{name} {value:.3f}" for name, value in row["values"].items())
+    return predictions.UNSURE if row.get("unfamiliar") else f"{row['label']}  {row['probabilities'][row['label']]:.1%}"
+
+
+def _target(name: str, endings: tuple[str, ...], *inputs: str) -> Path:
+    path = Path(name)
+    if not name.lower().endswith(endings):
+        raise InputError(f"--out {name}: the name must end in {' or '.join(endings)}")
+    if any(path.resolve() == Path(given).resolve() for given in inputs):
+        raise InputError(f"--out {name} is also an input, and would be overwritten")
+    return path
+
+
+def _png(x: "Tensor") -> bytes:
+    from lacim_core.analysis.pictures import png_bytes, to_image
+
+    return png_bytes(to_image(x, _PICTURE_SIDE))
+
+
+def _volume(cube: "Tensor", given: "Prepared", out: Path, is_map: bool = False) -> bytes:
+    from lacim_core.analysis import brain_report, pictures, planes
+
+    values = cube.numpy()
+    if out.suffix.lower() != ".png":
+        return brain_report.nifti_bytes(values, given, compress=out.suffix.lower() == ".gz")
+    if is_map:
+        return pictures.png_bytes(planes.planes(brain_report.anatomy_of(given), values, planes.peak(values)))
+    return pictures.png_bytes(planes.planes(values))
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(path, content)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from error

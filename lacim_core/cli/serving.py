@@ -1,0 +1,42 @@
+"""`lacim app`: become Streamlit, in the folder whose `.streamlit/config.toml` keeps it on loopback."""
+
+import argparse
+import os
+import secrets
+import sys
+
+from lacim_core import classroom
+from lacim_core.errors import InputError
+from lacim_core.paths import home, product_root
+
+_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that can be misread on a projector
+
+
+def serve(words: list[str]) -> int:
+    parser = argparse.ArgumentParser("lacim app", epilog="Further flags go to Streamlit.", allow_abbrev=False)
+    parser.add_argument("--classroom", action="store_true", help="serve the network, behind a passcode")
+    parser.add_argument("--passcode", metavar="WORD", help=f"default: {classroom.VARIABLE}, or else a new one")
+    own, flags = parser.parse_known_args(words)
+    if own.passcode is not None and not own.classroom:
+        raise InputError("--passcode needs --classroom")
+    if own.classroom:
+        flags = _open_classroom(own.passcode, flags)
+    os.environ["LACIM_HOME"] = str(home())  # A relative one would move with the folder.
+    os.chdir(product_root())
+    command = [sys.executable, "-m", "streamlit", "run", "app/main.py", *flags]
+    if os.name == "nt":  # Its exec detaches the program from the console.
+        import subprocess
+
+        return subprocess.call(command)
+    os.execv(sys.executable, command)
+
+
+def _open_classroom(passcode: str | None, flags: list[str]) -> list[str]:
+    if passcode is None:
+        passcode = os.environ.get(classroom.VARIABLE) or "".join(secrets.choice(_LETTERS) for _ in range(8))
+    if len(passcode := passcode.strip()) < classroom.MIN_PASSCODE:
+        raise InputError(f"--passcode: give at least {classroom.MIN_PASSCODE} characters")
+    os.environ[classroom.VARIABLE] = passcode
+    print(f"Classroom passcode: {passcode}\nGive students the Network URL below. It is plain HTTP.", flush=True)
+    # Streamlit takes the last of a repeated flag, so the teacher's own win.
+    return ["--server.address=0.0.0.0", f"--server.maxUploadSize={classroom.MAX_UPLOAD_BYTES // 10**6}", *flags]
