@@ -1,39 +1,69 @@
 """Copy finished sweeps into the product: their tables, the pretrained models, and the tables in docs/results.md.
 
-Run `lacim sweep` on each file of `benchmarks/sweeps/` first.
+Run `lacim sweep` on files of `benchmarks/sweeps/` first, then `python -m benchmarks.publish [SWEEP...]`.
 """
 
 import re
 import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
 
 from lacim_core.analysis.report import model_card
+from lacim_core.catalog import ANOTHER_SEED
 from lacim_core.model import Model
 from lacim_core.paths import product_root
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
-from lacim_core.runs.run import CARD_FILE
-from lacim_core.storage import MODEL_FILE, WEIGHTS_FILE
+from lacim_core.runs.run import CARD_FILE, PROGRESS_FILE
 from lacim_core.sweeps import results, tables
+from lacim_core.sweeps.grid import read_sweep
 from lacim_core.sweeps.launch import run_folders
 
-SWEEPS = ("methods", "noisy", "simulation")
+SWEEPS = ("methods", "noisy", "simulation", "scenes", "pets", "brains", "lessons")
 # The default recipe with seed 0, never the best of the seeds.
 PRETRAINED = {
     "methods": ("digits", ("erm", "erm-adjusted", "lacim-d", "lacim-ds", "lacim-anchored")),
     "simulation": ("simulation", ("lacim-ds", "lacim-pooled")),
+    "scenes": ("scenes", ("erm", "lacim-d", "lacim-ds", "lacim-anchored")),
+    "pets": ("pets", ("erm", "erm-adjusted", "groupdro", "lacim-anchored")),
+    "brains": ("brain-phantom", ("erm", "lacim-d", "lacim-ds", "lacim-anchored")),
 }
+WITH_ANOTHER_SEED = ("brain-phantom-erm", "brain-phantom-lacim-anchored")  # for the trust checks
+PETS_NOTE = (
+    "It was trained and tested on a subset of 686 of the set's photos, most of them brown cats and white dogs, so "
+    "these figures do not predict those on the whole set."
+)
+FOLDER = product_root() / "pretrained"
 _TABLE = re.compile(r"<!-- table: (\w+); ([^;]+); (.+?) -->\n(?:\|.*\n)*")
 
 
+def ship(run: Path, target: Path) -> None:
+    """Without the path that its data had on this machine."""
+    model = Model.open(run)
+    result = model.result | ({"notes": [PETS_NOTE]} if model.recipe.dataset == "pets" else {})
+    model = replace(model, plan=Plan.of(replace(model.recipe, data=None)), result=result)
+    model.save(target)
+    (target / CARD_FILE).write_text(model_card(model), "utf-8")
+    if result["selection"] == "oracle":  # A lesson plots its checkpoints.
+        shutil.copyfile(run / PROGRESS_FILE, target / PROGRESS_FILE)
+
+
 def copy_models(sweep: str) -> None:
-    dataset, methods = PRETRAINED[sweep]
+    grid = read_sweep(Path(__file__).parent / "sweeps" / f"{sweep}.toml")
+    runs = run_folders(results.saved_folder() / sweep, grid.recipes)
+    if sweep == "lessons":
+        for cell in grid.cells:
+            (recipe,) = cell.recipes
+            ship(runs[recipe], FOLDER / f"{recipe.dataset}-{recipe.method}-{cell.grid.replace(' ', '-')}")
+        return
+    anywhere = {replace(recipe, data=None): run for recipe, run in runs.items()}
+    dataset, methods = PRETRAINED.get(sweep, ("", ()))
     for method in methods:
-        (run,) = run_folders(results.saved_folder() / sweep, [Plan.of(Recipe(dataset, method)).recipe]).values()
-        target = product_root() / "pretrained" / f"{dataset}-{method}"
-        target.mkdir(exist_ok=True)
-        for name in (WEIGHTS_FILE, MODEL_FILE):
-            shutil.copyfile(run / name, target / name)
-        (target / CARD_FILE).write_text(model_card(Model.open(target)), "utf-8")
+        recipe, target = Plan.of(Recipe(dataset, method)).recipe, FOLDER / f"{dataset}-{method}"
+        ship(anywhere[recipe], target)
+        if target.name in WITH_ANOTHER_SEED:
+            ship(anywhere[replace(recipe, seed=1)], target / ANOTHER_SEED)
 
 
 def filled(document: str) -> str:
@@ -50,15 +80,15 @@ def filled(document: str) -> str:
     return _TABLE.sub(table, document)
 
 
-def main() -> None:
-    for sweep in SWEEPS:
-        (results.shipped_folder() / sweep).mkdir(parents=True, exist_ok=True)
-        results.Results.open(results.saved_folder() / sweep).save(results.shipped_folder() / sweep)
-        if sweep in PRETRAINED:
-            copy_models(sweep)
+def main(*sweeps: str) -> None:
+    for sweep in sweeps or SWEEPS:
+        copy_models(sweep)
+        if sweep != "lessons":
+            (results.shipped_folder() / sweep).mkdir(parents=True, exist_ok=True)
+            results.Results.open(results.saved_folder() / sweep).save(results.shipped_folder() / sweep)
     page = product_root() / "docs/results.md"
     page.write_text(filled(page.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

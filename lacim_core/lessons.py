@@ -59,6 +59,7 @@ class Challenge:
     def spent(self, dataset: Dataset) -> tuple[int, int]:
         """The images and the rule breakers that a design uses."""
         train = dataset.train
+        assert train.context is not None
         return len(train), int((train.context != usual_context(train.y, len(dataset.spec.contexts))).sum())
 
 

@@ -22,6 +22,7 @@ from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
 from lacim_core.methods.batching import chunk_size, in_chunks
 from lacim_core.networks import backbones
+from lacim_core.networks.folding import folded
 from lacim_core.plan import Plan
 from lacim_core.readers.images import Picture
 from lacim_core.recipe import Recipe
@@ -207,9 +208,16 @@ class Model:
 
     def search(self, x: Tensor, steps: int = latent_search.STEPS) -> latent_search.Search:
         method = self.latent_method
+        return self._searched(lambda chunk: latent_search.search(method, chunk, steps), x)
 
+    def quick_search(self, x: Tensor) -> latent_search.Search:
+        """Several times faster than `search`, which follows the paper step for step."""
+        method, decoder = self.latent_method, folded(self.latent_method.decoder)
+        return self._searched(lambda chunk: latent_search.quick_search(method, decoder, chunk), x)
+
+    def _searched(self, search: Callable[[Tensor], latent_search.Search], x: Tensor) -> latent_search.Search:
         def run(chunk: Tensor) -> tuple[Tensor, ...]:
-            found = latent_search.search(method, chunk, steps)
+            found = search(chunk)
             return found.latent, found.logits, found.nll
 
         return latent_search.Search(*self._run(run, x))

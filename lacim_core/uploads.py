@@ -59,7 +59,7 @@ def listed(owner: str, dataset: str) -> list[Upload]:
     return [Upload(path) for path in found if (match := _NAME.fullmatch(path.name)) and match[2] == dataset]
 
 
-def owner_of(data: str | Path | None) -> str | None:
+def owner_of(data: str | os.PathLike[str] | None) -> str | None:
     """Whose upload a path lies in, if it lies in one."""
     path, root = Path(data or "/").resolve(), uploads_folder().resolve()
     return "".join(path.relative_to(root).parts[:1]) if path.is_relative_to(root) else None

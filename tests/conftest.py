@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -5,7 +6,12 @@ import pytest
 from hypothesis import settings
 
 import lacim_core as lacim
+import made_up
+from lacim_core import classroom
+from lacim_core.cli import main
+from lacim_core.networks import backbones
 from lacim_core.plan import Plan
+from lacim_core.runs import worker
 from support import missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)
@@ -16,6 +22,7 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """No test reads or writes the user's own saved work."""
     monkeypatch.setenv("LACIM_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv(classroom.VARIABLE, raising=False)
     return tmp_path / "home"
 
 
@@ -40,3 +47,43 @@ def erm():
 @pytest.fixture(scope="session")
 def digits():
     return Plan.of(lacim.Recipe()).dataset()
+
+
+@pytest.fixture(scope="session")
+def backbone():
+    try:
+        return backbones.load("resnet18")
+    except backbones.MissingBackbone as error:
+        missing(str(error))
+
+
+@pytest.fixture(scope="session")
+def pictures(tmp_path_factory):
+    return made_up.picture_folder(tmp_path_factory.mktemp("pictures"))
+
+
+@pytest.fixture(scope="session")
+def loni(tmp_path_factory):
+    return made_up.loni_download(tmp_path_factory.mktemp("download"))
+
+
+@pytest.fixture
+def in_a_classroom(monkeypatch):
+    monkeypatch.setenv(classroom.VARIABLE, "open-sesame")
+
+
+@pytest.fixture
+def no_worker(monkeypatch):
+    monkeypatch.setattr(worker, "wake", lambda: None)
+
+
+@pytest.fixture
+def lacim_command(capsys):
+    """Gives the output, parsed if --json is among the words, and standard error."""
+
+    def command(*words, status=0):
+        assert main(list(map(str, words))) == status
+        out, errors = capsys.readouterr()
+        return (json.loads(out) if "--json" in words else out), errors
+
+    return command

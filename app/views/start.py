@@ -9,6 +9,7 @@ from ui import data, graph, pages, pictures, prior_curve, text
 
 def examples() -> None:
     gallery = data.gallery(model)
+    assert gallery.context is not None
     usual = gallery.context == usual_context(gallery.y, len(spec.contexts))
     for title, among in ((f"With the usual {word}", usual), (f"With another {word}", ~usual)):
         rows = gallery[among.nonzero()[:: len(spec.contexts) - 1][:4, 0]].loaded()

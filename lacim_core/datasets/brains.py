@@ -18,9 +18,9 @@ from lacim_core.neuro import registration, scanners, template
 from lacim_core.options import option
 
 NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."
-# As chosen on validation phantoms.
+# As chosen on validation phantoms, and by cross-validation on the training part of IXI.
 _DEFAULTS: dict[str, float] = {"steps": 600, "batch_size": 16, "s_dim": 8, "z_dim": 4, "weight_decay": 0.3}
-_DEFAULTS |= {"reconstruction_weight": 0.02, "z_kl_weight": 1}
+_DEFAULTS |= {"reconstruction_weight": 0.02, "z_kl_weight": 0.1, "invariance_weight": 20}
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,8 @@ def _summaries(items: list[Item], side: int, cache: Cache) -> Iterator[tuple[byt
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         for start in range(0, len(items), _AT_ONCE):
-            found, new = list(pool.map(look, items[start : start + _AT_ONCE])), {}
+            found = list(pool.map(look, items[start : start + _AT_ONCE]))
+            new: dict[bytes, bytes] = {}
             for key, summary, pixels in found:
                 if pixels is not None and isinstance(summary, bytes):
                     new |= {key: summary, b"pixels" + key: pixels}

@@ -145,7 +145,8 @@ class _Builder:
         self.store = _Scans(study, source.side)
 
     def dataset(self, seed: int) -> Dataset:
-        contexts, priors = (), None
+        contexts: tuple[str, ...]
+        priors = None
         if self.source.crossed:
             contexts, priors = scanners.NAMES[: min(len(self.classes), 3)], Priors.of(self.options, len(self.classes))
             names, parts = priors.names, self._on_added_scanners(priors, len(contexts), seed)
@@ -225,8 +226,8 @@ class _Builder:
         return contexts, tuple(names[index] for index in trained), parts
 
     def _on_added_scanners(self, priors: Priors, count: int, seed: int) -> list[Samples]:
-        test = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
-        train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(test, self.y), test))
+        held = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
+        train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(held, self.y), held))
         self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
 
         def keys(scans: Tensor, scanner: Tensor, _: torch.Generator) -> Tensor:

@@ -77,7 +77,7 @@ def _load(name: str) -> Backbone:
     except Exception as error:  # safetensors and torch share no base class for a file that does not fit.
         raise InputError(f"{path} is damaged or is not {name}: fetch it again") from error
     backbone = Backbone(name, network).requires_grad_(False).eval()
-    return backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return backbone.to(memory_format=torch.channels_last)
 
 
 def _weights(repository: str) -> Path:

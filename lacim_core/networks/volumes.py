@@ -66,7 +66,7 @@ class _Places(nn.Module):
         factors = [side // cells for side, cells in zip(self.sides, self.coarse[1:], strict=True)]
         if all(side % cells == 0 for side, cells in zip(self.sides, self.coarse[1:], strict=True)):
             return functional.avg_pool3d(x, factors)  # several times faster than the general form
-        return functional.adaptive_avg_pool3d(x, self.coarse[1:])
+        return functional.adaptive_avg_pool3d(x, (self.coarse[1], self.coarse[2], self.coarse[3]))
 
 
 class ScannerDecoder(Decoder):

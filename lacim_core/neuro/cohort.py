@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from statistics import median
 
@@ -111,7 +112,8 @@ def _headings(sheets: list[Sheet]) -> list[str]:
 
 
 def _one_for_each_visit(scans: list[ScanFile], sheets: list[Sheet], skipped: dict[str, str]) -> list[ScanFile]:
-    known, by_file, by_image = {subject for sheet in sheets for subject in sheet.rows}, defaultdict(list), {}
+    known, by_file = {subject for sheet in sheets for subject in sheet.rows}, defaultdict(list)
+    by_image: dict[str, date | None] = {}
     for sheet in sheets:
         for row, (path, image) in enumerate(zip(sheet.paths, sheet.images, strict=True)):
             by_file[file_key(path)].append((sheet, row))

@@ -39,9 +39,9 @@ _WORDS = {
     **dict.fromkeys(("mci", "emci", "lmci"), "MCI"),
     **dict.fromkeys(("ad", "dementia", "demented"), "AD"),
 }
-_STAGES = {1: "NC", 2: "MCI", 3: "AD"}
+_STAGES: dict[float, str] = {1: "NC", 2: "MCI", 3: "AD"}
 _CODES: dict[str, Mapping[float, str]] = {
-    "dxcurren": {**_STAGES},
+    "dxcurren": _STAGES,
     "dxchange": {**_STAGES, 7: "NC", 9: "NC", 4: "MCI", 8: "MCI", 5: "AD", 6: "AD"},
     "cdr": {0: "NC", 0.5: "MCI", 1: "AD", 2: "AD", 3: "AD"},
 }

@@ -49,7 +49,8 @@ def discover(path: Path) -> Download:
         raise InputError(f"{path} does not exist")
     root = archives.unpacked(path) if archives.is_zip(path) else path if path.is_dir() else path.parent
     found: dict[Path, str] = {}
-    tables, skipped = [], {}
+    skipped: dict[str, str] = {}
+    tables = []
     for file, name in _files(root, skipped):
         if file.suffix.lower() in _TABLES and not file.name.startswith("~$"):
             tables.append(file)

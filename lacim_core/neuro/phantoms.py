@@ -40,7 +40,7 @@ def person(number: int) -> Person:
         1.08 + 0.25 * amyloid + rng.normal(0, 0.05),
         rng.normal(1.31 - 0.18 * severity, 0.13),
     )
-    return Person(diagnosis, severity, tuple(map(float, attributes)))
+    return Person(diagnosis, severity, tuple(np.array(attributes, float).tolist()))
 
 
 @cache

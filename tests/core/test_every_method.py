@@ -97,10 +97,11 @@ def test_the_papers_networks_have_the_widths_of_table_14(shape, encoder, decoder
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
 @every_method
-def test_a_card_agrees_with_the_cpu_and_its_model_runs_on_one(method):
-    dataset = toy(SHAPES["image"])
-    cpu, card = (
-        finish(trainer_for(method, dataset, device, steps=5, learning_rate=1e-4)) for device in ("cpu", "cuda")
-    )
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_card_agrees_with_the_cpu_and_its_model_runs_on_one(method, shape, precision):
+    dataset, options = toy(SHAPES[shape]), {"steps": 5, "learning_rate": 1e-4}
+    cpu = finish(trainer_for(method, dataset, **options))
+    card = finish(trainer_for(method, dataset, "cuda", precision=precision, **options))
     assert card.history[0]["losses"] == pytest.approx(cpu.history[0]["losses"], rel=0.02, abs=0.02)
     assert torch.allclose(card.model().logits(dataset.test.x), cpu.model().logits(dataset.test.x), atol=0.05)

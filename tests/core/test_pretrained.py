@@ -1,6 +1,8 @@
 """The shipped models do what their cards and the docs say."""
 
 import json
+from dataclasses import replace
+from functools import cache
 
 import pytest
 import torch
@@ -12,8 +14,12 @@ from lacim_core import catalog
 from lacim_core.analysis import evaluation
 from lacim_core.analysis.metrics import headline
 from lacim_core.analysis.report import model_card
+from lacim_core.embedding import embedded
+from lacim_core.networks import backbones
+from lacim_core.options import as_json
 from lacim_core.paths import product_root
 from lacim_core.plan import Plan
+from lacim_core.sweeps.grid import read_sweep
 
 FOLDER = product_root() / "pretrained"
 NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.json"))
@@ -25,13 +31,37 @@ def test_the_promised_models_ship_within_the_size_limit():
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_the_stored_result_and_card_are_the_models_own(name):
+def test_the_stored_result_and_card_are_the_models_own(name, request):
     model = lacim.load(name)
-    assert name == f"{model.recipe.dataset}-{model.recipe.method}"
-    assert model.recipe == Plan.of(lacim.Recipe(model.recipe.dataset, model.recipe.method)).recipe
-    measured = evaluation.measure(model, model.plan.dataset().test)
-    assert headline(measured) == pytest.approx(headline(model.result["test"]), abs=0.003)
+    usual = f"{model.recipe.dataset}-{model.recipe.method}"
+    if name == usual:
+        assert model.recipe == Plan.of(lacim.Recipe(model.recipe.dataset, model.recipe.method)).recipe
+    else:
+        assert (
+            name.startswith(usual)
+            and model.recipe in read_sweep(product_root() / "benchmarks/sweeps/lessons.toml").recipes
+        )
     assert (catalog.locate(name) / "MODEL_CARD.md").read_text("utf-8") == model_card(model)
+    data = request.getfixturevalue("shared") / "data" if model.source.reads_data else None
+    if model.spec.features:
+        request.getfixturevalue("backbone")
+    measured = evaluation.measure(
+        model, held_out(replace(model.recipe, method="erm", data=data, options=as_json(model.source.options)))
+    )
+    assert headline(measured) == pytest.approx(headline(model.result["test"]), abs=0.003)
+
+
+@cache
+def held_out(recipe):
+    plan = Plan.of(recipe)
+    return embedded(backbones.load("resnet18"), plan.dataset().test) if plan.source.reads_data else plan.dataset().test
+
+
+def test_the_quick_search_redraws_better_than_the_papers_and_ignores_its_batch(anchored, digits):
+    x = digits.test.x[:40]
+    quick = anchored.quick_search(x)
+    assert (quick.nll[:, 1] <= quick.nll[:, 0]).all() and quick.nll[:, 1].mean() < anchored.search(x).nll[:, -1].mean()
+    assert torch.allclose(anchored.quick_search(x[[37]]).logits, quick.logits[[37]], atol=1e-4, rtol=0)
 
 
 def test_the_opening_pair_tells_the_story(erm, anchored):

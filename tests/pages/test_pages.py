@@ -3,49 +3,13 @@ import shutil
 
 import pytest
 from PIL import Image, ImageDraw
-from streamlit.testing.v1 import AppTest
 
 import lacim_core as lacim
+from driving import app, every_page, go, named, ok, said
 from lacim_core import catalog
-from lacim_core.paths import product_root
 from lacim_core.runs import worker
 from lacim_core.runs.run import Run, State
-from ui import pages, text
-
-
-def app(page=None, **address):
-    at = AppTest.from_file(str(product_root() / "app/main.py"), default_timeout=120)
-    at.query_params.update(address)
-    ok(at.run())
-    return go(at, page) if page else at
-
-
-def go(at, page):
-    return ok(at.switch_page(pages.path(page)).run())
-
-
-def ok(at):
-    assert not at.exception, at.exception[0].message
-    return at
-
-
-def named(elements, label):
-    return next(element for element in elements if element.label.startswith(label))
-
-
-def said(*groups):
-    return " ".join(element.value for group in groups for element in group)
-
-
-def every_page(at):
-    for page in pages.serving(at.query_params["dataset"]):
-        go(at, page.script)
-        assert at.title and not at.error, page.title
-
-
-@pytest.fixture
-def no_worker(monkeypatch):
-    monkeypatch.setattr(worker, "wake", lambda: None)
+from ui import text
 
 
 @pytest.mark.parametrize(("a", "b"), [("erm", "lacim-anchored"), ("lacim-d", "lacim-ds"), ("erm", "erm")])
@@ -167,7 +131,7 @@ def test_compare_names_whichever_model_is_ahead():
 def test_each_saliency_method_and_target_draws_its_own_map():
     at, seen = app("saliency"), set()
     for how in ("gradient", "smoothgrad", "integrated-gradients", "grad-cam", "occlusion"):
-        at.session_state["explainer"] = how
+        at.session_state["shared"]["saliency.method"] = how
         for target in ("prediction", "s", "z"):
             ok(named(at.radio, "Explain").set_value(target).run())
             seen.add(at.main.html[-1].value)
@@ -189,7 +153,7 @@ def test_an_upload_is_classified_and_a_bad_file_gets_a_message():
     image.save(buffer, "JPEG")
     ok(at.run().file_uploader[0].upload("seven.jpg", buffer.getvalue()).run())
     assert [metric.value[:3] for metric in at.metric] == ["0-4", "5-9"]  # In green, only the anchored model sees a 7.
-    ok(at.file_uploader[0].upload("*my* [scan](x).png", b"%PDF-1.7").run())
+    ok(at.file_uploader[0].clear().upload("*my* [scan](x).png", b"%PDF-1.7").run())
     assert at.error[0].value == text.plain("*my* [scan](x).png is a PDF, not an image")
 
 

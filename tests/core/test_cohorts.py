@@ -1,0 +1,168 @@
+import json
+import shutil
+from collections import Counter
+from statistics import fmean
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as some
+
+import lacim_core as lacim
+import made_up
+from lacim_core.datasets.mri import scan_of
+from lacim_core.neuro import identifiers
+from lacim_core.neuro.cohort import Cohort
+from lacim_core.neuro.sheets import Sheet
+from lacim_core.plan import Plan
+
+
+def cohort(folder, files, mapping=""):
+    """Scans are only listed here, so empty files will do."""
+    for name, text in files.items():
+        (folder / "set" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "set" / name).write_text(text)
+    return Cohort.open(folder / "set", mapping)
+
+
+def loni(ptid, day, image, description="MPRAGE"):
+    return {
+        f"ADNI/{ptid}/{description}/{day}_10_00_00.0/I{image}/ADNI_{ptid}_MR_{description}_Br_2200_S1_I{image}.nii": ""
+    }
+
+
+def built(data, **options):
+    return Plan.of(lacim.Recipe("mri", "erm", options=options, data=data)).dataset()
+
+
+def test_the_shared_table_reads_as_expected(shared):
+    name = "tables/fictional_adnimerge_style.csv"
+    case, sheet = json.loads((shared / "inputs/expected.json").read_text())[name], Sheet(shared / "inputs" / name, {})
+    assert (len(sheet.table.rows), len(sheet.rows), sheet.visits.count("m0")) == (
+        case["rows"],
+        case["subjects"],
+        case["baseline_rows"],
+    )
+    assert Counter(sheet.column("diagnosis")) == dict(
+        zip(("NC", "MCI", "AD", None), case["dx_counts"].values(), strict=True)
+    )
+    known = {heading: [v for v in sheet.column(heading) if v is not None] for heading in case["non_blank"]}
+    assert {heading: len(values) for heading, values in known.items()} == case["non_blank"]
+    for heading, limits in case["censored"].items():
+        assert {limit: known[heading].count(float(limit[1:])) for limit in limits} == limits
+    assert fmean(known["ABETA"]) == pytest.approx(case["abeta_mean_censored_at_limit"], abs=0.01)
+
+
+@given(site=some.integers(1, 999), roster=some.integers(1, 99_999))
+def test_every_spelling_of_an_adni_subject_is_one_subject(site, roster):
+    spellings = f"{site:03}_S_{roster:04}", f"sub-ADNI{site:03}S{roster:04}", f"{roster:04}", f"{roster}.0"
+    assert {identifiers.subject_key(text) for text in spellings} == {str(roster)}
+    assert all("<subject>" in identifiers.scrubbed(f"a/{text}_x.tsv") for text in spellings[:2])
+
+
+def test_loni_scans_meet_their_nearest_visit(tmp_path):
+    table = """PTID,VISCODE,EXAMDATE,DX.bl,AGE,PTEDUCAT,ABETA,DX,Years.bl
+998_S_9004,bl,2099-04-10,LMCI,75,-4,>1700,,0
+998_S_9004,m12,2100-04-10,LMCI,75,-4,500,,1
+998_S_9004,m24,2101-04-10,LMCI,75,-4,600,Dementia,2
+"""
+    files = loni("998_S_9004", "2099-03-15", 101) | loni("998_S_9004", "2099-03-15", 100, "MPRAGE_Repeat")
+    files |= loni("998_S_9004", "2100-04-01", 102) | loni("998_S_9004", "2101-04-12", 103)
+    files |= loni("998_S_9004", "2099-03-15", 104, "3-plane_localizer") | loni("997_S_10001", "2099-01-01", 105)
+    found = cohort(tmp_path, files | {"ADNIMERGE.csv": table})
+    assert [scan.image_id for scan in found.scans] == ["101", "102", "103"]
+    assert found.values("diagnosis", at_visit=True) == ["MCI", None, "AD"]  # DX_bl serves only the first visit.
+    assert (found.values("age"), found.values("amyloid")) == ([75, 76, 77], [600] * 3)
+    assert (found.values("education"), found.values("site")) == ([None] * 3, ["998"] * 3)
+    assert Counter(found.skipped.values()) == {
+        "another scan of the same visit is used": 1,
+        "it is not a T1 scan": 1,
+        "its subject is in no table": 1,
+    }
+
+
+def test_separate_adni_tables_are_joined_and_a_flat_upload_finds_its_date(tmp_path):
+    files = {
+        "ADNI_998_S_0004_MR_MPRAGE_Br_2200_S1_I555.nii": "",
+        "DXSUM.csv": "RID,VISCODE2,EXAMDATE,DIAGNOSIS\n4,bl,2099-01-05,1\n4,m24,2101-03-05,2\n",
+        "PTDEMOG.csv": "RID,PTGENDER\n4,2\n",
+        "APOERES.csv": "RID,GENOTYPE\n4,3/4\n",
+        "collection.csv": '"Image Data ID","Subject","Group","Acq Date"\n"I555","998_S_0004","CN","3/1/2101"\n',
+    }
+    found = cohort(tmp_path, files)
+    assert [found.values(name, at_visit=True)[0] for name in ("diagnosis", "sex", "apoe4")] == ["MCI", "female", 1]
+
+
+def test_bids_prefers_caps_and_reads_each_session(tmp_path):
+    subject = "sub-ADNI998S9004"
+    caps = (
+        f"caps/subjects/{subject}/ses-M000/t1_linear/{subject}_ses-M000_space-MNI152NLin2009cSym_desc-Crop_T1w.nii.gz"
+    )
+    files = {
+        f"{subject}/ses-{s}/anat/{subject}_ses-{s}_{kind}.nii.gz": ""
+        for s in ("M000", "M024")
+        for kind in ("T1w", "FLAIR")
+    }
+    files |= {caps: "", "participants.tsv": f"participant_id\tsex\n{subject}\tF\n"}
+    files |= {f"{subject}/{subject}_sessions.tsv": "session_id\tage\tdiagnosis\nses-M00\t70\tCN\nses-M24\tn/a\tAD\n"}
+    found = cohort(tmp_path, files)
+    assert len(found.scans) == 2 and found.scans[0].name == caps
+    assert (found.values("diagnosis", at_visit=True), found.values("sex")) == (["NC", "AD"], ["female"] * 2)
+
+
+def test_oasis_counts_a_rescan_as_the_same_subject(tmp_path):
+    files = {f"OAS1_0001_MR{n}/RAW/OAS1_0001_MR{n}_mpr-{m}_anon.hdr": "" for n in (1, 2) for m in (1, 2)}
+    found = cohort(tmp_path, files | {"oasis.csv": "ID,M/F,Age,CDR\nOAS1_0001_MR1,F,74,0.5\nOAS1_0001_MR2,F,74,\n"})
+    assert [(scan.subject, "mpr-1" in scan.name) for scan in found.scans] == [("oas10001", True)] * 2
+    assert found.values("diagnosis", at_visit=True) == ["MCI", None]
+
+
+def test_any_folder_works_by_names_or_paths_and_columns_can_be_remapped(tmp_path):
+    files = {"p1/t1.nii": "", "p12/t1.nii": "", "people.csv": "Who;Status\nP1;well\nP12;ill\n"}
+    with pytest.raises(lacim.InputError, match="columns=subject=HEADING"):
+        cohort(tmp_path, files)
+    assert cohort(tmp_path, {}, "subject=Who,diagnosis=Status").values("diagnosis") == ["well", "ill"]
+    by_path = cohort(tmp_path, {"people.csv": "patient,file,label\nx,D:\\scans\\p12\\t1.nii,ill\ny,p1/t1.nii,well\n"})
+    assert {scan.name: label for scan, label in zip(by_path.scans, by_path.values("diagnosis"), strict=True)} == {
+        "p12/t1.nii": "ill",
+        "p1/t1.nii": "well",
+    }
+
+
+def test_a_shift_in_any_column_makes_the_test_set_and_nobody_is_dropped(loni):
+    dataset = built(loni)
+    assert (dataset.spec.classes, dataset.spec.environments) == (("NC", "MCI", "AD"), ("low", "middle"))
+    assert dataset.test.ds[:, 0].min() > dataset.train.ds[:, 0].max() and "tau" not in dataset.spec.attributes
+    by_amyloid = built(loni, shift="ABETA", test_environment="low")
+    assert "not recorded" in by_amyloid.spec.environments
+    assert len(by_amyloid.train) + len(by_amyloid.validation) + len(by_amyloid.test) == 30
+    by_sex = built(loni, label="MMSE", label_cuts="25", shift="sex", environments="age", context="site")
+    assert by_sex.spec.classes == ("MMSE under 25", "MMSE 25 or more") and len(by_sex.spec.contexts) == 4
+    with pytest.raises(lacim.InputError, match="unknown column in option label 'PTID'"):
+        built(loni, label="PTID")
+
+
+def test_splits_are_by_subject_and_a_scan_can_be_excluded(loni, tmp_path, lacim_command):
+    folder = shutil.copytree(loni, tmp_path / "set")
+    made_up.loni_scan(folder, "990_S_9000", "2129-02-01", 8000, 99)
+    with (folder / "ADNIMERGE_01Jan2100.csv").open("a") as table:
+        table.write("9000,990_S_9000,990,m360,2129-02-01,CN,60,Male,16,1,,,29,MCI,30\n")
+    scans = lacim_command("inspect", folder, "--json")[0]["scans"]
+    assert [scan["split"] for scan in scans if "990_S_9000" in scan["file"]] == ["left out", "test"]
+    without = built(folder, exclude=scans[5]["code"])
+    assert all(5 not in scan_of(split.x) for split in (without.train, without.validation, without.test))
+
+
+def test_a_saved_run_holds_no_identifier(loni, tmp_path, lacim_command):
+    _, log = lacim_command(
+        "train", "--dataset=mri", f"--data={loni}", "--method=lacim-ds", "--set=steps=2", "--out", tmp_path / "m"
+    )
+    assert "_S_9" not in log and not any(b"_S_9" in path.read_bytes() for path in (tmp_path / "m").iterdir())
+    result = lacim.load(tmp_path / "m").result
+    assert len(result["test"]["confusion"]) == 3 and 0 <= result["attributes_only"]["balanced_accuracy"] <= 1
+
+
+def test_an_added_scanner_effect_follows_the_label_in_training_and_not_in_the_test(shared):
+    dataset = built(shared / "data/brain/ixi", label="age", scanner_effect="added")
+    assert (dataset.train.context == dataset.train.y).float().mean() > 0.9 and "age" not in dataset.spec.attributes
+    test = dataset.test
+    assert float((test.weight * (test.context == test.y)).sum() / test.weight.sum()) == pytest.approx(0.1)

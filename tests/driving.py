@@ -1,0 +1,37 @@
+"""Drive the app with Streamlit's AppTest."""
+
+from streamlit.testing.v1 import AppTest
+
+from lacim_core.paths import product_root
+from ui import identity, pages
+
+
+def app(page=None, browser="a", **address):
+    at = AppTest.from_file(str(product_root() / "app/main.py"), default_timeout=120)
+    at.session_state[identity.BROWSER] = browser * 32
+    at.query_params.update(address)
+    ok(at.run())
+    return go(at, page) if page else at
+
+
+def go(at, page):
+    return ok(at.switch_page(pages.path(page)).run())
+
+
+def ok(at):
+    assert not at.exception, at.exception[0].message
+    return at
+
+
+def named(elements, label):
+    return next(element for element in elements if element.label.startswith(label))
+
+
+def said(*groups):
+    return " ".join(element.value for group in groups for element in group)
+
+
+def every_page(at):
+    for page in pages.serving(at.query_params["dataset"]):
+        go(at, page.script)
+        assert at.title and not at.error, (page.title, said(at.error))

@@ -1,0 +1,53 @@
+"""Folders of pictures and scans that the tests make for themselves. Every id and value is invented."""
+
+import nibabel as nib
+import numpy as np
+
+from lacim_core.neuro import phantoms, template
+from lacim_core.scenery.animals import draw_animal
+from lacim_core.scenery.landscapes import draw_landscape
+
+
+def animal(path, species, scene, number, side=64):
+    picture, cutout = draw_landscape(scene, number, side).copy(), draw_animal(species, number, side)
+    picture.paste(cutout, mask=cutout)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture.save(path)
+    return path
+
+
+def picture_folder(folder, each=8, places=("farm", "park", "zoo"), classes=("cat", "dog")):
+    """environment/class/file. The last environment has the scenes the other way round."""
+    for place, environment in enumerate(places):
+        for species, label in enumerate(classes):
+            for index in range(each):
+                scene = ("snow", "grass")[species ^ (environment == places[-1])]
+                animal(
+                    folder / environment / label / f"{index}.png", species, scene, (place * 2 + species) * each + index
+                )
+    return folder
+
+
+def scan(path, number):
+    """A phantom's head in MNI space, so that it needs no registration."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nib.save(nib.Nifti1Image(phantoms.head(number, 48)[0].numpy() * np.float32(900), template.affine(48)), path)
+    return path
+
+
+def loni_scan(folder, ptid, day, image, number, description="MPRAGE"):
+    name = f"ADNI_{ptid}_MR_{description}_Br_21000101120000000_S1_I{image}.nii"
+    return scan(folder / "ADNI" / ptid / description / f"{day}_10_00_00.0" / f"I{image}" / name, number)
+
+
+def loni_download(folder, subjects=30):
+    lines = ["RID,PTID,SITE,VISCODE,EXAMDATE,DX_bl,AGE,PTGENDER,PTEDUCAT,APOE4,ABETA,TAU,MMSE,DX,Years_bl"]
+    for number in range(subjects):
+        site, diagnosis = 990 + number % 4, ("CN", "MCI", "Dementia")[number % 3]
+        ptid, sex = f"{site}_S_{9000 + number}", ("Male", "Female")[number % 2]
+        amyloid = (">1700", "", "850.5", str(600 + 9 * number))[number % 4]
+        visit = f"{9000 + number},{ptid},{site},bl,2099-02-20,CN"
+        lines.append(f"{visit},{60 + number},{sex},16,1,{amyloid},-4,{20 + number % 11},{diagnosis},0")
+        loni_scan(folder, ptid, "2099-02-01", 7000 + number, number)
+    (folder / "ADNIMERGE_01Jan2100.csv").write_text("\n".join(lines) + "\n")
+    return folder

@@ -1,0 +1,114 @@
+import hashlib
+import io
+
+import pytest
+from PIL import Image
+
+import lacim_core as lacim
+import made_up
+from driving import app, every_page, go, named, ok, said
+from lacim_core import uploads
+from lacim_core.runs import worker
+from lacim_core.runs.run import Run
+
+pytestmark = pytest.mark.usefixtures("no_worker")
+
+
+def pointed_at(dataset, folder):
+    at = app("data", dataset=dataset)
+    if dataset != "pets":
+        at.segmented_control[0].set_value("On this machine").run()
+    at.text_input[0].set_value(str(folder))
+    ok(named(at.button, "Use it").click().run())
+    assert folder.name not in str(at.query_params)
+    return at
+
+
+def trained(at, steps):
+    named(go(at, "train").number_input, "Steps").set_value(steps).run()
+    ok(named(at.button, "Start training").click().run())
+    worker.work()
+    assert [run.error for run in Run.saved()] == ["", ""]
+    return ok(at.run())
+
+
+@pytest.mark.parametrize("dataset", ["scenes", "brain-phantom"])
+def test_every_page_opens_for_the_drawn_datasets(dataset):
+    every_page(app(dataset=dataset))
+
+
+@pytest.mark.parametrize("dataset", ["pets", "images", "mri"])
+def test_with_no_data_every_page_says_how_to_get_some(dataset, backbone):
+    at = app(dataset=dataset)
+    every_page(at)
+    assert go(at, "intervene").info and at.get("page_link")
+
+
+def test_every_page_opens_for_the_pets(shared, backbone):
+    at = pointed_at("pets", shared / "data")
+    assert "Ready" in said(at.success)
+    every_page(at)
+
+
+def test_own_pictures_go_from_audit_through_training_to_every_page(pictures, backbone):
+    at = pointed_at("images", pictures)
+    assert named(at.metric, "Pictures").value == "48"
+    named(at.number_input, "Image size").set_value(64).run()
+    every_page(trained(at, 5))
+    assert "zoo" in said(go(at, "compare").caption)
+
+
+def test_own_scans_go_from_audit_through_training_to_every_page(loni):
+    at = pointed_at("mri", loni)
+    assert "30 scans of 30 subjects, read as LONI" in said(at.caption)
+    ok(named(at.selectbox, "Shift").set_value("site").run())
+    ok(named(at.toggle, "Exclude").set_value(True).run())
+    assert "excluded by you\\: 1" in said(at.success)
+    every_page(trained(at, 2))
+    assert "_S_9" not in str(at.query_params)
+    assert "Attributes only" in go(at, "compare").dataframe[0].value
+
+
+def test_many_pictures_get_a_table_and_a_strange_one_gets_no_label(tmp_path):
+    at = app("your_image", dataset="scenes")
+    dog = made_up.animal(tmp_path / "dog.png", 1, "snow", 3).read_bytes()
+    Image.effect_noise((64, 64), 120).save(noise := io.BytesIO(), "PNG")
+    files = [
+        ("dog.png", dog, "image/png"),
+        ("noise.png", noise.getvalue(), "image/png"),
+        ("a.png", b"%PDF", "image/png"),
+    ]
+    table = ok(at.file_uploader[0].set_value(files).run()).dataframe[0].value
+    assert table["label"].tolist() == ["cat", "unsure", "", "dog", "unsure", ""] and "PDF" in table["remarks"][2]
+    assert "unlike the training data" in said(ok(named(at.selectbox, "Look at").set_value(1).run()).warning)
+
+
+def test_a_real_scan_gets_the_phantom_warning_and_a_bad_one_a_message(shared):
+    at, path = app("your_scan", dataset="brain-phantom"), shared / "inputs/volumes/refuse_all_zeros.nii.gz"
+    assert ok(at.file_uploader[0].upload("zeros.nii.gz", path.read_bytes()).run()).error[0].value.startswith("zeros")
+    real = (shared / "data/brain/ixi/mni_3mm/IXI012-HH-1211_T1w.nii.gz").read_bytes()
+    assert "no clinical meaning" in said(ok(at.file_uploader[0].clear().upload("mni.nii.gz", real).run()).warning)
+
+
+def test_group_means_and_any_attribute():
+    at = app("saliency", dataset="brain-phantom", **{"saliency.show": "mean"})
+    assert "mean gradient map of 24" in said(at.caption)
+    assert (
+        "colorbar"
+        in named(go(at, "latents").selectbox, "Mark by").set_value("ds0").run().get("plotly_chart")[0].proto.spec
+    )
+
+
+def test_another_browser_sees_neither_an_upload_nor_what_was_trained_on_it(pictures):
+    mine = app("data", dataset="images")
+    owner = hashlib.sha256(b"a" * 32).hexdigest()[:24]
+    files = [(path.relative_to(pictures).as_posix(), io.BytesIO(path.read_bytes())) for path in pictures.rglob("*.png")]
+    upload = uploads.store(owner, "images", files)
+    recipe = lacim.Recipe(
+        "images", "erm", options={"network": "compact", "steps": 1, "image_size": 32}, data=upload.data
+    )
+    run = worker.submit(recipe, owner)
+    worker.work()
+    assert named(mine.run().metric, "Pictures").value == "48" and mine.query_params["a"] == run.name
+    theirs = app("data", browser="b", dataset="images", data=upload.name, a=run.name, run=run.name)
+    assert not theirs.metric and "a" not in theirs.query_params and "No runs yet" in said(go(theirs, "train").info)
