@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,22 +22,23 @@ def chromium() -> str | None:
 
 
 @contextmanager
-def served(home: Path, environment: Mapping[str, str] | None = None) -> Iterator[str]:
-    """Run `lacim app` from inside `home`, and give its address."""
+def served(home: Path, environment: Mapping[str, str] | None = None, flags: Sequence[str] = ()) -> Iterator[str]:
+    """Run `lacim app` from inside `home`, on loopback whatever the flags, and give its address."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     home.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "lacim_core", "app", f"--server.port={port}", "--server.headless=true"]
+    command += [*flags, "--server.address=127.0.0.1"] if flags else []
     with (home / "server.log").open("wb") as log:
         variables = {**os.environ, "LACIM_HOME": str(home), **(environment or {})}
         server = subprocess.Popen(command, cwd=home, env=variables, stdout=log, stderr=log)
     try:
-        for _ in range(600):
+        for _ in range(1200):
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
-            time.sleep(0.1)
+            time.sleep(0.05)
         else:
             raise RuntimeError(f"the app did not start: {(home / 'server.log').read_text()}")
         yield f"http://127.0.0.1:{port}"

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import lacim_core as lacim
+from lacim_core.lessons import read_lesson
 from lacim_core.runs.run import Run, State
 from lacim_core.sweeps import tables
 from lacim_core.sweeps.grid import read_sweep
@@ -40,3 +41,8 @@ def test_a_sweep_file_reads_and_its_results_open():
         (1, 4),
     ]
     assert "| erm | last | 2 |" in tables.as_markdown(Results.open(V1))
+
+
+def test_a_lesson_of_format_1_opens():
+    lesson = read_lesson(Path(__file__).parent / "v1/lesson.toml")
+    assert (lesson.title, lesson.guess.edges, len(lesson.steps)) == ("The shortcut", [0.6, 0.9], 2)

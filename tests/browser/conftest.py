@@ -1,0 +1,49 @@
+"""The app as a wheel installs it, in Chromium."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import chromium, opened, served, settle
+from lacim_core.paths import product_root
+from support import missing
+
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The wheel, built through the sdist and unpacked outside the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "-o", folder, product_root()], check=True, capture_output=True
+    )
+    zipfile.ZipFile(next(folder.glob("*.whl"))).extractall(folder / "site")
+    return folder / "site"
+
+
+@pytest.fixture(scope="session")
+def server(installed, tmp_path_factory):
+    if not chromium():
+        missing("Chromium is not on the PATH (or set LACIM_CHROMIUM)")
+    home = tmp_path_factory.mktemp("served")
+    with served(home, {"PYTHONPATH": str(installed)}) as address:
+        yield address, home
+        for run in home.glob("runs/*"):
+            (run / ".cancel").touch()
+    assert "Traceback" not in (home / "server.log").read_text()
+
+
+@pytest.fixture
+def page(server):
+    with opened() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(server[0])
+        page.wait_for_selector(".js-plotly-plot")
+        settle(page)
+        yield page
+        assert not [url for url in requests if url.startswith("http") and not url.startswith(server[0])]

@@ -1,0 +1,104 @@
+"""A researcher's and a clinician's way through the app."""
+
+import gzip
+
+import nibabel as nib
+import numpy as np
+from playwright.sync_api import expect
+
+import made_up
+from benchmarks.browser import settle, visit
+
+
+def upload_and_audit(page, address, dataset, folder):
+    page.goto(f"{address}/data?dataset={dataset}")
+    page.locator("input[type=file]").set_input_files(folder)
+    page.wait_for_selector("[data-testid=stFileChip]")
+    page.wait_for_load_state("networkidle")
+    expect(page.get_by_role("button", name="Use these files")).to_be_enabled()
+    page.get_by_role("button", name="Use these files").click()
+    expect(page.get_by_text("Ready:")).to_be_visible()
+    settle(page)
+
+
+def train(page, steps):
+    page.get_by_role("button", name="Train on these").click()
+    page.get_by_text("Options", exact=True).click()
+    field = page.get_by_role("spinbutton", name="Steps")
+    field.fill(str(steps))
+    field.press("Enter")
+    settle(page)
+    page.get_by_role("button", name="Start training").click()
+    expect(page.get_by_text("Anchored LaCIM: finished")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Open in Compare").click()
+    expect(page.get_by_role("heading", name="By class")).to_be_visible()
+
+
+def downloaded(page, button):
+    with page.expect_download() as download:
+        page.get_by_role("button", name=button).click()
+    return download.value.path().read_bytes()
+
+
+def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapped(page, server, backbone, tmp_path):
+    folder = made_up.picture_folder(tmp_path / "animals")
+    (folder / "farm/cat/broken.jpg").write_bytes(b"%PDF-1.7")
+    upload_and_audit(page, server[0], "images", folder)
+    expect(page.get_by_test_id("stMetricValue")).to_have_text(["48", "2", "3", "0"])
+    expect(page.get_by_text("Skipped: 1")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("Ready:")).to_be_visible()
+    stranger = page.context.browser.new_page()
+    stranger.goto(page.url)
+    expect(stranger.get_by_role("button", name="Use these files")).to_be_visible()
+    expect(stranger.get_by_text("Ready:")).to_have_count(0)
+    stranger.close()
+
+    train(page, 40)
+    visit(page, "Your image")
+    page.locator("input[type=file]").first.set_input_files(made_up.animal(tmp_path / "dog.jpg", 1, "grass", 900, 256))
+    expect(page.get_by_text("Until you add your own")).to_have_count(0)
+    settle(page)
+    moved = page.get_by_alt_text("In the new scene")
+    on_snow = moved.get_attribute("src")
+    page.get_by_text("beach", exact=True).first.click()
+    expect(moved).not_to_have_attribute("src", on_snow)
+    settle(page)
+    on_beach = moved.get_attribute("src")
+    page.locator("canvas").click(position={"x": 30, "y": 300})
+    expect(moved).not_to_have_attribute("src", on_beach)
+    page.get_by_role("button", name="Reset").click()
+    expect(moved).to_have_attribute("src", on_beach)
+
+
+def test_a_loni_download_becomes_a_map_and_a_report(page, server, tmp_path):
+    folder = made_up.loni_download(tmp_path / "download", 18)
+    upload_and_audit(page, server[0], "mri", folder)
+    expect(page.get_by_text("18 scans of 18 subjects, read as LONI")).to_be_visible()
+    train(page, 4)
+    visit(page, "Saliency")
+    coronal = page.locator(".planes canvas").nth(1)
+    coronal.click(position={"x": coronal.bounding_box()["width"] / 4, "y": 60})
+    expect(page.get_by_text("MNI x -4")).to_contain_text("(left)")
+    page.wait_for_url(lambda url: "saliency.at=-4" in url)
+    settle(page)
+    exported, scan = (
+        nib.Nifti1Image.from_bytes(gzip.decompress(downloaded(page, "Map of B"))),
+        nib.load(next(folder.rglob("*.nii"))),
+    )
+    assert exported.shape == scan.shape and np.allclose(exported.affine, scan.affine) and exported.get_fdata().any()
+    report = downloaded(page, "Report").decode()
+    assert report.count("data:image/png") == 2 and "not for diagnosis" in report
+    saved = [path.read_bytes() for path in [*server[1].glob("*.log"), *server[1].glob("runs/*/*")]]
+    assert "_S_9" not in report + page.url and not any(b"_S_9" in content for content in saved)
+
+
+def test_the_viewer_draws_a_left_marker_on_the_left(page, server, shared):
+    page.goto(f"{server[0]}/your_scan?dataset=brain-phantom&your_scan.at=-37,22,17&your_scan.opacity=0")
+    page.locator("input[type=file]").first.set_input_files(shared / "inputs/volumes/las.nii.gz")
+    expect(page.get_by_text("no clinical meaning")).to_be_visible()
+    brightness = """(canvas) => [0.22, 0.64].map((left) => canvas.getContext("2d")
+        .getImageData(left * canvas.width, 0.36 * canvas.height, 40, 50).data.reduce((sum, value) => sum + value))"""
+    left, right = page.locator(".planes canvas").nth(1).evaluate(brightness)
+    assert left > 1.03 * right
