@@ -40,7 +40,7 @@ def counts(audit: Mapping[str, Any], by: str) -> None:
     cells = pd.DataFrame(audit["cells"])
     if by in cells:
         table = cells.replace({by: {"": "all"}}).pivot_table("count", by, "label", "sum", fill_value=0)
-        st.dataframe(table.rename_axis(by.capitalize()))
+        st.dataframe(table.rename_axis(by.capitalize()), width="content")
 
 
 def skipped(audit: Mapping[str, Any]) -> None:

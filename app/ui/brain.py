@@ -36,7 +36,10 @@ def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None) ->
         [viewer.Layer(f"{side.title}. Answer: {said}", picture, finding.values) for side, said, finding in rows]
     )
     st.caption(f"{saliency.EXPLAINERS[how].reading} Each map has its own scale. A map shows sensitivity, not disease.")
-    text.section("Can these maps be trusted?", "The first two are correlations inside the brain.")
+    text.section(
+        "Can these maps be trusted?",
+        "The first two are correlations with the map of such a model: low is good for one, and high for the other.",
+    )
     for column, side, finding in zip(st.columns(len(sides), border=True), sides, findings, strict=True):
         column.markdown(f"**{side.title}**")
         for cell, (name, value, reading) in zip(column.columns(3), finding.checks(), strict=True):

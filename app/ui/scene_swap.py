@@ -31,10 +31,10 @@ def show(sides: Sequence[Side], original: Image.Image, name: str) -> Tensor:
         if (backdrop := _own_scene() if scene == _OWN else draw_landscape(scene, 0, 256)) is not None:
             moved = move_to_scene(picture, mask, backdrop)
             x = torch.stack([as_tensor(original, side), as_tensor(moved, side)])
-            with st.container(horizontal=True, gap="large"):
-                with st.container(width=250):
-                    pictures.strip([moved], ["In the new scene"], 250)
-                with st.container(width=260):
+            with st.container(horizontal=True, gap="medium"):
+                with st.container(width=230):
+                    pictures.strip([moved], ["In the new scene"], 230)
+                with st.container(width=240):
                     for each in sides:
                         before, after = (answers.said(each.model, image) for image in x)
                         st.metric(f"{each.title}, in the new scene", text.plain(after))

@@ -11,9 +11,9 @@ from ui import data, sharing, state, text
 
 def draw() -> None:
     with st.sidebar:
-        sharing.buttons()
         if st.session_state["page"] != "lessons":  # A lesson brings its own models.
             _models()
+        sharing.buttons()
 
 
 def _models() -> None:

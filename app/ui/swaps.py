@@ -66,7 +66,7 @@ def keep_detail(model: Model) -> bool:
     """Ask, where it makes a difference, whether a swap keeps what S and Z leave out."""
     if model.spec.features:
         st.caption("This model decodes to a backbone's features, so each swap is shown as the nearest real test image.")
-        return True
+        return False  # With its detail kept, an image would always be its own nearest.
     help = "On: only what the decoder puts down to Z is replaced. Off: the whole picture is drawn from S and Z."
     return (model.spec.layered or model.spec.is_volume) and controls.toggle(
         "Keep the detail", "detail", True, help=help

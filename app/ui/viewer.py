@@ -16,8 +16,9 @@ from ui import controls, state
 _CSS = """
 .layers { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 420px), 1fr)); gap: 16px; }
 .layers b { display: block; margin-bottom: 4px; }
-.planes { display: flex; max-width: 760px; background: black; border-radius: 6px; overflow: hidden; }
-.planes canvas, .planes img { width: 33.33%; height: auto; cursor: crosshair; touch-action: none; }
+.planes { display: flex; max-width: 760px; gap: 4px; }
+.planes canvas, .planes img { flex: 1; width: 0; height: auto; border-radius: 6px;
+                              cursor: crosshair; touch-action: none; }
 .place { margin: 6px 0 0; font-size: 0.9rem; }
 """
 _JS = Path(__file__).with_suffix(".js").read_text("utf-8")

@@ -70,7 +70,7 @@ def difference(decoder: data.Side, donor: int) -> None:
     text.section(
         "What the swap changed",
         f"This scan with the Z of test scan {donor}, less the scan itself. Orange is brighter and blue darker, by up "
-        f"to {abs(change).max():.0%} of full brightness. A change that is smooth over the head is the {word}'s; one at "
+        f"to {abs(change).max():.1%} of full brightness. A change that is smooth over the head is the {word}'s; one at "
         "the ventricles or temporal lobes means that Z holds anatomy.",
     )
     viewer.show([viewer.Layer(f"Answer before: {before}. After: {after}", swapped[0, 0].numpy(), change)])

@@ -14,6 +14,7 @@ from lacim_core.errors import InputError
 
 _NEAR = 6  # of 255: the most that any value of two near copies' sketches differs
 _MOST_LISTED = 500
+_ROLES = ("environment", "label", "context")
 
 
 def audit(source: Images, data: Path) -> dict[str, Any]:
@@ -47,9 +48,6 @@ def audit(source: Images, data: Path) -> dict[str, Any]:
         "duplicates": _duplicates(library, splits)[:_MOST_LISTED],
         "notes": list(dataset.notes) if dataset else [],
     } | ({"problem": problem} if problem else {})
-
-
-_ROLES = ("environment", "label", "context")
 
 
 def _splits(library: Library, dataset: Dataset | None) -> list[str]:

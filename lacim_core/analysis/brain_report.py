@@ -64,11 +64,11 @@ class Finding:
         twin = "not trained" if self.like_another_seed is None else f"{self.like_another_seed:.2f}"
         return [
             (
-                "Like random weights",
+                "Random weights",
                 f"{self.like_randomised:.2f}",
                 "Lower is better: near 1, the map ignores training.",
             ),
-            ("Like another seed", twin, "Higher is better: near 0, the map is an accident of one training run."),
+            ("Another seed", twin, "Higher is better: near 0, the map is an accident of one training run."),
             ("Outside the brain", f"{self.outside:.0%}", "Lower is better: a high share leans on the skull's outline."),
         ]
 
@@ -103,7 +103,7 @@ def report(scan: Prepared, findings: Sequence[Finding], how: str, atlas: regions
         "<h2>Method</h2>",
         f"<p>The models were trained on {escape(source.credit)}. The scan was brought to MNI space on a grid of "
         f"{scan.x.shape[-1]}³ voxels. {explainer.title}: {explainer.reading} Density is a region's mean against the "
-        "whole brain's, and the checks are correlations inside the brain.</p>",
+        "whole brain's, and the first two checks are correlations with that other model's map, inside the brain.</p>",
         f"<h2>Limits</h2><ul>{''.join(f'<li>{limit}</li>' for limit in LIMITS)}</ul>",
     ]
     head = f'<meta charset="utf-8"><title>Saliency report</title><style>{_STYLE}</style>'

@@ -1,5 +1,6 @@
 """The `lacim` command."""
 
+import io
 import json
 import os
 import sys
@@ -17,6 +18,8 @@ _MODULES = {"inspect": "inspection"}
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0, 1 if training failed, 2 for bad input, 130 if interrupted."""
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A label may have letters that the terminal lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if words[:1] == ["app"]:
             from lacim_core.cli.serving import serve

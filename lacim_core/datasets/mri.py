@@ -183,7 +183,7 @@ class _Builder:
         names, group = binning.in_thirds(values)
         if names == binning.THIRDS:
             self.notes.append(
-                "{} is cut into thirds at {:.4g} and {:.4g}.".format(column, *binning.quantiles(values, 3))
+                "The thirds of {} meet at {:.4g} and {:.4g}.".format(column, *binning.quantiles(values, 3))
             )
         # A value that only one or two subjects have could identify them.
         people = np.array([len(set(self.subject[group == index])) for index in range(len(names))], int)

@@ -77,7 +77,9 @@ def values(table: Table, heading: str, role: str = "") -> list[Value]:
     if role == "apoe4" and any("/" in cell and not cells.is_blank(cell) for cell in written):
         return [float(cell.count("4")) if re.fullmatch(r"\D?\d/\D?\d", cell) else None for cell in written]
     if role == "site" or not (role or cells.is_numeric(table, heading)):
-        return [None if _missing(cell) else cell for cell in written]
+        return [
+            None if _missing(cell) else re.sub(r"^0*(\d+)(\.0)?$", r"\1", cell) if role else cell for cell in written
+        ]
     numbers = cells.numbers(table, heading)
     signed = not role and any(number < 0 and number not in (-1, -4) for number in numbers)
     return [None if math.isnan(number) or (number in (-1, -4) and not signed) else number for number in numbers]

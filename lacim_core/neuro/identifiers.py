@@ -1,6 +1,7 @@
 """Subjects and visits as ADNI, BIDS and OASIS spell them."""
 
 import re
+import unicodedata
 
 ADNI = re.compile(r"(?<!\d)\d{3}_S_(\d{4,5})(?!\d)|ADNI\d{3}S(\d{4,5})", re.IGNORECASE)
 OASIS = re.compile(r"(OAS\d)_(\d{4})(?:_(MR\d+))?", re.IGNORECASE)
@@ -20,7 +21,7 @@ def subject_key(text: str) -> str:
 
 def visit_key(text: str) -> str:
     """`bl`, `sc`, `m0` and `ses-M000` are all "m0"; `m06` and `ses-M006` are "m6"."""
-    text = text.strip().casefold().removeprefix("ses-")
+    text = unicodedata.normalize("NFKC", text).strip(" .").casefold().removeprefix("ses-")
     if match := OASIS.search(text):
         return match[3] or ""
     return "m0" if text in _BASELINE else re.sub(r"^([a-z]*)0+(?=\d)", r"\1", text)

@@ -1,6 +1,7 @@
 """One cohort table, indexed by subject, and the row of it that belongs to a scan."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -39,7 +40,7 @@ class Sheet:
         for row, subject in enumerate(self.subjects):
             if subject:
                 self.rows[subject].append(row)
-        self.images = [cell.lstrip("Ii").removesuffix(".0") for cell in self._text("image")]
+        self.images = [re.sub(r"\.0$|\D", "", cell) for cell in self._text("image")]
         # OASIS-1 has no column of visits, and ends each id with one.
         visits = (
             self._text("visit") if "visit" in self.roles else [n * bool(identifiers.OASIS.search(n)) for n in named]

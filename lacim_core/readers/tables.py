@@ -99,7 +99,7 @@ def _table(name: str, rows: Rows, wanted: set[str]) -> Table:
 
 
 def _cleaned(cell: str) -> str:
-    cell = cell.strip(" \t\r\n\u00a0\u200b\ufeff\x1a")
+    cell = cell.replace("\u00a0", " ").strip(" \t\r\n\u200b\ufeff\x1a")
     if cell.startswith('="') and cell.endswith('"'):  # how some exports keep 007 as text
         return cell[2:-1]
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell

@@ -152,7 +152,7 @@ def test_an_upload_is_classified_and_a_bad_file_gets_a_message():
     ImageDraw.Draw(image).line([(90, 60), (210, 60), (130, 250)], "blue", 12)
     image.save(buffer, "JPEG")
     ok(at.run().file_uploader[0].upload("seven.jpg", buffer.getvalue()).run())
-    assert [metric.value[:3] for metric in at.metric] == ["0-4", "5-9"]  # In green, only the anchored model sees a 7.
+    assert [metric.value[0] for metric in at.metric] == ["0", "5"]  # In green, only the anchored model sees a 7.
     ok(at.file_uploader[0].clear().upload("*my* [scan](x).png", b"%PDF-1.7").run())
     assert at.error[0].value == text.plain("*my* [scan](x).png is a PDF, not an image")
 
