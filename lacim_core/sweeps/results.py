@@ -21,6 +21,7 @@ class Metric:
     title: str
     path: str  # in a model's result
     percent: bool = True
+    needs: str = "test"  # Results without this key leave it out, to keep their tables narrow.
 
 
 METRICS = {
@@ -28,9 +29,9 @@ METRICS = {
     "test_accuracy": Metric("Test", "test.accuracy"),
     "last_step_accuracy": Metric("Test, last step", "test_at_last_step.accuracy"),
     "worst_group_accuracy": Metric("Worst group", "test.worst_group_accuracy"),
-    "balanced_accuracy": Metric("Balanced", "test.balanced_accuracy"),
-    "balanced_low": Metric("Balanced, 95% from", "test.balanced_interval.0"),
-    "balanced_high": Metric("Balanced, 95% to", "test.balanced_interval.1"),
+    "balanced_accuracy": Metric("Balanced", "test.balanced_accuracy", needs="anatomy"),
+    "balanced_low": Metric("Balanced, 95% from", "test.balanced_interval.0", needs="anatomy"),
+    "balanced_high": Metric("Balanced, 95% to", "test.balanced_interval.1", needs="anatomy"),
     "attributes_only": Metric("Attributes alone", "attributes_only.balanced_accuracy"),
     "true_region_density": Metric("Density, true region", "anatomy.true_region_density", False),
     "ventricle_density": Metric("Density, ventricles", "anatomy.ventricle_density", False),
@@ -125,7 +126,7 @@ def _row(cell: Cell, runs: dict[Recipe, Path]) -> Row:
     values = {}
     for name, metric in METRICS.items():
         found = [value for result in results.values() if (value := _at(result, metric.path)) is not None]
-        if found:
+        if found and all(metric.needs in result for result in results.values()):
             values[name] = [round(value, 5) for value in found]
     first = cell.recipes[0]
     selection = first.options["selection"]
