@@ -61,7 +61,7 @@ def _ask() -> None:
         attempt = st.text_input("Classroom passcode", type="password", max_chars=200)
         if not st.form_submit_button("Enter", type="primary"):
             return
-    failures = _failures[str(st.context.ip_address)]
+    failures = _failures[address if isinstance(address := st.context.ip_address, str) else "this machine"]
     failures[:] = [moment for moment in failures if time.monotonic() - moment < 60]
     if len(failures) >= _TRIES_A_MINUTE:
         st.error("Too many tries. Wait a minute.", width=360)

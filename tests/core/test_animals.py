@@ -68,10 +68,9 @@ def test_the_shipped_heads_answer_for_real_photos_and_doubt_landscapes(shared, b
         np.mean([row["label"] == model.spec.classes[pet.species] for row, pet in zip(rows, pets, strict=True)]) > 0.85
     )
     assert np.mean(["unfamiliar" in row for row in rows]) < 0.2
-    others = model.predict(
-        [*sorted((shared / "data/backgrounds/snow").iterdir())[:10], shared / "inputs/images/reference.png"]
-    )
-    assert np.mean(["unfamiliar" in row for row in others]) > 0.7
+    landscapes = model.predict(sorted((shared / "data/backgrounds").glob("*/*"))[::12])
+    assert np.mean(["unfamiliar" in row for row in landscapes]) > 0.5
+    assert model.predict(shared / "inputs/images/reference.png")[0]["unfamiliar"]
 
 
 def test_proposed_masks_find_the_pet(shared, backbone):
