@@ -1,5 +1,6 @@
 """Page set-up and navigation."""
 
+import sys
 from pathlib import Path
 
 import streamlit as st
@@ -21,6 +22,8 @@ if not admitted:
     st.stop()
 
 with st.spinner("Loading…"):
+    if "ui.server" not in sys.modules:  # Let the browser fetch its charting code in the meantime.
+        st.container(key="unseen").plotly_chart({"data": [{"type": "scatter"}]})
     from ui import server, sidebar  # Their first import takes seconds, and the menu need not wait for it.
 
 server.start()

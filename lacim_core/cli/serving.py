@@ -23,7 +23,7 @@ def serve(words: list[str]) -> int:
         flags = _open_classroom(own.passcode, flags)
     os.environ["LACIM_HOME"] = str(home())  # A relative one would move with the folder.
     os.chdir(product_root())
-    command = [sys.executable, "-m", "streamlit", "run", "app/main.py", *flags]
+    command = [sys.executable, "app/serve.py", *flags]
     if os.name == "nt":  # Its exec detaches the program from the console.
         import subprocess
 

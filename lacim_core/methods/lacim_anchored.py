@@ -52,8 +52,11 @@ class LacimAnchored(LatentMethod):
         self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
         self.decoder = self.networks.anchored_decoder(options.s_dim, options.z_dim)
         # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
-        z_means = functional.normalize(nn.init.orthogonal_(torch.empty(self.anchor.count, options.z_dim)), dim=1)
-        self.register_buffer("prior_means", functional.pad(_SEPARATION * z_means, (options.s_dim, 0)))
+        means = torch.zeros(self.anchor.count, options.s_dim + options.z_dim)
+        if not means.is_meta:  # A saved model brings its own, and maths on that device imports for over a second.
+            z_means = functional.normalize(nn.init.orthogonal_(torch.empty(self.anchor.count, options.z_dim)), dim=1)
+            means[:, options.s_dim :] = _SEPARATION * z_means
+        self.register_buffer("prior_means", means)
 
     def adapt(self, train: Samples) -> Samples:
         train, self.findings = self.anchor.fit(super().adapt(train))

@@ -34,7 +34,8 @@ def align(values: np.ndarray, affine: np.ndarray) -> tuple[np.ndarray, np.ndarra
     sitk.ProcessObject.SetGlobalWarningDisplay(False)
     head, place = _upright(values, affine)
     head = _corrected(head)
-    moving, centre = _image(head, place), (place @ [*_centre(head), 1])[:3]
+    clipped = head.clip(0, 1)
+    moving, centre = _image(clipped, place), (place @ [*_centre(clipped), 1])[:3]
 
     def result(fit: Any) -> tuple[float, np.ndarray, np.ndarray]:
         to_mni = np.linalg.inv(_matrix(fit))
@@ -63,13 +64,13 @@ def _upright(values: np.ndarray, affine: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _corrected(head: np.ndarray) -> np.ndarray:
-    """N4 on a copy at 8 mm, then the brightest half percent clipped."""
+    """N4 on a copy at 8 mm, scaled so that the brightest half percent lies above 1."""
     image = _image(head / max(head.max(), 1e-9), np.diag([_MM, _MM, _MM, 1]))
     small, n4 = sitk.Shrink(image, [4] * 3), sitk.N4BiasFieldCorrectionImageFilter()
     n4.SetMaximumNumberOfIterations([15] * 3)
     n4.Execute(small, sitk.OtsuThreshold(small, 0, 1))
     even = head / np.exp(sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image)).T.clip(-1, 1))
-    return (even / max(np.percentile(even, 99.5), 1e-9)).clip(0, 1)
+    return even / max(np.percentile(even, 99.5), 1e-9)
 
 
 def _centre(head: np.ndarray) -> np.ndarray:

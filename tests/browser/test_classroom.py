@@ -44,6 +44,10 @@ def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(home):
             page.goto(f"{address}/train?dataset=simulation")
             page.get_by_label("Classroom passcode").fill("open-sesame")
             page.get_by_role("button", name="Enter").click()
+            page.get_by_text("Options", exact=True).click()
+            page.get_by_role("spinbutton", name="Steps").fill("700")
+            page.keyboard.press("Enter")
+            settle(page)
             page.get_by_role("button", name="Start training").click()
             wait_until(
                 lambda: (

@@ -46,7 +46,7 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     (folder / "farm/cat/broken.jpg").write_bytes(b"%PDF-1.7")
     upload_and_audit(page, server[0], "images", folder)
     expect(page.get_by_test_id("stMetricValue")).to_have_text(["48", "2", "3", "0"])
-    expect(page.get_by_text("Skipped: 1")).to_be_visible()
+    expect(page.get_by_text("Skipped: 1", exact=True)).to_be_visible()
     page.reload()
     expect(page.get_by_text("Ready:")).to_be_visible()
     stranger = page.context.browser.new_page()

@@ -20,7 +20,7 @@ def pointed_at(dataset, folder):
         at.segmented_control[0].set_value("On this machine").run()
     at.text_input[0].set_value(str(folder))
     ok(named(at.button, "Use it").click().run())
-    assert folder.name not in str(at.query_params)
+    assert not any("/" in value for value in at.query_params.values())
     return at
 
 

@@ -1,0 +1,24 @@
+"""`streamlit run app/main.py`, except that torch is imported while the browser is still starting."""
+
+import gc
+import sys
+import threading
+from importlib import import_module
+from pathlib import Path
+
+
+def preload() -> None:
+    try:
+        import_module("lacim_core.model")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+if __name__ == "__main__":
+    gc.disable()  # Collections would take a third of the imports' time, and find nothing.
+    from streamlit.web import cli
+
+    import_module("numpy")  # Both threads need it, and two that import one package at once can deadlock.
+    threading.Thread(target=preload, daemon=True).start()
+    cli.main(["run", str(Path(__file__).with_name("main.py")), *sys.argv[1:]], prog_name="streamlit")
