@@ -12,6 +12,7 @@ from torch import Tensor
 import lacim_core as lacim
 from lacim_core.analysis.metrics import measure_of
 from lacim_core.datasets.base import Samples
+from lacim_core.datasets.digits import Digits
 from lacim_core.model import Model
 from lacim_core.plan import Plan
 from lacim_core.runs.devices import choose_device
@@ -56,16 +57,27 @@ def searched(name: str, model: Model, rows: Samples, search: Callable[[Tensor], 
     return rate
 
 
+def lesson(seed: int) -> None:
+    """What the Train page does by default."""
+    result = lacim.train(lacim.Recipe(seed=seed, options={"steps": Digits.lesson_steps})).result
+    print(
+        f"the digits lesson, seed {seed}: {result['seconds']:.1f} s, test {result['test']['accuracy']:.1%}", flush=True
+    )
+
+
 def main() -> None:
     reuse_freed_memory()
     print(f"{choose_device()}, {torch.get_num_threads()} threads")
+    for seed in range(3):
+        lesson(seed)
     (ours, rows, fast), (paper, _, slow) = trained("compact"), trained("paper")
     print(f"training is {fast / slow:.1f} times as fast")
     slow = searched(
         "the paper's", paper, rows, lambda x: torch.cat([papers_search(paper, part) for part in x.split(64)])
     )
-    for name, search in (("compact, 50 steps", ours.search), ("compact, quick", ours.quick_search)):
-        print(f"  {searched(name, ours, rows, lambda x, search=search: search(x).latent) / slow:.1f} times as fast")  # type: ignore[misc]
+    searches = {"50 steps": lambda x: ours.search(x).latent, "quick": lambda x: ours.quick_search(x).latent}
+    for name, search in searches.items():
+        print(f"  {searched(f'compact, {name}', ours, rows, search) / slow:.1f} times as fast")
 
 
 if __name__ == "__main__":

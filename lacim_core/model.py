@@ -210,20 +210,24 @@ class Model:
         method = self.latent_method
         return self._searched(lambda chunk: latent_search.search(method, chunk, steps), x)
 
-    def quick_search(self, x: Tensor) -> latent_search.Search:
-        """Several times faster than `search`, which follows the paper step for step."""
+    def quick_search(self, x: Tensor, steps: int = latent_search.QUICK_STEPS) -> latent_search.Search:
+        """Ten times faster than `search`, which follows the paper step for step."""
         method, decoder = self.latent_method, folded(self.latent_method.decoder)
-        return self._searched(lambda chunk: latent_search.quick_search(method, decoder, chunk), x)
+        return self._searched(lambda chunk: latent_search.quick_search(method, decoder, chunk, steps), x, chunks=4)
 
-    def _searched(self, search: Callable[[Tensor], latent_search.Search], x: Tensor) -> latent_search.Search:
+    def _searched(
+        self, search: Callable[[Tensor], latent_search.Search], x: Tensor, chunks: int = 1
+    ) -> latent_search.Search:
         def run(chunk: Tensor) -> tuple[Tensor, ...]:
             found = search(chunk)
             return found.latent, found.logits, found.nll
 
-        return latent_search.Search(*self._run(run, x))
+        return latent_search.Search(*self._run(run, x, chunks))
 
-    def _run(self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> tuple[Tensor, ...]:
-        device, size = next(self.method.parameters()).device, chunk_size(self.spec.network_shape)
+    def _run(
+        self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, chunks: int = 1
+    ) -> tuple[Tensor, ...]:
+        device, size = next(self.method.parameters()).device, chunks * chunk_size(self.spec.network_shape)
         return in_chunks(lambda chunk: function(chunk.to(device)), self.embed(rows), size)
 
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -47,6 +47,8 @@ def new_runs() -> None:
         for column, name in zip(columns, SHARED, strict=True):
             option = PRESET if name == "preset" else declared(Options)[name]
             usual = Plan.of(Recipe(dataset, "erm", options=shared)).recipe.options.get(name, "default")
+            if name == "steps" and source.lesson_steps and shared["network"] == "compact":
+                usual = source.lesson_steps
             with column:
                 if name != "preset" or not classroom.is_on():
                     shared[name] = forms.widget(option, usual, f"all {dataset} {name} {usual}", name)

@@ -43,6 +43,7 @@ class Digits(ContextSource):
     title = "Handwritten digits"
     credit = "MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges (CC BY-SA 3.0)"
     subject_word = "shape"
+    lesson_steps = 600
     options_type = DigitOptions
     variant_options = ("shortcut", "labels", "palette")
     presets = (

@@ -13,7 +13,7 @@ STEPS = 50
 _LEARNING_RATE = 0.002
 _WEIGHT_DECAY = 0.0002
 _DRAWS = 3  # random starts from each posterior, besides its mean
-_QUICK_STEPS, _QUICK_RATE, _QUICK_TOLERANCE = 10, 0.1, 0.002
+QUICK_STEPS, _QUICK_RATE, _QUICK_TOLERANCE = 3, 0.1, 0.002
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def search(method: LatentMethod, x: Tensor, steps: int = STEPS) -> Search:
         return Search(path[-1], method.classify(torch.stack(path, 1)), torch.stack(losses, 1))
 
 
-def quick_search(method: LatentMethod, decoder: Decoder, x: Tensor) -> Search:
+def quick_search(method: LatentMethod, decoder: Decoder, x: Tensor, steps: int = QUICK_STEPS) -> Search:
     """Not the paper's: a few long steps from the encoder's answer. Each image stops when a step no longer helps it.
 
     `decoder` is the method's own, or a folded copy. The histories hold only the start and the end.
@@ -56,14 +56,14 @@ def quick_search(method: LatentMethod, decoder: Decoder, x: Tensor) -> Search:
     best, lowest, going = start, torch.full_like(start[:, 0], torch.inf), torch.ones_like(start[:, 0], dtype=torch.bool)
     losses = []
     with torch.enable_grad():
-        for step in range(_QUICK_STEPS + 1):
+        for step in range(steps + 1):
             nll = decoder.nll(*method.split(latent), x)
             now = nll.detach()
             losses.append(now)
             better = going & (now < lowest)
             going = better & (lowest - now > _QUICK_TOLERANCE * now.abs())
             best, lowest = torch.where(better[:, None], latent.detach(), best), torch.where(better, now, lowest)
-            if step == _QUICK_STEPS or not going.any():
+            if step == steps or not going.any():
                 break
             (latent.grad,) = torch.autograd.grad(nll.sum(), latent)
             optimiser.step()

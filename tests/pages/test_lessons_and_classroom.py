@@ -33,7 +33,7 @@ def test_a_lesson_asks_then_lets_the_student_try_then_explains(name):
 def test_the_challenge_refuses_a_design_over_budget_and_judges_a_trained_one(home):
     text = (lessons.folders()[0] / "7-challenge.toml").read_text("utf-8")
     (home / "lessons").mkdir(parents=True)
-    (home / "lessons/quick.toml").write_text(text.replace('"inferred" }', '"inferred", steps = 2 }'), "utf-8")
+    (home / "lessons/quick.toml").write_text(text.replace("steps = 600", "steps = 2"), "utf-8")
     design = json.dumps({"agreement": [1, 0.5], "size": 1000, "label_noise": 0})
     at = app("lessons", **{"lessons.name": "quick", "lessons.design": design})
     assert named(at.button, "Train on").disabled and "over budget" in said(at.warning)
