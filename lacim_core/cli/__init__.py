@@ -12,7 +12,7 @@ from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
 from lacim_core.errors import InputError, TrainingError
 
-_MODULES = {"inspect": "inspection"}
+_MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from lacim_core import catalog
-from lacim_core.cli.files import explain, predict, swap  # noqa: F401 - released under this module
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.errors import InputError, unknown

@@ -10,9 +10,10 @@ import zlib
 from pathlib import Path
 from typing import IO
 
-from lacim_core import progress
+from lacim_core import classroom, progress
 from lacim_core.cache import cache_folder
 from lacim_core.errors import InputError
+from lacim_core.paths import uploads_folder
 from lacim_core.readers.folders import is_litter
 
 MAX_BYTES = 20_000_000_000
@@ -60,14 +61,16 @@ def unpack(source: Path | IO[bytes], name: str, folder: Path, most_bytes: int = 
 
 
 def unpacked(path: Path) -> Path:
-    """A folder in the cache that holds the zip file's contents."""
+    """A folder that holds the zip file's contents: in the cache, or for an upload beside it, to be deleted with it."""
     about = path.stat()
     digest = hashlib.sha256(repr((str(path.resolve()), about.st_size, about.st_mtime_ns)).encode()).hexdigest()
-    folder = cache_folder() / "unpacked" / digest[:16]
+    uploaded = path.resolve().is_relative_to(uploads_folder())
+    folder = (path.parent / ".unpacked" if uploaded else cache_folder() / "unpacked") / digest[:16]
     if not folder.exists():
+        classroom.check_room()
         partial = folder.with_name(f".{secrets.token_hex(4)}.partial")
         try:
-            unpack(path, str(path), partial)
+            unpack(path, str(path), partial, classroom.MAX_UPLOAD_BYTES if classroom.is_on() else MAX_BYTES)
             if not folder.exists():
                 partial.rename(folder)
         finally:

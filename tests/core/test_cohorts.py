@@ -1,6 +1,7 @@
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as some
 
 import lacim_core as lacim
 import made_up
+from lacim_core import uploads
 from lacim_core.datasets.mri import scan_of
 from lacim_core.neuro import identifiers
 from lacim_core.neuro.cohort import Cohort
@@ -166,3 +168,15 @@ def test_an_added_scanner_effect_follows_the_label_in_training_and_not_in_the_te
     assert (dataset.train.context == dataset.train.y).float().mean() > 0.9 and "age" not in dataset.spec.attributes
     test = dataset.test
     assert float((test.weight * (test.context == test.y)).sum() / test.weight.sum()) == pytest.approx(0.1)
+
+
+def test_a_download_in_several_zip_files_is_one_cohort_and_an_uploads_copy_goes_with_it(loni, tmp_path, home):
+    (tmp_path / "parts").mkdir()
+    for part in ("990_S_9000", "991_S_9001"):
+        shutil.make_archive(tmp_path / "parts" / part[:3], "zip", loni, f"ADNI/{part}")
+    shutil.copy(loni / "ADNIMERGE_01Jan2100.csv", tmp_path / "parts")
+    with Path(shutil.make_archive(tmp_path / "all", "zip", tmp_path / "parts")).open("rb") as file:
+        upload = uploads.store("ann", "mri", [("all.zip", file)])
+    assert Cohort.open(upload.data).values("diagnosis", at_visit=True) == ["NC", "MCI"]
+    upload.delete()
+    assert not list(home.rglob("*.nii"))
