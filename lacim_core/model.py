@@ -135,7 +135,7 @@ class Model:
 
     def over(self, samples: Samples, function: Callable[[Tensor], Tensor]) -> Tensor:
         """Apply one of this model's methods to a set that may not fit in memory."""
-        return torch.cat([function(x) for x in self.embedded(samples).batches()])
+        return self.embedded(samples).mapped(function)[0]
 
     def predict(self, inputs: Any, search: bool = False, context: str | None = None) -> list[Prediction]:
         """One row for each path, PIL image, array or tensor. `context` paints them all in it first."""

@@ -58,6 +58,21 @@ class Samples:
         size = batch_rows(self.shape)
         return (self[start : start + size].loaded().x for start in range(0, len(self), size))
 
+    def mapped(self, *functions: Callable[[Tensor], Tensor]) -> list[Tensor]:
+        """Each function's output for all the inputs, in one pass.
+
+        The results are allocated once: small pieces kept between large batches would pin gigabytes of freed heap.
+        """
+        results: list[Tensor] = []
+        start = 0
+        for x in self.batches():
+            parts = [function(x) for function in functions]
+            results = results or [part.new_empty(len(self), *part.shape[1:]) for part in parts]
+            for result, part in zip(results, parts, strict=True):
+                result[start : start + len(x)] = part
+            start += len(x)
+        return results
+
     def environment_means(self) -> tuple[tuple[float, ...], ...]:
         """The mean d_s of each environment."""
         assert self.ds is not None

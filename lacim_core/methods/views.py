@@ -67,9 +67,8 @@ def find_shortcut(train: Samples) -> Finding:
     """The view whose relation to the label differs most surely between the environments."""
     y = label_codes(train.y)
     views, guesses, log_p = bank(train.shape), {}, {}
-    seen = [[view(x) for view in views.values()] for x in train.batches()]
-    for name, parts in zip(views, zip(*seen, strict=True), strict=True):
-        guesses[name] = _nearest_class(torch.cat(parts), y)
+    for name, seen in zip(views, train.mapped(*views.values()), strict=True):
+        guesses[name] = _nearest_class(seen, y)
         counts = torch.zeros(int(train.environment.max()) + 1, int(y.max()) + 1, 2)
         counts.index_put_((train.environment, y, (guesses[name] == y).long()), torch.ones(len(y)), accumulate=True)
         log_p[name] = min(0.0, difference_log_p(counts.numpy()) + math.log(len(views)))
@@ -84,7 +83,7 @@ def is_tint(train: Samples) -> bool:
     """Whether an image's overall hue is enough to tell its context."""
     if train.context is None or len(train.shape) < 3:
         return False
-    hues = torch.cat([colour(x) for x in train.batches()])
+    (hues,) = train.mapped(colour)
     return bool((_nearest_class(hues, train.context) == train.context).float().mean() > 0.95)
 
 

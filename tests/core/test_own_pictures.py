@@ -3,12 +3,15 @@ import json
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 import lacim_core as lacim
 import made_up
 from lacim_core import uploads
+from lacim_core.datasets import store
 from lacim_core.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
@@ -149,3 +152,14 @@ def test_train_predict_explain_and_swap_on_a_backbone(pictures, backbone, tmp_pa
     ]
     lacim_command("explain", "m", "noise.png", "--with=grad-cam", "--out=map.png")
     assert "nearest" in lacim_command("swap", "m", "noise.png", "--context=set/zoo/dog/0.png", "--out=swap.png")[1]
+
+
+def test_a_store_keeps_what_was_used_last_and_never_mixes_inputs_up(monkeypatch):
+    def read(key):
+        reads.append(key)
+        return np.full((1, 2, 2), key, np.uint8)
+
+    monkeypatch.setattr(store, "_MEMORY", 8)
+    reads, keys = [], torch.tensor([1, 2, 1, 3, 1, 2])
+    x, _ = store.Store((1, 2, 2), read).load(keys)
+    assert torch.equal((x[:, 0, 0, 0] * 255).round().long(), keys) and reads == [1, 2, 3, 2]
