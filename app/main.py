@@ -22,9 +22,12 @@ if not admitted:
     st.stop()
 
 with st.spinner("Loading…"):
+    unseen = st.empty()
     if "ui.server" not in sys.modules:  # Let the browser fetch its charting code in the meantime.
-        st.container(key="unseen").plotly_chart({"data": [{"type": "scatter"}]})
+        unseen.container(key="unseen").plotly_chart({"data": [{"type": "scatter"}]})
     from ui import server, sidebar  # Their first import takes seconds, and the menu need not wait for it.
+
+    unseen.empty()
 
 server.start()
 try:

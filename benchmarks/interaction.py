@@ -67,7 +67,7 @@ def main() -> int:
     slowest = 0.0
     with tempfile.TemporaryDirectory() as home, served(Path(home)) as address, opened() as page:
         page.goto(address)
-        page.wait_for_selector(".js-plotly-plot")
+        page.wait_for_selector(".js-plotly-plot .scatterlayer .point")
         for title, words, act in ACTIONS:
             if title != "Start":
                 visit(page, title)

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 import made_up
 from benchmarks.browser import settle, visit
+from lacim_core.neuro.registration import register_file
 
 
 def upload_and_audit(page, address, dataset, folder):
@@ -95,10 +96,15 @@ def test_a_loni_download_becomes_a_map_and_a_report(page, server, tmp_path):
 
 
 def test_the_viewer_draws_a_left_marker_on_the_left(page, server, shared):
-    page.goto(f"{server[0]}/your_scan?dataset=brain-phantom&your_scan.at=-37,22,17&your_scan.opacity=0")
-    page.locator("input[type=file]").first.set_input_files(shared / "inputs/volumes/las.nii.gz")
+    path = shared / "inputs/volumes/las.nii.gz"
+    marker = nib.affines.apply_affine(register_file(path).to_mni, [-37.5, 22.5, 17.5]).round().astype(int)
+    page.goto(
+        f"{server[0]}/your_scan?dataset=brain-phantom&your_scan.at={marker[0]},{marker[1]},{marker[2]}&your_scan.opacity=0"
+    )
+    page.locator("input[type=file]").first.set_input_files(path)
     expect(page.get_by_text("no clinical meaning")).to_be_visible()
-    brightness = """(canvas) => [0.22, 0.64].map((left) => canvas.getContext("2d")
-        .getImageData(left * canvas.width, 0.36 * canvas.height, 40, 50).data.reduce((sum, value) => sum + value))"""
-    left, right = page.locator(".planes canvas").nth(1).evaluate(brightness)
-    assert left > 1.03 * right
+    read = "(canvas) => [...canvas.getContext('2d').getImageData(0, 0, 288, 288).data.filter((_, at) => at % 4 == 0)]"
+    for plane in (1, 2):
+        red = np.reshape(page.locator(".planes canvas").nth(plane).evaluate(read), (288, 288))[40:]  # under the letters
+        columns = np.nonzero(red > 240)[1]
+        assert len(columns) > 20 and columns.max() < 144
