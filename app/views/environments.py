@@ -37,7 +37,7 @@ def samples(dataset: Dataset) -> None:
     spec, train = dataset.spec, dataset.train
     more = f", and then one that lacks its usual {word}, if any does" * bool(dataset.priors)
     text.section("Samples", f"The first images of each environment{more}.")
-    count, width = (13, 60) if max(spec.shape) <= 32 else (9, 96)
+    count, width = (13, 60) if max(spec.shape) <= 32 else (8, 96)
     for index, name in enumerate(spec.environments):
         own = train[train.environment == index]
         odd = torch.zeros(len(own), dtype=torch.bool)
