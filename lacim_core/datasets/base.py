@@ -11,6 +11,7 @@ from torch import Tensor
 
 from lacim_core.datasets.store import Store, batch_rows
 from lacim_core.errors import unknown
+from lacim_core.transfer import sent
 
 if TYPE_CHECKING:
     from lacim_core.datasets.priors import Priors
@@ -83,7 +84,7 @@ class Samples:
         return self[:: len(self) // most + 1]
 
     def to(self, device: torch.device) -> "Samples":
-        return self._map(lambda column: column.to(device, non_blocking=device.type == "cuda"))
+        return self._map(lambda column: sent(column, device))
 
     def first_subjects(self, count: int) -> "Samples":
         """Every row of the first `count` subjects, in order of appearance."""
@@ -226,7 +227,10 @@ class Source(ABC):
         return {}
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
-        """Random changes to a batch that leave label and context alone. Every method gets the same."""
+        """Random changes to a batch that leave label and context alone. Every method gets the same.
+
+        `x` may be on any device. The generator is on the CPU, so that every device sees the same changes.
+        """
         return x
 
 

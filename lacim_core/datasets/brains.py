@@ -16,6 +16,7 @@ from lacim_core.datasets.priors import PriorOptions
 from lacim_core.errors import InputError
 from lacim_core.neuro import registration, scanners, template
 from lacim_core.options import option
+from lacim_core.transfer import sent
 
 NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."
 # As chosen on validation phantoms, and by cross-validation on the training part of IXI.
@@ -69,10 +70,8 @@ class Brains(Swappable):
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """Noise only. Moving or mirroring a registered head would undo the registration."""
-        noise = 0.02 * torch.randn(
-            x.shape[1:], generator=generator
-        )  # One draw serves the batch, at a tenth of the cost.
-        return x.addcmul(x.sign(), noise)
+        noise = 0.02 * torch.randn(x.shape[1:], generator=generator)  # one draw for the batch, at a tenth of the cost
+        return x.addcmul(x.sign(), sent(noise, x.device))
 
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
         """A file or a nibabel image is registered. An array must be on the grid already."""

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.datasets.mnist import SIDE
+from lacim_core.transfer import sent
 
 PALETTES: dict[str, dict[str, tuple[float, float, float]]] = {
     "classic": {"green": (0, 0.8, 0), "red": (0.8, 0, 0)},
@@ -116,13 +117,13 @@ class Backdrop(Cue):
         return (self._over(*self._part(x)) - x).abs().mean()
 
     def _over(self, ink: Tensor, pattern: Tensor) -> Tensor:
-        return (ink + (1 - ink) * self.patterns[pattern]).expand(-1, 3, -1, -1).contiguous()
+        return (ink + (1 - ink) * sent(self.patterns, ink.device)[pattern]).expand(-1, 3, -1, -1).contiguous()
 
     def _part(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        grey = x.mean(1, keepdim=True)
+        grey, patterns = x.mean(1, keepdim=True), sent(self.patterns, x.device)
         # Ink only ever brightens, so the true pattern is the one that no pixel falls below.
-        pattern = (self.patterns[:, 0] - grey).clamp_min(0).sum((2, 3)).argmin(1)
-        return ((grey - self.patterns[pattern]) / (1 - self.patterns[pattern])).clamp(0, 1), pattern
+        pattern = (patterns[:, 0] - grey).clamp_min(0).sum((2, 3)).argmin(1)
+        return ((grey - patterns[pattern]) / (1 - patterns[pattern])).clamp(0, 1), pattern
 
 
 def stripes() -> Backdrop:

@@ -14,6 +14,7 @@ from lacim_core.datasets.base import DataSpec, Samples
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.options import option
+from lacim_core.transfer import sent
 
 SELECTION_RULES = {
     "last": "last step",
@@ -70,7 +71,7 @@ class Step:
 
     def sample(self, distribution: Normal) -> Tensor:
         noise = torch.randn(distribution.loc.shape, generator=self.generator)
-        return distribution.loc + distribution.scale * noise.to(distribution.loc.device)
+        return distribution.loc + distribution.scale * sent(noise, distribution.loc.device)
 
 
 class Method(nn.Module, ABC):

@@ -11,6 +11,7 @@ from lacim_core.methods.base import Options, Step
 from lacim_core.methods.erm import Erm
 from lacim_core.networks.heads import reverse_gradient
 from lacim_core.options import option
+from lacim_core.transfer import sent
 
 _BANDWIDTHS = (1.0, 5.0, 10.0)
 
@@ -42,7 +43,7 @@ class MmdAae(Erm):
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         options, code = self.options, self.features(batch.x)
         # The difference of two exponential draws is a Laplace draw.
-        first, second = torch.empty(2, *code.shape).exponential_(generator=step.generator).to(code.device)
+        first, second = sent(torch.empty(2, *code.shape).exponential_(generator=step.generator), code.device)
         judged = self.adversary(torch.cat([(first - second) / 2**0.5, reverse_gradient(code, options.prior_weight)]))
         from_prior, from_encoder = judged.chunk(2)
         return {

@@ -17,6 +17,7 @@ from lacim_core.methods.base import Options, Step, one_hot
 from lacim_core.methods.erm import Erm
 from lacim_core.methods.groups import label_codes
 from lacim_core.methods.views import pooled
+from lacim_core.transfer import sent
 
 Augmentation = Callable[[Tensor, torch.Generator], Tensor]
 _MAX_ROWS = 8000
@@ -24,12 +25,12 @@ _MAX_ROWS = 8000
 
 def _uniform(x: Tensor, generator: torch.Generator) -> Tensor:
     """One number in 0-1 for each row, shaped to broadcast."""
-    return torch.rand(len(x), *[1] * (x.dim() - 1), generator=generator).to(x.device)
+    return sent(torch.rand(len(x), *[1] * (x.dim() - 1), generator=generator), x.device)
 
 
 def hue(x: Tensor, generator: torch.Generator) -> Tensor:
     """Shuffle each image's channels."""
-    order = torch.rand(*x.shape[:2], generator=generator).argsort(1).to(x.device)
+    order = sent(torch.rand(*x.shape[:2], generator=generator).argsort(1), x.device)
     return x[torch.arange(len(x), device=x.device)[:, None], order]
 
 
@@ -42,7 +43,7 @@ def contrast(x: Tensor, generator: torch.Generator) -> Tensor:
 
 
 def noise(x: Tensor, generator: torch.Generator) -> Tensor:
-    return (x + 0.2 * torch.randn(x.shape, generator=generator).to(x.device)).clamp(0, 1)
+    return (x + 0.2 * sent(torch.randn(x.shape, generator=generator), x.device)).clamp(0, 1)
 
 
 def mirror(x: Tensor, generator: torch.Generator) -> Tensor:
@@ -51,7 +52,7 @@ def mirror(x: Tensor, generator: torch.Generator) -> Tensor:
 
 def _shuffle_coordinate(x: Tensor, generator: torch.Generator, index: int) -> Tensor:
     shuffled = x.clone()
-    shuffled[:, index] = x[torch.randperm(len(x), generator=generator).to(x.device), index]
+    shuffled[:, index] = x[sent(torch.randperm(len(x), generator=generator), x.device), index]
     return shuffled
 
 

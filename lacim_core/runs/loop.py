@@ -15,7 +15,7 @@ from torch import Tensor
 
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.metrics import headline, worst_headline
-from lacim_core.datasets.base import Dataset
+from lacim_core.datasets.base import Dataset, Samples
 from lacim_core.datasets.store import batch_rows
 from lacim_core.embedding import embedded
 from lacim_core.errors import TrainingError
@@ -23,10 +23,12 @@ from lacim_core.methods.base import Step
 from lacim_core.model import Model, channels_last, frozen
 from lacim_core.networks import backbones, is_backbone
 from lacim_core.plan import Plan
+from lacim_core.transfer import sent
 
 _REPORTS = 20
 _MAX_STEPS_BETWEEN_REPORTS = 500
 _WARM_UP = 0.15
+_MAX_RESIDENT_VALUES = 250_000_000  # 1 GB
 _OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": partial(torch.optim.AdamW, fused=True),
     "sgd": partial(torch.optim.SGD, momentum=0.9),
@@ -38,6 +40,13 @@ def one_cycle(progress: float) -> float:
     if progress < _WARM_UP:
         return 0.52 - 0.48 * math.cos(math.pi * progress / _WARM_UP)
     return 0.5 + 0.5 * math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))
+
+
+def _resident(train: Samples, device: torch.device) -> Samples:
+    """The whole set on an accelerator, if it is small enough. A larger one is sent a batch at a time."""
+    if device.type == "cpu" or len(train) * math.prod(train.shape) > _MAX_RESIDENT_VALUES:
+        return train
+    return replace(train.loaded(), mask=None).to(device)
 
 
 class Trainer:
@@ -66,9 +75,8 @@ class Trainer:
         self.history: list[dict[str, Any]] = []
         self.best: dict[str, Tensor] = {}
         self._edges = self.train.weight.double().cumsum(0)
-        # Augmentation draws on the CPU, so that every device sees the same. What has none can live on the device.
         self._augmented = len(spec.network_shape) > 1
-        self._rows = self.train if self._augmented else self.train.to(device)
+        self._rows = _resident(self.train, device)
         self._terms: dict[str, list[Tensor]] = defaultdict(list)
         self._seconds = 0.0
 
@@ -109,10 +117,10 @@ class Trainer:
         seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]
         step = Step(torch.Generator().manual_seed(int(seed)), self.step / self.options.steps)
         draws = torch.rand(self.options.batch_size, generator=step.generator, dtype=torch.float64)
-        batch = self._rows[torch.searchsorted(self._edges, draws * self._edges[-1])].loaded()
+        rows = sent(torch.searchsorted(self._edges, draws * self._edges[-1]), self._rows.x.device)
+        batch = replace(self._rows[rows].loaded(), mask=None).to(self.device)
         if self._augmented:
-            batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator), mask=None)
-        batch = batch.to(self.device)
+            batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator))
         if not self.method.training:
             self.method.train()
         terms = self.method.losses(batch, step)

@@ -52,6 +52,44 @@ def test_its_losses_stay_on_the_batch_device(method):
     assert {value.device.type for value in terms.values()} == {"meta"}
 
 
+STEPPED = [
+    Recipe("digits", options={"size": 40}),
+    Recipe("digits", options={"size": 40, "shortcut": "texture"}),
+    Recipe("scenes", options={"size": 20, "batch_size": 4}),
+    Recipe("brain-phantom", options={"size": 20, "batch_size": 4}),
+    Recipe("simulation", options={"size": 40}),
+]
+
+
+def late_in_training(recipe, device):
+    """Past the start of the swaps, and between two reports."""
+    plan = Plan.of(recipe)
+    trainer = Trainer(plan, plan.dataset(), torch.device(device))
+    trainer.step = trainer.options.steps // 2
+    return trainer
+
+
+@pytest.mark.parametrize("recipe", STEPPED, ids=lambda recipe: recipe.dataset)
+def test_a_step_draws_and_augments_its_batch_on_the_device(recipe):
+    """The meta device holds no values, so a step that read one back would fail."""
+    trainer = late_in_training(replace(recipe, options={**recipe.options, "optimiser": "sgd"}), "meta")
+    assert not trainer.advance()
+    assert trainer._rows.x.is_meta and trainer._rows.store is None
+    assert all(parameter.grad.is_meta for parameter in trainer.method.encoder.parameters())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA card")
+@pytest.mark.parametrize("recipe", STEPPED, ids=lambda recipe: recipe.dataset)
+def test_a_step_never_waits_for_the_card(recipe):
+    trainer = late_in_training(recipe, "cuda")
+    trainer.advance()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        assert not trainer.advance()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+
 @every_method
 def test_it_takes_one_environment_or_a_batch_that_misses_some(method):
     dataset = toy(SHAPES["vector"])
