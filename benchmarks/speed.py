@@ -59,7 +59,7 @@ def searched(name: str, model: Model, rows: Samples, search: Callable[[Tensor], 
 
 def lesson(seed: int) -> None:
     """What the Train page does by default."""
-    result = lacim.train(lacim.Recipe(seed=seed, options={"steps": Digits.lesson_steps})).result
+    result = lacim.train(lacim.Recipe(seed=seed, options=Digits.lesson_options)).result
     print(
         f"the digits lesson, seed {seed}: {result['seconds']:.1f} s, test {result['test']['accuracy']:.1%}", flush=True
     )

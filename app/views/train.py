@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from lacim_core import classroom
+from lacim_core.datasets.base import Source
 from lacim_core.errors import InputError
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import Options
@@ -16,6 +17,12 @@ from lacim_core.runs.run import Run
 from ui import draft, forms, identity, pages, progress, state, text
 
 SHARED = ("preset", "network", "steps")
+
+
+def opening(source: Source, method: str, shared: dict[str, Any]) -> dict[str, Any]:
+    """What the form shows until the user changes it."""
+    usual = dict(Plan.of(Recipe(source.name, method, options=shared)).recipe.options)
+    return usual | dict(source.lesson_options) if usual["network"] == "compact" else usual
 
 
 def new_runs() -> None:
@@ -46,9 +53,7 @@ def new_runs() -> None:
         # One value of each for all, so that the methods get the same encoder and budget.
         for column, name in zip(columns, SHARED, strict=True):
             option = PRESET if name == "preset" else declared(Options)[name]
-            usual = Plan.of(Recipe(dataset, "erm", options=shared)).recipe.options.get(name, "default")
-            if name == "steps" and source.lesson_steps and shared["network"] == "compact":
-                usual = source.lesson_steps
+            usual = opening(source, "erm", shared).get(name, "default")
             with column:
                 if name != "preset" or not classroom.is_on():
                     shared[name] = forms.widget(option, usual, f"all {dataset} {name} {usual}", name)
@@ -57,7 +62,7 @@ def new_runs() -> None:
         ):
             own = {key: option for key, option in declared(METHODS[name].options_type).items() if key not in SHARED}
             with tab:
-                chosen[name] = forms.form(own, Plan.of(Recipe(dataset, name, options=shared)).recipe.options, name)
+                chosen[name] = forms.form(own, opening(source, name, shared), name)
     if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not methods):
         try:
             if source.kind != "vectors":

@@ -201,7 +201,7 @@ class Source(ABC):
     reads_data: ClassVar[bool] = False  # whether its test inputs come from `data`
     own_data: ClassVar[bool] = False  # whether it is the user's own files, so that `data` decides its classes
     opening: ClassVar[tuple[str, str]] = ("erm", "lacim-anchored")  # the pair of methods to compare first
-    lesson_steps: ClassVar[int] = 0  # fewer steps for the app to open with, if those make the point
+    lesson_options: ClassVar[Mapping[str, float]] = {}  # a shorter run of the compact network, for the app to open with
     kind: ClassVar[str] = "images"  # or "vectors" or "volumes"
     crossed: bool = False  # whether each test input has a row for every context, one after the other
     subject_word: str = "subject"  # what S should hold, in the app's sentences: "shape"

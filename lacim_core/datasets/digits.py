@@ -1,8 +1,9 @@
 """Colored MNIST and its kin: the label is in a digit's shape, and a shortcut is in its colour or its backdrop."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -43,7 +44,8 @@ class Digits(ContextSource):
     title = "Handwritten digits"
     credit = "MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges (CC BY-SA 3.0)"
     subject_word = "shape"
-    lesson_steps = 600
+    # In so few steps, the usual KL weight of Z keeps a texture out of it.
+    lesson_options: ClassVar[Mapping[str, float]] = {"steps": 600, "z_kl_weight": 3.0}
     options_type = DigitOptions
     variant_options = ("shortcut", "labels", "palette")
     presets = (

@@ -88,6 +88,8 @@ def test_editing_the_priors_changes_the_advice_and_the_recipe(no_worker):
         "erm": [0, 0, 500],
         "lacim-anchored": [0, 0, 500],
     }
+    opened = {(run.recipe.options["steps"], run.recipe.options.get("z_kl_weight")) for run in Run.saved()}
+    assert opened == {(600, None), (600, 3)}
 
 
 def test_too_many_images_get_a_message_and_the_table_stays_to_be_mended(no_worker):
