@@ -3,12 +3,18 @@
 import gc
 import sys
 import threading
+import time
 from importlib import import_module
 from pathlib import Path
 
 
 def preload() -> None:
+    from streamlit import runtime
+
     try:
+        # The browser has as much to do as the server, and cannot begin until the port is open.
+        while not runtime.exists() or runtime.get_instance().state is runtime.RuntimeState.INITIAL:
+            time.sleep(0.01)
         import_module("lacim_core.model")
     finally:
         gc.freeze()

@@ -36,8 +36,9 @@ def main() -> int:
         "--help": ("-m", "lacim_core", "--help"),
     }
     times = {name: median(timed(*words) for _ in range(3)) for name, words in commands.items()}
-    times["first page"] = median(first_page() for _ in range(3))
+    times["first page"] = median(pages := [first_page() for _ in range(11)])
     print(", ".join(f"{name} {seconds:.2f} s" for name, seconds in times.items()))
+    print(f"The first page took from {min(pages):.1f} to {max(pages):.1f} s")
     return 0 if times["--help"] < 0.5 and times["first page"] < 5 else 1
 
 
