@@ -40,3 +40,5 @@ except MissingData as error:
         pages.link("data", "Go to Data")
 except InputError as error:
     st.error(text.plain(str(error)))
+    if st.session_state["page"] in ("environments", "theory") and pages.has_data_page(state.get("dataset")):
+        pages.link("data", "Go to Data")

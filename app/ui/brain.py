@@ -24,7 +24,7 @@ _REGIONS_SHOWN = 8
 
 
 def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None) -> None:
-    with st.container(horizontal=True, gap="large"):
+    with st.container(horizontal=True, gap="medium"):
         how = answers.explainer_choice("gradient")
         targets = {"prediction": "The prediction", "s": "The S unit most tied to the label"}
         target = controls.choice("Explain", "target", targets)

@@ -26,7 +26,7 @@ def figure(x: str = "", y: str = "", height: int = 320, xaxis: Any = None, yaxis
             "template": "none",
             "height": height,
             "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "font": {"size": 13},
             "xaxis": {"title": {"text": x}, "automargin": True, "showgrid": False, "zeroline": False} | (xaxis or {}),
             "yaxis": {"title": {"text": y}, "automargin": True, "gridcolor": "#e9e5dc", "zeroline": False}

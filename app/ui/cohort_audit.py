@@ -104,7 +104,8 @@ def _registration(plan: Plan, cohort: Cohort, found: Mapping[str, Any]) -> None:
 
     def title(row: int) -> str:
         scan = scans[row]
-        return f"{scan['quality']:.2f}{', flagged' * bool(scan['flags'])}, {scan['split']}: {scan['file'][-70:]}"
+        split = "" if "problem" in found else f", {scan['split']}"
+        return f"{scan['quality']:.2f}{', flagged' * bool(scan['flags'])}{split}: {scan['file'][-70:]}"
 
     left, right = st.columns([3, 2], gap="large")
     with right:

@@ -18,7 +18,7 @@ def widget(option: Option, value: Any, key: str, name: str = "") -> Any:
         typed = name == "network" and not allowed
         return st.selectbox(option.label, choices, choices.index(value), accept_new_options=typed, **shared)
     if option.pattern:
-        return st.text_input(option.label, as_text(value, option.separators), **shared)
+        return st.text_input(option.label, as_text(value, option.separators), placeholder="optional", **shared)
     high = min(option.high, classroom.MOST.get(name, option.high)) if classroom.is_on() else option.high
     if option.kind is int:
         return st.number_input(option.label, int(option.low), int(high), int(value), **shared)

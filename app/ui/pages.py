@@ -48,6 +48,10 @@ def serving(dataset: str) -> list[Page]:
     return [page for page in PAGES if dataset in page.serves]
 
 
+def has_data_page(dataset: str) -> bool:
+    return any(page.script == "data" for page in serving(dataset))
+
+
 def navigate(dataset: str, shown: bool = True) -> StreamlitPage:
     """Draw the menu and give the page to run. One that does not serve the dataset leads to one that does."""
     served = {page.title: page.script for page in serving(dataset)}

@@ -18,8 +18,8 @@ _OWN = "your own"
 _SIDE = 512
 
 
-def show(sides: Sequence[Side], original: Image.Image, name: str) -> Tensor:
-    """Returns the mask at the size that the models are given."""
+def show(sides: Sequence[Side], original: Image.Image, name: str, was: str = "") -> Tensor:
+    """Returns the mask at the size that the models are given. `was` is the picture's own scene, if that is known."""
     text.section("Swap the scene", "The faded part is replaced. If the proposed mask is wrong, paint over it.")
     picture, side = original.copy(), sides[0].model.spec.shape[-1]
     picture.thumbnail((_SIDE, _SIDE))
@@ -27,7 +27,7 @@ def show(sides: Sequence[Side], original: Image.Image, name: str) -> Tensor:
     with left:
         mask = brush.mask_of(picture, name)
     with right:
-        scene = controls.segments("New scene", "scene", [*SCENES, _OWN], "snow")
+        scene = controls.segments("New scene", "scene", [*SCENES, _OWN], "grass" if was == "snow" else "snow")
         if (backdrop := _own_scene() if scene == _OWN else draw_landscape(scene, 0, 256)) is not None:
             moved = move_to_scene(picture, mask, backdrop)
             x = torch.stack([as_tensor(original, side), as_tensor(moved, side)])

@@ -33,7 +33,7 @@ class Layer:
 
 def show(layers: Sequence[Layer]) -> None:
     """It opens at the last map's peak, and the address keeps wherever the user then clicks."""
-    with st.container(horizontal=True, gap="large"):
+    with st.container(horizontal=True, gap="medium"):
         threshold = controls.number("Threshold", "threshold", 0, 100, 25, format="%d%%", width=240)
         opacity = controls.number("Opacity", "opacity", 0, 100, 80, format="%d%%", width=240)
     name = state.on_this_page("at")

@@ -20,9 +20,9 @@ def bound() -> None:
     )
     st.latex(
         r"\bigl|E_\text{train}[Y \mid x] - E_\text{test}[Y \mid x]\bigr| \le \|g'\|_\infty \, \|\pi_x'\|_\infty \,"
-        r"\mathrm{Var}_\text{train}(S \mid x), \qquad"
-        r" \pi_x(s) = \frac{p_\text{test}(s \mid x)}{p_\text{train}(s \mid x)}"
+        r"\mathrm{Var}_\text{train}(S \mid x)"
     )
+    st.latex(r"\text{where} \quad \pi_x(s) = p_\text{test}(s \mid x) \,/\, p_\text{train}(s \mid x)")
     sliders, picture = st.columns([1, 2], gap="large")
     with sliders:
         test = NormalDist(

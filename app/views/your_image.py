@@ -19,6 +19,11 @@ def uploaded(what: str) -> tuple[Picture, str] | None:
     return (decode_picture(file.getvalue(), file.name), file.file_id) if file else None
 
 
+def test_scene() -> str:
+    gallery = data.gallery(model)
+    return "" if gallery.context is None else spec.contexts[gallery.context[data.selected(gallery)]]
+
+
 def test_image() -> tuple[Picture, str]:
     try:
         gallery = data.gallery(model)
@@ -77,9 +82,9 @@ invitation = (
 )
 text.heading("Your image", f"{invitation} Nothing is saved, or goes further than this app.")
 if spec.layered:
-    picture, name = uploaded("Pictures") or test_image()
+    picture, name = (own := uploaded("Pictures")) or test_image()
     verdicts(given := model.prepare(picture))
-    mask = scene_swap.show(sides, picture.image, name)
+    mask = scene_swap.show(sides, picture.image, name, "" if own else test_scene())
 else:
     given = digit()
 text.section("Where they look")

@@ -69,7 +69,7 @@ class Cohort:
         by_key = {key(heading): role for role, heading in self.roles.items() if role not in columns.IDENTIFYING}
         by_key |= {key(choice): choice for choice in self.usable()}
         if key(name) not in by_key:
-            raise unknown(f"column in option {option}", name, self.usable()[:40])
+            raise InputError(f"option {option}: {unknown('column', name, self.usable()[:40])}")
         return by_key[key(name)]
 
     def values(self, name: str, at_visit: bool = False) -> list[Value]:

@@ -139,7 +139,7 @@ def test_a_shift_in_any_column_makes_the_test_set_and_nobody_is_dropped(loni):
     assert len(by_amyloid.train) + len(by_amyloid.validation) + len(by_amyloid.test) == 30
     by_sex = built(loni, label="MMSE", label_cuts="25", shift="sex", environments="age", context="site")
     assert by_sex.spec.classes == ("MMSE under 25", "MMSE 25 or more") and len(by_sex.spec.contexts) == 4
-    with pytest.raises(lacim.InputError, match="unknown column in option label 'PTID'"):
+    with pytest.raises(lacim.InputError, match="option label: unknown column 'PTID'"):
         built(loni, label="PTID")
 
 
