@@ -25,7 +25,7 @@ with st.spinner("Loading…"):
     unseen = st.empty()
     if "ui.server" not in sys.modules:  # Let the browser fetch its charting code in the meantime.
         unseen.container(key="unseen").plotly_chart({"data": [{"type": "scatter"}]})
-    from ui import server, sidebar  # Their first import takes seconds, and the menu need not wait for it.
+    from ui import notice, server, sidebar  # Their first import takes seconds, and the menu need not wait for it.
 
     unseen.empty()
 
@@ -33,6 +33,7 @@ server.start()
 try:
     sidebar.draw()
     state.write_url()
+    notice.show()
     page.run()
 except MissingData as error:
     st.info(text.sentence(str(error)), icon=":material/folder_open:")

@@ -84,4 +84,4 @@ def _outcome(lesson: lessons.Lesson, challenge: lessons.Challenge, run: Run, was
     else:
         st.warning(f"Not yet: {in_words(result['test'])} in the test. Change the table, and train again.")
     if found := shortcut_in_words(result):
-        st.caption(f"**Shortcut found.** {found}")
+        st.caption(f"**Shortcut.** {found}")

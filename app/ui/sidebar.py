@@ -3,7 +3,6 @@
 import streamlit as st
 
 from lacim_core.datasets import SOURCES
-from lacim_core.datasets.brains import NOT_FOR_DIAGNOSIS
 from lacim_core.errors import InputError
 from lacim_core.paths import product_root
 from ui import data, sharing, state, text
@@ -21,8 +20,6 @@ def _models() -> None:
     binding = state.bound("dataset", dataset)
     binding["on_change"] = lambda: state.put(dataset=st.session_state[binding["key"]], a="", b="", priors="", data="")
     st.selectbox("Dataset", list(SOURCES), format_func=lambda name: SOURCES[name].title, **binding)
-    if source.kind == "volumes":
-        st.caption(f"**{NOT_FOR_DIAGNOSIS}**")
     choices, problems = data.choices(dataset)
     if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
         st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))

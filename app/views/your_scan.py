@@ -8,7 +8,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from lacim_core.analysis import planes
 from lacim_core.datasets.base import Prepared
-from lacim_core.datasets.brains import NOT_FOR_DIAGNOSIS, PreparedScan
+from lacim_core.datasets.brains import PreparedScan
 from lacim_core.errors import InputError
 from lacim_core.model import Model
 from lacim_core.readers import archives, dicom
@@ -44,7 +44,7 @@ def prepared(model: Model, files: list[UploadedFile]) -> Prepared:
 
 sides = data.pair()
 model = sides[0].model
-text.heading("Your scan", f"A T1 scan is registered to MNI on this machine, and is not saved. **{NOT_FOR_DIAGNOSIS}**")
+text.heading("Your scan", "A T1 scan is registered to MNI on this machine, and is not saved.")
 files = st.file_uploader(
     "NIfTI or MGZ, a .hdr with its .img, or a DICOM series as files or a zip file",
     accept_multiple_files=True,

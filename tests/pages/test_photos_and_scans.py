@@ -112,3 +112,9 @@ def test_another_browser_sees_neither_an_upload_nor_what_was_trained_on_it(pictu
     assert named(mine.run().metric, "Pictures").value == "48" and mine.query_params["a"] == run.name
     theirs = app("data", browser="b", dataset="images", data=upload.name, a=run.name, run=run.name)
     assert not theirs.metric and "a" not in theirs.query_params and "No runs yet" in said(go(theirs, "train").info)
+
+
+def test_a_phantoms_answer_is_marked_as_synthetic_in_the_page_itself():
+    notice = app("saliency", dataset="brain-phantom").main.caption[0].value
+    assert "synthetic" in notice and "not for diagnosis" in notice
+    assert "diagnosis" not in said(app("saliency").main.caption)
