@@ -1,12 +1,15 @@
 """Unpack a zip file, within its own folder and within limits."""
 
 import hashlib
+import os
 import re
 import secrets
 import shutil
 import stat
+import time
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +21,7 @@ from lacim_core.readers.folders import is_litter
 
 MAX_BYTES = 20_000_000_000
 MAX_FILES = 200_000
+KEPT_DAYS = 30
 
 
 def is_zip(path: Path) -> bool:
@@ -67,6 +71,7 @@ def unpacked(path: Path) -> Path:
     uploaded = path.resolve().is_relative_to(uploads_folder())
     folder = (path.parent / ".unpacked" if uploaded else cache_folder() / "unpacked") / digest[:16]
     if not folder.exists():
+        _drop_unused(cache_folder() / "unpacked")
         classroom.check_room()
         partial = folder.with_name(f".{secrets.token_hex(4)}.partial")
         try:
@@ -75,7 +80,17 @@ def unpacked(path: Path) -> Path:
                 partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
+    os.utime(folder)  # Its time says when it was last used.
     return folder
+
+
+def _drop_unused(root: Path) -> None:
+    """By age and not by size, since one dataset may be reading many of them."""
+    for folder in list(root.glob("*")):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > KEPT_DAYS * 86_400:
+                # Renamed first: half a folder would pass for a whole one.
+                shutil.rmtree(folder.rename(root / f".{secrets.token_hex(4)}.partial"))
 
 
 def _is_plain_file(entry: zipfile.ZipInfo) -> bool:

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import shutil
 import zipfile
 
@@ -163,3 +164,19 @@ def test_a_store_keeps_what_was_used_last_and_never_mixes_inputs_up(monkeypatch)
     reads, keys = [], torch.tensor([1, 2, 1, 3, 1, 2])
     x, _ = store.Store((1, 2, 2), read).load(keys)
     assert torch.equal((x[:, 0, 0, 0] * 255).round().long(), keys) and reads == [1, 2, 3, 2]
+
+
+def test_unpacked_copies_go_after_a_month_without_use(tmp_path):
+    def unpacked(name):
+        if not (path := tmp_path / f"{name}.zip").exists():
+            with zipfile.ZipFile(path, "w") as archive:
+                archive.writestr("file.txt", name)
+        return archives.unpacked(path)
+
+    old, used = unpacked("old"), unpacked("used")
+    for folder in (old, used):
+        os.utime(folder, (0, 0))
+    unpacked("used")
+    new = unpacked("new")
+    assert set(new.parent.iterdir()) == {used, new}
+    assert (unpacked("old") / "file.txt").read_text() == "old"
