@@ -15,7 +15,14 @@ from lacim_core.model import Model
 from ui import charts, data, places
 from ui.data import Side
 
-_HIDDEN = {"showticklabels": False, "showgrid": False, "showline": True, "mirror": True, "linecolor": "#ddd8ce"}
+_HIDDEN = {
+    "showticklabels": False,
+    "showgrid": False,
+    "showline": True,
+    "mirror": True,
+    "linecolor": "#ddd8ce",
+    "automargin": False,
+}
 _MOST_NAMED = 12  # groups in a legend
 
 
@@ -46,6 +53,8 @@ def _projected(model: Model, _samples: Samples, which: str, how: str) -> dict[st
 
 def chart(points: np.ndarray, marks: Marks, ringed: int | None = None) -> go.Figure:
     figure, values = charts.figure(height=320, xaxis=_HIDDEN, yaxis=_HIDDEN), marks.values.numpy()
+    if 0 < sum(len(name) + 6 for name in marks.names) <= 30:  # One line of legend. Fitting the margins draws it twice.
+        figure.update_layout(margin_autoexpand=False)
 
     def add(rows: np.ndarray, name: str, marker: dict, **more: object) -> None:
         # A selection's own index counts within one trace, so each point carries its row.
