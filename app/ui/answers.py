@@ -51,7 +51,8 @@ def variants(model: Model, gallery: Samples, index: int) -> tuple[Tensor, Sequen
     return torch.cat([x, interventions.in_every_context(model, x[0])]), ["as it is", *targets]
 
 
-def explainer_choice(default: str = "smoothgrad") -> str:
+def explainer_choice(spec: DataSpec) -> str:
+    default = "gradient" if spec.is_volume else "grad-cam" if spec.features else "smoothgrad"
     titles = {name: explainer.title for name, explainer in saliency.EXPLAINERS.items()}
     return controls.segments("Method", "method", titles, default)
 

@@ -35,11 +35,8 @@ def show(lesson: lessons.Lesson) -> None:
         priors_table.editor(priors_table.to_table(source.priors, source.classes, source.contexts), save)
     with right:
         images, breakers = challenge.spent(data.built(plan))
-        st.progress(min(images / max(challenge.images, 1), 1.0), f"Images: {images:,} of {challenge.images:,}")
-        st.progress(
-            min(breakers / max(challenge.rule_breakers, 1), 1.0),
-            f"Rule breakers: {breakers:,} of {challenge.rule_breakers:,}",
-        )
+        st.progress(*text.tally("Images", images, challenge.images))
+        st.progress(*text.tally("Rule breakers", breakers, challenge.rule_breakers))
         if over := images > challenge.images or breakers > challenge.rule_breakers:
             st.warning("This design is over budget.")
         run = next((run for run in identity.runs() if _trains(run, plan)), None)

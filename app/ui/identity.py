@@ -49,7 +49,7 @@ def admit() -> bool:
         lines = (
             f'document.cookie="{name}={value};path=/;max-age=31536000;SameSite=Lax";' for name, value in new.items()
         )
-        st.html(f'<script class="unseen">{"".join(lines)}</script>', unsafe_allow_javascript=True)
+        st.html(f"<script>{''.join(lines)}</script>", unsafe_allow_javascript=True)
     if not admitted:
         _ask()
     return admitted

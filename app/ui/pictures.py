@@ -12,7 +12,12 @@ from torch import Tensor
 from lacim_core.analysis.pictures import to_image
 from lacim_core.datasets.base import DataSpec, Samples
 
-_MOST_SHARP = 64  # pixels a side. Larger images are photos, and are sent as JPEG and smoothed.
+_MOST_SHARP = 64  # pixels a side. Larger images are photos, and are sent as JPEG.
+_MOST_TINY = 32  # Larger ones are smoothed, and a page shows fewer of them.
+
+
+def is_tiny(shape: Sequence[int]) -> bool:
+    return max(shape) <= _MOST_TINY
 
 
 def data_url(image: Image.Image) -> str:
@@ -28,7 +33,7 @@ def tag(png: bytes, width: int, alt: str) -> str:
 
 def figure(x: Tensor | Image.Image, caption: str, width: int, marked: bool = False) -> str:
     lines, image = "<br>".join(map(escape, caption.split("\n"))), x if isinstance(x, Image.Image) else to_image(x)
-    look = "pixels" if max(image.size) <= 32 else "pixels smooth"
+    look = "pixels" if is_tiny(image.size) else "pixels smooth"
     shown = f'<img class="{look}" width="{width}" alt="{escape(caption or "an image")}" src="{data_url(image)}">'
     opening = f'<figure class="tile{" marked" * marked}" style="width:{width}px">'
     return f"{opening}{shown}<figcaption>{lines}</figcaption></figure>"

@@ -27,7 +27,7 @@ def progress_shown() -> Iterator[None]:
     bar = st.empty()
 
     def show(what: str, done: int, total: int) -> None:
-        bar.progress(min(done / max(total, 1), 1.0), f"{what}: {done:,} of {total:,}")
+        bar.progress(*text.tally(what, done, total))
 
     with progress.listening(show):
         yield

@@ -72,8 +72,7 @@ def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int)
     elif state is State.STOPPING:
         words = "Stopping…"
     elif preparing := run.preparing:
-        what, done, total = preparing
-        return min(done / max(total, 1), 1.0), f"{what}: {done:,} of {total:,}"
+        return text.tally(*preparing)
     elif not history:
         words = "Starting…"
     elif step == steps:

@@ -26,3 +26,8 @@ def section(title: str, how_to_read: str = "") -> None:
     st.subheader(title, anchor=False)
     if how_to_read:
         st.caption(how_to_read)
+
+
+def tally(what: str, done: int, total: int) -> tuple[float, str]:
+    """The value and the words of a progress bar."""
+    return min(done / max(total, 1), 1.0), f"{what}: {done:,} of {total:,}"

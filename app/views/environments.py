@@ -37,7 +37,7 @@ def samples(dataset: Dataset) -> None:
     spec, train = dataset.spec, dataset.train
     more = f", and then one that lacks its usual {word}, if any does" * bool(dataset.priors)
     text.section("Samples", f"The first images of each environment{more}.")
-    count, width = (13, 60) if max(spec.shape) <= 32 else (8, 96)
+    count, width = (13, 60) if pictures.is_tiny(spec.shape) else (8, 96)
     for index, name in enumerate(spec.environments):
         own = train[train.environment == index]
         odd = torch.zeros(len(own), dtype=torch.bool)
@@ -80,7 +80,7 @@ def learned_prior() -> None:
             )
             if not min(seen) <= ds[-1] <= max(seen) and not spec.is_volume:
                 st.caption(f"Training saw only {min(seen):g} to {max(seen):g}, so this is a guess by the network.")
-        decoded, probabilities = interventions.sample_prior(model, ds, 192 if max(spec.shape) <= 32 else 24)
+        decoded, probabilities = interventions.sample_prior(model, ds, 192 if pictures.is_tiny(spec.shape) else 24)
         labels, found = probabilities.argmax(1).tolist(), swaps.shown(model, decoded)
         if all(found.contexts):
             usual = [spec.contexts[usual_context(y, len(spec.contexts))] for y in labels]
@@ -89,7 +89,7 @@ def learned_prior() -> None:
         st.caption("This prior is one Gaussian with independent coordinates, so it often follows d_s only loosely.")
     with right:
         captions = [f"{spec.classes[y]}\n{name}" for y, name in zip(labels, found.contexts, strict=True)]
-        pictures.strip(found.images[:18], captions[:18], 60 if max(spec.shape) <= 32 else 96)
+        pictures.strip(found.images[:18], captions[:18], 60 if pictures.is_tiny(spec.shape) else 96)
 
 
 def other_options(priors: Priors) -> None:

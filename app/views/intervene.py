@@ -31,7 +31,7 @@ def grid(decoder: data.Side) -> None:
         f"S comes from the row and Z from the column. If they are well parted, each row keeps its {subject} and "
         f"each column its {word}."
     )
-    small = max(spec.shape) <= 32
+    small = pictures.is_tiny(spec.shape)
     others = [(index + step * (len(spec.contexts) + 1)) % len(gallery) for step in range(4 if small else 3)]
     swaps.grid(
         decoder,

@@ -57,7 +57,7 @@ def picked_images(samples: Samples, which: str) -> None:
     pictures.strip(
         samples[shown].loaded().x,
         [f"{caption}\nno. {row}" for row, caption in zip(shown, captions, strict=True)],
-        64 if max(spec.shape) <= 32 else 96,
+        64 if pictures.is_tiny(spec.shape) else 96,
     )
     if which != TEST:
         st.caption("These are training images, so the other pages do not take them.")

@@ -18,7 +18,7 @@ BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
 def attacked_rows(model: Model) -> Samples:
     """Unweighted rows of the gallery, in which the context says nothing of the label. Large inputs get fewer."""
     gallery, step = data.gallery(model), len(model.spec.contexts) if model.source.crossed else 1
-    count = 16 if model.spec.features or model.spec.is_volume else 128 if max(model.spec.shape) <= 32 else 48
+    count = 16 if model.spec.features or model.spec.is_volume else 128 if pictures.is_tiny(model.spec.shape) else 48
     rows = gallery[[row * step + row % step for row in range(min(count, len(gallery) // step))]]
     return replace(rows, weight=torch.ones(len(rows)))
 

@@ -14,10 +14,8 @@ TARGETS = {
 
 def of_picture() -> None:
     row = gallery[[picker.choose_image(gallery, spec)]].loaded()
-    how, target = (
-        answers.explainer_choice("grad-cam" if spec.features else "smoothgrad"),
-        controls.choice("Explain", "target", TARGETS),
-    )
+    how = answers.explainer_choice(spec)
+    target = controls.choice("Explain", "target", TARGETS)
     search = (how, target) == ("occlusion", "prediction") and controls.toggle(
         "Explain the search instead of the encoder",
         "search",

@@ -78,7 +78,8 @@ def rank() -> None:
         draft.preset_choice("Training data")
     source = draft.plan().source
     if source.kind != "vectors" and (dataset := draft.dataset()).priors:
-        left.page_link(pages.path("environments"), label="Edit the environments", icon=":material/tune:")
+        with left:
+            pages.link("environments", "Edit the environments")
         sizes = dataset.train.environment.bincount().tolist()
         with right:
             found = theory.diversity(theory.context_log_odds(dataset.priors, sizes, len(dataset.spec.contexts)))

@@ -111,7 +111,7 @@ class Run:
     def state(self) -> State:
         # The lock is read first: a worker writes its last file before it lets go.
         locked = self._locked()
-        if self._has(MODEL_FILE):
+        if self.finished:
             return State.FINISHED
         if locked:
             return State.STOPPING if self.cancel_requested else State.RUNNING
