@@ -29,9 +29,11 @@ def progress_shown() -> Iterator[None]:
     def show(what: str, done: int, total: int) -> None:
         bar.progress(*text.tally(what, done, total))
 
-    with progress.listening(show):
-        yield
-    bar.empty()
+    try:
+        with progress.listening(show):
+            yield
+    finally:
+        bar.empty()
 
 
 def add(dataset: str, what: str, takes_uploads: bool = True) -> None:

@@ -118,3 +118,9 @@ def test_a_phantoms_answer_is_marked_as_synthetic_in_the_page_itself():
     notice = app("saliency", dataset="brain-phantom").main.caption[0].value
     assert "synthetic" in notice and "not for diagnosis" in notice
     assert "diagnosis" not in said(app("saliency").main.caption)
+
+
+def test_preparation_that_fails_leaves_its_message_and_no_progress_bar(loni):
+    pointed_at("mri", loni)
+    at = app("environments", dataset="mri", priors="label=absent")
+    assert "absent" in said(at.error) and not at.get("progress")
