@@ -1,62 +1,42 @@
-"""Choose each method's defaults: four candidates, one seed, by worst-group accuracy on validation digits.
+"""Tune every method alike: `python -m benchmarks.tuning SETTING [METHOD...]`.
 
-No test image is ever scored here. The winners are copied into `lacim_core/methods/tuned.py`, and those for noisy labels
-into `benchmarks/sweeps/noisy.toml`. A method with the same loss as another takes that one's winner.
+Each method gets four runs on one seed: its start, then the other learning rate, the other weight decay, and the other
+value of its own main option, one after the other. A change is kept if it raises the worst group's accuracy on
+validation data by more than the noise. No test input is ever scored here. The winners are copied into
+`lacim_core/methods/tuned.py`, or for a setting that is not a dataset's default into its file in `benchmarks/sweeps/`.
 """
 
 import argparse
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
-from itertools import product
+from dataclasses import replace
 from typing import Any
 
 import torch
 
+from lacim_core.methods import METHODS
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
 from lacim_core.runs.loop import Trainer
 
 SEED = 100  # none of the seeds that results are reported on
 NOISE = 0.03  # the standard error of an accuracy near 70% on a group of 200 digits
-Candidate = dict[str, Any]
+Axes = dict[str, tuple[float, float]]
 
-
-def cross(first: list[Candidate], second: list[Candidate]) -> list[Candidate]:
-    return [a | b for a, b in product(first, second)]
-
-
-def each(name: str, *values: float) -> list[Candidate]:
-    return [{name: value} for value in values]
-
-
-RATES = each("learning_rate", 0.002, 0.005)
-PLAIN = cross(RATES, each("weight_decay", 0.01, 0.3))
-WEIGHTS: list[Candidate] = [{"label_weight": 300, "kl_weight": 1}, {"label_weight": 10000, "kl_weight": 100}]
-BATCHES: list[Candidate] = [{"batch_size": 64, "steps": 1200}, {"batch_size": 256, "steps": 300}]
-
-SETTINGS: dict[str, tuple[Candidate, dict[str, list[Candidate]]]] = {
-    "moderate": (
-        {"agreement": "0.99,0.95"},
-        {
-            **dict.fromkeys(("erm", "erm-adjusted"), PLAIN),
-            **dict.fromkeys(("irm", "vrex"), cross(RATES, each("penalty_weight", 1, 30))),
-            **dict.fromkeys(("dann", "mmd-aae"), cross(RATES, each("penalty_weight", 0.1, 1))),
-            "groupdro": cross(RATES, each("group_rate", 0.01, 0.1)),
-            "cnbb": cross(RATES, each("evenness", 0.01, 1)),
-            **dict.fromkeys(("lacim-d", "lacim-ds", "diva"), cross(RATES, WEIGHTS)),
-            "lacim-rex": cross([RATES[0] | weights for weights in WEIGHTS], each("penalty_weight", 1, 30)),
-            "lacim-anchored": cross(RATES, each("balance", 0.25, 0.5)),
-        },
-    ),
-    "noisy": (
-        {"agreement": "0.9,0.8", "label_noise": 0.25, "learning_rate": 0.005},
-        dict.fromkeys(("irm", "vrex", "lacim-rex"), cross(BATCHES, each("penalty_weight", 100, 10000))),
-    ),
+OPTIMISER: Axes = {"learning_rate": (0.005, 0.002), "weight_decay": (0.3, 0.01)}
+OWN: dict[str, Axes] = {
+    **dict.fromkeys(("erm", "erm-ds", "sda"), {"s_dim": (16, 64)}),
+    **dict.fromkeys(("erm-adjusted", "lacim-anchored"), {"balance": (0.5, 0.25)}),
+    **dict.fromkeys(("irm", "vrex", "lacim-rex"), {"penalty_weight": (10, 100)}),
+    **dict.fromkeys(("dann", "mmd-aae"), {"penalty_weight": (0.1, 1)}),
+    **dict.fromkeys(("lacim-d", "lacim-ds", "lacim-pooled", "diva", "svae"), {"label_weight": (300, 3000)}),
+    "groupdro": {"group_rate": (0.01, 0.1)},
+    "cnbb": {"evenness": (1, 0.01)},
 }
+SETTINGS = {"digits": Recipe("digits", options={"agreement": "0.99,0.95"})}
 
 
 def worst_group(recipe: Recipe) -> float:
-    torch.set_num_threads(1)
     plan = Plan.of(recipe)
     trainer = Trainer(plan, plan.dataset(), torch.device("cpu"))
     while not trainer.done:
@@ -64,10 +44,22 @@ def worst_group(recipe: Recipe) -> float:
     return trainer.history[-1]["worst-group"]
 
 
-def winner(candidates: list[Candidate], scores: list[float]) -> Candidate:
-    """The best score, except that a heavy KL weight must win by more than the noise: it ruins the decoded images."""
-    handicapped = [score - NOISE * (one.get("kl_weight", 0) > 1) for one, score in zip(candidates, scores, strict=True)]
-    return candidates[handicapped.index(max(handicapped))]
+def tune(recipe: Recipe) -> str:
+    torch.set_num_threads(1)
+    axes, defaults = OPTIMISER | OWN[recipe.method], Plan.of(recipe).recipe.options
+    chosen = {name: defaults[name] if defaults[name] in values else values[0] for name, values in axes.items()}
+
+    def score(options: dict[str, Any]) -> float:
+        return worst_group(replace(recipe, options={**recipe.options, **options}))
+
+    best = score(chosen)
+    log = [f"start {best:.1%}"]
+    for name, values in axes.items():
+        other = chosen | {name: values[values[0] == chosen[name]]}
+        log.append(f"{name}={other[name]} {(value := score(other)):.1%}")
+        if value > best + NOISE:
+            chosen, best = other, value
+    return f"{recipe.method}: {chosen}  ({', '.join(log)})"
 
 
 def main() -> None:
@@ -75,13 +67,10 @@ def main() -> None:
     parser.add_argument("setting", choices=SETTINGS)
     parser.add_argument("methods", nargs="*", help="default: all")
     arguments = parser.parse_args()
-    data, candidates = SETTINGS[arguments.setting]
+    recipes = [replace(SETTINGS[arguments.setting], method=name, seed=SEED) for name in arguments.methods or METHODS]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for method in arguments.methods or candidates:
-            recipes = [Recipe("digits", method, SEED, data | candidate) for candidate in candidates[method]]
-            scores = list(pool.map(worst_group, recipes))
-            best = winner(candidates[method], scores)
-            print(f"{method}: {best}  ({', '.join(f'{score:.1%}' for score in scores)})", flush=True)
+        for line in pool.map(tune, recipes):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,11 @@ from pathlib import Path
 from lacim_core import classroom, options
 from lacim_core.datasets import SOURCES
 from lacim_core.datasets.base import Dataset, Source
-from lacim_core.errors import InputError, unknown
+from lacim_core.defaults import method_values
+from lacim_core.errors import unknown
 from lacim_core.methods import METHODS
-from lacim_core.methods.base import AttributeMethod, LatentMethod, Method, Options
-from lacim_core.methods.paper_preset import paper_preset
-from lacim_core.methods.tuned import ON_FEATURES, TUNED, TUNED_ON_FEATURES
-from lacim_core.networks import is_backbone
-from lacim_core.recipe import Recipe
+from lacim_core.methods.base import AttributeMethod, Method, Options
+from lacim_core.recipe import FORMAT, Recipe
 
 # Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
 PRESET = options.Option("Preset", "paper: the paper's networks and optimiser.", str, choices=("default", "paper"))
@@ -42,20 +40,15 @@ class Plan:
         for name, value in given.items():
             if known[name].is_path and known[name].parse(name, value):
                 given[name] = str(Path(str(value)).expanduser().absolute())
-        source = source_type(options.build(source_type.options_type, given))
-        defaults = {**TUNED.get(recipe.method, {}), **source.method_defaults()}
-        network = options.declared(Options)["network"].parse("network", (defaults | given).get("network", "compact"))
-        if preset != "paper" and is_backbone(network):
-            defaults |= ON_FEATURES | TUNED_ON_FEATURES.get(recipe.method, {})
-        if preset == "paper":
-            defaults |= paper_preset(recipe.dataset, recipe.method, issubclass(method_type, LatentMethod))
-        method_options = options.build(method_type.options_type, defaults | given)
-        if is_backbone(method_options.network) and source.kind != "images":
-            raise InputError(f"option network: {network!r} is not compact or paper, and backbones take only images")
+        data = None if recipe.data is None else Path(recipe.data).expanduser().absolute()
+        source = source_type(options.build(source_type.options_type, {**source_type.defaults_for(data, given), **given}))
+        values = method_values(source, method_type, given, preset, recipe.format)
+        method_options = options.build(method_type.options_type, values)
         complete = replace(
             recipe,
             options=options.as_json(source.options) | options.as_json(method_options),
-            data=None if recipe.data is None else Path(recipe.data).expanduser().absolute(),
+            data=data,
+            format=FORMAT,
         )
         return cls(complete, source, method_type, method_options)
 
@@ -81,15 +74,22 @@ class Plan:
         return Recipe(self.recipe.dataset, options=chosen, data=self.recipe.data if self.source.own_data else None)
 
     def changes(self) -> dict[str, str]:
-        """The options that differ from today's defaults, as they are typed after `--set`."""
-        on_this_data = Plan.of(replace(self.recipe, options=options.as_json(self.source.options))).recipe.options
-        usual = {**on_this_data, **options.as_json(self.source.options_type())}
-        return {
-            name: options.as_text(getattr(chosen, name), option.separators)
-            for chosen in (self.source.options, self.method_options)
-            for name, option in options.declared(type(chosen)).items()
-            if self.recipe.options[name] != usual[name]
-        }
+        """What to type after `--set` to get this recipe from today's defaults."""
+        declared = options.declared(type(self.source.options)) | options.declared(type(self.method_options))
+        values, given = self.recipe.options, {}
+        # Each of these may move the defaults of those after it.
+        for names in (options.declared(type(self.source.options)), ("sampling",), ("network", "anchor"), declared):
+            usual = Plan.of(replace(self.recipe, options=given)).recipe.options
+            given |= {name: values[name] for name in names if values.get(name) != usual.get(name)}
+        return {name: options.as_text(option.parse(name, given[name]), option.separators) for name, option in declared.items() if name in given}
+
+    @property
+    def title(self) -> str:
+        return self.method_type.title_with(self.method_options)
+
+    @property
+    def summary(self) -> str:
+        return self.method_type.summary_with(self.method_options)
 
     def command(self) -> str:
         """The command line that trains this recipe."""

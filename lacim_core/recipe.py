@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from lacim_core.errors import InputError
 from lacim_core.storage import check_format
 
-FORMAT = 1
+FORMAT = 2
 MAX_SEED = 2**31 - 1
 
 
@@ -27,6 +28,8 @@ class Recipe:
     seed: int = 0
     options: Mapping[str, Any] = field(default_factory=dict)
     data: str | os.PathLike[str] | None = None
+    # An option that is younger than the recipe's format takes the value under which that release worked.
+    format: int = field(default=FORMAT, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.dataset, str) or not isinstance(self.method, str):
@@ -48,10 +51,10 @@ class Recipe:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let `copy` and process pools handle a recipe, which its read-only mapping would prevent."""
-        return Recipe, (self.dataset, self.method, self.seed, dict(self.options), self.data)
+        return partial(Recipe, format=self.format), (self.dataset, self.method, self.seed, dict(self.options), self.data)
 
     def to_json(self) -> dict[str, Any]:
-        document = {"format": FORMAT, "dataset": self.dataset, "method": self.method, "seed": self.seed}
+        document = {"format": self.format, "dataset": self.dataset, "method": self.method, "seed": self.seed}
         return document | {"options": dict(self.options)} | ({} if self.data is None else {"data": self.data})
 
     @classmethod
@@ -61,9 +64,8 @@ class Recipe:
             raise InputError(f"{name} holds no recipe")
         check_format(document, FORMAT, name)
         try:
-            return cls(
-                document["dataset"], document["method"], document["seed"], document["options"], document.get("data")
-            )
+            parts = (document[key] for key in ("dataset", "method", "seed", "options"))
+            return cls(*parts, data=document.get("data"), format=document["format"])
         except KeyError as error:
             raise InputError(f"{name} is damaged: its recipe has no {error.args[0]}") from error
         except InputError as error:

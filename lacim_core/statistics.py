@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 SIGNIFICANCE = 0.01
+_LEAST_LOG_P = -700.0
 _Z = 1.959964
 
 
@@ -42,3 +43,22 @@ def difference_log_p(counts: np.ndarray) -> float:
     if (p := chdtrc(freedom, max(statistic, 0))) > 0:
         return math.log(p)
     return (freedom / 2 - 1) * math.log(statistic / 2) - statistic / 2 - math.lgamma(freedom / 2)  # the tail's limit
+
+
+def agreement_log_p(counts: np.ndarray) -> float:
+    """Test that a rule is right equally often in every environment, on (environments, strata, [wrong, right]).
+
+    The Mantel-Haenszel test pools the strata, and holds however small they are. The G-test also sees strata that
+    differ in opposite directions, but holds only for well-filled ones. The smaller p-value is doubled.
+    """
+    from scipy.stats import chi2
+
+    sizes, wrong = counts.sum(2).astype(float), counts[:, :, 0]
+    total = sizes.sum(0)
+    shares, rate = sizes / total.clip(1), wrong.sum(0) / total.clip(1)
+    variance = rate * (1 - rate) * total**2 / (total - 1).clip(1)
+    covariance = np.diag(shares @ variance) - (shares * variance) @ shares.T
+    excess, freedom = (wrong - sizes * rate).sum(1), np.linalg.matrix_rank(covariance, 1e-6)
+    pooled = float(chi2.logsf(excess @ np.linalg.pinv(covariance, 1e-9) @ excess, freedom)) if freedom else 0.0
+    filled = ((sizes == 0) | (sizes * np.minimum(rate, 1 - rate) >= 2)).all(0)
+    return min(0.0, max(min(pooled, difference_log_p(counts[:, filled])), _LEAST_LOG_P) + math.log(2))

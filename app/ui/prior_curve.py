@@ -6,7 +6,6 @@ import numpy as np
 import streamlit as st
 
 from lacim_core.analysis.metrics import reweighted
-from lacim_core.datasets.priors import context_table
 from ui import charts, controls
 from ui.data import Side
 
@@ -22,7 +21,7 @@ def show(sides: Sequence[Side]) -> None:
         )
         / 100
     )
-    rates = np.linspace(0, 1, 21).tolist()
+    rates, classes = np.linspace(0, 1, 21).tolist(), len(spec.classes)
     chart = charts.figure(
         f"Test images with the usual {word}",
         "Accuracy",
@@ -32,7 +31,7 @@ def show(sides: Sequence[Side]) -> None:
     )
     for column, side in zip(st.columns(2), sides, strict=True):
         now, *curve = (
-            reweighted(side.model.result["test"], spec, context_table([rate] * len(spec.classes), len(spec.contexts)))
+            reweighted(side.model.result["test"], spec, source.priors.table([rate] * classes, len(spec.contexts)))
             for rate in (agreement, *rates)
         )
         low, high = now["interval"]

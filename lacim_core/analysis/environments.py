@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lacim_core.datasets.priors import Priors, context_table
+from lacim_core.datasets.priors import Priors
 from lacim_core.statistics import SIGNIFICANCE, difference_log_p
 
 
@@ -21,8 +21,8 @@ class Diagnosis:
 
 def diagnose(priors: Priors, sizes: Sequence[int], contexts: int) -> Diagnosis:
     """Classes are taken to be equally common."""
-    tables = np.stack([context_table(rates, contexts) for rates in priors.agreement])
-    test = context_table(priors.test_agreement, contexts)
+    tables = np.stack([priors.table(rates, contexts) for rates in priors.agreement])
+    test = priors.table(priors.test_agreement, contexts)
     classes = len(test)
     counts = tables * np.array(sizes)[:, None, None] / classes
     usual_or_not = np.stack([priors.agreement, 1 - priors.agreement], 2) * counts.sum(2, keepdims=True)

@@ -88,7 +88,7 @@ def _context_measures(model: Model, dataset: Dataset) -> dict[str, Any]:
         changes = interventions.swap_scores(model, test)
     if not model.source.crossed:
         return {"latents": latents.probe_scores(model, test, balance=True) | units, "interventions": changes}
-    paired = dataset.test.store or model.spec.features
+    paired = dataset.test.store or model.spec.features or not model.source.swaps_exactly
     changes |= (interventions.paired_flip_rate if paired else interventions.flip_rate)(model, test)
     measures = {"latents": latents.probe_scores(model, test) | units, "interventions": changes}
     if model.spec.layered:

@@ -200,10 +200,12 @@ class Source(ABC):
     variant_options: ClassVar[tuple[str, ...]] = ()  # models that agree on these can be given the same input
     reads_data: ClassVar[bool] = False  # whether its test inputs come from `data`
     own_data: ClassVar[bool] = False  # whether it is the user's own files, so that `data` decides its classes
-    opening: ClassVar[tuple[str, str]] = ("erm", "lacim-anchored")  # the pair of methods to compare first
+    opening: ClassVar[tuple[str, str]] = ("erm", "lacim-d")  # to compare first; the second has anchor=learned
     lesson_options: ClassVar[Mapping[str, float]] = {}  # a shorter run of the compact network, for the app to open with
     kind: ClassVar[str] = "images"  # or "vectors" or "volumes"
+    shows_scenes: ClassVar[bool] = False  # whether each input may be a subject in front of a scene
     crossed: bool = False  # whether each test input has a row for every context, one after the other
+    swaps_exactly: bool = True  # whether a pixel swap gives what the dataset would have drawn in that context
     subject_word: str = "subject"  # what S should hold, in the app's sentences: "shape"
     context_word: str = "context"  # what Z should hold: "colour"
 
@@ -221,6 +223,16 @@ class Source(ABC):
     def fetch(self, data: Path | None) -> None:
         """Download what `build` will need. Only training calls it, so that looking at a page downloads nothing."""
         return
+
+    @classmethod
+    def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Defaults of its own options that depend on the data, or on the options that were given."""
+        return {}
+
+    @property
+    def input_values(self) -> int:
+        """How many numbers one input holds, where a loss must be scaled by that."""
+        return 1
 
     def method_defaults(self) -> Mapping[str, Any]:
         """Defaults that replace a method's own on this data, where it has the option."""

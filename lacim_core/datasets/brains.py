@@ -65,6 +65,10 @@ class Brains(Swappable):
         """One row of a dataset that this source built, with the way back to its own grid if it has one."""
         return Prepared(row.loaded().x[0], "a test scan")
 
+    @property
+    def input_values(self) -> int:
+        return self.side**3
+
     def method_defaults(self) -> Mapping[str, Any]:
         return _DEFAULTS
 

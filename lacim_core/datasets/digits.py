@@ -1,7 +1,7 @@
 """Colored MNIST and its kin: the label is in a digit's shape, and a shortcut is in its colour or its backdrop."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,8 +12,11 @@ from lacim_core.datasets import cues, mnist
 from lacim_core.datasets.augment import random_affine
 from lacim_core.datasets.base import ContextSource, Dataset, DataSpec, Prepared, Preset
 from lacim_core.datasets.priors import PriorOptions, Priors, Sampler
+from lacim_core.errors import InputError
 from lacim_core.options import option
 from lacim_core.readers.images import as_picture
+
+SHORTCUTS = ("colour", "texture", "corner", "blur", "size", "tag")
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,16 @@ class DigitOptions(PriorOptions):
     shortcut: str = option(
         "colour",
         "Shortcut",
-        "What the context is: the ink's colour, stripes behind the digit, or a mark in a corner.",
-        choices=("colour", "texture", "corner"),
+        "What the context is: the ink's colour, stripes behind the digit, a mark in a corner, blur, the digit's size, "
+        "or a small tag at a random place.",
+        choices=SHORTCUTS,
+    )
+    second_shortcut: str = option(
+        "none",
+        "Second shortcut",
+        "Another one at the same time. Each follows the agreement on its own.",
+        choices=("none", *SHORTCUTS),
+        keyword=True,
     )
     labels: str = option("halves", "Labels", "halves: 0-4 against 5-9. ten: each digit.", choices=("halves", "ten"))
     palette: str = option(
@@ -47,7 +58,7 @@ class Digits(ContextSource):
     # In so few steps, the usual KL weight of Z keeps a texture out of it.
     lesson_options: ClassVar[Mapping[str, float]] = {"steps": 600, "z_kl_weight": 3.0}
     options_type = DigitOptions
-    variant_options = ("shortcut", "labels", "palette")
+    variant_options = ("shortcut", "second_shortcut", "labels", "palette")
     presets = (
         Preset("Strong shortcut", "Colour gives the label away in 99 of 100 training images.", {}),
         Preset("Moderate shortcut", "Three in 100 images break the rule.", {"agreement": "0.99,0.95"}),
@@ -82,6 +93,14 @@ class Digits(ContextSource):
         Preset(
             "Corner mark", "The shortcut is where a small mark sits.", {"shortcut": "corner", "agreement": "0.99,0.95"}
         ),
+        Preset("Blur", "One class is mostly blurred.", {"shortcut": "blur", "agreement": "0.99,0.95"}),
+        Preset("Size", "One class is mostly small.", {"shortcut": "size", "agreement": "0.99,0.95"}),
+        Preset("Tag", "One class mostly has a small tag, anywhere.", {"shortcut": "tag", "agreement": "0.99,0.95"}),
+        Preset(
+            "Two shortcuts",
+            "Colour and stripes each give the label away.",
+            {"second_shortcut": "texture", "agreement": "0.99,0.95"},
+        ),
         Preset(
             "Ten classes",
             "Each digit is a class and has its usual colour.",
@@ -93,13 +112,18 @@ class Digits(ContextSource):
         super().__init__(options)
         ten = options.labels == "ten"
         self.classes = tuple("0123456789") if ten else ("0-4", "5-9")
-        self.cue: cues.Cue = {
-            "colour": lambda: cues.Colour("ten" if ten else options.palette),
-            "texture": cues.stripes,
-            "corner": cues.corner_marks,
-        }[options.shortcut]()
-        self.contexts, self.context_word = self.cue.names, self.cue.word
-        self.priors = Priors.of(options, len(self.classes))
+        shortcuts = {options.shortcut, options.second_shortcut} - {"none"}
+        if options.second_shortcut == options.shortcut:
+            raise InputError(f"option second_shortcut: {options.shortcut} is the first one too; choose another")
+        if ten and len(shortcuts) > 1:
+            raise InputError("option second_shortcut: two shortcuts need labels=halves")
+        self.cue = cues.named(shortcuts, "ten" if ten else options.palette)
+        self.contexts, self.context_word, self.swaps_exactly = self.cue.names, self.cue.word, self.cue.exact
+        self.priors = replace(Priors.of(options, len(self.classes)), paired=len(shortcuts) > 1)
+
+    @property
+    def input_values(self) -> int:
+        return 3 * mnist.SIDE**2
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         grey = mnist.full(data) if data or self.options.source == "mnist" else mnist.bundled()

@@ -10,12 +10,13 @@ import torch
 
 from lacim_core.datasets import resampling, splits
 from lacim_core.datasets.base import Dataset, DataSpec, Preset, Samples
-from lacim_core.datasets.library import Library
+from lacim_core.datasets.library import Library, usual_side
 from lacim_core.datasets.photos import Photos
 from lacim_core.datasets.priors import PriorOptions, Priors, flip_labels, usual_context
 from lacim_core.datasets.store import Store
 from lacim_core.errors import InputError, MissingData, unknown
-from lacim_core.options import TEXT, option
+from lacim_core.networks import backbones
+from lacim_core.options import TEXT, declared, option
 from lacim_core.readers.layouts import LAYOUTS
 from lacim_core.scenery.compose import Backdrops
 from lacim_core.scenery.landscapes import SCENES
@@ -23,6 +24,7 @@ from lacim_core.scenery.landscapes import SCENES
 MAX_CLASSES = 1000
 MAX_GROUPS = 64  # environments, and contexts
 NOT_RECORDED = "not recorded"
+_LEAST_SIDE = 16
 _TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
 
 
@@ -40,11 +42,17 @@ class ImageOptions(PriorOptions):
     sampling: str = option(
         "auto",
         "Environments from contexts",
-        "priors: draw environments by the agreement. none: use every picture. auto: draw them if the data has contexts "
-        "but neither environments nor a test split.",
+        "none: use every picture, as it is. priors: draw environments by the agreement. auto: draw them if the data has "
+        "contexts but neither environments nor a test split. The default is none, or auto once a prior is given.",
         choices=("auto", "priors", "none"),
     )
-    image_size: int = option(160, "Image size", "The side of the square that models are given.", low=32, high=256)
+    image_size: int = option(
+        160,
+        "Image size",
+        "The side of the square that models are given. By default 160, or less if most of the pictures are smaller.",
+        low=_LEAST_SIDE,
+        high=256,
+    )
 
 
 class Images(Photos):
@@ -63,8 +71,16 @@ class Images(Photos):
     def __init__(self, options: ImageOptions) -> None:
         super().__init__(options, Backdrops(SCENES, options.image_size))
 
+    @classmethod
+    def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        defaults: dict[str, Any] = {"sampling": "auto" if given.keys() & declared(PriorOptions) else "none"}
+        if data is not None and "image_size" not in given:
+            side = usual_side(data, str(given.get("layout", "auto"))) or ImageOptions.image_size
+            defaults["image_size"] = max(min(side, ImageOptions.image_size), _LEAST_SIDE)
+        return defaults
+
     def method_defaults(self) -> Mapping[str, Any]:
-        return {**super().method_defaults(), "network": "resnet18"}
+        return {**super().method_defaults(), "network": backbones.DEFAULT}
 
     def library(self, data: Path | None) -> Library:
         if data is None:

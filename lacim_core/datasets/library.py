@@ -5,15 +5,17 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 
 from lacim_core import progress
 from lacim_core.cache import Cache, cache_for
 from lacim_core.errors import InputError
-from lacim_core.readers.images import read_picture
-from lacim_core.readers.layouts import list_pictures
+from lacim_core.readers.images import longer_side, read_picture
+from lacim_core.readers.layouts import LAYOUTS, list_pictures
 from lacim_core.readers.listing import Item, Listing
 from lacim_core.scenery.compose import as_bytes, squeezed
 
@@ -56,6 +58,21 @@ class Library:
         """(3, side, side) bytes."""
         content = self._cache.get(b"pixels" + self._keys[index]) or _decoded(self.items[index].path, self.side)[1]
         return np.frombuffer(content, np.uint8).reshape(3, self.side, self.side)
+
+
+def usual_side(path: Path, layout: str) -> int | None:
+    """The median of the pictures' longer sides, from the headers of a sample. None if the set cannot be read."""
+    try:
+        return _usual_side(path, layout if layout in LAYOUTS else "auto", path.stat().st_mtime_ns)
+    except (InputError, OSError):
+        return None
+
+
+@lru_cache(64)
+def _usual_side(path: Path, layout: str, modified: int) -> int | None:
+    items = list_pictures(path, layout).items
+    sides = [side for item in items[:: len(items) // _AT_ONCE + 1] if (side := longer_side(item.path))]
+    return median_low(sides) if sides else None
 
 
 def _summaries(items: list[Item], side: int, cache: Cache) -> Iterator[tuple[bytes, bytes | str]]:

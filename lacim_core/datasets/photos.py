@@ -15,10 +15,12 @@ from lacim_core.scenery.compose import Backdrops, as_tensor
 # For training on pixels, as chosen on the validation animals of `scenes`. A backbone's heads have their own.
 _PIXEL_DEFAULTS: dict[str, float] = {"steps": 2400, "batch_size": 32, "s_dim": 32, "z_dim": 8}
 _PIXEL_DEFAULTS |= {"reconstruction_weight": 0.1, "z_kl_weight": 1}
+_LEAST_SIDE = 48
 
 
 class Photos(Swappable):
     context_word = "scene"
+    shows_scenes = True
 
     def __init__(self, options: Any, backdrops: Backdrops) -> None:
         super().__init__(options)
@@ -28,8 +30,15 @@ class Photos(Swappable):
     def swap_targets(self) -> tuple[str, ...]:
         return self.backdrops.scenes
 
+    @property
+    def input_values(self) -> int:
+        return 3 * self.side**2
+
     def method_defaults(self) -> Mapping[str, Any]:
-        return _PIXEL_DEFAULTS
+        """Tiny pictures train as digits do. Beyond the size of `scenes`, the reconstruction's sum is scaled down."""
+        if self.side < _LEAST_SIDE:
+            return {}
+        return _PIXEL_DEFAULTS | {"reconstruction_weight": round(0.1 * min(1, (64 / self.side) ** 2), 4)}
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         return move_photo(x, generator)

@@ -15,6 +15,7 @@ from lacim_core.options import option
 
 MAX_ENVIRONMENTS = 16
 MIN_SIZE = 20
+PAIRED = ((0, 0), (1, 1), (0, 1), (1, 0))  # the joint contexts of two shortcuts, as the context of each
 Label = TypeVar("Label", int, Tensor, np.ndarray)
 
 
@@ -56,6 +57,7 @@ class Priors:
     label_noise: tuple[float, ...]
     test_agreement: np.ndarray  # (classes,)
     first_class_share: tuple[float, ...] = ()  # for each environment; without it, classes come as they fall
+    paired: bool = False  # whether there are two shortcuts, each of which follows the agreement on its own
 
     @classmethod
     def of(cls, options: PriorOptions, classes: int) -> "Priors":
@@ -74,6 +76,12 @@ class Priors:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(f"Environment {number}" for number in range(1, len(self.agreement) + 1))
+
+    def table(self, agreement: Sequence[float] | np.ndarray, contexts: int) -> np.ndarray:
+        """P(context | label) as (classes, contexts), at one rate for each class."""
+        if self.paired:
+            return context_table(agreement, 2)[:, np.array(PAIRED)].prod(2)
+        return context_table(agreement, contexts)
 
     def sizes(self, available: int) -> list[int]:
         """Each environment's size. No image is used twice, so together they cannot exceed `available`."""
@@ -158,7 +166,7 @@ class Sampler:
         parts = []
         for index, share in enumerate(self._dealt(subjects[torch.randperm(len(subjects), generator=generator)], sizes)):
             y = flip_labels(self.labels[share], self.priors.label_noise[index], len(self.classes), generator)
-            context = draw_contexts(y, context_table(self.priors.agreement[index], self.contexts), generator)
+            context = draw_contexts(y, self.priors.table(self.priors.agreement[index], self.contexts), generator)
             parts.append(self._samples(share, y, context, torch.ones(len(y)), index, generator))
         return Samples.join(parts)
 
@@ -207,7 +215,7 @@ class Sampler:
         y = flip_labels(self.labels[subjects], float(noise), len(self.classes), generator)
         y = y.repeat_interleave(self.contexts)
         context = torch.arange(self.contexts).repeat(len(subjects))
-        weight = torch.from_numpy(context_table(agreement, self.contexts))[y, context].float()
+        weight = torch.from_numpy(self.priors.table(agreement, self.contexts))[y, context].float()
         return self._samples(subjects.repeat_interleave(self.contexts), y, context, weight, index, generator)
 
     def _samples(

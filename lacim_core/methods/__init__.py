@@ -14,6 +14,7 @@ from lacim_core.methods.lacim_d import LacimD
 from lacim_core.methods.lacim_ds import LacimDs
 from lacim_core.methods.lacim_pooled import LacimPooled
 from lacim_core.methods.lacim_rex import LacimRex
+from lacim_core.methods.linear import Linear
 from lacim_core.methods.mmd_aae import MmdAae
 from lacim_core.methods.sda import Sda
 from lacim_core.methods.svae import Svae
@@ -24,6 +25,7 @@ _BASELINES: tuple[type[Method], ...] = (
     Erm,
     ErmAdjusted,
     ErmDs,
+    Linear,
     GroupDro,
     Irm,
     Vrex,

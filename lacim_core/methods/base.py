@@ -11,8 +11,10 @@ from torch.nn import functional
 
 from lacim_core import networks
 from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.methods.anchor import Anchor
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
+from lacim_core.networks.family import DECODERS
 from lacim_core.options import option
 from lacim_core.transfer import sent
 
@@ -20,6 +22,17 @@ SELECTION_RULES = {
     "last": "last step",
     "worst-group": "best worst group in validation",
     "oracle": "oracle: chosen on test data",
+}
+_ANCHORS = {
+    "learned": (
+        "learned confounder",
+        "Here it has our addition, which is not the paper's: each training input's context is estimated from the "
+        "environments, with no context labels.",
+    ),
+    "recorded": (
+        "recorded context",
+        "Here it has our addition, which is not the paper's: it is told each training input's context.",
+    ),
 }
 
 
@@ -40,7 +53,8 @@ class Options:
     network: str = option(
         "compact",
         "Network",
-        "compact is made for a CPU. paper is the far larger Table 14. Any other name is a frozen backbone from timm.",
+        "compact is made for a CPU. paper is the paper's, and far larger. Any other is a frozen backbone: a name on "
+        "Hugging Face or of timm's, or a folder.",
         choices=(*networks.FAMILIES, *backbones.ALIASES),
         pattern=backbones.NAME,
     )
@@ -51,7 +65,23 @@ class Options:
         choices=("fp32", "bf16"),
         keyword=True,
     )
+    feature_noise: float = option(
+        0.0,
+        "Noise on features",
+        "On a backbone, it keeps a head from learning rare pictures by heart. In standard deviations for 1,000 "
+        "training pictures; more pictures get less.",
+        high=100,
+        keyword=True,
+    )
     s_dim: int = option(16, "Size of S", "How many numbers the label is predicted from.", low=2, high=256)
+
+
+def decoder_option() -> str:
+    help = (
+        "joint: the paper's, in which S and Z enter together. film: Z scales and shifts what S draws. additive: for "
+        "vectors and features. stencil, layered and scanner each assume one kind of context. auto: by the data."
+    )
+    return option("auto", "Decoder", help, keyword=True, choices=("auto", *DECODERS))
 
 
 @dataclass(frozen=True)
@@ -60,6 +90,10 @@ class LatentOptions(Options):
     label_weight: float = option(60.0, "Label weight", "Weight of the label's loss.", high=1e6)
     reconstruction_weight: float = option(1.0, "Reconstruction weight", "Weight of -log p(x|s,z).", high=1000)
     kl_weight: float = option(0.3, "KL weight", "How strongly the latents are pulled to their prior.", high=1000)
+    decoder: str = decoder_option()
+    search_decay: float = option(
+        0.0002, "Search's decay", "How strongly the search pulls S and Z towards 0.", high=1e9, keyword=True
+    )
 
 
 @dataclass(frozen=True)
@@ -86,11 +120,28 @@ class Method(nn.Module, ABC):
         self.spec = spec
         self.options = options
         self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
+        self.anchor: Anchor | None = None
         self.networks = networks.family(options.network, spec.network_shape, spec.layered)
         self.encoder = self.networks.encoder()
         self.encoder.trains_in_bf16 = options.precision == "bf16"
         generative = isinstance(self, LatentMethod)
         self.classifier = self.networks.classifier(classifier_inputs or options.s_dim, spec.outputs, generative)
+
+    @classmethod
+    def added_anchor(cls, options: Any) -> str:
+        """"learned" or "recorded", if these options give the method one that it does not have by default."""
+        anchor = getattr(options, "anchor", "")
+        return anchor if anchor in _ANCHORS and anchor != getattr(cls.options_type, "anchor", "") else ""
+
+    @classmethod
+    def title_with(cls, options: Any) -> str:
+        """It tells the paper's method from ours."""
+        return f"{cls.title} + {_ANCHORS[anchor][0]}" if (anchor := cls.added_anchor(options)) else cls.title
+
+    @classmethod
+    def summary_with(cls, options: Any) -> str:
+        anchor = cls.added_anchor(options)
+        return f"{cls.summary} {_ANCHORS[anchor][1]}" if anchor else cls.summary
 
     def start_from(self, x: Tensor) -> None:
         """Set the networks' fixed levels from some training inputs."""
@@ -101,7 +152,22 @@ class Method(nn.Module, ABC):
 
         It holds pixels even when a backbone will later turn them into features.
         """
+        if self.anchor and self.anchor.fitted_on_pixels:
+            train, self.findings = self.anchor.fit(train)
         return train
+
+    def fit(self, train: Samples, generator: torch.Generator) -> Samples:
+        """Like `adapt`, and after it, but given the inputs as the networks take them."""
+        if self.anchor and not self.anchor.fitted_on_pixels:
+            train, self.findings = self.anchor.fit(train, generator)
+        return train
+
+    def use_anchor(self, anchor: Anchor) -> None:
+        self.anchor, self.told_context = anchor, anchor.recorded
+
+    def offset(self, batch: Samples) -> Tensor | float:
+        """What the anchor, if there is one, adds to the logits in training."""
+        return self.anchor.offset(batch) if self.anchor else 0.0
 
     @abstractmethod
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:

@@ -18,17 +18,12 @@ class AdjustedOptions(AnchorOptions, Options):
 class ErmAdjusted(Erm):
     name = "erm-adjusted"
     title = "Adjusted classifier"
-    summary = "A plain classifier that is told each training image's context and discounts it. It has no decoder."
+    summary = "A plain classifier that discounts each training image's context. It has no decoder."
     options_type = AdjustedOptions
 
     def __init__(self, spec: DataSpec, options: AdjustedOptions) -> None:
         super().__init__(spec, options)
-        self.anchor = Anchor(spec, options)
-        self.told_context = self.anchor.recorded
-
-    def adapt(self, train: Samples) -> Samples:
-        train, self.findings = self.anchor.fit(train)
-        return train
+        self.use_anchor(Anchor(spec, options))
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        return {"label": self.label_loss(self(batch.x) + self.anchor.offset(batch), batch.y).mean()}
+        return {"label": self.label_loss(self(batch.x) + self.offset(batch), batch.y).mean()}

@@ -6,7 +6,10 @@ import torch
 from torch import Tensor
 
 from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.errors import InputError
+from lacim_core.methods.anchor import Anchor, AnchorOptions, anchor_option
 from lacim_core.methods.base import Options, Step, one_hot
+from lacim_core.methods.confounder import MOST_RULES
 from lacim_core.methods.erm import Erm
 from lacim_core.methods.groups import group_means
 from lacim_core.options import option
@@ -21,23 +24,36 @@ class GroupDroOptions(Options):
         choices=("context", "environment"),
     )
     group_rate: float = option(0.01, "Group rate", "How fast weight moves to the groups that do worst.", high=10)
+    anchor: str = anchor_option("recorded", ("recorded", "learned"), keyword=True)
 
 
 class GroupDro(Erm):
     name = "groupdro"
     title = "Group DRO"
-    summary = "Minimises the loss of the worst group. It is told each training image's context."
+    summary = "Minimises the loss of the worst group, which is a pair of label and context."
     options_type = GroupDroOptions
 
     log_weights: Tensor
 
     def __init__(self, spec: DataSpec, options: GroupDroOptions) -> None:
         super().__init__(spec, options)
-        self.told_context = options.groups == "context" and bool(spec.contexts and spec.classes)
+        by_context = options.groups == "context" and bool(spec.classes)
+        self.told_context = by_context and options.anchor == "recorded" and bool(spec.contexts)
         count = len(spec.classes) * len(spec.contexts) if self.told_context else len(spec.environments)
+        if options.anchor == "learned":
+            if not by_context:
+                raise InputError("option anchor: learned needs groups=context, and a label with classes")
+            self.use_anchor(Anchor(spec, AnchorOptions("learned", balance=0)))
+            count = len(spec.classes) * 2**MOST_RULES
         self.register_buffer("log_weights", torch.zeros(count))
 
     def adapt(self, train: Samples) -> Samples:
+        return train if self.anchor else self._evened(train)
+
+    def fit(self, train: Samples, generator: torch.Generator) -> Samples:
+        return self._evened(super().fit(train, generator)) if self.anchor else train
+
+    def _evened(self, train: Samples) -> Samples:
         """Draw every group equally often."""
         group = self._group(train)
         return replace(train, weight=train.weight / group.bincount()[group])
@@ -49,6 +65,10 @@ class GroupDro(Erm):
         return {"label": (self.log_weights + present.log()).softmax(0) @ risks}
 
     def _group(self, samples: Samples) -> Tensor:
+        if self.anchor:  # the label, and which of the rules it follows
+            follows = self.anchor.parts[samples.context] == samples.y[:, None]
+            bits = 2 ** torch.arange(follows.shape[1], device=follows.device)
+            return samples.y * 2**MOST_RULES + (follows * bits).sum(1)
         if self.told_context and samples.context is not None:
             return samples.y * len(self.spec.contexts) + samples.context
         return samples.environment

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.methods.base import LatentMethod, LatentOptions, Options, Step, kl_to_unit
+from lacim_core.methods.anchoring import Anchoring, AnchoringOptions
+from lacim_core.methods.base import LatentOptions, Options, Step, kl_to_unit
 from lacim_core.networks.heads import gaussian
 
 
@@ -29,13 +30,13 @@ class _Branches(nn.Module):
         return latents + torch.cat([rho(part) for rho, part in zip(self.rhos, parts, strict=True)], -3)
 
 
-class LacimD(LatentMethod):
+class LacimD(Anchoring):
     """Each environment has a posterior over (s', z') ~ N(0, I), and maps ρ from there to the shared (s, z)."""
 
     name = "lacim-d"
     title = "LaCIM-d"
     summary = "The paper's model with a posterior and a prior for each environment."
-    options_type: ClassVar[type[Options]] = LatentOptions
+    options_type: ClassVar[type[Options]] = AnchoringOptions
     shares_s: ClassVar[bool] = False
 
     def __init__(self, spec: DataSpec, options: LatentOptions) -> None:
@@ -46,7 +47,8 @@ class LacimD(LatentMethod):
 
         self.s_branches = branches(options.s_dim, 1 if self.shares_s else len(spec.environments))
         self.z_branches = branches(options.z_dim, len(spec.environments))
-        self.decoder = self.networks.decoder(options.s_dim, options.z_dim)
+        self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim)
+        self.add_anchor()
 
     def posteriors(self, x: Tensor) -> Normal:
         hidden, count = self.encoder(x), len(self.spec.environments)
@@ -62,12 +64,18 @@ class LacimD(LatentMethod):
 
     def draw(self, batch: Samples, step: Step) -> tuple[Tensor, Tensor]:
         """A latent from each row's own environment, and its KL."""
+        return self._draw(batch, step)[:2]
+
+    def _draw(self, batch: Samples, step: Step) -> tuple[Tensor, Tensor, Tensor]:
+        """`draw`, and the latent that prediction would use."""
         self.let_z_draw_first(step)
         q = self.posteriors(batch.x)
-        return _own(self.to_shared(step.sample(q)), batch), _own(kl_to_unit(q), batch)
+        latent, kl = _own(self.to_shared(step.sample(q)), batch), _own(kl_to_unit(q, self.context_mean(batch)), batch)
+        with torch.no_grad():
+            return latent, kl, self.to_shared(q.loc).mean(0) if self.anchor else latent
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        return self.elbo(batch, *self.draw(batch, step))
+        return self.objective(batch, step, *self._draw(batch, step))
 
 
 def _own(values: Tensor, batch: Samples) -> Tensor:

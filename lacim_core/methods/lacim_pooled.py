@@ -19,7 +19,7 @@ class LacimPooled(LatentMethod):
     def __init__(self, spec: DataSpec, options: LatentOptions) -> None:
         super().__init__(spec, options)
         self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
-        self.decoder = self.networks.decoder(options.s_dim, options.z_dim)
+        self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim)
 
     def posteriors(self, x: Tensor) -> Normal:
         return gaussian(self.head(self.encoder(x))[None])

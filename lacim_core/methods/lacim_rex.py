@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from lacim_core.datasets.base import Samples
-from lacim_core.methods.base import LatentOptions, Step
+from lacim_core.methods.anchoring import AnchoringOptions
+from lacim_core.methods.base import Step
 from lacim_core.methods.groups import risk_variance
 from lacim_core.methods.lacim_d import LacimD
 from lacim_core.methods.penalised import PenaltyOptions
 
 
 @dataclass(frozen=True)
-class RexOptions(PenaltyOptions, LatentOptions):
+class RexOptions(PenaltyOptions, AnchoringOptions):
     pass
 
 
@@ -28,8 +29,8 @@ class LacimRex(LacimD):
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         options = self.options
-        latent, kl = self.draw(batch, step)
+        latent, kl, mean = self._draw(batch, step)
         weight, scale = options.weight_and_scale(step)
-        variance = risk_variance(self.label_loss(self.classify(latent), batch.y), self.membership(batch))
-        terms = self.elbo(batch, latent, kl)
+        variance = risk_variance(self.label_loss(self.classify(latent) + self.offset(batch), batch.y), self.membership(batch))
+        terms = self.objective(batch, step, latent, kl, mean)
         return terms | {"label": terms["label"] / scale, "penalty": options.label_weight * weight / scale * variance}

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.methods.base import Options, Step
+from lacim_core.methods.base import Options, Step, decoder_option
 from lacim_core.methods.erm import Erm
 from lacim_core.networks.heads import reverse_gradient
 from lacim_core.options import option
@@ -19,6 +19,7 @@ _BANDWIDTHS = (1.0, 5.0, 10.0)
 @dataclass(frozen=True)
 class MmdAaeOptions(Options):
     penalty_weight: float = option(1.0, "Penalty weight", "Weight of the method's own term.", high=1e6)
+    decoder: str = decoder_option()
     reconstruction_weight: float = option(0.01, "Reconstruction weight", "Weight of -log p(x|code).", high=1000)
     prior_weight: float = option(0.1, "Prior weight", "How strongly the code is pushed to a Laplace prior.", high=1000)
 
@@ -33,7 +34,7 @@ class MmdAae(Erm):
 
     def __init__(self, spec: DataSpec, options: MmdAaeOptions) -> None:
         super().__init__(spec, options)
-        self.decoder = self.networks.decoder(options.s_dim, 0)
+        self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, 0)
         self.adversary = self.networks.adversary(options.s_dim, 1)
 
     def adapt(self, train: Samples) -> Samples:

@@ -15,10 +15,15 @@ _DIGIT_RATES = {
 }
 _DIGIT_STEPS = round(80 * 3600 / 256)  # 80 epochs of the bundled training digits
 _DIGIT_VALUES = 3 * 28 * 28
+# The paper's search minimises a mean over a batch's values, so against our sum its weight decay is that much larger.
+_SEARCH_DECAY, _SEARCH_BATCH = 0.0002, 256
 
 
-def paper_preset(dataset: str, method: str, generative: bool) -> dict[str, Any]:
-    """Defaults for whichever of these options the method has. One that Table 13 omits takes its nearest relative's."""
+def paper_preset(dataset: str, method: str, generative: bool, values: int = _DIGIT_VALUES) -> dict[str, Any]:
+    """Defaults for whichever of these options the method has. One that Table 13 omits takes its nearest relative's.
+
+    `values` is the number of them in one input.
+    """
     common = {"network": "paper", "schedule": "constant"}
     if dataset == "simulation":  # section 7.8; AdamW with no decay is Adam
         return common | {
@@ -30,8 +35,9 @@ def paper_preset(dataset: str, method: str, generative: bool) -> dict[str, Any]:
         }
     rate, decay = _DIGIT_RATES.get(method, _DIGIT_RATES["lacim-ds" if generative else "erm"])
     # These rates suit a loss whose terms are means over pixels and dimensions, where ours are sums.
-    weights = {"reconstruction_weight": 1 / _DIGIT_VALUES, "kl_weight": 1 / 64, "z_kl_weight": 1 / 64}
+    weights = {"reconstruction_weight": 1 / values, "kl_weight": 1 / 64, "z_kl_weight": 1 / 64}
     weights |= {"invariance_weight": 1 / 64}
-    weights |= {"label_weight": 1, "swap_weight": 1, "environment_weight": 1}
+    weights |= {"label_weight": 1, "swap_weight": 1, "environment_weight": 1, "obedience_weight": 0.1}
+    weights |= {"search_decay": _SEARCH_DECAY * _SEARCH_BATCH * values}
     optimiser = {"optimiser": "sgd", "learning_rate": rate, "weight_decay": decay, "batch_size": 256}
     return common | weights | optimiser | {"steps": _DIGIT_STEPS, "s_dim": 32, "z_dim": 32}

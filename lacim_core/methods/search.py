@@ -11,7 +11,6 @@ from lacim_core.networks.decoders import Decoder
 
 STEPS = 50
 _LEARNING_RATE = 0.002
-_WEIGHT_DECAY = 0.0002
 _DRAWS = 3  # random starts from each posterior, besides its mean
 QUICK_STEPS, _QUICK_RATE, _QUICK_TOLERANCE = 3, 0.1, 0.002
 
@@ -30,7 +29,7 @@ def search(method: LatentMethod, x: Tensor, steps: int = STEPS) -> Search:
     with torch.no_grad():
         latent = _best_start(method, x)
     latent.requires_grad_()
-    optimiser = torch.optim.Adam([latent], lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
+    optimiser = torch.optim.Adam([latent], lr=_LEARNING_RATE, weight_decay=method.options.search_decay)
     path, losses = [], []
     with torch.enable_grad():
         for step in range(steps + 1):

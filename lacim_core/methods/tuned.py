@@ -23,12 +23,24 @@ TUNED: dict[str, dict[str, float]] = {
     "sda": _PLAIN,
 }
 
-# For heads on a frozen backbone, whatever the dataset. `benchmarks/tuning_pets.py` chose the rates and decays.
-ON_FEATURES: dict[str, float] = {"steps": 600, "batch_size": 64, "s_dim": 16, "z_dim": 8}
-ON_FEATURES |= {"reconstruction_weight": 1, "z_kl_weight": 9}
+# With the learned confounder, for every method that takes it and every shortcut.
+ANCHORED: dict[str, float] = {"learning_rate": 0.005, "weight_decay": 0.3, "margin": 0.4, "z_dim": 4}
+ANCHORED |= {"label_weight": 300, "kl_weight": 0.3, "swap_weight": 150, "invariance_weight": 3}
+
+# For every method's heads on a frozen backbone, whatever the dataset.
+ON_FEATURES: dict[str, float] = {"steps": 600, "batch_size": 64, "s_dim": 16, "z_dim": 8, "feature_noise": 2}
+ON_FEATURES |= {"learning_rate": 0.002, "weight_decay": 1, "reconstruction_weight": 1, "z_kl_weight": 9}
+# A head that is held back cannot follow an offset, so sampling does all the balancing.
+ANCHORED_ON_FEATURES: dict[str, float] = {"balance": 1, "margin": 0, "reconstruction_weight": 0.02, "z_kl_weight": 1}
+# As format 1 of recipes had them.
 TUNED_ON_FEATURES: dict[str, dict[str, float]] = {
     "erm": {"learning_rate": 0.005, "weight_decay": 0.01},
     "erm-adjusted": {"learning_rate": 0.0005, "weight_decay": 10},
     "groupdro": {"learning_rate": 0.0005, "weight_decay": 10},
     "lacim-anchored": {"learning_rate": 0.005, "weight_decay": 1},
+}
+
+# The linear model has a penalty of its own.
+ON_ANY_DATA: dict[str, dict[str, float]] = {
+    "linear": {"learning_rate": 0.05, "weight_decay": 0, "feature_noise": 0, "balance": 1, "margin": 0}
 }

@@ -1,7 +1,11 @@
-"""Frozen pretrained image networks, through timm. Their weights are never part of a saved model."""
+"""Frozen pretrained image networks, through timm or transformers. Their weights are never part of a saved model."""
 
+import hashlib
+import inspect
 import os
+import re
 import threading
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,20 +15,22 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lacim_core.errors import InputError
+from lacim_core.networks import hub
+from lacim_core.networks.hub import FOLDER_VARIABLE as FOLDER_VARIABLE
+from lacim_core.networks.hub import MissingBackbone as MissingBackbone
+from lacim_core.storage import read_json
 
+DEFAULT, FALLBACK = "dinov2-small", "resnet18"
 # Short names are pinned to one set of weights, since timm's own default for a name may change.
-ALIASES = {"resnet18": "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k"}
-NAME = r"[a-z][a-z0-9_]{2,60}(\.[a-z0-9_]{1,60})?"
-FOLDER_VARIABLE = "LACIM_BACKBONES"
+ALIASES = {DEFAULT: "facebook/dinov2-small", FALLBACK: "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k"}
+_TIMM_NAME = r"[a-z][a-z0-9_]{2,60}(\.[a-z0-9_]{1,60})?"
+_HUB_NAME = r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}"
+NAME = r"[^\0\n]{1,1000}"  # either of those, or a folder
 _LOADING = threading.Lock()
 
 
-class MissingBackbone(InputError):
-    """The weights are not on this machine and cannot be fetched."""
-
-
 class Backbone(nn.Module):
-    """(N, 3, H, W) in 0-1 to (N, width), each row with mean 0 and variance 1."""
+    """(N, 3, H, W) in 0-1 to (N, width), each row with mean 0 and variance 1. This one is timm's."""
 
     mean: Tensor
     spread: Tensor
@@ -34,13 +40,20 @@ class Backbone(nn.Module):
         self.name, self.network, settings = name, network, network.pretrained_cfg
         self.width: int = getattr(network, "head_hidden_size", network.num_features)
         self.fixed_size = settings["input_size"][1:] if settings.get("fixed_input_size") else None
-        self.register_buffer("mean", torch.tensor(settings["mean"]).view(3, 1, 1))
-        self.register_buffer("spread", torch.tensor(settings["std"]).view(3, 1, 1))
+        self._expect(settings["mean"], settings["std"])
+
+    def _expect(self, mean: Sequence[float], spread: Sequence[float]) -> None:
+        self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
+        self.register_buffer("spread", torch.tensor(spread).view(3, 1, 1))
+
+    @property
+    def has_cam_layer(self) -> bool:
+        return not self.fixed_size
 
     @property
     def cam_layer(self) -> nn.Module:
-        if self.fixed_size:
-            raise InputError(f"Grad-CAM needs a convolutional network, and {self.name} is not one")
+        if not self.has_cam_layer:
+            raise InputError("Grad-CAM needs a convolutional network of timm's, such as resnet18: choose another method")
         return self.network.get_submodule(self.network.feature_info[-1]["module"])
 
     def standardised(self, x: Tensor) -> Tensor:
@@ -52,14 +65,80 @@ class Backbone(nn.Module):
         return functional.layer_norm(self.network(self.standardised(x)), (self.width,))
 
 
+class TransformersBackbone(Backbone):
+    """Runs at the picture's own size, rounded to whole patches. It gives the class token, or else the mean."""
+
+    has_cam_layer = False
+
+    def __init__(self, name: str, network: Any, preprocessor: dict[str, Any]) -> None:
+        nn.Module.__init__(self)
+        self.name, self.network, self.fixed_size = name, getattr(network, "vision_model", network), None
+        self.patch: int = getattr(self.network.config, "patch_size", 1)
+        self.has_class_token = any(re.search("cls_token|class_embedding", key) for key in self.network.state_dict())
+        resizes = "interpolate_pos_encoding" in inspect.signature(self.network.forward).parameters
+        self.arguments = {"interpolate_pos_encoding": True} if resizes else {}
+        if preprocessor.get("do_normalize", True):
+            self._expect(preprocessor["image_mean"], preprocessor["image_std"])
+        else:
+            self._expect([0.0] * 3, [1.0] * 3)
+        with torch.no_grad():
+            self.width = self._pooled(torch.zeros(1, 3, 64, 64)).shape[1]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(self._pooled(x), (self.width,))
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        sides = tuple(max(round(side / self.patch), 1) * self.patch for side in x.shape[2:])
+        if sides != x.shape[2:]:
+            x = functional.interpolate(x, sides, mode="bilinear")
+        hidden = self.network(pixel_values=self.standardised(x), **self.arguments).last_hidden_state
+        if hidden.dim() == 4:
+            return hidden.mean((2, 3))
+        return hidden[:, 0] if self.has_class_token else hidden.mean(1)
+
+
+def recorded_name(name: str) -> str:
+    """As a recipe keeps it: a name as it is, and a folder by its absolute path."""
+    if name in ALIASES or re.fullmatch(_TIMM_NAME, name):
+        return name
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on an unknown user
+    if re.fullmatch(_HUB_NAME, name) and not (path / hub.CONFIG).is_file():
+        return name
+    if not path.is_absolute() and not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a long name
+        raise InputError(
+            f"option network: {name[:80]!r} is not compact, paper, {', '.join(ALIASES)}, a Hugging Face name or a folder"
+        )
+    return str(path.absolute())
+
+
+@cache
+def at_hand() -> str:
+    """The default backbone, unless it cannot be fetched and the fallback is on this machine."""
+    if hub.on_disk(ALIASES[DEFAULT], hub.WEIGHTS) or not hub.on_disk(f"timm/{ALIASES[FALLBACK]}", hub.WEIGHTS):
+        return DEFAULT
+    return DEFAULT if hub.can_fetch(ALIASES[DEFAULT]) else FALLBACK
+
+
 def load(name: str) -> Backbone:
-    """From the folder in `LACIM_BACKBONES`, else from the Hugging Face cache, else by a download."""
+    """By a short name, a name of timm's or of Hugging Face's, or a folder. Only safetensors are read, and no code."""
     with _LOADING:
-        return _load(ALIASES.get(name, name))
+        return _load(ALIASES.get(name, name).removeprefix("timm/"))
 
 
 @cache
 def _load(name: str) -> Backbone:
+    with torch.random.fork_rng(devices=[]):
+        if re.fullmatch(_HUB_NAME, name):
+            hub.fetch(name, hub.CONFIG), hub.fetch(name, hub.PREPROCESSOR)
+            backbone = _from_folder(name.replace("/", "--"), hub.fetch(name, hub.WEIGHTS).parent)
+        elif (folder := Path(name)).is_absolute() or (folder / hub.CONFIG).is_file():
+            backbone = _from_folder("", folder)
+        else:
+            backbone = _from_timm(name)
+    return backbone.requires_grad_(False).eval().to(memory_format=torch.channels_last)
+
+
+def _from_timm(name: str) -> Backbone:
     import timm
 
     if not timm.is_model(name.partition(".")[0]):
@@ -70,29 +149,44 @@ def _load(name: str) -> Backbone:
         raise InputError(f"option network: timm has no weights named {name}") from error
     if settings is None or not settings.hf_hub_id:
         raise InputError(f"option network: timm has no pretrained weights for {name}")
-    path = _weights(settings.hf_hub_id)
+    path = hub.fetch(settings.hf_hub_id, hub.WEIGHTS)
     try:
-        with torch.random.fork_rng(devices=[]):
-            network = timm.create_model(name, True, pretrained_cfg_overlay={"file": str(path)}, num_classes=0)
+        network = timm.create_model(name, True, pretrained_cfg_overlay={"file": str(path)}, num_classes=0)
     except Exception as error:  # safetensors and torch share no base class for a file that does not fit.
         raise InputError(f"{path} is damaged or is not {name}: fetch it again") from error
-    backbone = Backbone(name, network).requires_grad_(False).eval()
-    return backbone.to(memory_format=torch.channels_last)
+    return Backbone(name, network)
 
 
-def _weights(repository: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    file_name = f"{repository.partition('/')[2]}.safetensors"
-    if (folder := os.environ.get(FOLDER_VARIABLE)) and (path := Path(folder, file_name)).is_file():
-        return path
-    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
-        return Path(cached)
+def _from_folder(name: str, folder: Path) -> Backbone:
+    """Features are cached under the backbone's name, so a user's folder is named by the weights that it holds."""
+    if not (weights := folder / hub.WEIGHTS).is_file():
+        raise MissingBackbone(f"option network: {folder} is not a model's folder: it has no {hub.WEIGHTS}")
+    if not name:
+        with weights.open("rb") as file:
+            name = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    config = read_json(folder / hub.CONFIG)
     try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # The hub's client raises its transport's errors as well as its own.
-        raise MissingBackbone(
-            f"the pretrained network {repository} is not on this machine and could not be downloaded. Connect once, or "
-            f"save its model.safetensors from Hugging Face as {file_name} in a folder named by {FOLDER_VARIABLE}. "
-            "Stored results, the drawn datasets and network=compact work without it"
-        ) from error
+        if "architecture" in config:
+            import timm
+
+            overlay = config.get("pretrained_cfg", {}) | {"file": str(weights)}
+            return Backbone(name, timm.create_model(config["architecture"], True, None, overlay, num_classes=0))
+        return TransformersBackbone(name, _pretrained(folder), read_json(folder / hub.PREPROCESSOR))
+    except InputError:
+        raise
+    except Exception as error:  # Each architecture fails in its own way.
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"{folder} is damaged, or holds no network that takes images alone ({cause})") from error
+
+
+def _pretrained(folder: Path) -> nn.Module:
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()  # It would list the weights of a classifier that is not used.
+    network, report = transformers.AutoModel.from_pretrained(
+        folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+    )
+    if missing := sorted(key for key in report["missing_keys"] if not re.search("pooler|num_batches|mask_token", key)):
+        raise InputError(f"{folder / hub.WEIGHTS} does not fit its {hub.CONFIG}: it lacks {missing[0]}")
+    return network

@@ -127,11 +127,15 @@ class StencilDecoder(Decoder):
         return self.outside(z).sigmoid().view(-1, *self.shape).lerp(inside, self.stencil(s).sigmoid())
 
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
-        return _BernoulliNll.apply(self(s, z), x)
+        return bernoulli_nll(self(s, z), x)
 
     def lesson(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
         """What the stencil misses of a stroke would keep its old colour."""
         return self(s, other_z)
+
+
+def bernoulli_nll(mean: Tensor, x: Tensor) -> Tensor:
+    return _BernoulliNll.apply(mean, x)
 
 
 class _BernoulliNll(torch.autograd.Function):

@@ -5,9 +5,12 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from lacim_core.networks.decoders import Decoder, JointDecoder, Painter, StencilDecoder
+from lacim_core.networks.decoders import AdditiveDecoder, Decoder, JointDecoder, Painter, StencilDecoder
+from lacim_core.networks.film import FilmDecoder
 from lacim_core.networks.heads import mlp
 from lacim_core.networks.layers import LayeredDecoder
+
+DECODERS = ("joint", "film", "additive", "stencil", "layered", "scanner")
 
 
 class Encoder(nn.Module):
@@ -48,12 +51,30 @@ class Family(ABC):
     def painter(self, inputs: int, channels: int) -> Painter: ...
 
     def decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return JointDecoder(self.painter(s_dim + z_dim, self.shape[0]))
+        return self.joint_decoder(s_dim, z_dim)
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        if self.layered:
+        return self.decoder_named("layered" if self.layered else "stencil", s_dim, z_dim)
+
+    def decoder_named(self, form: str, s_dim: int, z_dim: int, anchored: bool = False) -> Decoder:
+        """One of `DECODERS` that suits this family, or for "auto" its own choice."""
+        if form == "auto":
+            return (self.anchored_decoder if anchored else self.decoder)(s_dim, z_dim)
+        if form == "film":
+            return self.film_decoder(s_dim, z_dim)
+        if form == "additive":
+            return AdditiveDecoder(s_dim, z_dim, self.shape[0])
+        if form == "stencil":
+            return StencilDecoder(self.painter(s_dim, 1), z_dim, self.shape)
+        if form == "layered":
             return LayeredDecoder(self.painter(s_dim, self.shape[0] + 1), z_dim, self.shape)
-        return StencilDecoder(self.painter(s_dim, 1), z_dim, self.shape)
+        return self.anchored_decoder(s_dim, z_dim) if form == "scanner" else self.joint_decoder(s_dim, z_dim)
+
+    def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        return JointDecoder(self.painter(s_dim + z_dim, self.shape[0]))
+
+    def film_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        return FilmDecoder(s_dim, z_dim, self.shape)
 
     def head(self, inputs: int, outputs: int) -> nn.Module:
         """From the encoder's features to a latent's parameters."""

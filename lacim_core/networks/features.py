@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from lacim_core.networks.decoders import AdditiveDecoder, Decoder, GaussianDecoder, Painter
+from lacim_core.networks.decoders import Decoder, GaussianDecoder, Painter
 from lacim_core.networks.family import Encoder, Family
 from lacim_core.networks.heads import mlp
 
@@ -14,8 +14,8 @@ class OnFeatures(Family):
     def painter(self, inputs: int, channels: int) -> Painter:
         return Painter(mlp(inputs, channels, hidden=128), (channels,))
 
-    def decoder(self, s_dim: int, z_dim: int) -> Decoder:
+    def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return GaussianDecoder(self.painter(s_dim + z_dim, self.shape[0]), log_scale=-0.5)
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return AdditiveDecoder(s_dim, z_dim, self.shape[0])
+        return self.decoder_named("additive", s_dim, z_dim)

@@ -23,7 +23,7 @@ class PaperVectors(Family):
     def painter(self, inputs: int, channels: int) -> Painter:
         return Painter(self.classifier(inputs, channels, generative=True), (channels,))
 
-    def decoder(self, s_dim: int, z_dim: int) -> Decoder:
+    def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return GaussianDecoder(self.painter(s_dim + z_dim, self.shape[0]))
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:

@@ -45,6 +45,15 @@ def read_label_map(path: Path) -> np.ndarray:
         return np.array(image.getchannel(0))
 
 
+def longer_side(path: Path) -> int | None:
+    """From the file's header alone. None if it is no picture."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_readable_formats()) as image:
+            return max(image.size)
+    except Exception:  # as in `decode_picture`, which will say what is wrong
+        return None
+
+
 def _content(path: str | os.PathLike[str]) -> bytes:
     name = os.fspath(path)
     if Path(path).is_dir():

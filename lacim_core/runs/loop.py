@@ -49,6 +49,11 @@ def _resident(train: Samples, device: torch.device) -> Samples:
     return replace(train.loaded(), mask=None).to(device)
 
 
+def _feature_noise(train: Samples, amount: float) -> Tensor:
+    """The spread of the noise on each feature. Its effect on a linear head is that of a fixed ridge penalty."""
+    return amount * math.sqrt(1000 / len(train)) * train.x.std(0)
+
+
 class Trainer:
     """Steps a method. Each step's random numbers and rate follow from the seed and the step's number alone,
     so the weights and the optimiser are all the state that resuming needs."""
@@ -68,6 +73,8 @@ class Trainer:
             splits = self.train, dataset.train, dataset.validation, dataset.test
             self.train, *rest = (embedded(backbone, split, device) for split in splits)
             self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
+        self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
+        self._noise = _feature_noise(self.train, self.options.feature_noise).to(device) if backbone else None
         self.method = channels_last(method.to(device))
         rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
         self.optimiser = _OPTIMISERS[self.options.optimiser](method.parameters(), **rates)
@@ -121,6 +128,9 @@ class Trainer:
         batch = replace(self._rows[rows].loaded(), mask=None).to(self.device)
         if self._augmented:
             batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator))
+        elif self._noise is not None and self.options.feature_noise:
+            noise = sent(torch.randn(batch.x.shape, generator=step.generator), self.device)
+            batch = replace(batch, x=batch.x + self._noise * noise)
         if not self.method.training:
             self.method.train()
         terms = self.method.losses(batch, step)

@@ -1,0 +1,55 @@
+"""A shallow network that sees what an image holds but hardly where, and so learns a shortcut before the subject."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from lacim_core.networks.family import batch_norm, convolution
+
+_WIDTHS = (16, 24, 32)
+_MOST_VALUES = {2: 64**2, 3: 16**3}  # for each channel, by the number of axes
+
+
+class Scout(nn.Module):
+    """Describes (N, *shape) at three depths, by the mean and the largest value of each filter, and classifies each."""
+
+    COLUMNS = tuple(slice(2 * sum(_WIDTHS[:i]), 2 * sum(_WIDTHS[: i + 1])) for i in range(3))  # of the depths, joined
+
+    def __init__(self, shape: tuple[int, ...], outputs: int) -> None:
+        super().__init__()
+        axes, (first, second, third) = len(shape) - 1, _WIDTHS
+        self.factor = math.ceil((math.prod(shape[1:]) / _MOST_VALUES[axes]) ** (1 / axes) - 1e-6)
+        side = max(shape[1:]) // self.factor
+        halve = (nn.MaxPool2d, nn.MaxPool3d)[axes - 2](2, ceil_mode=True)
+        self.stages = nn.ModuleList(
+            [
+                nn.Sequential(convolution(axes, shape[0], first, 9 - 2 * axes, stride=1 + (side > 40)), nn.ReLU()),
+                nn.Sequential(halve, convolution(axes, first, second, 3, 2), batch_norm(axes, second), nn.ReLU()),
+                nn.Sequential(convolution(axes, second, third, 3), batch_norm(axes, third), nn.ReLU()),
+            ]
+        )
+        self.heads = nn.ModuleList(
+            nn.Sequential(nn.BatchNorm1d(2 * width, affine=False), nn.Linear(2 * width, outputs)) for width in _WIDTHS
+        )
+
+    def describe(self, x: Tensor) -> list[Tensor]:
+        x, descriptions = shrunk(x, self.factor), []
+        x = x.contiguous(memory_format=torch.channels_last if x.dim() == 4 else torch.channels_last_3d)
+        largest = functional.max_pool2d if x.dim() == 4 else functional.max_pool3d
+        for stage in self.stages:
+            x = stage(x)
+            descriptions.append(torch.cat([x.flatten(2).mean(2), largest(x, x.shape[2:]).flatten(1)], 1))
+        return descriptions
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(depths, N, outputs)."""
+        return torch.stack([head(values) for head, values in zip(self.heads, self.describe(x), strict=True)])
+
+
+def shrunk(x: Tensor, factor: int) -> Tensor:
+    """Images or volumes, averaged over blocks of `factor` a side."""
+    if factor <= 1:
+        return x
+    return (functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d)(x, factor, ceil_mode=True)
