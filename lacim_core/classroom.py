@@ -19,7 +19,12 @@ MAX_UPLOAD_BYTES = 200_000_000  # for each browser
 MAX_HOME_BYTES = 10_000_000_000
 MIN_FREE_BYTES = 500_000_000
 MOST = {"steps": 3000, "batch_size": 256, "s_dim": 64, "z_dim": 64, "image_size": 160, "size": 10_000}
-ONLY = {"network": ("compact", "dinov2-small", "resnet18"), "source": ("bundled",), "grid": ("48",), "backgrounds": ("",)}
+ONLY = {
+    "network": ("compact", "dinov2-small", "resnet18"),
+    "source": ("bundled",),
+    "grid": ("48",),
+    "backgrounds": ("",),
+}
 
 
 def passcode() -> str:

@@ -47,7 +47,9 @@ def method_values(
         tuned.ANCHORED_ON_FEATURES if on_features and anchored else {},
         tuned.ON_ANY_DATA.get(method.name, {}),
         paper_preset(source.name, method.name, generative, source.input_values) if preset == "paper" else {},
-        {"feature_noise": 0, **tuned.TUNED_ON_FEATURES.get(method.name, {})} if on_features and recipe_format == 1 else {},
+        {"feature_noise": 0, **tuned.TUNED_ON_FEATURES.get(method.name, {})}
+        if on_features and recipe_format == 1
+        else {},
         given,
         {"network": network},
     )

@@ -1,8 +1,10 @@
 """A recipe checked against the datasets and methods that exist, with its defaults filled in."""
 
 import shlex
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from lacim_core import classroom, options
 from lacim_core.datasets import SOURCES
@@ -41,7 +43,9 @@ class Plan:
             if known[name].is_path and known[name].parse(name, value):
                 given[name] = str(Path(str(value)).expanduser().absolute())
         data = None if recipe.data is None else Path(recipe.data).expanduser().absolute()
-        source = source_type(options.build(source_type.options_type, {**source_type.defaults_for(data, given), **given}))
+        source = source_type(
+            options.build(source_type.options_type, {**source_type.defaults_for(data, given), **given})
+        )
         values = method_values(source, method_type, given, preset, recipe.format)
         method_options = options.build(method_type.options_type, values)
         complete = replace(
@@ -76,12 +80,17 @@ class Plan:
     def changes(self) -> dict[str, str]:
         """What to type after `--set` to get this recipe from today's defaults."""
         declared = options.declared(type(self.source.options)) | options.declared(type(self.method_options))
-        values, given = self.recipe.options, {}
+        values = self.recipe.options
+        given: dict[str, Any] = {}
         # Each of these may move the defaults of those after it.
         for names in (options.declared(type(self.source.options)), ("sampling",), ("network", "anchor"), declared):
             usual = Plan.of(replace(self.recipe, options=given)).recipe.options
             given |= {name: values[name] for name in names if values.get(name) != usual.get(name)}
-        return {name: options.as_text(option.parse(name, given[name]), option.separators) for name, option in declared.items() if name in given}
+        return {
+            name: options.as_text(option.parse(name, given[name]), option.separators)
+            for name, option in declared.items()
+            if name in given
+        }
 
     @property
     def title(self) -> str:
@@ -100,3 +109,21 @@ class Plan:
         for name, text in self.changes().items():
             words += ["--set", f"{name}={text}"]
         return shlex.join(words)
+
+
+def shared_out(pairs: Iterable[tuple[str, str]], given: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, Any]]:
+    """Give each pair of dataset and method those options that it has, so that one set can serve a method and its
+    baselines. A choice goes only to those that offer it. What none of them takes is refused."""
+    takes = {}
+    for dataset, method in pairs:
+        if dataset not in SOURCES or method not in METHODS:
+            Plan.of(Recipe(dataset, method))  # refuses the name
+        own = options.declared(SOURCES[dataset].options_type) | options.declared(METHODS[method].options_type)
+        takes[dataset, method] = own | {"preset": PRESET}
+    shares: dict[tuple[str, str], dict[str, Any]] = {pair: {} for pair in takes}
+    for name, value in given.items():
+        if not (having := [pair for pair, known in takes.items() if name in known]):
+            raise unknown("option", name, dict.fromkeys(name for known in takes.values() for name in known))
+        for pair in [pair for pair in having if value in takes[pair][name].choices] or having:
+            shares[pair][name] = value
+    return shares

@@ -51,7 +51,19 @@ class Recipe:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let `copy` and process pools handle a recipe, which its read-only mapping would prevent."""
-        return partial(Recipe, format=self.format), (self.dataset, self.method, self.seed, dict(self.options), self.data)
+        return partial(Recipe, format=self.format), (
+            self.dataset,
+            self.method,
+            self.seed,
+            dict(self.options),
+            self.data,
+        )
+
+    @property
+    def method_name(self) -> str:
+        """For lists: the method, with its anchor if it has one."""
+        anchor = self.options.get("anchor", "none")
+        return self.method if anchor == "none" else f"{self.method} ({anchor})"
 
     def to_json(self) -> dict[str, Any]:
         document = {"format": self.format, "dataset": self.dataset, "method": self.method, "seed": self.seed}

@@ -88,7 +88,7 @@ def report(scan: Prepared, findings: Sequence[Finding], how: str, atlas: regions
         )
         totals = regions.totals(finding.values, atlas or regions.landmarks())[:10]
         parts += [
-            f"<h2>{escape(model.method.title)}</h2>",
+            f"<h2>{escape(model.plan.title)}</h2>",
             *(_warning(f"{warning[0].upper()}{warning[1:]}.") for warning in row["warnings"]),
             _table(("Class", "Probability"), ((name, f"{p:.0%}") for name, p in row["probabilities"].items())),
             f'<p><img alt="Three planes of the map" src="data:image/png;base64,{picture.decode()}"></p>',

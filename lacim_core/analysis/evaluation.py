@@ -31,6 +31,7 @@ def evaluate(
     result: dict[str, Any] = {
         "dataset": recipe.dataset,
         "method": recipe.method,
+        "title": model.plan.title,
         "seed": recipe.seed,
         "selection": model.plan.method_options.selection,
         "validation": summarise(model.over(dataset.validation, model.logits), dataset.validation, dataset.spec),

@@ -113,5 +113,6 @@ def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tu
     assert isinstance(method, AttributeMethod)
     prior = method.prior(torch.tensor([ds]))
     noise = torch.randn(count, prior.loc.shape[1], generator=torch.Generator().manual_seed(seed))
-    s, z = method.split(prior.loc + prior.scale * noise)
+    contexts = getattr(method, "typical_means", torch.zeros_like(prior.loc))  # An anchor adds each context's mean.
+    s, z = method.split(prior.loc + contexts[torch.arange(count) % len(contexts)] + prior.scale * noise)
     return model.decode(s, z), method.classify(torch.cat([s, z], 1)).softmax(1)

@@ -50,20 +50,31 @@ def summarise(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, An
     """Everything that is reported of one split. A group is a pair of label and context."""
     summary = measure_of(outputs, samples)
     if spec.classes:
-        summary |= _by_class(outputs.argmax(1) == samples.y, samples, spec)
+        summary |= _by_class(outputs, samples, spec) | _by_group(outputs.argmax(1) == samples.y, samples, spec)
         if len(spec.classes) <= _MOST_IN_CONFUSION:
             summary["confusion"] = _confusion(outputs.argmax(1), samples, len(spec.classes))
     if samples.environment.min() >= 0:
         summary["environments"] = [
-            {"name": name} | measure_of(outputs[rows], samples[rows])
+            {"name": name}
+            | measure_of(outputs[rows], samples[rows])
+            | (_by_class(outputs[rows], samples[rows], spec) if 0 < len(spec.classes) <= _MOST_IN_CONFUSION else {})
             for index, name in enumerate(spec.environments)
             if (rows := samples.environment == index).any()
         ]
     return summary
 
 
-def _by_class(hits: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
-    labels = samples.y.unique().tolist()
+def auroc(values: Tensor, positive: Tensor, weight: Tensor) -> float:
+    """The weighted chance that a positive row has a higher value than a negative one. A tie counts half."""
+    rank, weight = values.unique(return_inverse=True)[1], weight.double()
+    positives, negatives = rank.bincount(weight * positive), rank.bincount(weight * ~positive)
+    return float(
+        positives @ (negatives.cumsum(0) - negatives / 2) / (positives.sum() * negatives.sum()).clamp_min(1e-30)
+    )
+
+
+def _by_class(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
+    labels, hits = samples.y.unique().tolist(), outputs.argmax(1) == samples.y
     classes = [{"label": spec.classes[y]} | score(hits[samples.y == y], samples[samples.y == y]) for y in labels]
     shares = torch.bincount(samples.y, samples.weight.double()) / samples.weight.double().sum()
     summary: dict[str, Any] = {
@@ -72,15 +83,22 @@ def _by_class(hits: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
         "majority_accuracy": float(shares.max()),
         "classes": classes,
     }
-    if samples.context is not None and spec.contexts:
-        summary["groups"] = [
-            {"label": spec.classes[label], "context": name} | score(hits[rows], samples[rows], weighted=False)
-            for label in labels
-            for context, name in enumerate(spec.contexts)
-            if (rows := (samples.y == label) & (samples.context == context)).any()
-        ]
-        summary["worst_group_accuracy"] = worst_group(summary)["accuracy"]
+    if len(labels) > 1:  # each class against the rest
+        chances = outputs.double().log_softmax(1)
+        summary["auroc"] = float(np.mean([auroc(chances[:, y], samples.y == y, samples.weight) for y in labels]))
     return summary
+
+
+def _by_group(hits: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
+    if samples.context is None or not spec.contexts:
+        return {}
+    groups = [
+        {"label": spec.classes[label], "context": name} | score(hits[rows], samples[rows], weighted=False)
+        for label in samples.y.unique().tolist()
+        for context, name in enumerate(spec.contexts)
+        if (rows := (samples.y == label) & (samples.context == context)).any()
+    ]
+    return {"groups": groups, "worst_group_accuracy": min(group["accuracy"] for group in groups)}
 
 
 def _confusion(answers: Tensor, samples: Samples, classes: int) -> list[list[float]]:

@@ -15,19 +15,74 @@ def in_words(score: dict[str, Any]) -> str:
     return f"{score['accuracy']:.1%} ({low:.1%} to {high:.1%})"
 
 
+_STATUS = {
+    "found": "Shortcut found",
+    "suspected": "Shortcut suspected",
+    "none": "No shortcut seen",
+    "untestable": "Shortcuts could not be tested for",
+}
+_DIFFERS = "An easy rule for the label is right more often in one environment than in another"
+_REASONS = {
+    ("found", ""): f"{_DIFFERS}, and where it fails the rest of the input still tells the label.",
+    ("suspected", "look"): f"{_DIFFERS}. But the environments also look different, so some may just be harder to read.",
+    (
+        "suspected",
+        "labels",
+    ): f"{_DIFFERS}. But nothing else was seen to tell the label where it fails, so the cause may be worse labels.",
+    ("suspected", "chance"): f"{_DIFFERS}. But with so few exceptions, that may be chance.",
+    ("none", ""): "No easy rule for the label is right more often in one environment than in another. A shortcut that "
+    "is equally strong in all of them would not show.",
+    ("untestable", "one environment"): "There is only one training environment, so there is nothing to compare.",
+    (
+        "untestable",
+        "too few",
+    ): "No class has five inputs in each of two environments, so there is too little to compare.",
+}
+
+
+def shortcut_status(result: dict[str, Any]) -> tuple[str, str]:
+    """The status and its reason. Results of the first release had only a test that other causes also trip."""
+    shortcut = result["shortcut"]
+    if "status" in shortcut:
+        return shortcut["status"], shortcut["reason"]
+    return ("suspected", "unchecked") if shortcut["view"] else ("none", "")
+
+
+def shortcut_heading(result: dict[str, Any]) -> str:
+    return _STATUS[shortcut_status(result)[0]]
+
+
 def shortcut_in_words(result: dict[str, Any]) -> str:
     """What comparing the environments revealed, for the methods that look; otherwise nothing."""
     if (shortcut := result.get("shortcut")) is None:
         return ""
-    if (view := shortcut["view"]) is None:
-        found = "None: no weak view relates to the label differently from one environment to another."
-    else:
-        p = shortcut["p_values"][view]
-        sure = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
-        found = f"The {view} view: its relation to the label differs between the environments ({sure})."
+    rules = shortcut.get("rules", [])
+    words = [_REASONS.get(shortcut_status(result), f"{_DIFFERS}. Other causes of that were not checked.")]
+    if len(rules) > 1:
+        words.append(f"There are {len(rules)} such rules.")
+    if shortcut["view"] and shortcut["anchor"] != "learned":
+        words.append(f"It is seen in the {shortcut['view']} view.")
     if shortcut["anchor"] == "recorded":
-        return f"{found} Training used the recorded context."
-    return f"{found} Training used {'no context' if view is None else 'that view, and no context labels'}."
+        words.append("Training used the recorded context.")
+    elif any(rule["used"] for rule in rules) if shortcut["anchor"] == "learned" else shortcut["view"]:
+        words.append("Training discounted it, with no context labels.")
+    else:
+        words.append("Training discounted nothing.")
+    return " ".join(words)
+
+
+def crossval_rows(summary: dict[str, Any]) -> list[list[str]]:
+    """A heading, then a row for each thing that was held out, the mean and the worst. Each method has a column."""
+    methods = summary["methods"].values()
+    cells = [{fold["held_out"]: in_words(balanced(fold)) for fold in method["folds"]} for method in methods]
+    names = dict.fromkeys(name for column in sorted(cells, key=len, reverse=True) for name in column)
+    rows = [["Held out", *(method["title"] for method in methods)]]
+    rows += [[name, *(column.get(name, "") for column in cells)] for name in names]
+    for title, key, ends in (("Mean", "mean", "interval"), ("Worst", "worst", "worst_interval")):
+        rows.append(
+            [title, *(in_words({"accuracy": m[key], "interval": m[ends]}) if key in m else "" for m in methods)]
+        )
+    return rows
 
 
 def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
@@ -39,12 +94,22 @@ def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
     ]
     if "test_at_last_step" in result:
         rows.append(("Test without the oracle", in_words(result["test_at_last_step"])))
+    if "auroc" in test:
+        rows += [("Balanced accuracy", in_words(balanced(test))), ("AUROC", f"{test['auroc']:.3f}")]
+    cells = [
+        (row, place["name"])
+        for place in result["validation"].get("environments", ())
+        for row in place.get("classes", ())
+    ]
+    if cells:
+        row, name = min(cells, key=lambda cell: cell[0]["accuracy"])
+        rows.append(("Worst class in validation", f"{in_words(row)}: {row['label']} in {name}, of {row['count']:,}"))
     if "groups" in test:
         worst = worst_group(test)
         rows.append(("Worst test group", f"{in_words(worst)}: {worst['label']}, {worst['context']}"))
         rows.append(("Majority class", f"{test['majority_accuracy']:.1%}"))
     if seen := result.get("anatomy"):
-        rows.append(("Balanced accuracy", in_words(balanced(test))))
+        rows += [] if "auroc" in test else [("Balanced accuracy", in_words(balanced(test)))]
         rows.append(("Balanced, from attributes alone", in_words(balanced(result["attributes_only"]))))
         places = {"in the true region": seen.get("true_region_density"), "at the ventricles": seen["ventricle_density"]}
         rows += [
@@ -69,19 +134,19 @@ def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
         pooled, within, index = (latents[key] for key in (f"mcc_{space}", f"mcc_{space}_within", f"index_mcc_{space}"))
         rows.append((f"MCC of {space.upper()}", f"{pooled:.2f} pooled (index alone: {index:.2f}), {within:.2f} within"))
     if found := shortcut_in_words(result):
-        rows.append(("Shortcut found", found))
+        rows.append((shortcut_heading(result), found))
     if "augmentation" in result:
         rows.append(("Augmentation chosen", result["augmentation"]))
     return rows + [("Note", note) for note in result.get("notes", ())]
 
 
 def model_card(model: Model) -> str:
-    recipe, method, spec = model.recipe, model.method, model.spec
+    recipe, spec = model.recipe, model.spec
     task = f"one of {', '.join(spec.classes)}" if spec.classes else " and ".join(spec.targets)
     lines = [
-        f"# {method.title}: {model.source.title.lower()}",
+        f"# {model.plan.title}: {model.source.title.lower()}",
         "",
-        f"`{recipe.method}`, seed {recipe.seed}. {method.summary}",
+        f"`{recipe.method}`, seed {recipe.seed}. {model.plan.summary}",
         "",
         f"It predicts {task} from {' × '.join(map(str, spec.shape))} values. It is for research and teaching, "
         + (
@@ -91,7 +156,7 @@ def model_card(model: Model) -> str:
         ),
         "",
         f"Trained on {model.source.credit}."
-        + (f" It is only a head, and needs timm's `{recipe.options['network']}` weights." if spec.features else ""),
+        + (f" It is only a head, and needs the weights of `{recipe.options['network']}`." if spec.features else ""),
         "",
         "## Result",
         "",

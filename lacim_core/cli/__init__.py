@@ -13,6 +13,7 @@ from lacim_core.cli.parser import build_parser
 from lacim_core.errors import InputError, TrainingError
 
 _MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection"}
+_MODULES |= {"crossval": "crossvalidation"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

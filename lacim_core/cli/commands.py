@@ -22,9 +22,12 @@ def models(arguments: Namespace) -> Output:
         recipe, test = entry.recipe, entry.result.get("test", {})
         score = {name: test[name] for name in ("accuracy", "r2") if name in test}
         about = {"name": entry.name, "dataset": recipe.dataset, "method": recipe.method, "seed": recipe.seed}
+        about |= {"anchor": recipe.options["anchor"]} if "anchor" in recipe.options else {}
         rows.append(about | {"pretrained": entry.pretrained, "path": str(entry.folder), "test": score})
         shown = "".join(f"R² {value:.2f}" if name == "r2" else f"{value:.1%}" for name, value in score.items())
-        lines.append((entry.name, recipe.dataset, recipe.method, shown, "pretrained" if entry.pretrained else "saved"))
+        lines.append(
+            (entry.name, recipe.dataset, recipe.method_name, shown, "pretrained" if entry.pretrained else "saved")
+        )
     return Output(rows, table(lines), problems)
 
 
@@ -61,7 +64,7 @@ def train(arguments: Namespace) -> Output:
     reuse_freed_memory()
     with redirect_stdout(sys.stderr):  # A download prints its progress.
         model = training.train(recipe, out, arguments.device, report)
-    return replace(_result(model.result), notes=[f"the model is in {out}"])
+    return replace(_result({"title": model.plan.title} | model.result), notes=[f"the model is in {out}"])
 
 
 def evaluate(arguments: Namespace) -> Output:
@@ -127,5 +130,5 @@ def _recipe(arguments: Namespace) -> Recipe:
 def _result(result: dict[str, Any]) -> Output:
     from lacim_core.analysis.report import result_rows
 
-    heading = f"{result['method']} on {result['dataset']}, seed {result['seed']}"
+    heading = f"{result['method']} on {result['dataset']}, seed {result['seed']}: {result['title']}"
     return Output(result, f"{heading}\n{table(result_rows(result))}")

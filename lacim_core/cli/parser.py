@@ -46,6 +46,18 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--recipe", metavar="FILE", help="start from the recipe in a model.json or run.json")
     train.add_argument("--out", metavar="DIR", help="default: a new run under LACIM_HOME, which the app lists")
 
+    crossval = command("crossval", "Hold out each environment, or each fold of subjects, in turn.", model=False)
+    crossval.add_argument("--dataset", default="images", help="images (the default) or mri")
+    crossval.add_argument("--data", required=True, metavar="PATH", help="the dataset's folder or table")
+    crossval.add_argument("--method", nargs="+", action="extend", metavar="METHOD", help="default: linear lacim-d")
+    crossval.add_argument(
+        "--by", choices=("environment", "subject"), default="environment", help="default: environment"
+    )
+    crossval.add_argument("--folds", type=_count, default=5, metavar="N", help="with --by subject; default: 5")
+    crossval.add_argument("--seed", type=int, default=0, help="default: 0")
+    crossval.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    settable(crossval, "goes to each method that has it; see `lacim options`")
+
     evaluate = command("evaluate", "Measure a model again.")
     evaluate.add_argument("--data", metavar="PATH", help="the dataset's folder, in place of the recipe's")
     settable(evaluate, "change an option of the dataset, such as test_agreement or backgrounds")

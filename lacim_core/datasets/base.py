@@ -246,6 +246,16 @@ class Source(ABC):
         return x
 
 
+class OwnData(Source):
+    """The user's own files. Its options `test_environment` and `test_fold` choose what is held out."""
+
+    reads_data = own_data = True
+
+    @abstractmethod
+    def environments(self, data: Path | None) -> tuple[str, ...]:
+        """What `test_environment` may name."""
+
+
 class Swappable(Source):
     """A dataset whose context can be changed in the pixels."""
 

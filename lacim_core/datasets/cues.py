@@ -175,7 +175,9 @@ class Tag(Layer):
 
     def _find(self, x: Tensor) -> Tensor:
         grey, ring = x.mean(1, keepdim=True), sent(self.ring, x.device)
-        error = 16 * functional.avg_pool2d(grey.square(), 4, 1) - 2 * functional.conv2d(grey, ring) + ring.square().sum()
+        error = (
+            16 * functional.avg_pool2d(grey.square(), 4, 1) - 2 * functional.conv2d(grey, ring) + ring.square().sum()
+        )
         least, position = error.flatten(1).min(1)
         return self._mark(position, least < 0.3)
 

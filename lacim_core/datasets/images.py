@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from lacim_core.datasets import resampling, splits
-from lacim_core.datasets.base import Dataset, DataSpec, Preset, Samples
+from lacim_core.datasets.base import Dataset, DataSpec, OwnData, Preset, Samples
 from lacim_core.datasets.library import Library, usual_side
 from lacim_core.datasets.photos import Photos
 from lacim_core.datasets.priors import PriorOptions, Priors, flip_labels, usual_context
@@ -39,6 +39,7 @@ class ImageOptions(PriorOptions):
         kind=str,
         pattern=TEXT,
     )
+    test_fold: str = splits.fold_option()
     sampling: str = option(
         "auto",
         "Environments from contexts",
@@ -55,13 +56,12 @@ class ImageOptions(PriorOptions):
     )
 
 
-class Images(Photos):
+class Images(Photos, OwnData):
     name = "images"
     title = "Your images"
     credit = "the user's own pictures"
     options_type = ImageOptions
-    reads_data = own_data = True
-    variant_options = ("layout", "test_environment", "sampling", "image_size")
+    variant_options = ("layout", "test_environment", "test_fold", "sampling", "image_size")
     presets = (
         Preset("Moderate shortcut", "Most training pictures have their class's usual context.", {}),
         Preset("Strong shortcut", "Three in 100 training pictures break the rule.", {"agreement": "0.99,0.95"}),
@@ -86,6 +86,9 @@ class Images(Photos):
         if data is None:
             raise MissingData("the images dataset needs your pictures: give a folder, a zip file or a manifest as data")
         return Library.open(data, self.side, self.options.layout)
+
+    def environments(self, data: Path | None) -> tuple[str, ...]:
+        return _names("environments", [item.environment for item in self.library(data).items], MAX_GROUPS)
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         """A row's key is its picture's place in the library."""
@@ -156,7 +159,11 @@ class _Builder:
             if len(self.places) < 2:
                 raise InputError("option test_environment: the data has no environments to choose from")
             raise unknown("test_environment", chosen, self.places)
-        if not chosen and "test" in self.given:
+        if fold := self.options.test_fold:
+            strata = cell * len(self.places) + splits.codes(self.place.tolist())
+            test = splits.in_fold(np.ones(len(cell), bool), self.subject, strata, fold, chosen)
+            self.notes.append(f"The test set is fold {fold} of the subjects, so it cannot expose a shortcut.")
+        elif not chosen and "test" in self.given:
             test = self.given == "test"
         elif len(self.places) > 1 and (chosen or not self.sampled):
             chosen = chosen or next((p for p in self.places if p.casefold() == "test"), self.places[-1])

@@ -1,6 +1,8 @@
 """The user's own T1 scans, with labels, environments and attributes from their tables."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.datasets import binning, splits
-from lacim_core.datasets.base import Dataset, DataSpec, Prepared, Preset, Samples
+from lacim_core.datasets.base import Dataset, DataSpec, OwnData, Prepared, Preset, Samples
 from lacim_core.datasets.brains import BrainOptions, Brains, PreparedScan, scanned
 from lacim_core.datasets.priors import MAX_ENVIRONMENTS, Priors, Sampler
 from lacim_core.datasets.store import Store
@@ -42,6 +44,7 @@ class MriOptions(BrainOptions):
         "age", "Shift", "The column that makes the environments. A measured one is cut into low, middle and high."
     )
     test_environment: str = _text("", "Test environment", "The group of that column to hold out. By default the last.")
+    test_fold: str = splits.fold_option()
     environments: str = _text(
         "", "Training environments", "Another column to divide the training scans by, as a shift in sex needs."
     )
@@ -62,15 +65,14 @@ class MriOptions(BrainOptions):
     columns: str = _text("", "Columns", "Headings that were not recognised, such as subject=Patient,diagnosis=Status.")
 
 
-class Mri(Brains):
+class Mri(Brains, OwnData):
     name = "mri"
     title = "Your brain scans"
     credit = "the user's own scans. For research and teaching, not for diagnosis"
     options_type = MriOptions
-    reads_data = own_data = True
     variant_options = (
         *("grid", "label", "label_cuts", "shift", "test_environment", "environments", "context"),
-        *("scanner_effect", "flagged", "exclude", "columns"),
+        *("scanner_effect", "flagged", "exclude", "columns", "test_fold"),
     )
     presets = (Preset("Your cohort", "The label, shift and scans that are chosen on the Data page.", {}),)
 
@@ -101,10 +103,21 @@ class Mri(Brains):
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         """`scan_of` turns a row's key into its scan's place in the study."""
-        try:
+        with _without_identifiers():
             return _Builder(self.study(data), self).dataset(seed)
-        except InputError as error:  # A run saves its message.
-            raise type(error)(identifiers.scrubbed(str(error))) from None
+
+    def environments(self, data: Path | None) -> tuple[str, ...]:
+        with _without_identifiers():
+            return () if self.crossed else _Builder(self.study(data), self).groups("shift")[0]
+
+
+@contextmanager
+def _without_identifiers() -> Iterator[None]:
+    """A run saves its error's message."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(identifiers.scrubbed(str(error))) from None
 
 
 def scan_of(key: Tensor) -> Tensor:
@@ -174,7 +187,7 @@ class _Builder:
             raise InputError(f"option label: {self.label} has {len(names)} values, and the limit is {MAX_CLASSES}")
         return names, y
 
-    def _groups(self, option: str, keep: str = "") -> tuple[tuple[str, ...], np.ndarray]:
+    def groups(self, option: str, keep: str = "") -> tuple[tuple[str, ...], np.ndarray]:
         """The column that an option names, as groups. Rare values share one, and so do missing ones."""
         column = self.cohort.resolve(getattr(self.options, option), option)
         if column == self.label:
@@ -204,20 +217,27 @@ class _Builder:
             raise InputError(f"{self.used.sum()} usable scans are too few to train on two classes and hold some out")
         return free & ~validation, validation
 
+    def _fold(self, cell: np.ndarray) -> np.ndarray:
+        self.notes.append(f"The test set is fold {self.options.test_fold} of the subjects.")
+        return splits.in_fold(self.used, self.subject, cell, self.options.test_fold, self.options.test_environment)
+
     def _shifted(self) -> tuple[tuple[str, ...], tuple[str, ...], list[Samples]]:
-        names, group = self._groups("shift", self.options.test_environment)
-        if len(names) < 2:
+        names, group = self.groups("shift", self.options.test_environment)
+        if self.options.test_fold:
+            test = self._fold(self.y * len(names) + group)
+        elif len(names) < 2:
             raise InputError(f"option shift: every scan falls in one group of {self.options.shift}; choose another")
-        if (chosen := self.options.test_environment or names[-1]) not in names:
+        elif (chosen := self.options.test_environment or names[-1]) not in names:
             raise unknown("test_environment", chosen, names)
-        test = self.used & (group == names.index(chosen))
-        self.notes.append(f"The test set is {self.options.shift}: {chosen}. Splits are by subject.")
+        else:
+            test = self.used & (group == names.index(chosen))
+            self.notes.append(f"The test set is {self.options.shift}: {chosen}. Splits are by subject.")
         if self.options.environments:
-            names, group = self._groups("environments")
+            names, group = self.groups("environments")
         train, validation = self._held_out(test, self.y * len(names) + group)
         trained = sorted(set(group[train].tolist()))
         environment = np.where(test, -1, splits.codes(group.tolist(), trained))
-        contexts, context = self._groups("context") if self.options.context else ((), group)
+        contexts, context = self.groups("context") if self.options.context else ((), group)
         keys, labels, environments = map(torch.from_numpy, (np.arange(len(test)), self.y, environment))
         recorded = torch.from_numpy(context) if contexts else None
         rows = Samples(keys * len(scanners.NAMES), labels, environments, keys, torch.ones(len(keys)), recorded)
@@ -226,7 +246,8 @@ class _Builder:
         return contexts, tuple(names[index] for index in trained), parts
 
     def _on_added_scanners(self, priors: Priors, count: int, seed: int) -> list[Samples]:
-        held = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
+        by_fold = bool(self.options.test_fold)
+        held = self._fold(self.y) if by_fold else splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
         train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(held, self.y), held))
         self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
 

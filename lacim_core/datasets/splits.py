@@ -6,6 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lacim_core.errors import InputError
+from lacim_core.options import option
+
 
 def codes(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -> np.ndarray:
     """Each value's place in `names`, which by default are the values in order of appearance. -1 if it has none."""
@@ -34,6 +37,25 @@ def held_out(among: np.ndarray, subject: np.ndarray, cell: np.ndarray, share: fl
         own = rng.permutation(subjects[cells == value])
         chosen += own[: min(max(round(share * len(own)), 1), len(own) - 1)].tolist()
     return among & np.isin(subject, chosen)
+
+
+def fold_option() -> str:
+    help = "Such as 2/5: hold out the second of five folds of the subjects, and train on every environment."
+    return option("", "Test fold", help, keyword=True, kind=str, pattern=r"([1-9]\d?/[1-9]\d?)?")
+
+
+def in_fold(
+    among: np.ndarray, subject: np.ndarray, cell: np.ndarray, test_fold: str, test_environment: str
+) -> np.ndarray:
+    """A mask of one fold, written "2/5", of the rows in the mask `among`. Each cell's subjects are dealt out in turn."""
+    fold, folds = map(int, test_fold.split("/"))
+    if not fold <= folds or folds < 2:
+        raise InputError(f"option test_fold: there is no fold {fold} of {folds}")
+    if test_environment:
+        raise InputError("option test_fold: give it or test_environment, not both")
+    subjects, first = np.unique(subject[among], return_index=True)
+    order = np.lexsort((np.random.default_rng(0).random(len(subjects)), cell[among][first]))
+    return among & np.isin(subject, subjects[order][fold - 1 :: folds])
 
 
 def standing_in(values: np.ndarray, train: np.ndarray) -> np.ndarray:

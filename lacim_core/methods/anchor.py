@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from lacim_core.datasets.base import DataSpec, Samples
 from lacim_core.errors import InputError
-from lacim_core.methods.confounder import Confounder, find_confounder, obstacle
+from lacim_core.methods.confounder import Confounder, find_confounder
 from lacim_core.methods.groups import label_codes, label_table
-from lacim_core.methods.views import find_shortcut
+from lacim_core.methods.views import checked, find_shortcut
 from lacim_core.options import option
 
 _HELP = {
@@ -27,7 +27,9 @@ def anchor_option(default: str, choices: tuple[str, ...], keyword: bool = False)
 
 
 def balance_option(keyword: bool = False) -> float:
-    help = "How much of the shortcut is removed by drawing rare groups more often. An offset to the logits does the rest."
+    help = (
+        "How much of the shortcut is removed by drawing rare groups more often. An offset to the logits does the rest."
+    )
     return option(0.5, "Balance", help, keyword, high=1)
 
 
@@ -92,10 +94,19 @@ class Anchor(nn.Module):
         if self.recorded and train.context is not None:
             return [train.context], {}
         self.confounder = find_confounder(replace(train, context=None), self.labels, generator)
-        return self.confounder.contexts, {"shortcut": {"anchor":"learned"}|self.confounder.to_json()}
+        p_values = {verdict.rule.description.name: verdict.p_value for verdict in self.confounder.verdicts}
+        about = {"view": next(iter(p_values), None), "p_values": p_values, "anchor": "learned"}
+        return self.confounder.contexts, {"shortcut": about | self.confounder.to_json()}
 
     def _from_views(self, train: Samples) -> tuple[Tensor, dict[str, Any]]:
         finding = find_shortcut(train)
         k = train.context if self.recorded and train.context is not None else finding.context
-        anchor = "recorded" if self.recorded else "inferred"
-        return k, {"shortcut": {"view": finding.view, "p_values": finding.p_values, "anchor": anchor}}
+        self.confounder = checked(train, finding, self.labels)
+        about = {
+            "view": finding.view,
+            "p_values": finding.p_values,
+            "anchor": "recorded" if self.recorded else "inferred",
+        }
+        report = self.confounder.to_json()
+        rules = [rule | {"used": not self.recorded} for rule in report["rules"]]
+        return k, {"shortcut": about | report | {"rules": rules}}

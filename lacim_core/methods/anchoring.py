@@ -23,7 +23,9 @@ _TYPICAL = 64
 
 
 def z_kl_option(keyword: bool = False) -> float:
-    return option(9.0, "KL weight of Z", "High, so that Z can afford the context but not the subject.", keyword, high=1000)
+    return option(
+        9.0, "KL weight of Z", "High, so that Z can afford the context but not the subject.", keyword, high=1000
+    )
 
 
 def swap_option(keyword: bool = False) -> float:

@@ -129,7 +129,7 @@ class Method(nn.Module, ABC):
 
     @classmethod
     def added_anchor(cls, options: Any) -> str:
-        """"learned" or "recorded", if these options give the method one that it does not have by default."""
+        """ "learned" or "recorded", if these options give the method one that it does not have by default."""
         anchor = getattr(options, "anchor", "")
         return anchor if anchor in _ANCHORS and anchor != getattr(cls.options_type, "anchor", "") else ""
 

@@ -112,15 +112,20 @@ def _best_rule(evidence: Evidence, earlier: list[Tensor], generator: torch.Gener
         log_p, distinctness = evidence.log_p(rule.k, earlier), evidence.distinctness(rule)
         sure = log_p + math.log(len(tried)) <= math.log(SIGNIFICANCE)
         if sure or (distinctness >= _DISTINCT and log_p <= math.log(SIGNIFICANCE)):
-            ranked.append(((sure, distinctness >= _DISTINCT, -log_p * math.sqrt(distinctness)), log_p, rule))
+            ranked.append(((sure, distinctness >= _DISTINCT, -log_p * math.sqrt(distinctness)), rule))
     if not ranked:
         return None
-    _, log_p, rule = max(ranked, key=lambda entry: entry[0])
-    joint, weight = _balancing([*earlier, rule.k], y, classes)
+    _, rule = max(ranked, key=lambda entry: entry[0])
     values = torch.cat([description.values for description in descriptions if description.components is None], 1)
+    return judged(evidence, rule, earlier, values, len(tried))
+
+
+def judged(evidence: Evidence, rule: Rule, earlier: list[Tensor], values: Tensor, tried: int) -> Verdict:
+    """`values` are all that is known of each row, and `rule` was the best of so many `tried`."""
+    joint, weight = _balancing([*earlier, rule.k], evidence.y, evidence.classes)
     return Verdict(
         rule,
-        min(math.exp(log_p) * len(tried), 1.0),
+        min(math.exp(evidence.log_p(rule.k, earlier)) * tried, 1.0),
         evidence.distinctness(rule),
         evidence.compensation(rule.k, values, weight),
         evidence.difference_in_look(joint, values),

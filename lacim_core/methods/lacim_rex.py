@@ -31,6 +31,8 @@ class LacimRex(LacimD):
         options = self.options
         latent, kl, mean = self._draw(batch, step)
         weight, scale = options.weight_and_scale(step)
-        variance = risk_variance(self.label_loss(self.classify(latent) + self.offset(batch), batch.y), self.membership(batch))
+        variance = risk_variance(
+            self.label_loss(self.classify(latent) + self.offset(batch), batch.y), self.membership(batch)
+        )
         terms = self.objective(batch, step, latent, kl, mean)
         return terms | {"label": terms["label"] / scale, "penalty": options.label_weight * weight / scale * variance}

@@ -22,7 +22,10 @@ _MOST_VALUES = 8_000_000  # of the rows that are cross-validated
 @dataclass(frozen=True)
 class LinearOptions(Options):
     penalty: float = option(
-        0.0, "Penalty", "On the squares of the weights. 0 chooses it by cross-validation in the training set.", high=1000
+        0.0,
+        "Penalty",
+        "On the squares of the weights. 0 chooses it by cross-validation in the training set.",
+        high=1000,
     )
     anchor: str = anchor_option("none", ("none", "learned", "recorded"))
     balance: float = balance_option()

@@ -32,7 +32,10 @@ class Reader:
             if len(train.shape) > 1:
                 self.networks.extend(trained_scouts(train, k, weight, count, generator, (_STEPS,)))
             else:
-                fit, linear = Ridge(train.x, weight).fit(k, count, 1.0), nn.utils.skip_init(nn.Linear, train.shape[0], count)
+                fit, linear = (
+                    Ridge(train.x, weight).fit(k, count, 1.0),
+                    nn.utils.skip_init(nn.Linear, train.shape[0], count),
+                )
                 linear.weight.data, linear.bias.data = _SHARPNESS * fit.weight.T, _SHARPNESS * fit.bias
                 self.networks.append(linear.requires_grad_(False))
 

@@ -63,7 +63,9 @@ def candidates(
     """
     for description in descriptions:
         # Without each environment's own look, or the widest gap would be the one between them.
-        values = description.values - means_within(description.values - means_within(description.values, y), environment)
+        values = description.values - means_within(
+            description.values - means_within(description.values, y), environment
+        )
         even = Ridge(values, torch.ones(len(y)), description.components)
         weighted = even if weight.min() == weight.max() else Ridge(values, weight, description.components)
         starts = [(weighted.fit(y, classes, penalty), penalty) for penalty in _PENALTIES]
@@ -87,16 +89,15 @@ def _telling(values: Tensor, y: Tensor, weight: Tensor, classes: int) -> tuple[T
     return values[:, between.argsort(descending=True)[:_COLUMNS]].split(1, 1)
 
 
-X = {}
-
 def describe(train: Samples, y: Tensor, weight: Tensor, classes: int, generator: torch.Generator) -> list[Description]:
     """Images and volumes by a thumbnail and a scout's filters. Vectors by themselves and their first principal
     components. `weight` says how often the scout is shown each row."""
     if len(train.shape) == 1:
         return _of_vectors(train.x)
-    factor = math.ceil(max(train.shape[1:]) / _THUMBNAIL)
-    functions: list[Describe] = [partial(_thumbnail, factor=factor)]
-    functions += [partial(_filters, scout) for scout in trained_scouts(train, y, weight, classes, generator, _SNAPSHOTS)]
+    functions: list[Describe] = [thumbnail]
+    functions += [
+        partial(_filters, scout) for scout in trained_scouts(train, y, weight, classes, generator, _SNAPSHOTS)
+    ]
     thumbnails, *filters = train.mapped(*functions)
     found = [Description("thumbnail", functions[0], slice(None), thumbnails)]
     for steps, function, values in zip(_SNAPSHOTS, functions[1:], filters, strict=True):
@@ -136,8 +137,8 @@ def _itself(x: Tensor) -> Tensor:
     return x
 
 
-def _thumbnail(x: Tensor, factor: int) -> Tensor:
-    return shrunk(x, factor).flatten(1)
+def thumbnail(x: Tensor) -> Tensor:
+    return shrunk(x, math.ceil(max(x.shape[2:]) / _THUMBNAIL)).flatten(1) if x.dim() > 2 else x
 
 
 def _filters(scout: Scout, x: Tensor) -> Tensor:

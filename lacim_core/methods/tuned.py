@@ -5,9 +5,9 @@ _LATENT = {"learning_rate": 0.005, "label_weight": 300, "kl_weight": 1}
 
 TUNED: dict[str, dict[str, float]] = {
     "lacim-anchored": {"learning_rate": 0.005, "balance": 0.5},
-    "lacim-d": _LATENT | {"learning_rate": 0.002},
+    "lacim-d": _LATENT | {"learning_rate": 0.002, "label_weight": 3000},
     "lacim-ds": _LATENT,
-    "lacim-rex": _LATENT | {"learning_rate": 0.002, "penalty_weight": 1},
+    "lacim-rex": _LATENT | {"learning_rate": 0.002, "penalty_weight": 10},
     "lacim-pooled": _LATENT,
     "erm": _PLAIN,
     "erm-adjusted": _PLAIN | {"learning_rate": 0.002},
@@ -24,7 +24,7 @@ TUNED: dict[str, dict[str, float]] = {
 }
 
 # With the learned confounder, for every method that takes it and every shortcut.
-ANCHORED: dict[str, float] = {"learning_rate": 0.005, "weight_decay": 0.3, "margin": 0.4, "z_dim": 4}
+ANCHORED: dict[str, float] = {"learning_rate": 0.005, "weight_decay": 0.3, "margin": 0.3, "z_dim": 4, "z_kl_weight": 3}
 ANCHORED |= {"label_weight": 300, "kl_weight": 0.3, "swap_weight": 150, "invariance_weight": 3}
 
 # For every method's heads on a frozen backbone, whatever the dataset.

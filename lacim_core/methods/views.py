@@ -14,7 +14,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.datasets.base import Samples
+from lacim_core.methods import scouts
+from lacim_core.methods.confounder import Confounder, judged, obstacle
+from lacim_core.methods.evidence import Evidence
 from lacim_core.methods.groups import label_codes
+from lacim_core.methods.ridge import Ridge
 from lacim_core.statistics import SIGNIFICANCE, difference_log_p
 
 View = Callable[[Tensor], Tensor]  # (N, *shape) to (N, few)
@@ -77,6 +81,18 @@ def find_shortcut(train: Samples) -> Finding:
     if p_values[best] > SIGNIFICANCE:
         return Finding(None, torch.zeros_like(y), p_values)
     return Finding(best, guesses[best], p_values)
+
+
+def checked(train: Samples, finding: Finding, classes: int) -> Confounder:
+    """Put a view through the checks that a learned rule gets, so that a result says only what can be believed."""
+    if (why := obstacle(train)) or finding.view is None:
+        return Confounder(obstacle=why)
+    view = bank(train.shape)[finding.view]
+    seen, values = train.mapped(view, scouts.thumbnail)
+    fit = Ridge(seen, torch.ones(len(train))).fit(finding.context, classes, 0.03)
+    rule = scouts.Rule(scouts.Description(finding.view, view, slice(None), seen), fit)
+    evidence = Evidence(train, label_codes(train.y), classes)
+    return Confounder((judged(evidence, rule, [], torch.cat([seen, values], 1), len(finding.p_values)),))
 
 
 def is_tint(train: Samples) -> bool:

@@ -21,6 +21,9 @@ from lacim_core.networks.hub import MissingBackbone as MissingBackbone
 from lacim_core.storage import read_json
 
 DEFAULT, FALLBACK = "dinov2-small", "resnet18"
+FALLBACK_NOTE = (
+    "The backbone is ResNet-18. DINOv2-small, which is stronger, is not on this machine and could not be fetched."
+)
 # Short names are pinned to one set of weights, since timm's own default for a name may change.
 ALIASES = {DEFAULT: "facebook/dinov2-small", FALLBACK: "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k"}
 _TIMM_NAME = r"[a-z][a-z0-9_]{2,60}(\.[a-z0-9_]{1,60})?"
@@ -53,7 +56,9 @@ class Backbone(nn.Module):
     @property
     def cam_layer(self) -> nn.Module:
         if not self.has_cam_layer:
-            raise InputError("Grad-CAM needs a convolutional network of timm's, such as resnet18: choose another method")
+            raise InputError(
+                "Grad-CAM needs a convolutional network of timm's, such as resnet18: choose another method"
+            )
         return self.network.get_submodule(self.network.feature_info[-1]["module"])
 
     def standardised(self, x: Tensor) -> Tensor:

@@ -47,7 +47,9 @@ class FilmDecoder(Decoder):
         for index, (film, convolution) in enumerate(zip(self.films, self.convolutions, strict=True)):
             scale, shift = (_DAMPING * film(context))[..., None, None].chunk(2, 1)
             maps = functional.silu(torch.addcmul(shift, maps, 1 + scale))
-            maps = convolution(functional.interpolate(maps, scale_factor=2) if 0 < index < len(self.films) - 1 else maps)
+            maps = convolution(
+                functional.interpolate(maps, scale_factor=2) if 0 < index < len(self.films) - 1 else maps
+            )
         cells, colour = maps.contiguous().split([_CELL**2, self.shape[0]], 1)
         blend = (functional.pixel_shuffle(cells, _CELL) - 2).sigmoid()
         front = (self.front(context)[..., None, None] + _DAMPING * colour).sigmoid()

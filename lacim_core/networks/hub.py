@@ -19,7 +19,9 @@ def on_disk(repository: str, file_name: str) -> Path | None:
 
     if folder := os.environ.get(FOLDER_VARIABLE):
         name = repository.partition("/")[2]
-        paths = [Path(folder, name, file_name)] + ([Path(folder, f"{name}.safetensors")] if file_name == WEIGHTS else [])
+        paths = [Path(folder, name, file_name)] + (
+            [Path(folder, f"{name}.safetensors")] if file_name == WEIGHTS else []
+        )
         if path := next(filter(Path.is_file, paths), None):
             return path
     return Path(cached) if isinstance(cached := try_to_load_from_cache(repository, file_name), str) else None

@@ -67,7 +67,7 @@ class Trainer:
             method = plan.method_type(spec, self.options)
         if not backbone:
             method.start_from(dataset.train.spread(min(1000, 4 * batch_rows(spec.shape))).loaded().x)
-        self.test_pictures = dataset.test
+        self.pixels, self.test_pictures = dataset, dataset.test
         self.dataset, self.train = dataset, method.adapt(dataset.train)
         if backbone:
             splits = self.train, dataset.train, dataset.validation, dataset.test

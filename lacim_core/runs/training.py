@@ -13,10 +13,12 @@ from lacim_core import progress
 from lacim_core.analysis.evaluation import ANALYSIS_ROWS, evaluate, measure
 from lacim_core.analysis.pictures import flat, png_bytes, to_image
 from lacim_core.analysis.report import model_card
+from lacim_core.analysis.shortcut import illustrated
 from lacim_core.datasets.base import Dataset
 from lacim_core.errors import InputError, TrainingError
 from lacim_core.familiarity import Familiarity
 from lacim_core.model import Model
+from lacim_core.networks import backbones
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
 from lacim_core.runs import checkpoint
@@ -111,7 +113,10 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
 
 def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Model:
     model = trainer.model()
-    result = evaluate(model, trainer.dataset, check, trainer.test_pictures) | model.method.findings
+    result = evaluate(model, trainer.dataset, check, trainer.test_pictures)
+    result |= illustrated(model, trainer.dataset, trainer.pixels)
+    if model.source.own_data and model.plan.method_options.network == backbones.FALLBACK == backbones.at_hand():
+        result["notes"] = [*result.get("notes", ()), backbones.FALLBACK_NOTE]
     if model.spec.layered or model.spec.is_volume:
         splits = trainer.dataset.train, trainer.dataset.validation
         train, validation = (model.over(split.spread(ANALYSIS_ROWS), model.describe) for split in splits)

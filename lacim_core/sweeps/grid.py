@@ -10,11 +10,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from lacim_core.datasets import SOURCES
 from lacim_core.errors import InputError, unknown
 from lacim_core.methods import METHODS
-from lacim_core.options import as_text, declared
-from lacim_core.plan import Plan
+from lacim_core.options import as_text
+from lacim_core.plan import Plan, shared_out
 from lacim_core.recipe import Recipe
 
 MAX_BYTES = 1_000_000
@@ -83,22 +82,15 @@ def _cells(grid: dict[str, Any], folder: Path, room: int) -> Iterator[Cell]:
     if math.prod(map(len, (datasets, methods, seeds, *axes.values()))) > room:
         raise InputError(f"it asks for more than the limit of {MAX_RUNS:,} runs")
     data = folder / Path(str(grid["data"])).expanduser() if "data" in grid else None
-    takes = {pair: _option_names(*pair) for pair in product(map(str, datasets), map(str, methods))}
-    known = dict.fromkeys(name for names in takes.values() for name in names)
-    for name in grid["options"] | axes:
-        if name not in known:
-            raise unknown("option", name, known)
-    for values, (dataset, method) in product(product(*axes.values()), takes):
-        # An option goes to the methods that have it, so that one grid can hold a method and its baselines.
-        varied = {name: value for name, value in zip(axes, values, strict=True) if name in takes[dataset, method]}
-        options = {name: value for name, value in grid["options"].items() if name in takes[dataset, method]} | varied
-        recipes = tuple(Plan.of(Recipe(dataset, method, seed, options, data)).recipe for seed in seeds)
-        yield Cell(str(grid.get("name", "")), {name: as_text(value, ",:") for name, value in varied.items()}, recipes)
-
-
-def _option_names(dataset: str, method: str) -> list[str]:
-    Plan.of(Recipe(dataset, method))  # refuses an unknown name
-    return [*declared(SOURCES[dataset].options_type), *declared(METHODS[method].options_type), "preset"]
+    for values in product(*axes.values()):
+        given = grid["options"] | dict(zip(axes, values, strict=True))
+        for (dataset, method), options in shared_out(product(map(str, datasets), map(str, methods)), given).items():
+            plans = [Plan.of(Recipe(dataset, method, seed, options, data)) for seed in seeds]
+            varied = {name: as_text(options[name], ",:") for name in axes if name in options}
+            # A row with our addition must never pass for the paper's method.
+            if anchor := plans[0].method_type.added_anchor(plans[0].method_options):
+                varied["anchor"] = anchor
+            yield Cell(str(grid.get("name", "")), varied, tuple(plan.recipe for plan in plans))
 
 
 def _axis(name: str, value: Any) -> list[Any]:

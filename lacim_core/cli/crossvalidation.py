@@ -1,0 +1,39 @@
+"""`lacim crossval`."""
+
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+
+from lacim_core import crossval as turns
+from lacim_core.analysis.report import crossval_rows
+from lacim_core.cli.output import Output, table
+from lacim_core.cli.parser import settings
+from lacim_core.paths import runs_folder
+from lacim_core.plan import Plan, shared_out
+from lacim_core.recipe import Recipe
+from lacim_core.runs import training
+from lacim_core.runs.machine import reuse_freed_memory
+from lacim_core.runs.run import new_folder
+
+
+def crossval(arguments: Namespace) -> Output:
+    dataset, methods = arguments.dataset, arguments.method or ["linear", "lacim-d"]
+    shares = shared_out([(dataset, method) for method in methods], settings(arguments.set))
+    recipes = [
+        turn
+        for (_, method), options in shares.items()
+        for turn in turns.turns(
+            Recipe(dataset, method, arguments.seed, options, arguments.data), arguments.by, arguments.folds
+        )
+    ]
+    reuse_freed_memory()
+    finished = []
+    for number, recipe in enumerate(recipes, 1):
+        held = recipe.options[turns.BY[arguments.by]]
+        print(f"{number}/{len(recipes)}  {recipe.method}, with {held} held out", file=sys.stderr)
+        with redirect_stdout(sys.stderr):
+            finished.append((Plan.of(recipe), training.train(recipe, new_folder(recipe), arguments.device).result))
+    (found,) = turns.tables(finished)
+    heading = f"Balanced accuracy with 95% intervals, held out by {arguments.by}"
+    text = f"{heading}\n{table(crossval_rows(summary := found.to_json()))}"
+    return Output(summary, text, [f"the models are in {runs_folder()}, and the app shows this table on Compare"])
