@@ -43,6 +43,20 @@ def mcc_within(estimate: Tensor, truth: Tensor, environment: Tensor) -> float:
     return sum(inside) / len(inside)
 
 
+def linear_r2_within(estimate: Tensor, truth: Tensor, environment: Tensor) -> float:
+    """The share of the truth's variance inside an environment that some linear map of the estimate explains.
+
+    It forgives the rotations that MCC does not, so it tells latents that are mixed from latents that are lost.
+    """
+    shares = []
+    for index in environment.unique():
+        given, wanted = (values[environment == index].double() for values in (estimate, truth))
+        given, wanted = given - given.mean(0), wanted - wanted.mean(0)
+        error = wanted - given @ torch.linalg.lstsq(given, wanted).solution
+        shares.append(float(1 - error.square().sum() / wanted.square().sum()))
+    return sum(shares) / len(shares)
+
+
 def recovered(model: Model, samples: Samples) -> tuple[Tensor, Tensor]:
     """S and Z of rows from the training environments, each with its own environment or d_s."""
     method = model.latent_method
@@ -56,6 +70,7 @@ def scores(model: Model, samples: Samples) -> dict[str, float]:
     index = samples.environment[:, None].expand(-1, samples.truth.shape[2])
     result = {}
     for name, estimate, truth in zip("sz", recovered(model, samples), samples.truth.unbind(1), strict=True):
+        result[f"linear_r2_{name}_within"] = linear_r2_within(estimate, truth, samples.environment)
         for prefix, values in (("", estimate), ("index_", index), ("ds_", samples.ds)):
             result[f"{prefix}mcc_{name}"] = mcc(values, truth)
             result[f"{prefix}mcc_{name}_within"] = mcc_within(values, truth, samples.environment)

@@ -21,7 +21,7 @@ _MOST_HELD_OUT = 600
 
 @dataclass(frozen=True)
 class PetOptions(StagedOptions):
-    agreement: tuple[tuple[float, ...], ...] = ((0.98,), (0.96,))
+    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.94,))
     image_size: int = 128
 
 

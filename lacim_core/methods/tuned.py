@@ -11,10 +11,10 @@ TUNED: dict[str, dict[str, float]] = {
     "lacim-pooled": _LATENT,
     "erm": _PLAIN,
     "erm-adjusted": _PLAIN | {"learning_rate": 0.002},
-    "erm-ds": _PLAIN,
+    "erm-ds": _PLAIN | {"weight_decay": 0.01},
     "groupdro": {"learning_rate": 0.005, "group_rate": 0.01},
-    "irm": {"learning_rate": 0.005, "penalty_weight": 1},
-    "vrex": {"learning_rate": 0.005, "penalty_weight": 1},
+    "irm": {"learning_rate": 0.005, "penalty_weight": 10},
+    "vrex": {"learning_rate": 0.005, "penalty_weight": 10},
     "dann": {"learning_rate": 0.002, "penalty_weight": 0.1},
     "mmd-aae": {"learning_rate": 0.005, "penalty_weight": 0.1},
     "diva": _LATENT,
@@ -30,8 +30,8 @@ ANCHORED |= {"label_weight": 300, "kl_weight": 0.3, "swap_weight": 150, "invaria
 # For every method's heads on a frozen backbone, whatever the dataset.
 ON_FEATURES: dict[str, float] = {"steps": 600, "batch_size": 64, "s_dim": 16, "z_dim": 8, "feature_noise": 2}
 ON_FEATURES |= {"learning_rate": 0.002, "weight_decay": 1, "reconstruction_weight": 1, "z_kl_weight": 9}
-# A head that is held back cannot follow an offset, so sampling does all the balancing.
-ANCHORED_ON_FEATURES: dict[str, float] = {"balance": 1, "margin": 0, "reconstruction_weight": 0.02, "z_kl_weight": 1}
+# A head that is held back needs the exceptions in every batch.
+ANCHORED_ON_FEATURES: dict[str, float] = {"balance": 1, "reconstruction_weight": 0.02, "z_kl_weight": 1}
 # As format 1 of recipes had them.
 TUNED_ON_FEATURES: dict[str, dict[str, float]] = {
     "erm": {"learning_rate": 0.005, "weight_decay": 0.01},

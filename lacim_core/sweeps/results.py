@@ -52,6 +52,7 @@ METRICS = {
     "mcc_z": Metric("MCC Z", "latents.mcc_z", False),
     "mcc_s_within": Metric("Within S", "latents.mcc_s_within", False),
     "mcc_z_within": Metric("Within Z", "latents.mcc_z_within", False),
+    "linear_r2_s_within": Metric("Within S, any rotation", "latents.linear_r2_s_within", False),
     "index_mcc_s": Metric("Index S", "latents.index_mcc_s", False),
     "index_mcc_z": Metric("Index Z", "latents.index_mcc_z", False),
 }
