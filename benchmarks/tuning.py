@@ -25,11 +25,12 @@ Axes = dict[str, tuple[float, float]]
 
 OPTIMISER: Axes = {"learning_rate": (0.005, 0.002), "weight_decay": (0.3, 0.01)}
 OWN: dict[str, Axes] = {
-    **dict.fromkeys(("erm", "erm-ds", "sda"), {"s_dim": (16, 64)}),
-    **dict.fromkeys(("erm-adjusted", "lacim-anchored"), {"balance": (0.5, 0.25)}),
-    **dict.fromkeys(("irm", "vrex", "lacim-rex"), {"penalty_weight": (10, 100)}),
-    **dict.fromkeys(("dann", "mmd-aae"), {"penalty_weight": (0.1, 1)}),
-    **dict.fromkeys(("lacim-d", "lacim-ds", "lacim-pooled", "diva", "svae"), {"label_weight": (300, 3000)}),
+    **{name: {"s_dim": (16, 64)} for name in ("erm", "erm-ds", "sda")},
+    **{name: {"balance": (0.5, 0.25)} for name in ("erm-adjusted", "lacim-anchored")},
+    **{name: {"penalty_weight": (10, 100)} for name in ("irm", "vrex", "lacim-rex")},
+    **{name: {"penalty_weight": (0.1, 1)} for name in ("dann", "mmd-aae")},
+    **{name: {"label_weight": (300, 3000)} for name in ("lacim-d", "lacim-ds", "lacim-pooled", "diva", "svae")},
+    "linear": {"penalty": (0, 0.003)},
     "groupdro": {"group_rate": (0.01, 0.1)},
     "cnbb": {"evenness": (1, 0.01)},
 }

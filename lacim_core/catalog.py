@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import lru_cache
@@ -77,8 +78,15 @@ def another_seed(model: "Model", folder: Path, among: Iterable[Entry]) -> Path |
     """A model that differs only in its seed. A pretrained one may ship with it, in a folder of that name."""
     if (folder / ANOTHER_SEED / MODEL_FILE).exists():
         return folder / ANOTHER_SEED
-    same = (entry for entry in among if replace(entry.recipe, seed=model.recipe.seed) == model.recipe)
-    return next((entry.folder for entry in same if entry.recipe.seed != model.recipe.seed), None)
+    from lacim_core.plan import Plan
+
+    recipe = model.recipe
+    for entry in among:
+        if entry.recipe.method == recipe.method and entry.recipe.seed != recipe.seed:
+            with suppress(InputError):  # An earlier release's recipe lists fewer options.
+                if Plan.of(replace(entry.recipe, seed=recipe.seed)).recipe == recipe:
+                    return entry.folder
+    return None
 
 
 def folders() -> dict[str, Path]:

@@ -62,7 +62,7 @@ class Table:
 
     def _summary(self, method: str) -> dict[str, Any]:
         """A method that lacks a turn gets no mean, since it would not be over the same data as the others'."""
-        folds = [
+        folds: list[dict[str, Any]] = [
             {"held_out": name}
             | {key: result["test"][key] for key in _KEPT if key in result["test"]}
             | ({"shortcut": result["shortcut"]["status"]} if "status" in result.get("shortcut", {}) else {})

@@ -19,7 +19,7 @@ from lacim_core.storage import check_format
 
 FORMAT = 1
 MAX_BYTES = 100_000
-ACTIVITIES = ("test-prior", "pixel-swap", "latent-swap", "latents", "saliency", "checkpoints")
+ACTIVITIES = ("test-prior", "pixel-swap", "latent-swap", "latents", "saliency", "checkpoints", "finding")
 _FIGURE = re.compile(r"\{([ab](?:\.\w+)+)\}")
 Results = Mapping[str, Mapping[str, Any]]  # of the models "a" and "b"
 

@@ -93,6 +93,10 @@ class Plan:
         }
 
     @property
+    def anchor(self) -> str:
+        return getattr(self.method_options, "anchor", "none")
+
+    @property
     def title(self) -> str:
         return self.method_type.title_with(self.method_options)
 

@@ -29,7 +29,7 @@ class Recipe:
     options: Mapping[str, Any] = field(default_factory=dict)
     data: str | os.PathLike[str] | None = None
     # An option that is younger than the recipe's format takes the value under which that release worked.
-    format: int = field(default=FORMAT, kw_only=True, repr=False, compare=False)
+    format: int = field(default=FORMAT, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.dataset, str) or not isinstance(self.method, str):
@@ -76,8 +76,8 @@ class Recipe:
             raise InputError(f"{name} holds no recipe")
         check_format(document, FORMAT, name)
         try:
-            parts = (document[key] for key in ("dataset", "method", "seed", "options"))
-            return cls(*parts, data=document.get("data"), format=document["format"])
+            parts = {key: document[key] for key in ("dataset", "method", "seed", "options")}
+            return cls(**parts, data=document.get("data"), format=document["format"])
         except KeyError as error:
             raise InputError(f"{name} is damaged: its recipe has no {error.args[0]}") from error
         except InputError as error:

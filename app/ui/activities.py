@@ -8,7 +8,7 @@ import streamlit as st
 from lacim_core import lessons
 from lacim_core.errors import InputError
 from lacim_core.runs.run import Run
-from ui import answers, charts, controls, data, picker, prior_curve, scatter, swaps
+from ui import answers, charts, controls, data, finding, picker, prior_curve, scatter, swaps
 from ui.data import Side
 
 _ON_ONE_IMAGE = ("pixel-swap", "latent-swap", "saliency")
@@ -25,7 +25,8 @@ def show(steps: Sequence[lessons.Step], sides: tuple[Side, ...], results: lesson
             index = picker.choose_image(gallery, sides[0].model.spec) if index is None else index
             _on_one_image(step.activity, sides, index)
         else:
-            {"test-prior": prior_curve.show, "latents": _latents, "checkpoints": _checkpoints}[step.activity](sides)
+            others = {"test-prior": prior_curve.show, "latents": _latents, "checkpoints": _checkpoints}
+            (others | {"finding": _finding})[step.activity](sides)
 
 
 def _on_one_image(activity: str, sides: tuple[Side, ...], index: int) -> None:
@@ -49,6 +50,15 @@ def _latents(sides: Sequence[Side]) -> None:
         marks = scatter.Marks(word, samples.context, model.spec.contexts)
     points = scatter.projected(model, samples, "Test images", "PCA")
     scatter.both_spaces(sides[-1], points, lambda space: charts.show(scatter.chart(points[space], marks), space))
+
+
+def _finding(sides: Sequence[Side]) -> None:
+    if "shortcut" not in sides[-1].model.result:
+        raise InputError(
+            "the finding activity needs a model that looks for a shortcut, such as one with anchor=learned"
+        )
+    finding.notice(sides[-1].model.result)
+    finding.rules(sides[-1].model)
 
 
 def _checkpoints(sides: Sequence[Side]) -> None:

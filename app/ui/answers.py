@@ -51,9 +51,11 @@ def variants(model: Model, gallery: Samples, index: int) -> tuple[Tensor, Sequen
     return torch.cat([x, interventions.in_every_context(model, x[0])]), ["as it is", *targets]
 
 
-def explainer_choice(spec: DataSpec) -> str:
-    default = "gradient" if spec.is_volume else "grad-cam" if spec.features else "smoothgrad"
-    titles = {name: explainer.title for name, explainer in saliency.EXPLAINERS.items()}
+def explainer_choice(sides: Sequence[Side]) -> str:
+    spec, titles = sides[0].model.spec, {name: explainer.title for name, explainer in saliency.EXPLAINERS.items()}
+    if not all(side.model.backbone.has_cam_layer for side in sides if side.model.backbone):
+        del titles["grad-cam"]
+    default = "gradient" if spec.is_volume else "grad-cam" if spec.features and "grad-cam" in titles else "smoothgrad"
     return controls.segments("Method", "method", titles, default)
 
 

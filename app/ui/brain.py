@@ -25,7 +25,7 @@ _REGIONS_SHOWN = 8
 
 def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None) -> None:
     with st.container(horizontal=True, gap="medium"):
-        how = answers.explainer_choice(sides[0].model.spec)
+        how = answers.explainer_choice(sides)
         targets = {"prediction": "The prediction", "s": "The S unit most tied to the label"}
         target = controls.choice("Explain", "target", targets)
     findings = [_finding(side.model, scan.x, how, _another_seed(side), target) for side in sides]

@@ -7,13 +7,13 @@ from typing import Any
 import streamlit as st
 
 from lacim_core import lessons
-from lacim_core.analysis.report import in_words, shortcut_in_words
+from lacim_core.analysis.report import in_words
 from lacim_core.datasets.base import ContextSource
 from lacim_core.errors import InputError
 from lacim_core.plan import Plan
 from lacim_core.runs import worker
 from lacim_core.runs.run import Run, State
-from ui import data, identity, priors_table, progress, state, text
+from ui import data, finding, identity, priors_table, progress, state, text
 
 _EDITABLE = ("agreement", "size", "label_noise")
 
@@ -61,7 +61,7 @@ def _design(challenge: lessons.Challenge) -> Plan:
 
 def _trains(run: Run, plan: Plan) -> bool:
     try:
-        return run.recipe == plan.recipe
+        return run.recipe.method == plan.recipe.method and Plan.of(run.recipe).recipe == plan.recipe
     except InputError:
         return False
 
@@ -80,5 +80,5 @@ def _outcome(lesson: lessons.Lesson, challenge: lessons.Challenge, run: Run, was
         st.markdown(lessons.filled(lesson.explanation, {"a": result}))
     else:
         st.warning(f"Not yet: {in_words(result['test'])} in the test. Change the table, and train again.")
-    if found := shortcut_in_words(result):
-        st.caption(f"**Shortcut.** {found}")
+    if found := finding.sentence(result):
+        st.caption(found)

@@ -42,6 +42,28 @@ def by_class(sides: Sequence[Side]) -> None:
         st.caption("Each test subject is shared among the contexts by the test prior, so counts need not be whole.")
 
 
+def by_environment(sides: Sequence[Side]) -> None:
+    table = {
+        side.title: {
+            (place["name"], row["label"], row["count"]): in_words(row)
+            for place in side.model.result["validation"]["environments"]
+            for row in place.get("classes", ())
+        }
+        for side in sides
+    }
+    if cells := dict.fromkeys(cell for column in table.values() for cell in column):
+        text.section(
+            "By environment and class",
+            "Held-out inputs of the training environments. One can score well overall and still miss a rare class.",
+        )
+        rows = [
+            dict(zip(("Environment", "Class", "Subjects"), cell, strict=True))
+            | {title: column.get(cell, "") for title, column in table.items()}
+            for cell in cells
+        ]
+        st.dataframe(rows, height="content" if len(rows) < 25 else 600)
+
+
 def intervened(sides: Sequence[Side]) -> None:
     if found := {side.title: side.model.result["intervened"] for side in sides if "intervened" in side.model.result}:
         count = next(iter(found.values()))["count"]

@@ -17,7 +17,6 @@ from torch import Tensor
 from lacim_core import catalog
 from lacim_core.datasets.base import Dataset, Samples
 from lacim_core.errors import InputError
-from lacim_core.methods import METHODS
 from lacim_core.model import Model
 from lacim_core.options import as_json
 from lacim_core.paths import product_root, runs_folder
@@ -51,7 +50,7 @@ class Side:
 
     @property
     def title(self) -> str:
-        return f"{self.letter}: {self.model.method.title}"
+        return f"{self.letter}: {self.model.plan.title}"
 
     @property
     def colour(self) -> str:
@@ -80,17 +79,15 @@ class Choice:
 
     @property
     def label(self) -> str:
-        recipe = self.plan.recipe
-        title = METHODS[recipe.method].title
+        recipe, title = self.plan.recipe, self.plan.title
         if not self.pretrained:
             return (
                 f"{title}, run {self.name[9:11]}:{self.name[11:13]} {self.name[-4:]}"
                 if self.name[:8].isdecimal()
                 else f"{title}, {self.name}"
             )
-        return ", ".join(
-            filter(None, (title, self.name.removeprefix(f"{recipe.dataset}-{recipe.method}").replace("-", " ").strip()))
-        )
+        rest = self.name.removeprefix(f"{recipe.dataset}-{recipe.method}").removeprefix("-learned")
+        return ", ".join(filter(None, (title, rest.replace("-", " ").strip())))
 
     @cached_property
     def variant(self) -> Recipe:

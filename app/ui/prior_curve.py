@@ -35,7 +35,7 @@ def show(sides: Sequence[Side]) -> None:
             for rate in (agreement, *rates)
         )
         low, high = now["interval"]
-        column.metric(side.title, f"{now['accuracy']:.1%}", help=side.model.method.summary)
+        column.metric(side.title, f"{now['accuracy']:.1%}", help=side.model.plan.summary)
         column.caption(f"{low:.0%} to {high:.0%}. {side.rule}.")
         charts.band(chart, side, rates, curve)
         charts.line(chart, side, rates, [point["accuracy"] for point in curve])
@@ -43,8 +43,10 @@ def show(sides: Sequence[Side]) -> None:
         chart.add_scatter(x=[agreement], y=[now["accuracy"]], marker=dot, name=side.title, showlegend=False)
     charts.level(chart, model.result["test"]["majority_accuracy"], "Majority class")
     charts.show(chart, "curve")
+    ours = any(side.model.plan.anchor == "learned" for side in sides)
     told = [side.letter for side in sides if side.model.told_context]
     st.caption(
         f"A flat line is a model that ignores {word}; a steep one leans on it. Bands are 95% intervals."
         + (f" {' and '.join(told)} had each training image's {word} as a second label." if told else "")
+        + (" The learned confounder is our addition to the paper's method, and uses no such labels." if ours else "")
     )

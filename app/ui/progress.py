@@ -5,13 +5,13 @@ from typing import Any
 import streamlit as st
 
 from lacim_core import classroom
-from lacim_core.analysis.report import in_words, shortcut_in_words
+from lacim_core.analysis.report import in_words
 from lacim_core.errors import InputError
 from lacim_core.plan import Plan
 from lacim_core.recipe import Recipe
 from lacim_core.runs import queue, worker
 from lacim_core.runs.run import PREVIEW_FILE, Run, State
-from ui import charts, data, identity, pages, pictures, sidebar, text
+from ui import charts, data, finding, identity, pages, pictures, sidebar, text
 from ui import state as address
 
 
@@ -39,7 +39,7 @@ def resume(run: Run) -> None:
 
 def show(run: Run) -> None:
     plan, state, history = Plan.of(run.recipe), run.state, run.history
-    st.markdown(f"**{plan.method_type.title}**: {state}")
+    st.markdown(f"**{plan.title}**: {state}")
     if not (classroom.is_on() and plan.data):  # It would show a path on the server.
         st.code(plan.command(), language=None, wrap_lines=True)
     if state.active:
@@ -53,11 +53,12 @@ def show(run: Run) -> None:
             + " The same recipe had been trained before, so its result was reused."
             * run.reused
         )
-        if found := shortcut_in_words(result):
-            st.info(f"**Shortcut found.** {found}" if result["shortcut"]["view"] else f"**Shortcut.** {found}")
+        finding.notice(result)
     elif state is State.FAILED:
         st.error(text.plain(run.error))
     _buttons(run, state)
+    if state is State.FINISHED:
+        finding.rules(data.model(run.name))
     if history:
         _charts(history)
     if (preview := run.folder / PREVIEW_FILE).exists():

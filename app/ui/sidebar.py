@@ -46,13 +46,14 @@ def compare_with_baseline(name: str) -> None:
     ]
 
     def likeness(choice: data.Choice) -> tuple[bool, bool]:
-        return choice.plan.source.options == plan.source.options, choice.plan.recipe.method == "erm"
+        return choice.plan.source.options == plan.source.options, choice.plan.recipe.method == plan.source.opening[0]
 
     state.put(dataset=plan.recipe.dataset, a=max(others, key=likeness).name if others else name, b=name)
 
 
 def _pick(slot: str, choices: dict[str, data.Choice], method: str, help: str) -> str:
     usual = [name for name, choice in choices.items() if choice.plan.recipe.method == method]
+    usual.sort(key=lambda name: choices[name].plan.anchor != "learned")
     name = next(name for name in (state.get(slot), *usual, *choices) if name in choices)
     state.put(**{slot: name})
     st.selectbox(

@@ -68,9 +68,8 @@ def keep_detail(model: Model) -> bool:
         st.caption("This model decodes to a backbone's features, so each swap is shown as the nearest real test image.")
         return False  # With its detail kept, an image would always be its own nearest.
     help = "On: only what the decoder puts down to Z is replaced. Off: the whole picture is drawn from S and Z."
-    return (model.spec.layered or model.spec.is_volume) and controls.toggle(
-        "Keep the detail", "detail", True, help=help
-    )
+    offered = model.spec.layered or model.spec.is_volume or model.recipe.options["decoder"] == "film"
+    return offered and controls.toggle("Keep the detail", "detail", True, help=help)
 
 
 def grid(side: Side, rows: Tensor, columns: Samples, width: int = 64) -> None:

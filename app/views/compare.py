@@ -1,19 +1,30 @@
 """The two models' results side by side, and tables over many seeds."""
 
+from typing import Any
+
 import streamlit as st
 
 from lacim_core.analysis.metrics import balanced, headline, worst_group
-from lacim_core.analysis.report import in_words, shortcut_in_words
-from ui import charts, classes, controls, data, state, sweeps, text
+from lacim_core.analysis.report import in_words
+from ui import charts, classes, controls, crossval, data, finding, state, sweeps, text
 
 MOST_BARS = 24  # the worst
+
+
+def by_balance(side: data.Side) -> bool:
+    """Where classes may be uneven, plain accuracy can be high while a rare class is missed."""
+    return side.model.spec.is_volume or side.model.source.own_data
+
+
+def shown(side: data.Side, score: dict[str, Any]) -> dict[str, Any]:
+    return balanced(score) if by_balance(side) and "balanced_accuracy" in score else score
 
 
 def summary(side: data.Side) -> None:
     result = side.model.result
     scores = {"Validation": result["validation"], "Test": result["test"]}
-    if side.model.spec.is_volume:
-        scores["Test, balanced"] = balanced(scores.pop("Test"))
+    if by_balance(side):
+        scores = {f"{name}, balanced": balanced(score) for name, score in scores.items()}
     if "groups" in result["test"]:
         scores["Worst test group"] = worst_group(result["test"])
     st.markdown(f"**{side.title}**")
@@ -23,21 +34,22 @@ def summary(side: data.Side) -> None:
             column.caption("{:.1%} to {:.1%}".format(*score["interval"]))
         else:
             column.metric(f"{name} R²", f"{score['r2']:.2f}")
-    st.caption(f"{side.rule}. Seed {result['seed']}.")
+    area = f"Test AUROC {result['test']['auroc']:.3f}. " if "auroc" in result["test"] else ""
+    st.caption(f"{area}{side.rule}. Seed {result['seed']}.")
     if "test_at_last_step" in result:
         st.warning(f"This checkpoint was chosen on test data. Without that: {in_words(result['test_at_last_step'])}.")
     for note in result.get("notes", ()):
         st.caption(text.plain(note))
-    if found := shortcut_in_words(result):
-        st.caption(f"**Shortcut.** {found}")
+    if found := finding.sentence(result):
+        st.caption(found)
 
 
 def verdict(a: data.Side, b: data.Side) -> None:
     if (a.model.source.options, a.model.recipe.data) != (b.model.source.options, b.model.recipe.data):
         st.warning("These models were trained or tested on different data, so this is not a fair race.")
     elif "interval" in a.model.result["test"]:
-        behind, ahead = sorted((a, b), key=lambda side: side.model.result["test"]["accuracy"])
-        low, high = behind.model.result["test"], ahead.model.result["test"]
+        behind, ahead = sorted((a, b), key=lambda side: shown(side, side.model.result["test"])["accuracy"])
+        low, high = (shown(side, side.model.result["test"]) for side in (behind, ahead))
         if low["interval"][1] < high["interval"][0]:
             st.info(
                 f"**{ahead.title}** is ahead in the test, by {100 * (high['accuracy'] - low['accuracy']):.0f} points."
@@ -52,15 +64,20 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
     left, right = st.columns(2, gap="large") if "groups" in test else (st.container(), None)
     with left:
         text.section("By environment", "Held-out inputs from each training environment, then the shifted test.")
-        chart = charts.figure(y="Accuracy" if axis else "R²", yaxis=axis)
+        evened = all(
+            by_balance(side) and "balanced_accuracy" in side.model.result["validation"]["environments"][0]
+            for side in sides
+        )
+        chart = charts.figure(y="Balanced accuracy" if evened else "Accuracy" if axis else "R²", yaxis=axis)
         names: list[str] = []
         for side in sides:
             rows = side.model.result["validation"]["environments"]
             names = max(names, [row["name"] for row in rows], key=len)
-            charts.bars(chart, side, [*(row["name"] for row in rows), "Test"], [*rows, side.model.result["test"]])
+            scores = [balanced(row) if evened else row for row in (*rows, side.model.result["test"])]
+            charts.bars(chart, side, [*(row["name"] for row in rows), "Test"], scores)
         chart.update_xaxes(categoryarray=[*map(charts.as_text, names), "Test"])
         if axis:
-            charts.level(chart, test["majority_accuracy"], "Majority class")
+            charts.level(chart, 1 / len(test["classes"]) if evened else test["majority_accuracy"], "Majority class")
         charts.show(chart, "environments")
     if right:
         with right:
@@ -105,9 +122,9 @@ sides, dataset = data.pair(), state.get("dataset")
 text.heading(
     "Compare", "Validation looks like training, so it rewards a shortcut. The test does not. Ranges are 95% intervals."
 )
-views = {"two": "These two models", "many": "Over many seeds"} | (
-    {"noisy": "Noisy labels"} if dataset == "digits" else {}
-)
+views = {"two": "These two models", "many": "Over many seeds"}
+views |= {"noisy": "Noisy labels"} if dataset == "digits" else {}
+views |= {"crossval": "Cross-validation"} if sides[0].model.source.own_data else {}
 view = controls.segments("Show", "show", views, label_visibility="collapsed")
 if view == "two":
     verdict(*sides)
@@ -115,10 +132,14 @@ if view == "two":
         with column:
             summary(side)
     breakdown(sides)
+    finding.of_sides(sides)
     classes.intervened(sides)
-    if sides[0].model.spec.is_volume or sides[0].model.source.own_data:
+    if by_balance(sides[0]):
         classes.by_class(sides)
+        classes.by_environment(sides)
     search(sides)
+elif view == "crossval":
+    crossval.show(dataset)
 elif view == "many":
     sweeps.browser(dataset)
 else:

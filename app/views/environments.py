@@ -112,6 +112,8 @@ def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) 
         priors_table.editor(
             priors_table.to_table(priors, classes, contexts), lambda values: draft.save(draft.options() | values)
         )
+        if priors.paired:
+            st.caption("With two shortcuts, each rate is that of either one on its own. They are drawn independently.")
         if not source.own_data:
             other_options(priors)
     with right:

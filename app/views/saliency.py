@@ -14,7 +14,7 @@ TARGETS = {
 
 def of_picture() -> None:
     row = gallery[[picker.choose_image(gallery, spec)]].loaded()
-    how = answers.explainer_choice(spec)
+    how = answers.explainer_choice(sides)
     target = controls.choice("Explain", "target", TARGETS)
     search = (how, target) == ("occlusion", "prediction") and controls.toggle(
         "Explain the search instead of the encoder",

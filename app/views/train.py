@@ -7,26 +7,24 @@ import streamlit as st
 from lacim_core import classroom
 from lacim_core.datasets.base import Source
 from lacim_core.errors import InputError
-from lacim_core.methods import METHODS
 from lacim_core.methods.base import Options
 from lacim_core.options import declared
 from lacim_core.plan import PRESET, Plan
 from lacim_core.recipe import MAX_SEED, Recipe
 from lacim_core.runs import worker
 from lacim_core.runs.run import Run
-from ui import draft, forms, identity, pages, progress, state, text
+from ui import crossval, draft, forms, identity, pages, progress, state, text
+from ui.variants import SHARED, Variant, variants
 
-SHARED = ("preset", "network", "steps")
 
-
-def opening(source: Source, method: str, shared: dict[str, Any]) -> dict[str, Any]:
+def opening(source: Source, recipe: Recipe) -> dict[str, Any]:
     """What the form shows until the user changes it."""
-    usual = dict(Plan.of(Recipe(source.name, method, options=shared)).recipe.options)
+    usual = dict(Plan.of(recipe).recipe.options)
     return usual | dict(source.lesson_options) if usual["network"] == "compact" else usual
 
 
 def new_runs() -> None:
-    plan = draft.plan()
+    plan, known = draft.plan(), variants()
     dataset, source = plan.recipe.dataset, plan.source
     left, right = st.columns([2, 3], gap="large")
     with left:
@@ -34,17 +32,27 @@ def new_runs() -> None:
         if source.kind != "vectors":
             pages.link(*(("data", "Choose the data") if source.own_data else ("environments", "Edit the environments")))
     with right:
-        methods = st.multiselect(
+        first, second = source.opening
+        names = st.multiselect(
             "Methods",
-            list(METHODS),
-            source.opening,
-            format_func=lambda name: f"{METHODS[name].title}",
+            list(known),
+            [first, second if source.kind == "vectors" else f"{second}-learned"],
+            format_func=lambda name: known[name].title,
             key=f"methods {dataset}",
             persist_state="session",
         )
-        st.caption("  \n".join(f"**{METHODS[name].title}** (`{name}`): {METHODS[name].summary}" for name in methods))
+        st.caption(
+            "  \n".join(
+                f"**{known[name].title}** (`{known[name].method.name}`): {known[name].summary}" for name in names
+            )
+        )
+    by = crossval.way() if source.own_data else "once"
     shared: dict[str, Any] = dict(draft.options())
     chosen = {}
+
+    def recipe(variant: Variant, options: dict[str, Any], seed: int = 0) -> Recipe:
+        return Recipe(dataset, variant.method.name, seed, shared | variant.options | options, plan.recipe.data)
+
     with st.expander("Options"):
         if source.kind == "vectors":
             shared |= forms.form(draft.editable(), plan.recipe.options, "data")
@@ -53,21 +61,18 @@ def new_runs() -> None:
         # One value of each for all, so that the methods get the same encoder and budget.
         for column, name in zip(columns, SHARED, strict=True):
             option = PRESET if name == "preset" else declared(Options)[name]
-            usual = opening(source, "erm", shared).get(name, "default")
+            usual = opening(source, recipe(known["erm"], {})).get(name, "default")
             with column:
                 if name != "preset" or not classroom.is_on():
                     shared[name] = forms.widget(option, usual, f"all {dataset} {name} {usual}", name)
-        for tab, name in zip(
-            st.tabs([METHODS[name].title for name in methods]) if methods else (), methods, strict=True
-        ):
-            own = {key: option for key, option in declared(METHODS[name].options_type).items() if key not in SHARED}
+        for tab, name in zip(st.tabs([known[name].title for name in names]) if names else (), names, strict=True):
             with tab:
-                chosen[name] = forms.form(own, opening(source, name, shared), name)
-    if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not methods):
+                chosen[name] = forms.form(known[name].editable(), opening(source, recipe(known[name], {})), name)
+    if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not names):
         try:
             if source.kind != "vectors":
                 draft.dataset()  # Data that is missing or does not fit is refused here, before a run exists.
-            progress.start([Recipe(dataset, name, seed, shared | chosen[name], plan.recipe.data) for name in methods])
+            progress.start(crossval.expanded([recipe(known[name], chosen[name], seed) for name in names], by))
         except InputError as error:
             st.error(text.plain(str(error)))
 
@@ -75,9 +80,9 @@ def new_runs() -> None:
 def describe(run: Run) -> str:
     try:
         recipe = run.recipe
-        return (
-            f"{run.created:%d %b %H:%M:%S}, {recipe.method} on {recipe.dataset}, seed {recipe.seed} ({run.name[-4:]})"
-        )
+        held = recipe.options.get("test_fold") or recipe.options.get("test_environment")
+        what = f"{recipe.method_name} on {recipe.dataset}{f' without {held}' if held else ''}"
+        return f"{run.created:%d %b %H:%M:%S}, {what}, seed {recipe.seed} ({run.name[-4:]})"
     except InputError:
         return run.name
 

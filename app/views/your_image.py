@@ -88,7 +88,7 @@ if spec.layered:
 else:
     given = digit()
 text.section("Where they look")
-answers.saliency_maps(sides, given.x, answers.explainer_choice(spec), mask=mask)
+answers.saliency_maps(sides, given.x, answers.explainer_choice(sides), mask=mask)
 text.section(
     "Your S with another Z", "Your image is on the left. Each picture beside it has the Z of the test image above."
 )

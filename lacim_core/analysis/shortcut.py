@@ -17,7 +17,7 @@ _BINS = 4  # for a measured column
 
 
 def illustrated(model: Model, dataset: Dataset, pixels: Dataset) -> dict[str, Any]:
-    """The method's findings, with examples for each rule. `dataset` is as the networks see it, and `pixels` as it came."""
+    """The method's findings, with examples for each rule. `dataset` is `pixels` as the networks see it."""
     findings, anchor = model.method.findings, model.method.anchor
     if anchor is None or anchor.confounder is None or not anchor.confounder.verdicts:
         return findings

@@ -25,6 +25,7 @@ MAX_CLASSES = 1000
 MAX_GROUPS = 64  # environments, and contexts
 NOT_RECORDED = "not recorded"
 _LEAST_SIDE = 16
+_DRAWN = {"sampling": "priors"}
 _TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
 
 
@@ -43,8 +44,8 @@ class ImageOptions(PriorOptions):
     sampling: str = option(
         "auto",
         "Environments from contexts",
-        "none: use every picture, as it is. priors: draw environments by the agreement. auto: draw them if the data has "
-        "contexts but neither environments nor a test split. The default is none, or auto once a prior is given.",
+        "none: use every picture, as it is. priors: draw environments by the agreement. auto: draw them if the data "
+        "has contexts but neither environments nor a test split. The default is none, or auto once a prior is given.",
         choices=("auto", "priors", "none"),
     )
     image_size: int = option(
@@ -61,11 +62,15 @@ class Images(Photos, OwnData):
     title = "Your images"
     credit = "the user's own pictures"
     options_type = ImageOptions
+    opening = ("linear", "lacim-d")
     variant_options = ("layout", "test_environment", "test_fold", "sampling", "image_size")
     presets = (
-        Preset("Moderate shortcut", "Most training pictures have their class's usual context.", {}),
-        Preset("Strong shortcut", "Three in 100 training pictures break the rule.", {"agreement": "0.99,0.95"}),
-        Preset("Weak shortcut", "About as strong as the paper's Table 7.", {"agreement": "0.8,0.6"}),
+        Preset("As it is", "Every picture, in its own environment.", {"sampling": "none"}),
+        Preset("Moderate shortcut", "Most training pictures have their class's usual context.", _DRAWN),
+        Preset(
+            "Strong shortcut", "Three in 100 training pictures break the rule.", _DRAWN | {"agreement": "0.99,0.95"}
+        ),
+        Preset("Weak shortcut", "About as strong as the paper's Table 7.", _DRAWN | {"agreement": "0.8,0.6"}),
     )
 
     def __init__(self, options: ImageOptions) -> None:

@@ -47,7 +47,7 @@ def fold_option() -> str:
 def in_fold(
     among: np.ndarray, subject: np.ndarray, cell: np.ndarray, test_fold: str, test_environment: str
 ) -> np.ndarray:
-    """A mask of one fold, written "2/5", of the rows in the mask `among`. Each cell's subjects are dealt out in turn."""
+    """A mask of one fold, written "2/5", of the rows in the mask `among`. A cell's subjects are dealt in turn."""
     fold, folds = map(int, test_fold.split("/"))
     if not fold <= folds or folds < 2:
         raise InputError(f"option test_fold: there is no fold {fold} of {folds}")

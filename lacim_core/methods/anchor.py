@@ -74,12 +74,13 @@ class Anchor(nn.Module):
         if self.fitted_on_pixels:
             k, findings = self._from_views(train)
             counts = torch.ones_like(self.log_prior).index_put((train.environment, k, y), torch.ones(len(y)), True)
-            table = counts / counts.sum(2, keepdim=True)
+            table, parts = counts / counts.sum(2, keepdim=True), torch.arange(self.count)[:, None]
         else:
             contexts, findings = self._contexts(train, generator or torch.Generator().manual_seed(0))
             k, table = label_table(contexts, y, train.environment, self.labels)
             self.count, rows = table.shape[1], torch.stack(contexts or [k], 1)
-            self.register_buffer("parts", rows.new_zeros(self.count, rows.shape[1]).index_put((k,), rows), False)
+            parts = rows.new_zeros(self.count, rows.shape[1]).index_put((k,), rows)
+        self.register_buffer("parts", parts, persistent=False)
         self.log_prior, shares = table.log(), label_table([], y, train.environment, self.labels)[1]
         offsets = (1 - self.balance) * self.log_prior + self.margin * (self.log_prior - shares.log())
         self.register_buffer("offsets", offsets, persistent=False)

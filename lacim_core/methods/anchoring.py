@@ -68,9 +68,14 @@ class Anchoring(LatentMethod):
             # Of some training rows, so that a saved model can still sample from its prior.
             self.register_buffer("typical_means", torch.zeros(_TYPICAL, self.options.s_dim + self.options.z_dim))
 
+    @property
+    def _decoder_is_trusted(self) -> bool:
+        """The anchored model's own decoders give S no way to draw the context, so they obey Z without being made to."""
+        return self.anchor is not None and self.anchor.fitted_on_pixels and self.options.decoder != "film"
+
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)
-        if self.anchor is None or self.anchor.fitted_on_pixels:
+        if self.anchor is None or self._decoder_is_trusted:
             return train
         assert train.context is not None
         means = torch.zeros(self.anchor.count, self.options.s_dim + self.options.z_dim)
@@ -86,7 +91,7 @@ class Anchoring(LatentMethod):
         return train
 
     def context_mean(self, batch: Samples) -> Tensor | float:
-        """(N, s_dim + z_dim): how far each row's context moves its prior. Learned means could merge, so they are fixed."""
+        """(N, s_dim + z_dim): how far each row's context moves its prior. Learned means could merge."""
         return 0.0 if self.anchor is None else self._means[batch.context]
 
     def objective(self, batch: Samples, step: Step, latent: Tensor, kl: Tensor, mean: Tensor) -> dict[str, Tensor]:
@@ -115,7 +120,7 @@ class Anchoring(LatentMethod):
         with torch.no_grad():
             swapped = self.decoder.lesson(batch.x, s, z, other_z)
         s_again = self.features(swapped)
-        offset = 0.0 if self.anchor and self.anchor.fitted_on_pixels else self.offset(batch)
+        offset = 0.0 if self._decoder_is_trusted else self.offset(batch)
         label = self.label_loss(self.classifier(s_again) + offset, batch.y).mean()
         drift = (s_again - self.split(mean)[0]).square().sum(1).mean()
         return {"swapped label": self.options.swap_weight * label, "invariance": self.options.invariance_weight * drift}

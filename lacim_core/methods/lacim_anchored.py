@@ -1,4 +1,4 @@
-"""Anchored LaCIM: this project's extension on a single posterior, by default with a decoder that is made for the data."""
+"""Anchored LaCIM: this project's extension on a single posterior, with decoders that are made for the data."""
 
 from dataclasses import dataclass
 

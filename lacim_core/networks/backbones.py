@@ -111,7 +111,8 @@ def recorded_name(name: str) -> str:
         return name
     if not path.is_absolute() and not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a long name
         raise InputError(
-            f"option network: {name[:80]!r} is not compact, paper, {', '.join(ALIASES)}, a Hugging Face name or a folder"
+            f"option network: {name[:80]!r} is not compact, paper, {', '.join(ALIASES)}, a name on Hugging Face "
+            "or a folder"
         )
     return str(path.absolute())
 
