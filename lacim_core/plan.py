@@ -43,9 +43,9 @@ class Plan:
             if known[name].is_path and known[name].parse(name, value):
                 given[name] = str(Path(str(value)).expanduser().absolute())
         data = None if recipe.data is None else Path(recipe.data).expanduser().absolute()
-        source = source_type(
-            options.build(source_type.options_type, {**source_type.defaults_for(data, given), **given})
-        )
+        # An option's declared default is the one that the first release had.
+        of_data = source_type.defaults_for(data, given) if recipe.format > 1 else {}
+        source = source_type(options.build(source_type.options_type, {**of_data, **given}))
         values = method_values(source, method_type, given, preset, recipe.format)
         method_options = options.build(method_type.options_type, values)
         complete = replace(
@@ -82,8 +82,10 @@ class Plan:
         declared = options.declared(type(self.source.options)) | options.declared(type(self.method_options))
         values = self.recipe.options
         given: dict[str, Any] = {}
+        own = options.declared(type(self.source.options))
+        plain = [name for name in own if name not in self.source.defaults_for(None, {})]
         # Each of these may move the defaults of those after it.
-        for names in (options.declared(type(self.source.options)), ("sampling",), ("network", "anchor"), declared):
+        for names in (plain, own, ("network", "anchor"), declared):
             usual = Plan.of(replace(self.recipe, options=given)).recipe.options
             given |= {name: values[name] for name in names if values.get(name) != usual.get(name)}
         return {

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lacim_core.datasets import resampling, splits
+from lacim_core.datasets.augment import random_affine
 from lacim_core.datasets.base import Dataset, DataSpec, OwnData, Preset, Samples
 from lacim_core.datasets.library import Library, usual_side
-from lacim_core.datasets.photos import Photos
+from lacim_core.datasets.photos import TINY, Photos
 from lacim_core.datasets.priors import PriorOptions, Priors, flip_labels, usual_context
 from lacim_core.datasets.store import Store
 from lacim_core.errors import InputError, MissingData, unknown
@@ -48,6 +50,14 @@ class ImageOptions(PriorOptions):
         "has contexts but neither environments nor a test split. The default is none, or auto once a prior is given.",
         choices=("auto", "priors", "none"),
     )
+    augmentation: str = option(
+        "mirror",
+        "Augmentation",
+        "mirror: flip half of the pictures, and move each a little. turn: no flips, but larger turns and zooms. That "
+        "suits symbols and writing, and is the default for pictures under 48 px.",
+        choices=("mirror", "turn"),
+        keyword=True,
+    )
     image_size: int = option(
         160,
         "Image size",
@@ -82,7 +92,13 @@ class Images(Photos, OwnData):
         if data is not None and "image_size" not in given:
             side = usual_side(data, str(given.get("layout", "auto"))) or ImageOptions.image_size
             defaults["image_size"] = max(min(side, ImageOptions.image_size), _LEAST_SIDE)
-        return defaults
+        side = declared(ImageOptions)["image_size"].parse("image_size", (defaults | dict(given)).get("image_size", 160))
+        return defaults | {"augmentation": "turn" if side < TINY else "mirror"}
+
+    def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        if self.options.augmentation == "mirror":
+            return super().augment(x, generator)
+        return random_affine(x, generator, turn=0.2, zoom=0.12, shift=0.07, padding="border")
 
     def method_defaults(self) -> Mapping[str, Any]:
         return {**super().method_defaults(), "network": backbones.DEFAULT}

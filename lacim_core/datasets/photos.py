@@ -15,7 +15,7 @@ from lacim_core.scenery.compose import Backdrops, as_tensor
 # For training on pixels, as chosen on the validation animals of `scenes`. A backbone's heads have their own.
 _PIXEL_DEFAULTS: dict[str, float] = {"steps": 2400, "batch_size": 32, "s_dim": 32, "z_dim": 8}
 _PIXEL_DEFAULTS |= {"reconstruction_weight": 0.1, "z_kl_weight": 1}
-_LEAST_SIDE = 48
+TINY = 48  # pixels a side
 
 
 class Photos(Swappable):
@@ -36,7 +36,7 @@ class Photos(Swappable):
 
     def method_defaults(self) -> Mapping[str, Any]:
         """Tiny pictures train as digits do. Beyond the size of `scenes`, the reconstruction's sum is scaled down."""
-        if self.side < _LEAST_SIDE:
+        if self.side < TINY:
             return {}
         return _PIXEL_DEFAULTS | {"reconstruction_weight": round(0.1 * min(1, (64 / self.side) ** 2), 4)}
 

@@ -116,12 +116,12 @@ def _best_rule(evidence: Evidence, earlier: list[Tensor], generator: torch.Gener
     if not ranked:
         return None
     _, rule = max(ranked, key=lambda entry: entry[0])
-    values = torch.cat([description.values for description in descriptions if description.components is None], 1)
-    return judged(evidence, rule, earlier, values, len(tried))
+    return judged(evidence, rule, earlier, len(tried))
 
 
-def judged(evidence: Evidence, rule: Rule, earlier: list[Tensor], values: Tensor, tried: int) -> Verdict:
-    """`values` are all that is known of each row, and `rule` was the best of so many `tried`."""
+def judged(evidence: Evidence, rule: Rule, earlier: list[Tensor], tried: int) -> Verdict:
+    """`rule` was the best of so many `tried`."""
+    values = scouts.unsupervised(evidence.train)
     joint, weight = _balancing([*earlier, rule.k], evidence.y, evidence.classes)
     return Verdict(
         rule,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -16,7 +16,8 @@ from lacim_core.methods.ridge import Fit, Ridge, spread_of
 from lacim_core.networks.scout import Scout, shrunk
 
 _SNAPSHOTS = (40, 200)  # steps after which the scout's filters are used
-_BATCH = 64
+_BATCH, _RATE = 64, 0.02
+_PATIENCE = 0.3  # the loss is -p^q: near 0 it is the cross-entropy, and at 1 it soonest gives up on a row
 _PENALTIES = (30, 1, 0.03, 0.001)
 _SETTLED_PENALTY, _MOST_REFITS = 0.03, 6
 _COMPONENTS = (1, 2, 4, 8)
@@ -70,7 +71,10 @@ def candidates(
         weighted = even if weight.min() == weight.max() else Ridge(values, weight, description.components)
         starts = [(weighted.fit(y, classes, penalty), penalty) for penalty in _PENALTIES]
         if description.components is None:
-            starts += [(Ridge(column, weight).fit(y, classes, 0), 1) for column in _telling(values, y, weight, classes)]
+            for column in _telling(values, y, weight, classes):
+                fit = Ridge(values[:, [column]], weight).fit(y, classes, 0)
+                only = torch.zeros(values.shape[1], classes).index_copy(0, torch.tensor([column]), fit.weight)
+                starts.append((replace(fit, weight=only), 1))
         for fit, penalty in starts:
             yield Rule(description, fit)
             for _ in range(_MOST_REFITS):
@@ -81,12 +85,12 @@ def candidates(
             yield Rule(description, fit)
 
 
-def _telling(values: Tensor, y: Tensor, weight: Tensor, classes: int) -> tuple[Tensor, ...]:
-    """The few columns whose means differ most between the classes, each as (N, 1)."""
+def _telling(values: Tensor, y: Tensor, weight: Tensor, classes: int) -> list[int]:
+    """The few columns whose means differ most between the classes."""
     standard = (values - weight @ values / weight.sum()) / spread_of(values)
     sums = torch.zeros(classes, values.shape[1]).index_add(0, y, weight[:, None] * standard)
     between = (sums.square() / y.bincount(weight, classes).clamp_min(1e-8)[:, None]).sum(0)
-    return values[:, between.argsort(descending=True)[:_COLUMNS]].split(1, 1)
+    return between.argsort(descending=True)[:_COLUMNS].tolist()
 
 
 def describe(train: Samples, y: Tensor, weight: Tensor, classes: int, generator: torch.Generator) -> list[Description]:
@@ -106,25 +110,37 @@ def describe(train: Samples, y: Tensor, weight: Tensor, classes: int, generator:
     return found
 
 
+def unsupervised(train: Samples) -> Tensor:
+    """(N, D) values in which no label had a say: a trained scout's filters would remember some of the wrong ones."""
+    if len(train.shape) == 1:
+        return train.x
+    scout = _new_scout(train.shape, 2, 0).requires_grad_(False).eval()
+    return torch.cat(train.mapped(thumbnail, partial(_filters, scout)), 1)
+
+
 def trained_scouts(
     train: Samples, y: Tensor, weight: Tensor, classes: int, generator: torch.Generator, snapshots: tuple[int, ...]
 ) -> Iterator[Scout]:
     """One scout, frozen after each number of steps. Its loss gives up on the rows that it gets wrong (Zhang and
     Sabuncu's generalised cross-entropy), so it keeps to the easiest rule."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(int(torch.randint(2**31, (), generator=generator)))
-        scout = Scout(train.shape, classes)
-    optimiser = torch.optim.Adam(scout.parameters(), 0.02, fused=True)
+    scout = _new_scout(train.shape, classes, int(torch.randint(2**31, (), generator=generator)))
+    optimiser = torch.optim.Adam(scout.parameters(), _RATE, fused=True)
     for step in range(1, snapshots[-1] + 1):
         rows = torch.multinomial(weight, _BATCH if len(train.shape) == 3 else _BATCH // 4, True, generator=generator)
         right = scout(train[rows].loaded().x).log_softmax(2)[:, torch.arange(len(rows)), y[rows]]
         optimiser.zero_grad()
-        (-(0.3 * right).exp()).mean(1).sum().backward()
+        (-(_PATIENCE * right).exp()).mean(1).sum().backward()
         optimiser.step()
         if step % 20 == 0:
             progress.report("Looking for a shortcut", step, snapshots[-1])
         if step in snapshots:
             yield deepcopy(scout).requires_grad_(False).eval()
+
+
+def _new_scout(shape: tuple[int, ...], classes: int, seed: int) -> Scout:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return Scout(shape, classes)
 
 
 def _of_vectors(x: Tensor) -> list[Description]:
@@ -138,7 +154,7 @@ def _itself(x: Tensor) -> Tensor:
 
 
 def thumbnail(x: Tensor) -> Tensor:
-    return shrunk(x, math.ceil(max(x.shape[2:]) / _THUMBNAIL)).flatten(1) if x.dim() > 2 else x
+    return shrunk(x, math.ceil(max(x.shape[2:]) / _THUMBNAIL)).flatten(1)
 
 
 def _filters(scout: Scout, x: Tensor) -> Tensor:

@@ -88,11 +88,11 @@ def checked(train: Samples, finding: Finding, classes: int) -> Confounder:
     if (why := obstacle(train)) or finding.view is None:
         return Confounder(obstacle=why)
     view = bank(train.shape)[finding.view]
-    seen, values = train.mapped(view, scouts.thumbnail)
+    (seen,) = train.mapped(view)
     fit = Ridge(seen, torch.ones(len(train))).fit(finding.context, classes, 0.03)
     rule = scouts.Rule(scouts.Description(finding.view, view, slice(None), seen), fit)
     evidence = Evidence(train, label_codes(train.y), classes)
-    return Confounder((judged(evidence, rule, [], torch.cat([seen, values], 1), len(finding.p_values)),))
+    return Confounder((judged(evidence, rule, [], len(finding.p_values)),))
 
 
 def is_tint(train: Samples) -> bool:
