@@ -1,4 +1,4 @@
-"""Copy finished sweeps into the product: their tables, the pretrained models, and the tables in docs/results.md.
+"""Copy finished sweeps into the product: their tables, the pretrained models, and the tables in the docs.
 
 Run `lacim sweep` on files of `benchmarks/sweeps/` first, then `python -m benchmarks.publish [SWEEP...]`.
 """
@@ -20,15 +20,45 @@ from lacim_core.sweeps import results, tables
 from lacim_core.sweeps.grid import read_sweep
 from lacim_core.sweeps.launch import run_folders
 
-SWEEPS = ("methods", "noisy", "simulation", "scenes", "pets", "brains", "lessons")
+SWEEPS = (
+    "learned",
+    "shortcuts",
+    "methods",
+    "noisy",
+    "paper",
+    "simulation",
+    "scenes",
+    "pets",
+    "real",
+    "brains",
+    "lessons",
+)
+LEARNED = ("lacim-d-learned", "lacim-ds-learned")
 # The default recipe with seed 0, never the best of the seeds.
 PRETRAINED = {
-    "methods": ("digits", ("erm", "erm-adjusted", "lacim-d", "lacim-ds", "lacim-anchored")),
+    "learned": ("digits", ("lacim-d", "lacim-ds", *LEARNED)),
+    "methods": ("digits", ("erm", "erm-adjusted", "lacim-anchored")),
     "simulation": ("simulation", ("lacim-ds", "lacim-pooled")),
-    "scenes": ("scenes", ("erm", "lacim-d", "lacim-ds", "lacim-anchored")),
-    "pets": ("pets", ("erm", "erm-adjusted", "groupdro", "lacim-anchored")),
-    "brains": ("brain-phantom", ("erm", "lacim-d", "lacim-ds", "lacim-anchored")),
+    "scenes": ("scenes", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
+    "pets": ("pets", ("erm", "erm-adjusted", "groupdro", "lacim-anchored", *LEARNED)),
+    "brains": ("brain-phantom", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
 }
+# The README's table: each row's title, sweep, grid and metric; and each column's title, method and anchor.
+HEADLINES = (
+    ("Coloured digits", "learned", "Strong shortcut, agreement 1.0/0.98", "test_accuracy"),
+    ("Drawn animals, worst group", "scenes", "Strong shortcut, no context labels", "worst_group_accuracy"),
+    ("Synthetic brains, balanced", "brains", "Synthetic phantom", "balanced_accuracy"),
+    ("Pet photos on drawn scenes, worst group", "pets", "Agreement 1.0/0.94", "worst_group_accuracy"),
+    ("Real pictures (PACS), worst group", "real", "PACS, with style as the shortcut", "worst_group_accuracy"),
+)
+COLUMNS = (
+    ("LaCIM-d, as published", "lacim-d", None),
+    ("LaCIM-d_s, as published", "lacim-ds", None),
+    ("LaCIM-d + confounder", "lacim-d", "learned"),
+    ("LaCIM-d_s + confounder", "lacim-ds", "learned"),
+    ("Plain classifier", "erm", None),
+    ("Linear", "linear", None),
+)
 WITH_ANOTHER_SEED = ("brain-phantom-erm", "brain-phantom-lacim-anchored")  # for the trust checks
 PETS_NOTE = (
     "It was trained and tested on a subset of 686 of the set's photos, most of them brown cats and white dogs, so "
@@ -36,6 +66,7 @@ PETS_NOTE = (
 )
 FOLDER = product_root() / "pretrained"
 _TABLE = re.compile(r"<!-- table: (\w+); ([^;]+); (.+?) -->\n(?:\|.*\n)*")
+_HEADLINES = re.compile(r"<!-- headlines -->\n(?:\|.*\n)*")
 
 
 def ship(run: Path, target: Path) -> None:
@@ -49,6 +80,12 @@ def ship(run: Path, target: Path) -> None:
         shutil.copyfile(run / PROGRESS_FILE, target / PROGRESS_FILE)
 
 
+def usual_recipe(dataset: str, name: str) -> Recipe:
+    """Of the pretrained model DATASET-NAME."""
+    method = name.removesuffix("-learned")
+    return Plan.of(Recipe(dataset, method, options={} if method == name else {"anchor": "learned"})).recipe
+
+
 def copy_models(sweep: str) -> None:
     grid = read_sweep(Path(__file__).parent / "sweeps" / f"{sweep}.toml")
     runs = run_folders(results.saved_folder() / sweep, grid.recipes)
@@ -60,14 +97,14 @@ def copy_models(sweep: str) -> None:
     anywhere = {replace(recipe, data=None): run for recipe, run in runs.items()}
     dataset, methods = PRETRAINED.get(sweep, ("", ()))
     for method in methods:
-        recipe, target = Plan.of(Recipe(dataset, method)).recipe, FOLDER / f"{dataset}-{method}"
+        recipe, target = usual_recipe(dataset, method), FOLDER / f"{dataset}-{method}"
         ship(anywhere[recipe], target)
         if target.name in WITH_ANOTHER_SEED:
             ship(anywhere[replace(recipe, seed=1)], target / ANOTHER_SEED)
 
 
 def filled(document: str) -> str:
-    """Rewrite the table under each `<!-- table: SWEEP; GRID | GRID; METRIC METRIC -->`."""
+    """Rewrite the table under each `<!-- table: SWEEP; GRID | GRID; METRIC METRIC -->`, and `<!-- headlines -->`."""
 
     def table(match: re.Match[str]) -> str:
         grids, names = results.Results.open(results.shipped_folder() / match[1]).by_grid(), match[2].split(" | ")
@@ -77,7 +114,19 @@ def filled(document: str) -> str:
             lines = [[setting, *line] for setting, line in zip(settings, lines, strict=True)]
         return f"{match[0].splitlines()[0]}\n{tables.markdown_table(lines)}\n"
 
-    return _TABLE.sub(table, document)
+    return _HEADLINES.sub(lambda _: f"<!-- headlines -->\n{headlines()}\n", _TABLE.sub(table, document))
+
+
+def headlines() -> str:
+    lines = [["Data", *(title for title, _, _ in COLUMNS)]]
+    for title, sweep, grid, metric in HEADLINES:
+        rows = results.Results.open(results.shipped_folder() / sweep).by_grid()[grid]
+        cells = {
+            (row.method, row.varied.get("anchor")): f"{row.mean(metric):.0%}{'†' if len(row.seeds) == 1 else ''}"
+            for row in rows
+        }
+        lines.append([title, *(cells.get((method, anchor), "") for _, method, anchor in COLUMNS)])
+    return tables.markdown_table(lines)
 
 
 def main(*sweeps: str) -> None:
@@ -86,8 +135,8 @@ def main(*sweeps: str) -> None:
         if sweep != "lessons":
             (results.shipped_folder() / sweep).mkdir(parents=True, exist_ok=True)
             results.Results.open(results.saved_folder() / sweep).save(results.shipped_folder() / sweep)
-    page = product_root() / "docs/results.md"
-    page.write_text(filled(page.read_text("utf-8")), "utf-8")
+    for page in (product_root() / "README.md", product_root() / "docs/results.md"):
+        page.write_text(filled(page.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":

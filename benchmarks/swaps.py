@@ -1,4 +1,4 @@
-"""Latent swaps of the pretrained anchored model, judged by rules and a classifier that it has never met."""
+"""Latent swaps of the pretrained digit models, judged by rules and a classifier that it has never met."""
 
 import numpy as np
 from sklearn.svm import SVC
@@ -31,5 +31,6 @@ def judge_swaps(model: lacim.Model) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    for name, share in judge_swaps(lacim.load("digits-lacim-anchored")).items():
-        print(f"{name}: {share:.1%}")
+    for model in ("digits-lacim-d-learned", "digits-lacim-anchored"):
+        for name, share in judge_swaps(lacim.load(model)).items():
+            print(f"{model}, {name}: {share:.1%}")

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from lacim_core import classroom, options
+from lacim_core import options
 from lacim_core.datasets import SOURCES
 from lacim_core.datasets.base import Dataset, Source
 from lacim_core.defaults import method_values
-from lacim_core.errors import unknown
+from lacim_core.errors import InputError, unknown
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import AttributeMethod, Method, Options
+from lacim_core.methods.paper_preset import paper_preset
 from lacim_core.recipe import FORMAT, Recipe
 
 # Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
@@ -43,6 +44,10 @@ class Plan:
             if known[name].is_path and known[name].parse(name, value):
                 given[name] = str(Path(str(value)).expanduser().absolute())
         data = None if recipe.data is None else Path(recipe.data).expanduser().absolute()
+        if data is not None and not source_type.takes_data():
+            if recipe.format > 1:
+                raise InputError(f"data: the {recipe.dataset} dataset makes its own and cannot read {data}")
+            data = None  # The first release ignored it.
         # An option's declared default is the one that the first release had.
         of_data = source_type.defaults_for(data, given) if recipe.format > 1 else {}
         source = source_type(options.build(source_type.options_type, {**of_data, **given}))
@@ -61,8 +66,7 @@ class Plan:
         return None if self.recipe.data is None else Path(self.recipe.data)
 
     def fetch(self) -> None:
-        if not classroom.is_on():  # There, nobody's click starts a download.
-            self.source.fetch(self.data)
+        self.source.fetch(self.data)
 
     def dataset(self) -> Dataset:
         return self.source.build(self.recipe.seed, self.data)
@@ -133,3 +137,26 @@ def shared_out(pairs: Iterable[tuple[str, str]], given: Mapping[str, Any]) -> di
         for pair in [pair for pair in having if value in takes[pair][name].choices] or having:
             shares[pair][name] = value
     return shares
+
+
+def revised(recipe: Recipe, fields: Mapping[str, Any], chosen: Mapping[str, Any]) -> Recipe:
+    """A stored recipe with some of its fields and options replaced.
+
+    It lists every option, so its old defaults would hide those of a new dataset, method, network, anchor or preset.
+    Then only what it had changed carries over, where that still applies.
+    """
+    new = replace(recipe, **fields)
+    moved = any(chosen.get(name, old) != old for name in ("network", "anchor") for old in [recipe.options.get(name)])
+    if (new.dataset, new.method) == (recipe.dataset, recipe.method) and not moved and "preset" not in chosen:
+        return replace(new, options={**recipe.options, **chosen})
+    if new.dataset != recipe.dataset and "data" not in fields:
+        new = replace(new, data=None)
+    fresh = Plan.of(replace(new, options=chosen, format=FORMAT))
+    known = options.declared(type(fresh.source.options)) | options.declared(type(fresh.method_options))
+    settled = paper_preset(new.dataset, new.method, True) if chosen.get("preset") == "paper" else {}
+    kept = {
+        name: value
+        for name, value in Plan.of(recipe).changes().items()
+        if name in known and name not in settled and (name != "anchor" or value in known[name].choices)
+    }
+    return replace(new, options={**kept, **chosen}, format=FORMAT)

@@ -54,6 +54,15 @@ def evaluate(
     return result | ({"notes": list(dataset.notes)} if dataset.notes else {})
 
 
+def of_training(result: dict[str, Any]) -> dict[str, Any]:
+    """The part of a result that stays true when the model is measured on other data."""
+    kept = {key: result[key] for key in ("seconds", "device", "augmentation", "penalty") if key in result}
+    if shortcut := result.get("shortcut"):
+        rules = [{key: value for key, value in rule.items() if key != "classes"} for rule in shortcut.get("rules", ())]
+        kept["shortcut"] = shortcut | ({"rules": rules} if rules else {})
+    return kept
+
+
 def in_memory(model: Model, samples: Samples) -> Samples:
     """The first rows, as many as an analysis needs and memory holds, in the form that the networks take."""
     per_subject = len(model.spec.contexts) if model.source.crossed else 1

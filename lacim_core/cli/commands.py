@@ -86,7 +86,8 @@ def evaluate(arguments: Namespace) -> Output:
     for part in ("shape", "classes", "targets"):
         if (theirs := getattr(dataset.spec, part)) != (ours := getattr(model.spec, part)):
             raise InputError(f"{arguments.model} was trained with the {part} {ours}, and this data has {theirs}")
-    return _result(model.result | evaluation.evaluate(model.on(plan, dataset.spec), dataset))
+    kept = model.result if plan.recipe == model.recipe else evaluation.of_training(model.result)
+    return _result(kept | evaluation.evaluate(model.on(plan, dataset.spec), dataset))
 
 
 def sweep(arguments: Namespace) -> Output:
@@ -122,9 +123,16 @@ def _recipe(arguments: Namespace) -> Recipe:
     if arguments.recipe:
         document = read_json(Path(arguments.recipe))
         recipe = Recipe.from_json(document.get("recipe", document), arguments.recipe)
-    chosen = {**recipe.options, **settings(arguments.set)}
-    given = {name: getattr(arguments, name) for name in ("dataset", "method", "seed", "data")}
-    return replace(recipe, options=chosen, **{name: value for name, value in given.items() if value is not None})
+    given = {
+        name: value for name in ("dataset", "method", "seed", "data") if (value := getattr(arguments, name)) is not None
+    }
+    chosen = settings(arguments.set)
+    if not arguments.recipe:
+        return replace(recipe, options=chosen, **given)
+
+    from lacim_core.plan import revised
+
+    return revised(recipe, given, chosen)
 
 
 def _result(result: dict[str, Any]) -> Output:

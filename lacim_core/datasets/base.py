@@ -225,6 +225,11 @@ class Source(ABC):
         return
 
     @classmethod
+    def takes_data(cls) -> bool:
+        """Whether a recipe may name `data` for it."""
+        return cls.reads_data
+
+    @classmethod
     def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
         """Defaults of its own options that depend on the data, or on the options that were given."""
         return {}

@@ -211,7 +211,10 @@ class Filter(Layer):
         return _mapped(x, self.inverse, context), context
 
     def move(self, x: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
-        return change(x).expand_as(x)
+        return change(x)
+
+    def _misfit(self, x: Tensor) -> Tensor:
+        return (x - x.mean(1, keepdim=True)).abs().mean()
 
 
 def _mapped(x: Tensor, matrix: Tensor, context: Tensor) -> Tensor:
@@ -261,7 +264,7 @@ class Pair(Cue):
         return self.over.move(x, lambda under: self.under.move(under, change))
 
     def _misfit(self, x: Tensor) -> Tensor:
-        return self.under._misfit(self.over.peel(x)[0])
+        return self.under._misfit(self.over.peel(x)[0] if self.over.exact else x)
 
 
 # In the order that they are drawn, over any colour.

@@ -121,6 +121,10 @@ class Digits(ContextSource):
         self.contexts, self.context_word, self.swaps_exactly = self.cue.names, self.cue.word, self.cue.exact
         self.priors = replace(Priors.of(options, len(self.classes)), paired=len(shortcuts) > 1)
 
+    @classmethod
+    def takes_data(cls) -> bool:
+        return True
+
     @property
     def input_values(self) -> int:
         return 3 * mnist.SIDE**2

@@ -144,7 +144,13 @@ def _load(name: str) -> Backbone:
     return backbone.requires_grad_(False).eval().to(memory_format=torch.channels_last)
 
 
-def _from_timm(name: str) -> Backbone:
+def check_name(name: str) -> None:
+    """Refuse a slip in a name of timm's, without fetching anything."""
+    if name not in ALIASES and re.fullmatch(_TIMM_NAME, name):
+        _timm_repository(name)
+
+
+def _timm_repository(name: str) -> str:
     import timm
 
     if not timm.is_model(name.partition(".")[0]):
@@ -155,7 +161,13 @@ def _from_timm(name: str) -> Backbone:
         raise InputError(f"option network: timm has no weights named {name}") from error
     if settings is None or not settings.hf_hub_id:
         raise InputError(f"option network: timm has no pretrained weights for {name}")
-    path = hub.fetch(settings.hf_hub_id, hub.WEIGHTS)
+    return settings.hf_hub_id
+
+
+def _from_timm(name: str) -> Backbone:
+    import timm
+
+    path = hub.fetch(_timm_repository(name), hub.WEIGHTS)
     try:
         network = timm.create_model(name, True, pretrained_cfg_overlay={"file": str(path)}, num_classes=0)
     except Exception as error:  # safetensors and torch share no base class for a file that does not fit.

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from filelock import Timeout
 
-from lacim_core import progress
+from lacim_core import classroom, progress
 from lacim_core.analysis.evaluation import ANALYSIS_ROWS, evaluate, measure
 from lacim_core.analysis.pictures import flat, png_bytes, to_image
 from lacim_core.analysis.report import model_card
@@ -86,7 +86,8 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
     try:
         run.tidy()
         with progress.listening(preparing):
-            plan.fetch()
+            if dataset is None and not classroom.is_on():  # There, nobody's click starts a download.
+                plan.fetch()
             trainer = Trainer(plan, dataset or plan.dataset(), device)
         if saved.exists():
             checkpoint.restore(trainer, saved)

@@ -10,8 +10,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from lacim_core.datasets import SOURCES
 from lacim_core.errors import InputError, unknown
 from lacim_core.methods import METHODS
+from lacim_core.networks import backbones, is_backbone
 from lacim_core.options import as_text
 from lacim_core.plan import Plan, shared_out
 from lacim_core.recipe import Recipe
@@ -85,7 +87,14 @@ def _cells(grid: dict[str, Any], folder: Path, room: int) -> Iterator[Cell]:
     for values in product(*axes.values()):
         given = grid["options"] | dict(zip(axes, values, strict=True))
         for (dataset, method), options in shared_out(product(map(str, datasets), map(str, methods)), given).items():
-            plans = [Plan.of(Recipe(dataset, method, seed, options, data)) for seed in seeds]
+            own = (
+                data
+                if SOURCES[dataset].takes_data() or not any(SOURCES[name].takes_data() for name in datasets)
+                else None
+            )
+            plans = [Plan.of(Recipe(dataset, method, seed, options, own)) for seed in seeds]
+            if is_backbone(network := plans[0].method_options.network):
+                backbones.check_name(network)
             varied = {name: as_text(options[name], ",:") for name in axes if name in options}
             # A row with our addition must never pass for the paper's method.
             if anchor := plans[0].method_type.added_anchor(plans[0].method_options):

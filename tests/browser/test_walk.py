@@ -37,7 +37,7 @@ def test_from_start_through_training_to_a_click_in_the_scatter_plot(page, server
     settle(page)
     page.get_by_role("button", name="Start training").click()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
-    expect(page.get_by_text("--method lacim-anchored")).to_be_visible()
+    expect(page.get_by_text("--method lacim-d")).to_be_visible()
     page.reload()
     expect(page.get_by_text("--set agreement=1,0.7:0.98 --set steps=200")).to_be_visible()
     expect(page.get_by_alt_text("Validation images above their reconstructions")).to_be_visible()
@@ -45,7 +45,7 @@ def test_from_start_through_training_to_a_click_in_the_scatter_plot(page, server
     settle(page)
     page.get_by_role("button", name="Open in Compare").click()
     expect(page.get_by_role("heading", name="Encoder against search")).to_be_visible()
-    trained = max(server[1].glob("runs/*anchored*")).name
+    trained = max(server[1].glob("runs/*lacim-d*")).name
     page.wait_for_url(lambda url: f"b={trained}" in url)
     expect(page.get_by_text("not a fair race")).to_have_count(0)
 

@@ -57,7 +57,10 @@ def test_the_share_of_a_map_on_the_subject():
 
 def test_pets_keep_animals_apart_and_whole(shared):
     dataset = Plan.of(lacim.Recipe("pets", data=shared / "data")).dataset()
-    assert not set(dataset.train.subject.tolist()) & set(dataset.test.subject.tolist())
+    folder = oxford.locate(shared / "data")
+    known, test = ({pet.photo for pet in oxford.listed(folder, split)} for split in ("trainval", "test"))
+    counts = [len(split.subject.unique()) for split in (dataset.train, dataset.validation, dataset.test)]
+    assert not known & test and (counts[0] + counts[1], counts[2]) == (len(known), len(test))
     assert not dataset.test[:60].loaded().mask[:, 0].any()  # No head touches the top edge.
 
 

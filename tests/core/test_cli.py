@@ -7,8 +7,10 @@ import pytest
 import torch
 from PIL import Image
 
+from lacim_core import InputError
 from lacim_core.analysis.pictures import to_image
 from lacim_core.cli import main
+from lacim_core.datasets import oxford
 
 MODEL = "digits-lacim-anchored"
 
@@ -110,3 +112,21 @@ def test_help_and_the_list_of_models_do_not_import_torch():
     script = "import sys; sys.modules['torch'] = None; from lacim_core.cli import main; main(['models']); main(['-h'])"
     out = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert MODEL in out and "usage: lacim" in out
+
+
+def test_on_another_prior_no_figure_of_the_old_one_is_shown(lacim_command):
+    assert "test_at_last_step" in lacim_command("evaluate", "digits-vrex-oracle", "--json")[0]
+    assert "without the oracle" not in lacim_command("evaluate", "digits-vrex-oracle", "--set", "test_agreement=0.9")[0]
+
+
+def test_a_teachers_own_command_downloads_though_a_passcode_is_set(lacim_command, in_a_classroom, monkeypatch):
+    def download():
+        raise InputError("the download was tried")
+
+    monkeypatch.setattr(oxford, "download", download)
+    assert "was tried" in lacim_command("train", "--dataset", "pets", status=2)[1]
+
+
+def test_a_sweep_refuses_a_slip_in_the_networks_name_before_it_trains(lacim_command, tmp_path):
+    (path := tmp_path / "slip.toml").write_text('methods = "erm"\noptions = { network = "compcat" }')
+    assert "'compcat' is not compact" in lacim_command("sweep", path, status=2)[1]

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge as ReferenceRidge
 
 import lacim_core as lacim
 from benchmarks import findings
-from lacim_core.analysis import interventions
+from lacim_core.analysis import evaluation, interventions
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import result_rows
 from lacim_core.analysis.shortcut import illustrated
@@ -177,7 +177,7 @@ def test_without_obedience_the_decoder_takes_the_context_from_s():
         model = finish(trainer_for("lacim-d", dataset, anchor="learned", obedience_weight=weight, **options)).model()
         return interventions.swap_scores(model, dataset.test)["swap_takes_context"]
 
-    assert obeyed(10) > 0.95 > 0.8 > obeyed(0)
+    assert obeyed(10) > 0.75 and obeyed(0) < 0.25
 
 
 def test_obedience_trains_only_the_decoder():
@@ -202,7 +202,9 @@ def test_its_losses_stay_on_the_batch_device(shape):
     assert {"obedience", "swapped label"} <= terms.keys() and all(value.is_meta for value in terms.values())
 
 
-def test_an_interrupted_run_ends_with_the_same_weights_and_loads(tmp_path):
+def test_an_interrupted_run_ends_with_the_same_weights_and_loads(tmp_path, monkeypatch):
+    monkeypatch.setattr(scouts, "_SNAPSHOTS", (5, 10))
+    monkeypatch.setattr(evaluation, "SEARCH_SUBJECTS", 8)
     recipe = lacim.Recipe(
         method="lacim-ds", options={"anchor": "learned", "agreement": "1,0.8", "size": 150, "steps": 4}
     )

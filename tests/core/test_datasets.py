@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from lacim_core import InputError, Recipe
 from lacim_core.analysis.pictures import to_image
 from lacim_core.datasets import mnist
 from lacim_core.datasets.base import Dataset
+from lacim_core.datasets.digits import SHORTCUTS
 from lacim_core.datasets.priors import context_table, flip_labels
 from lacim_core.plan import Plan
 
@@ -103,6 +105,30 @@ def test_a_context_can_be_read_swapped_and_kept_through_augmentation(options):
     assert torch.allclose(source.cue.read(swapped)[0], source.cue.read(rows.x)[0], atol=0.1)
     again = source.prepare(to_image(rows.x[1]), "saved")
     assert torch.allclose(again.x, rows.x[1], atol=0.01) and not again.warnings
+
+
+@pytest.mark.parametrize("shortcuts", [(name, "none") for name in SHORTCUTS[3:]] + list(combinations(SHORTCUTS, 2)))
+def test_the_newer_shortcuts_and_every_pair_can_be_read_and_swapped(shortcuts):
+    made = plan(shortcut=shortcuts[0], second_shortcut=shortcuts[1], size=20)
+    source, rows = made.source, made.dataset().test[:200]
+    moved, other = source.augment(rows.x, torch.Generator().manual_seed(0)), (rows.context + 1) % len(source.contexts)
+    for x, context, least in (
+        (rows.x, rows.context, 0.97),
+        (source.recontext(rows.x, other), other, 0.97),
+        (moved, rows.context, 0.88),
+    ):
+        assert (source.read_context(x) == context).float().mean() >= least
+    assert not source.prepare(to_image(rows.x[1]), "saved").warnings
+
+
+def test_two_shortcuts_each_follow_the_agreement_on_their_own():
+    train = plan(second_shortcut="tag", agreement="0.9", size=2000).dataset().train
+    assert train.context[train.y == 1].bincount().div((train.y == 1).sum()).tolist() == pytest.approx(
+        [0.01, 0.81, 0.09, 0.09], abs=0.002
+    )
+    for options in ({"second_shortcut": "colour"}, {"second_shortcut": "blur", "labels": "ten"}):
+        with pytest.raises(InputError, match="second_shortcut"):
+            plan(**options)
 
 
 def seven(ink, paper, width, size=(900, 700)):

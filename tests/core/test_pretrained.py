@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 import lacim_core as lacim
+from benchmarks.publish import usual_recipe
 from benchmarks.swaps import judge_swaps
 from lacim_core import catalog
 from lacim_core.analysis import evaluation
@@ -27,15 +28,15 @@ NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.json"))
 
 def test_the_promised_models_ship_within_the_size_limit():
     assert {f"digits-{method}" for method in ("erm", "lacim-d", "lacim-ds", "lacim-anchored")} <= set(NAMES)
-    assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 30_000_000
+    assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 50_000_000
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_stored_result_and_card_are_the_models_own(name, request):
     model = lacim.load(name)
     usual = f"{model.recipe.dataset}-{model.recipe.method}"
-    if name == usual:
-        assert model.recipe == Plan.of(lacim.Recipe(model.recipe.dataset, model.recipe.method)).recipe
+    if name in (usual, f"{usual}-learned"):
+        assert model.recipe == usual_recipe(model.recipe.dataset, name.removeprefix(f"{model.recipe.dataset}-"))
     else:
         assert (
             name.startswith(usual)
@@ -62,6 +63,20 @@ def test_the_quick_search_redraws_better_than_the_papers_and_ignores_its_batch(a
     quick = anchored.quick_search(x)
     assert (quick.nll[:, 1] <= quick.nll[:, 0]).all() and quick.nll[:, 1].mean() < anchored.search(x).nll[:, -1].mean()
     assert torch.allclose(anchored.quick_search(x[[37]]).logits, quick.logits[[37]], atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("dataset", ["digits", "scenes", "pets", "brain-phantom"])
+@pytest.mark.parametrize("method", ["lacim-d", "lacim-ds"])
+def test_the_learned_models_found_the_shortcut_untold_and_beat_the_plain_classifier(dataset, method):
+    model, plain = lacim.load(f"{dataset}-{method}-learned"), lacim.load(f"{dataset}-erm")
+    assert model.result["shortcut"]["status"] == "found" and not model.told_context
+    assert model.result["shortcut"]["rules"][0]["column"]["name"] == "context"
+    assert model.result["test"]["accuracy"] > plain.result["test"]["accuracy"]
+
+
+def test_the_learned_models_swaps_take_the_colour_and_keep_the_digit():
+    judged = judge_swaps(lacim.load("digits-lacim-d-learned"))
+    assert judged["takes the donor's colour"] >= 0.95 and judged["digit read after the swap"] >= 0.8
 
 
 def test_the_opening_pair_tells_the_story(erm, anchored):

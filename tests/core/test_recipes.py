@@ -8,7 +8,7 @@ from hypothesis import strategies as some
 
 from lacim_core import InputError, Recipe
 from lacim_core.methods import METHODS
-from lacim_core.plan import Plan
+from lacim_core.plan import Plan, revised
 
 rates = some.integers(0, 1000).map(lambda thousandths: thousandths / 1000)
 agreements = some.lists(some.lists(rates, min_size=1, max_size=2), min_size=1, max_size=5)
@@ -31,7 +31,7 @@ def test_any_value_is_taken_or_refused_in_one_line(name, value):
     try:
         plan = Plan.of(Recipe(options={name: value}))
     except InputError as error:
-        assert "option" in str(error)
+        assert "option" in str(error) and len(str(error).splitlines()) == 1
     else:
         assert Plan.of(plan.recipe).recipe == plan.recipe
 
@@ -54,6 +54,38 @@ def test_any_value_is_taken_or_refused_in_one_line(name, value):
 def test_bad_recipes_name_the_cause(recipe, message):
     with pytest.raises(InputError, match=message):
         Plan.of(Recipe(**recipe))
+
+
+@pytest.mark.parametrize(
+    ("dataset", "options"),
+    [
+        ("pets", {"network": "compact", "steps": 600}),
+        ("digits", {"anchor": "learned", "label_weight": 3000, "margin": 0}),
+        ("images", {"agreement": "0.9,0.7", "sampling": "none", "image_size": 32, "augmentation": "mirror"}),
+    ],
+)
+def test_the_command_keeps_an_option_whose_default_another_option_moved(dataset, options):
+    plan = Plan.of(Recipe(dataset, "lacim-d", options=options))
+    assert Plan.of(Recipe(dataset, "lacim-d", options=plan.changes())).recipe == plan.recipe
+
+
+@pytest.mark.parametrize("dataset", ["scenes", "brain-phantom", "simulation"])
+def test_a_dataset_that_makes_its_own_refuses_data_unless_an_old_recipe_has_it(dataset):
+    with pytest.raises(InputError, match="makes its own"):
+        Plan.of(Recipe(dataset, data="/nonexistent"))
+    assert Plan.of(Recipe(dataset, data="/nonexistent", format=1)).data is None
+
+
+def test_a_stored_recipe_takes_another_method_anchor_or_preset_and_keeps_what_it_had_changed():
+    stored = Plan.of(Recipe(method="lacim-d", options={"agreement": "0.9,0.8", "steps": 77, "z_dim": 3})).recipe
+
+    def changes(fields, **chosen):
+        return Plan.of(revised(stored, fields, chosen)).changes()
+
+    assert changes({"method": "erm"}) == {"agreement": "0.9,0.8", "steps": "77"}
+    assert changes({}, anchor="learned") == {"agreement": "0.9,0.8", "steps": "77", "z_dim": "3", "anchor": "learned"}
+    paper = Plan.of(Recipe(method="lacim-d", options={"agreement": "0.9,0.8", "preset": "paper"}))
+    assert changes({}, preset="paper") == paper.changes()
 
 
 def test_a_recipe_is_frozen_hashable_and_copyable():

@@ -33,10 +33,11 @@ def test_every_page_opens_for_ten_classes_three_environments_and_another_shortcu
     every_page(at)
 
 
-def test_the_start_slider_moves_the_plain_classifier_and_not_the_anchored_model(erm, anchored):
-    at = app()
+def test_the_start_slider_moves_the_plain_classifier_and_not_lacim_d(erm):
+    at, learned = app(), lacim.load("digits-lacim-d-learned")
+    assert at.metric[1].label == "B: LaCIM-d + learned confounder"
     before = [float(metric.value[:-1]) for metric in at.metric]
-    assert before == pytest.approx([100 * model.result["test"]["accuracy"] for model in (erm, anchored)], abs=0.06)
+    assert before == pytest.approx([100 * model.result["test"]["accuracy"] for model in (erm, learned)], abs=0.06)
     after = [float(metric.value[:-1]) for metric in at.slider[0].set_value(100).run().metric]
     assert after[0] > 99 and abs(after[1] - before[1]) < 3
 
@@ -86,10 +87,10 @@ def test_editing_the_priors_changes_the_advice_and_the_recipe(no_worker):
     named(go(at, "train").button, "Start training").click().run()
     assert {run.recipe.method: run.recipe.options["size"] for run in Run.saved()} == {
         "erm": [0, 0, 500],
-        "lacim-anchored": [0, 0, 500],
+        "lacim-d": [0, 0, 500],
     }
-    opened = {(run.recipe.options["steps"], run.recipe.options.get("z_kl_weight")) for run in Run.saved()}
-    assert opened == {(600, None), (600, 3)}
+    opened = {(run.recipe.options["steps"], run.recipe.options.get("anchor")) for run in Run.saved()}
+    assert opened == {(600, None), (600, "learned")}
 
 
 def test_too_many_images_get_a_message_and_the_table_stays_to_be_mended(no_worker):
@@ -125,6 +126,25 @@ def test_a_run_can_be_cancelled_resumed_opened_and_deleted(no_worker):
     assert not Run.saved() and not ok(at.run()).error
 
 
+def test_compare_shows_the_rule_in_pictures_and_tells_the_papers_method_from_ours():
+    at = app("compare", a="digits-lacim-d")
+    assert {"**A: LaCIM-d**", "**B: LaCIM-d + learned confounder**"} <= {item.value for item in at.markdown}
+    assert "**Shortcut found.**" in said(at.caption) and "best matches **context**" in said(at.markdown)
+    assert "**5\\-9: break it**, 18 in training" in said(at.markdown)
+    assert sum(item.value.count("<figure") for item in at.main.html) == 4 * 6
+
+
+def test_two_shortcuts_can_be_chosen_trained_and_shown_on_every_page():
+    at = app("environments")
+    named(at.selectbox, "Shortcut").set_value("blur").run()
+    named(at.selectbox, "Second shortcut").set_value("tag").run()
+    assert at.query_params["priors"] == "shortcut=blur;second_shortcut=tag" and not at.error
+    options = {"shortcut": "blur", "second_shortcut": "tag", "anchor": "recorded", "steps": 2, "size": 100}
+    run = Run.create(recipe := lacim.Recipe(method="lacim-ds", options=options))
+    lacim.train(recipe, run.folder)
+    every_page(app(a=run.name, priors=at.query_params["priors"]))
+
+
 def test_compare_names_whichever_model_is_ahead():
     assert "A: Adjusted classifier** is ahead" in said(app("compare", a="digits-erm-adjusted", b="digits-lacim-d").info)
     assert "overlap" in said(app("compare", a="digits-erm", b="digits-erm").info)
@@ -154,7 +174,7 @@ def test_an_upload_is_classified_and_a_bad_file_gets_a_message():
     ImageDraw.Draw(image).line([(90, 60), (210, 60), (130, 250)], "blue", 12)
     image.save(buffer, "JPEG")
     ok(at.run().file_uploader[0].upload("seven.jpg", buffer.getvalue()).run())
-    assert [metric.value[0] for metric in at.metric] == ["0", "5"]  # In green, only the anchored model sees a 7.
+    assert [metric.value[0] for metric in at.metric] == ["0", "5"]  # In green, only LaCIM sees a 7.
     ok(at.file_uploader[0].clear().upload("*my* [scan](x).png", b"%PDF-1.7").run())
     assert at.error[0].value == text.plain("*my* [scan](x).png is a PDF, not an image")
 
