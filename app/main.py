@@ -6,7 +6,8 @@ from pathlib import Path
 import streamlit as st
 
 from lacim_core.errors import InputError, MissingData
-from ui import identity, pages, state, text
+from ui.shell import identity, pages, state
+from ui.widgets import text
 
 UI = Path(__file__).parent / "ui"
 # A Material icon would make the browser fetch it from another site.
@@ -14,7 +15,7 @@ st.set_page_config(page_title="LaCIM Explorer", page_icon=str(UI / "icon.svg"), 
 st.html(UI / "style.css")
 
 state.read_url()
-if state.get("dataset") not in pages.DATASETS:
+if not pages.is_offered(state.get("dataset")):
     state.put(dataset=state.DEFAULTS["dataset"])
 admitted = identity.admit()
 page = pages.navigate(state.get("dataset"), admitted)
@@ -23,9 +24,13 @@ if not admitted:
 
 with st.spinner("Loading…"):
     unseen = st.empty()
-    if "ui.server" not in sys.modules:  # Let the browser fetch its charting code in the meantime.
+    if "ui.shell.server" not in sys.modules:  # Let the browser fetch its charting code in the meantime.
         unseen.container(key="unseen").plotly_chart({"data": [{"type": "scatter"}]})
-    from ui import notice, server, sidebar  # Their first import takes seconds, and the menu need not wait for it.
+    from ui.shell import (
+        notice,
+        server,
+        sidebar,  # Their first import takes seconds, and the menu need not wait for it.
+    )
 
     unseen.empty()
 

@@ -15,7 +15,7 @@ def preload() -> None:
         # The browser has as much to do as the server, and cannot begin until the port is open.
         while not runtime.exists() or runtime.get_instance().state is runtime.RuntimeState.INITIAL:
             time.sleep(0.01)
-        import_module("lacim_core.model")
+        import_module("lacim_core.models.model")
     finally:
         gc.freeze()
         gc.enable()

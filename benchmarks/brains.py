@@ -8,9 +8,10 @@ import time
 from pathlib import Path
 
 import lacim_core as lacim
-from lacim_core.analysis import planes, saliency
-from lacim_core.neuro.registration import register_file
-from lacim_core.runs.machine import reuse_freed_memory
+from lacim_core.analysis import saliency
+from lacim_core.domains.brains import planes
+from lacim_core.domains.brains.registration import register_file
+from lacim_core.system.machine import reuse_freed_memory
 
 
 def main(scans: str, overlays: str = "") -> None:

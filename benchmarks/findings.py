@@ -11,10 +11,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from lacim_core.datasets.base import Samples
-from lacim_core.methods.confounder import find_confounder
-from lacim_core.plan import Plan
-from lacim_core.recipe import Recipe
+from lacim_core.config.recipe import Recipe
+from lacim_core.data.base import Samples
+from lacim_core.methods.confounding.confounder import find_confounder
+from lacim_core.models.plan import Plan
 
 DRAWS = 20
 

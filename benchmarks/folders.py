@@ -9,8 +9,8 @@ from pathlib import Path
 import torch
 
 from lacim_core.analysis.pictures import to_image
-from lacim_core.plan import Plan
-from lacim_core.recipe import Recipe
+from lacim_core.config.recipe import Recipe
+from lacim_core.models.plan import Plan
 
 SHORTCUTS = ("blur", "size", "texture", "corner", "tag", "colour+texture")
 GRID = """

@@ -26,10 +26,10 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 import lacim_core as lacim
 from benchmarks.browser import served
 from lacim_core.analysis.metrics import reweighted
-from lacim_core.datasets.priors import context_table
-from lacim_core.plan import Plan
-from lacim_core.runs import worker
-from lacim_core.runs.run import State
+from lacim_core.data.priors import context_table
+from lacim_core.models.plan import Plan
+from lacim_core.serving import worker
+from lacim_core.training.run import State
 
 PASSCODE, PAUSE = "a-benchmark", 5.0
 PAGES = ("", "lessons", "intervene", "saliency", "latents", "compare", "environments", "train")

@@ -12,14 +12,13 @@ from PIL import Image, ImageOps
 from torch import Tensor
 from torch.nn import functional
 
-from lacim_core.datasets import oxford
-from lacim_core.paths import product_root
-from lacim_core.plan import Plan
+from lacim_core.config.recipe import Recipe
+from lacim_core.domains.photos import masks, oxford
+from lacim_core.domains.photos.compose import as_tensor
+from lacim_core.models.plan import Plan
 from lacim_core.readers.images import read_image, read_label_map
-from lacim_core.recipe import Recipe
-from lacim_core.scenery import masks
-from lacim_core.scenery.compose import as_tensor
-from lacim_core.storage import WEIGHTS_FILE, write_bytes
+from lacim_core.system.paths import product_root
+from lacim_core.system.storage import WEIGHTS_FILE, write_bytes
 
 STEPS, BATCH = 900, 16
 

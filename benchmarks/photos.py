@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageOps
 
-from lacim_core.datasets import oxford
-from lacim_core.scenery.landscapes import draw_landscape
+from lacim_core.domains.photos import oxford
+from lacim_core.domains.photos.landscapes import draw_landscape
 
 
 def make_folder(data: Path, folder: Path, count: int) -> None:

@@ -10,15 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from lacim_core.analysis.report import model_card
-from lacim_core.catalog import ANOTHER_SEED
-from lacim_core.model import Model
-from lacim_core.paths import product_root
-from lacim_core.plan import Plan
-from lacim_core.recipe import Recipe
-from lacim_core.runs.run import CARD_FILE, PROGRESS_FILE
-from lacim_core.sweeps import results, tables
-from lacim_core.sweeps.grid import read_sweep
-from lacim_core.sweeps.launch import run_folders
+from lacim_core.config.recipe import Recipe
+from lacim_core.models.catalog import ANOTHER_SEED
+from lacim_core.models.model import Model
+from lacim_core.models.plan import Plan
+from lacim_core.system.paths import product_root
+from lacim_core.training.run import CARD_FILE, PROGRESS_FILE
+from lacim_core.training.sweeps import results, tables
+from lacim_core.training.sweeps.grid import read_sweep
+from lacim_core.training.sweeps.launch import run_folders
 
 SWEEPS = (
     "learned",

@@ -11,13 +11,13 @@ from torch import Tensor
 
 import lacim_core as lacim
 from lacim_core.analysis.metrics import measure_of
-from lacim_core.datasets.base import Samples
-from lacim_core.datasets.digits import Digits
-from lacim_core.model import Model
-from lacim_core.plan import Plan
-from lacim_core.runs.devices import choose_device
-from lacim_core.runs.loop import Trainer
-from lacim_core.runs.machine import reuse_freed_memory
+from lacim_core.data.base import Samples
+from lacim_core.domains.digits.digits import Digits
+from lacim_core.models.model import Model
+from lacim_core.models.plan import Plan
+from lacim_core.system.devices import choose_device
+from lacim_core.system.machine import reuse_freed_memory
+from lacim_core.training.loop import Trainer
 
 SEARCHED = 512
 

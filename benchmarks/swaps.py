@@ -6,8 +6,8 @@ from torch import Tensor
 
 import lacim_core as lacim
 from lacim_core.analysis import interventions
-from lacim_core.datasets import mnist
-from lacim_core.datasets.digits import Digits
+from lacim_core.domains.digits import mnist
+from lacim_core.domains.digits.digits import Digits
 
 
 def judge_swaps(model: lacim.Model) -> dict[str, float]:

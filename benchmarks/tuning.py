@@ -14,10 +14,10 @@ from typing import Any
 
 import torch
 
+from lacim_core.config.recipe import Recipe
 from lacim_core.methods import METHODS
-from lacim_core.plan import Plan
-from lacim_core.recipe import Recipe
-from lacim_core.runs.loop import Trainer
+from lacim_core.models.plan import Plan
+from lacim_core.training.loop import Trainer
 
 SEED = 100  # none of the seeds that results are reported on
 NOISE = 0.03  # the standard error of an accuracy near 70% on a group of 200 digits

@@ -3,27 +3,61 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from lacim_core import moved
+
 if TYPE_CHECKING:
-    from lacim_core.catalog import load
+    from lacim_core.config.options import option
+    from lacim_core.config.recipe import Recipe
+    from lacim_core.data.base import Dataset, Source
+    from lacim_core.domains.photos.auditing.auditor import audit
     from lacim_core.errors import InputError
-    from lacim_core.model import Model
+    from lacim_core.methods.base import LatentMethod, Method, Options
+    from lacim_core.models.catalog import load
+    from lacim_core.models.model import Model
+    from lacim_core.models.plugins import register
     from lacim_core.readers.images import read_image
     from lacim_core.readers.volumes import read_volume
-    from lacim_core.recipe import Recipe
-    from lacim_core.runs.training import train
+    from lacim_core.training.running import train
 
-__all__ = ["InputError", "Model", "Recipe", "load", "read_image", "read_volume", "train"]
+__version__ = "0.2.0"
+__all__ = [
+    "Dataset",
+    "InputError",
+    "LatentMethod",
+    "Method",
+    "Model",
+    "Options",
+    "Recipe",
+    "Source",
+    "audit",
+    "load",
+    "option",
+    "read_image",
+    "read_volume",
+    "register",
+    "train",
+]
 
 # Resolved on first use, so that `lacim --help` and an idle worker never pay for importing torch.
 _MODULES = {
+    "Dataset": "data.base",
     "InputError": "errors",
-    "Model": "model",
-    "Recipe": "recipe",
-    "load": "catalog",
+    "LatentMethod": "methods.base",
+    "Method": "methods.base",
+    "Model": "models.model",
+    "Options": "methods.base",
+    "Recipe": "config.recipe",
+    "Source": "data.base",
+    "audit": "domains.photos.auditing.auditor",
+    "load": "models.catalog",
+    "option": "config.options",
     "read_image": "readers.images",
     "read_volume": "readers.volumes",
-    "train": "runs.training",
+    "register": "models.plugins",
+    "train": "training.running",
 }
+
+moved.OldPaths(__name__, moved.MODULES).install()
 
 
 def __getattr__(name: str) -> Any:

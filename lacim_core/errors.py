@@ -5,7 +5,12 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A file, name or option was refused. The message is one line that names it and the cause."""
+    """A file, name or option was refused. The message is one line that names it and the cause.
+
+    >>> lacim.load("digits-emr")
+    Traceback (most recent call last):
+    lacim_core.errors.InputError: digits-emr is neither a model's folder nor a model's name; did you mean digits-erm?
+    """
 
 
 class MissingData(InputError):

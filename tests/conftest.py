@@ -7,11 +7,10 @@ from hypothesis import settings
 
 import lacim_core as lacim
 import made_up
-from lacim_core import classroom
 from lacim_core.cli import main
+from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.plan import Plan
-from lacim_core.runs import worker
+from lacim_core.serving import classroom, worker
 from support import missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)
@@ -23,6 +22,7 @@ def home(tmp_path, monkeypatch):
     """No test reads or writes the user's own saved work."""
     monkeypatch.setenv("LACIM_HOME", str(tmp_path / "home"))
     monkeypatch.delenv(classroom.VARIABLE, raising=False)
+    classroom.hand_down_limits()
     return tmp_path / "home"
 
 

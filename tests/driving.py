@@ -2,8 +2,8 @@
 
 from streamlit.testing.v1 import AppTest
 
-from lacim_core.paths import product_root
-from ui import identity, pages
+from lacim_core.system.paths import product_root
+from ui.shell import identity, pages
 
 
 def app(page=None, browser="a", **address):

@@ -3,9 +3,9 @@
 import nibabel as nib
 import numpy as np
 
-from lacim_core.neuro import phantoms, template
-from lacim_core.scenery.animals import draw_animal
-from lacim_core.scenery.landscapes import draw_landscape
+from lacim_core.domains.brains import phantoms, template
+from lacim_core.domains.photos.animals import draw_animal
+from lacim_core.domains.photos.landscapes import draw_landscape
 
 
 def animal(path, species, scene, number, side=64):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import pytest
 import torch
 
-from lacim_core.datasets.base import Dataset, DataSpec, Prepared, Samples, Source
+from lacim_core.config.options import build
+from lacim_core.config.recipe import Recipe
+from lacim_core.data.base import Dataset, DataSpec, Prepared, Samples, Source
 from lacim_core.methods import METHODS
-from lacim_core.options import build
-from lacim_core.plan import Plan
-from lacim_core.recipe import Recipe
-from lacim_core.runs.loop import Trainer
+from lacim_core.models.plan import Plan
+from lacim_core.training.loop import Trainer
 
 
 def missing(reason):

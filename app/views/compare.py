@@ -6,14 +6,17 @@ import streamlit as st
 
 from lacim_core.analysis.metrics import balanced, headline, worst_group
 from lacim_core.analysis.report import in_words
-from ui import charts, classes, controls, crossval, data, finding, state, sweeps, text
+from lacim_core.data.base import OwnData
+from ui.panels import classes, crossval, finding, sweeps
+from ui.shell import data, state
+from ui.widgets import charts, controls, text
 
 MOST_BARS = 24  # the worst
 
 
 def by_balance(side: data.Side) -> bool:
     """Where classes may be uneven, plain accuracy can be high while a rare class is missed."""
-    return side.model.spec.is_volume or side.model.source.own_data
+    return side.model.source.can("anatomy") or side.model.source.own_data
 
 
 def shown(side: data.Side, score: dict[str, Any]) -> dict[str, Any]:
@@ -123,8 +126,8 @@ text.heading(
     "Compare", "Validation looks like training, so it rewards a shortcut. The test does not. Ranges are 95% intervals."
 )
 views = {"two": "These two models", "many": "Over many seeds"}
-views |= {"noisy": "Noisy labels"} if dataset == "digits" else {}
-views |= {"crossval": "Cross-validation"} if sides[0].model.source.own_data else {}
+views |= {"noisy": "Noisy labels"} if sweeps.has("noisy", dataset) else {}
+views |= {"crossval": "Cross-validation"} if isinstance(sides[0].model.source, OwnData) else {}
 view = controls.segments("Show", "show", views, label_visibility="collapsed")
 if view == "two":
     verdict(*sides)

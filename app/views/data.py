@@ -2,26 +2,29 @@
 
 import streamlit as st
 
-from lacim_core import classroom
-from lacim_core.datasets import oxford
-from lacim_core.datasets.images import Images
-from lacim_core.datasets.mri import Mri
+from lacim_core.domains.brains.mri import Mri
+from lacim_core.domains.photos import oxford
+from lacim_core.domains.photos.images import Images
+from lacim_core.domains.photos.pets import Pets
 from lacim_core.errors import MissingData
-from ui import cohort_audit, draft, pages, picture_audit, pictures, places, text
+from lacim_core.serving import classroom
+from ui.panels import cohort_audit, picture_audit
+from ui.shell import draft, locations, pages
+from ui.widgets import pictures, text
 
 
 def own(dataset: str, what: str, forms: str) -> bool:
     """Returns whether there is data to look at."""
-    has_data = places.chosen(dataset) is not None
+    has_data = locations.chosen(dataset) is not None
     with st.expander("Add other data") if has_data else st.container():
         st.markdown(forms)
-        places.add(dataset, what)
-    return places.choose(dataset) is not None
+        locations.add(dataset, what)
+    return locations.choose(dataset) is not None
 
 
 def pets() -> None:
     text.heading("Data", f"The pet photos are {source.credit}. They are not part of this app.")
-    folder = places.choose("pets")
+    folder = locations.choose("pets")
     try:
         oxford.locate(folder)
     except MissingData:
@@ -32,10 +35,10 @@ def pets() -> None:
         if classroom.is_on():
             st.caption("Downloads are turned off in the classroom. Your teacher can fetch the photos beforehand.")
         elif st.button(f"Download them ({oxford.DOWNLOAD_MB} MB)", type="primary", icon=":material/download:"):
-            with places.progress_shown():
+            with locations.progress_shown():
                 oxford.download()
             st.rerun()
-        places.add("pets", "a folder that holds oxford-iiit-pet", takes_uploads=False)
+        locations.add("pets", "a folder that holds oxford-iiit-pet", takes_uploads=False)
         return
     dataset = draft.dataset()
     counts = (len(split.subject.unique()) for split in (dataset.train, dataset.validation, dataset.test))
@@ -64,5 +67,9 @@ elif isinstance(source, Mri):
         "table that names their subjects or files. Registration takes about ten seconds a scan, once.",
     ):
         cohort_audit.show(draft.plan())
-else:
+elif isinstance(source, Pets):
     pets()
+else:
+    text.heading("Data", f"Give the files of {text.plain(source.title)}.")
+    if own(source.name, "the data", ""):
+        st.success(f"Ready: {len(draft.dataset().train):,} inputs for training.")

@@ -5,10 +5,12 @@ import torch
 
 from lacim_core.analysis import interventions
 from lacim_core.analysis.environments import diagnose
-from lacim_core.datasets.base import ContextSource, Dataset
-from lacim_core.datasets.priors import Priors, usual_context
+from lacim_core.data.base import ContextSource, Dataset
+from lacim_core.data.priors import Priors, usual_context
 from lacim_core.errors import InputError
-from ui import controls, data, draft, forms, pages, pictures, priors_table, state, swaps, text
+from ui.panels import swaps
+from ui.shell import data, draft, pages, state
+from ui.widgets import controls, forms, pictures, priors_table, text
 
 
 def diagnosis(priors: Priors, dataset: Dataset) -> None:
@@ -35,7 +37,7 @@ def diagnosis(priors: Priors, dataset: Dataset) -> None:
 
 def samples(dataset: Dataset) -> None:
     spec, train = dataset.spec, dataset.train
-    more = f", and then one that lacks its usual {word}, if any does" * bool(dataset.priors)
+    more = f", and then one that lacks its usual {word}, if any does" if dataset.priors else ""
     text.section("Samples", f"The first images of each environment{more}.")
     count, width = (13, 60) if pictures.is_tiny(spec.shape) else (8, 96)
     for index, name in enumerate(spec.environments):
@@ -44,7 +46,7 @@ def samples(dataset: Dataset) -> None:
         if dataset.priors and own.context is not None:
             odd = own.context != usual_context(own.y, len(spec.contexts))
         rows = list(dict.fromkeys([*range(min(count, len(own))), *odd.nonzero()[:1, 0].tolist()]))
-        lacking = f", of which {int(odd.sum()):,} lack the usual {word} (framed)" * bool(dataset.priors)
+        lacking = f", of which {int(odd.sum()):,} lack the usual {word} (framed)" if dataset.priors else ""
         st.markdown(f"**{text.plain(name)}**: {len(own):,} images{lacking}")
         shown = own[rows].loaded()
         pictures.strip(shown.x, pictures.captions(shown, spec), width, odd[rows].tolist())
@@ -78,7 +80,7 @@ def learned_prior() -> None:
                     f"d_s: {text.plain(name)}", f"ds{index}", low, high, float(seen[0]), step=0.001, format="%.3f"
                 )
             )
-            if not min(seen) <= ds[-1] <= max(seen) and not spec.is_volume:
+            if not min(seen) <= ds[-1] <= max(seen) and not model.source.can("anatomy"):
                 st.caption(f"Training saw only {min(seen):g} to {max(seen):g}, so this is a guess by the network.")
         decoded, probabilities = interventions.sample_prior(model, ds, 192 if pictures.is_tiny(spec.shape) else 24)
         labels, found = probabilities.argmax(1).tolist(), swaps.shown(model, decoded)
@@ -160,7 +162,8 @@ if isinstance(source, ContextSource):
 elif (given := usable_dataset()).priors:
     design(given.priors, given.spec.classes, given.spec.contexts)
 else:
-    st.info("These environments come from your data, so there are no priors to edit. The Data page decides them.")
-    pages.link("data", "Go to Data")
+    st.info("These environments come with the data, so there are no priors to edit.")
+    if source.reads_data:
+        pages.link("data", "Choose how the data is split")
 samples(draft.dataset())
 learned_prior()

@@ -4,10 +4,16 @@ import streamlit as st
 import torch
 
 from lacim_core.analysis import interventions
-from ui import answers, controls, data, pages, picker, pictures, swaps, text, viewer
+from lacim_core.data.base import Swappable
+from ui.components import viewer
+from ui.panels import answers, swaps
+from ui.shell import data, pages
+from ui.widgets import controls, picker, pictures, text
 
 
 def in_pixels() -> None:
+    if not isinstance(source, Swappable):
+        return
     images, names = answers.variants(sides[0].model, gallery, index)
     if len(images) < 2:
         return
@@ -19,9 +25,9 @@ def in_pixels() -> None:
                 f"Answers of {side.letter} that a new {word} flips, over the test set", f"{measured['flip_rate']:.1%}"
             )
             column.caption("{:.1%} to {:.1%}. ".format(*measured["flip_interval"]) + f"{side.rule}.")
-    if spec.layered and not source.crossed:
+    if source.can("scenes") and not source.crossed:
         st.caption("The subject was cut out by a proposed mask, which knows animals best.")
-    if spec.layered:
+    if source.can("scenes"):
         pages.link("your_image", "Correct the mask, or swap the scene of your own picture")
 
 
@@ -90,5 +96,5 @@ if generative := swaps.generative_side(sides):
         grid(generative)
     with right:
         towards = slide(generative)
-    if spec.is_volume:
+    if source.can("anatomy"):
         difference(generative, towards)

@@ -3,9 +3,10 @@
 import numpy as np
 import streamlit as st
 
-from lacim_core.datasets.base import Samples
+from lacim_core.data.base import Samples
 from lacim_core.errors import InputError
-from ui import charts, controls, data, pages, pictures, scatter, state, text
+from ui.shell import data, pages, state
+from ui.widgets import charts, controls, pictures, scatter, text
 
 SHOWN = 24
 TEST, HOME = "Test images", "Training environments"
@@ -81,7 +82,7 @@ with st.container(horizontal=True, gap="medium"):
     side = sides["AB".index(controls.choice("Model", "model", {side.letter: side.title for side in sides}, "B"))]
     spec = side.model.spec
     # Elsewhere d_s describes the environment, and says nothing of one image.
-    attributes = {f"ds{index}": name for index, name in enumerate(spec.attributes) if spec.is_volume}
+    attributes = {f"ds{index}": name for index, name in enumerate(spec.attributes) if side.model.source.can("anatomy")}
     ways = ({"context": word.capitalize()} if spec.contexts else {}) | {"label": "Label", "environment": "Environment"}
     form = {"widget": st.selectbox, "width": 170} if attributes else {}
     by = controls.choice("Mark by", "by", ways | attributes, **form)  # type: ignore[arg-type]
@@ -91,7 +92,7 @@ which = HOME if by == "environment" else TEST
 samples = rows_of(which)
 if len(samples) < 4:
     raise InputError(f"{len(samples)} images are too few to plot")
-crossed = f"Each test subject appears in every {word}." * side.model.source.crossed
+crossed = f"Each test subject appears in every {word}." if side.model.source.crossed else ""
 st.caption(
     "Near points are alike to the model; the axes have no units. "
     + (crossed if which == TEST else "Only training images have an environment.")

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from lacim_core import lessons
-from ui import activities, challenge, data, state, text
+from lacim_core.serving import lessons
+from ui.panels import activities, challenge
+from ui.shell import data, state
+from ui.widgets import text
 
 
 def guided(lesson: lessons.Lesson) -> None:

@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis import robustness
-from lacim_core.datasets.base import Samples
-from lacim_core.model import Model
-from ui import answers, charts, controls, data, picker, pictures, text
+from lacim_core.data.base import Samples
+from lacim_core.models.model import Model
+from ui.panels import answers
+from ui.shell import data
+from ui.widgets import charts, controls, picker, pictures, text
 
 BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
 
@@ -18,7 +20,13 @@ BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
 def attacked_rows(model: Model) -> Samples:
     """Unweighted rows of the gallery, in which the context says nothing of the label. Large inputs get fewer."""
     gallery, step = data.gallery(model), len(model.spec.contexts) if model.source.crossed else 1
-    count = 16 if model.spec.features or model.spec.is_volume else 128 if pictures.is_tiny(model.spec.shape) else 48
+    count = (
+        16
+        if model.spec.features or model.source.kind == "volumes"
+        else 128
+        if pictures.is_tiny(model.spec.shape)
+        else 48
+    )
     rows = gallery[[row * step + row % step for row in range(min(count, len(gallery) // step))]]
     return replace(rows, weight=torch.ones(len(rows)))
 

@@ -2,8 +2,10 @@
 
 import streamlit as st
 
-from lacim_core.datasets.brains import Brains
-from ui import answers, brain, controls, data, picker, text
+from lacim_core.domains.brains.brains import Brains
+from ui.panels import answers, brain
+from ui.shell import data
+from ui.widgets import controls, picker, text
 
 TARGETS = {
     "prediction": "The prediction",
@@ -47,8 +49,8 @@ sides = data.pair()
 source, spec = sides[0].model.source, sides[0].model.spec
 text.heading(
     "Saliency",
-    f"Which {'voxels' if spec.is_volume else 'pixels'} does an answer rest on? A map shows where, not why: if "
+    f"Which {'pixels' if source.kind == 'images' else 'voxels'} does an answer rest on? A map shows where, not why: if "
     f"{source.context_word} and {source.subject_word} share a place, only an intervention tells them apart.",
 )
 gallery = data.gallery(sides[0].model)
-(of_brain if spec.is_volume else of_picture)()
+(of_brain if source.can("anatomy") else of_picture)()

@@ -4,10 +4,12 @@ import pandas as pd
 import streamlit as st
 from torch import Tensor
 
-from lacim_core.analysis import recovery
-from lacim_core.datasets.base import Samples
-from lacim_core.plan import Plan
-from ui import charts, controls, data, state, sweeps, text
+from lacim_core.data.base import Samples
+from lacim_core.domains.simulation import recovery
+from lacim_core.models.plan import Plan
+from ui.panels import sweeps
+from ui.shell import data, state
+from ui.widgets import charts, controls, text
 
 TABLE_5 = {
     "pool-LaCIM": (0.71, 0.41),

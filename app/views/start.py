@@ -2,9 +2,11 @@
 
 import streamlit as st
 
-from lacim_core.datasets.priors import usual_context
+from lacim_core.data.priors import usual_context
 from lacim_core.errors import InputError
-from ui import data, graph, pages, pictures, prior_curve, text
+from ui.panels import prior_curve
+from ui.shell import data, pages
+from ui.widgets import graph, pictures, text
 
 
 def examples() -> None:
@@ -33,8 +35,7 @@ text.heading(
     f"An image's **{source.subject_word}** decides its label. But each label also has a usual **{word}** "
     f"({text.plain(spec.contexts[0])} for {spec.classes[0]}), which {trained_at.mean():.0%} of model A's training "
     "images had. Move the slider to see which cue each model learned."
-    + " **These brains are synthetic**, so nothing here is a clinical finding."
-    * spec.is_volume,
+    + (" **These brains are synthetic**, so nothing here is a clinical finding." if source.can("anatomy") else ""),
 )
 story, experiment = st.columns([2, 3], gap="large")
 with experiment:

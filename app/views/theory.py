@@ -8,8 +8,9 @@ import numpy as np
 import streamlit as st
 
 from lacim_core.analysis import theory
-from lacim_core.datasets.simulation import Simulation
-from ui import charts, controls, draft, pages, text
+from lacim_core.domains.simulation.simulation import Simulation
+from ui.shell import draft, pages
+from ui.widgets import charts, controls, text
 
 
 def bound() -> None:

@@ -4,17 +4,18 @@ from typing import Any
 
 import streamlit as st
 
-from lacim_core import classroom
-from lacim_core.datasets.base import Source
+from lacim_core.config.options import declared
+from lacim_core.config.recipe import MAX_SEED, Recipe
+from lacim_core.data.base import OwnData, Source
 from lacim_core.errors import InputError
 from lacim_core.methods.base import Options
-from lacim_core.options import declared
-from lacim_core.plan import PRESET, Plan
-from lacim_core.recipe import MAX_SEED, Recipe
-from lacim_core.runs import worker
-from lacim_core.runs.run import Run
-from ui import crossval, draft, forms, identity, pages, progress, state, text
-from ui.variants import SHARED, Variant, variants
+from lacim_core.models.plan import PRESET, Plan
+from lacim_core.serving import classroom, worker
+from lacim_core.training.run import Run
+from ui.panels import crossval, progress
+from ui.panels.variants import SHARED, Variant, variants
+from ui.shell import draft, identity, pages, state
+from ui.widgets import forms, text
 
 
 def opening(source: Source, recipe: Recipe) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def new_runs() -> None:
                 f"**{known[name].title}** (`{known[name].method.name}`): {known[name].summary}" for name in names
             )
         )
-    by = crossval.way() if source.own_data else "once"
+    by = crossval.way() if isinstance(source, OwnData) else "once"
     shared: dict[str, Any] = dict(draft.options())
     chosen = {}
 
@@ -54,7 +55,7 @@ def new_runs() -> None:
         return Recipe(dataset, variant.method.name, seed, shared | variant.options | options, plan.recipe.data)
 
     with st.expander("Options"):
-        if source.kind == "vectors":
+        if source.kind == "vectors" or not source.presets:  # No other page edits its options.
             shared |= forms.form(draft.editable(), plan.recipe.options, "data")
         seed_column, *columns = st.columns(4)
         seed = seed_column.number_input("Seed", 0, MAX_SEED, 0)

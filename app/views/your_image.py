@@ -2,13 +2,16 @@
 
 import streamlit as st
 
-from lacim_core import familiarity
 from lacim_core.analysis import interventions
 from lacim_core.analysis.pictures import to_image
-from lacim_core.datasets.base import Prepared
+from lacim_core.data.base import Prepared
 from lacim_core.errors import MissingData
+from lacim_core.models import familiarity
 from lacim_core.readers.images import Picture, decode_picture
-from ui import answers, batch, canvas, controls, data, pictures, scene_swap, swaps, text
+from ui.components import canvas
+from ui.panels import answers, batch, scene_swap, swaps
+from ui.shell import data
+from ui.widgets import controls, pictures, text
 
 AS_IT_IS = "As it is"
 
@@ -77,11 +80,10 @@ def digit() -> Prepared:
 sides = data.pair()
 model, mask = sides[0].model, None
 spec, word = model.spec, model.source.context_word
-invitation = (
-    "Upload one picture or many." if spec.layered else "Draw a digit, or upload some: a photo of pen on paper works."
-)
+photos = model.source.can("scenes")
+invitation = "Upload one picture or many." if photos else "Draw a digit, or upload some: a photo of pen on paper works."
 text.heading("Your image", f"{invitation} Nothing is saved, or goes further than this app.")
-if spec.layered:
+if photos:
     picture, name = (own := uploaded("Pictures")) or test_image()
     verdicts(given := model.prepare(picture))
     mask = scene_swap.show(sides, picture.image, name, "" if own else test_scene())
@@ -93,4 +95,4 @@ text.section(
     "Your S with another Z", "Your image is on the left. Each picture beside it has the Z of the test image above."
 )
 if decoder := swaps.generative_side(sides):
-    swaps.grid(decoder, given.x[None], swaps.donors(data.gallery(model), decoder.model), 110 if spec.layered else 80)
+    swaps.grid(decoder, given.x[None], swaps.donors(data.gallery(model), decoder.model), 110 if photos else 80)

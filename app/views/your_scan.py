@@ -6,14 +6,16 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from lacim_core.analysis import planes
-from lacim_core.datasets.base import Prepared
-from lacim_core.datasets.brains import PreparedScan
+from lacim_core.data.base import Prepared
+from lacim_core.domains.brains import planes
+from lacim_core.domains.brains.brains import PreparedScan
 from lacim_core.errors import InputError
-from lacim_core.model import Model
+from lacim_core.models.model import Model
 from lacim_core.readers import archives, dicom
 from lacim_core.readers.folders import files_under
-from ui import brain, data, pictures, text
+from ui.panels import brain
+from ui.shell import data
+from ui.widgets import pictures, text
 
 MOST_MB, MOST_FILES = 500, 1500
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lacim_core.datasets.priors import Priors
-from lacim_core.statistics import SIGNIFICANCE, difference_log_p
+from lacim_core.data.priors import Priors
+from lacim_core.data.statistics import SIGNIFICANCE, difference_log_p
 
 
 @dataclass(frozen=True)

@@ -2,33 +2,34 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 
-from lacim_core.analysis import anatomy, interventions, latents, recovery, saliency
+from lacim_core.analysis import interventions, latents, saliency
 from lacim_core.analysis.metrics import headline, measure_of, summarise
-from lacim_core.datasets.base import Dataset, Samples
-from lacim_core.datasets.brains import Brains
-from lacim_core.datasets.store import batch_rows
-from lacim_core.model import Model
+from lacim_core.data.base import Dataset, Samples
+from lacim_core.data.store import batch_rows
+from lacim_core.models.model import Model
+from lacim_core.models.results import Result
 
 # Search costs as much as fifty training passes, and probes and swaps gain little from more.
 SEARCH_SUBJECTS = 250
 ANALYSIS_ROWS = 2000
 _SEARCH_VALUES = 1_200_000  # so large inputs are searched for fewer subjects
 _SALIENCY_ROWS = 40
+_OF_TRAINING = ("seconds", "device", "augmentation", "penalty")
 
 
 def evaluate(
     model: Model, dataset: Dataset, check: Callable[[], None] = lambda: None, pictures: Samples | None = None
-) -> dict[str, Any]:
+) -> Result:
     """Measure a model. `check` is called between the slow parts, and may raise to stop.
 
     `pictures` is the test set in pixels, if the dataset holds a backbone's features.
     """
     recipe = model.recipe
-    result: dict[str, Any] = {
+    result: Result = {
         "dataset": recipe.dataset,
         "method": recipe.method,
         "title": model.plan.title,
@@ -38,25 +39,23 @@ def evaluate(
         "test": measure(model, dataset.test),
     }
     check()
-    if dataset.validation.truth is not None and model.has_latents:
-        result["latents"] = recovery.scores(model, dataset.validation)
-    if len(model.spec.shape) > 1:
+    if model.spec.classes:
         result |= _context_measures(model, dataset)
     check()
     if (pictures := pictures or dataset.test).store and pictures.store.masked:
         result["saliency"] = saliency.on_subject(model, pictures[:_SALIENCY_ROWS].loaded())
-    if isinstance(model.source, Brains):
-        result["anatomy"] = anatomy.where_it_looks(model, dataset.test)
-        result["attributes_only"] = anatomy.attributes_only(dataset)
+    result |= model.source.measures(model, dataset)
     if model.has_latents:
         subjects = min(SEARCH_SUBJECTS, max(24, _SEARCH_VALUES // math.prod(model.spec.network_shape)))
         result["search"] = measure_search(model, in_memory(model, dataset.test.first_subjects(subjects)), check)
-    return result | ({"notes": list(dataset.notes)} if dataset.notes else {})
+    if dataset.notes:
+        result["notes"] = list(dataset.notes)
+    return result
 
 
-def of_training(result: dict[str, Any]) -> dict[str, Any]:
+def of_training(result: Result) -> Result:
     """The part of a result that stays true when the model is measured on other data."""
-    kept = {key: result[key] for key in ("seconds", "device", "augmentation", "penalty") if key in result}
+    kept = cast(Result, {key: value for key, value in result.items() if key in _OF_TRAINING})
     if shortcut := result.get("shortcut"):
         rules = [{key: value for key, value in rule.items() if key != "classes"} for rule in shortcut.get("rules", ())]
         kept["shortcut"] = shortcut | ({"rules": rules} if rules else {})
@@ -87,7 +86,7 @@ def measure_search(model: Model, samples: Samples, check: Callable[[], None] = l
     }
 
 
-def _context_measures(model: Model, dataset: Dataset) -> dict[str, Any]:
+def _context_measures(model: Model, dataset: Dataset) -> Result:
     test, train = in_memory(model, dataset.test), in_memory(model, dataset.train.spread(ANALYSIS_ROWS))
     units = {
         f"label_unit_{space}": latents.label_unit(values, train.y)
@@ -100,7 +99,4 @@ def _context_measures(model: Model, dataset: Dataset) -> dict[str, Any]:
         return {"latents": latents.probe_scores(model, test, balance=True) | units, "interventions": changes}
     paired = dataset.test.store or model.spec.features or not model.source.swaps_exactly
     changes |= (interventions.paired_flip_rate if paired else interventions.flip_rate)(model, test)
-    measures = {"latents": latents.probe_scores(model, test) | units, "interventions": changes}
-    if model.spec.layered:
-        measures["intervened"] = measure(model, interventions.intervened_set(dataset.test))
-    return measures
+    return {"latents": latents.probe_scores(model, test) | units, "interventions": changes}

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.metrics import score
-from lacim_core.datasets.base import ContextSource, Samples
+from lacim_core.data.base import ContextSource, Samples
 from lacim_core.methods.base import AttributeMethod
-from lacim_core.model import Model
+from lacim_core.models.model import Model
 
 INTERVENED_GROUP = 30  # images of each pair of label and context in the paper's Table 8
 

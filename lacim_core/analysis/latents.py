@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.datasets.base import Samples
-from lacim_core.model import Model
+from lacim_core.data.base import Samples
+from lacim_core.models.model import Model
 
 _FOLDS = 4
 

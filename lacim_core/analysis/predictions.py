@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lacim_core.exports import Row
+from lacim_core.system.spreadsheets import Row
 
 UNSURE = "unsure"
 

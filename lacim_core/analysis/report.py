@@ -4,7 +4,8 @@ from typing import Any
 
 from lacim_core.analysis.metrics import balanced, worst_group
 from lacim_core.methods.base import SELECTION_RULES
-from lacim_core.model import Model
+from lacim_core.models.model import Model
+from lacim_core.models.results import Result
 
 
 def in_words(score: dict[str, Any]) -> str:
@@ -40,7 +41,7 @@ _REASONS = {
 }
 
 
-def shortcut_status(result: dict[str, Any]) -> tuple[str, str]:
+def shortcut_status(result: Result) -> tuple[str, str]:
     """The status and its reason. Results of the first release had only a test that other causes also trip."""
     shortcut = result["shortcut"]
     if "status" in shortcut:
@@ -48,11 +49,11 @@ def shortcut_status(result: dict[str, Any]) -> tuple[str, str]:
     return ("suspected", "unchecked") if shortcut["view"] else ("none", "")
 
 
-def shortcut_heading(result: dict[str, Any]) -> str:
+def shortcut_heading(result: Result) -> str:
     return _STATUS[shortcut_status(result)[0]]
 
 
-def shortcut_in_words(result: dict[str, Any]) -> str:
+def shortcut_in_words(result: Result) -> str:
     """What comparing the environments revealed, for the methods that look; otherwise nothing."""
     if (shortcut := result.get("shortcut")) is None:
         return ""
@@ -85,7 +86,7 @@ def crossval_rows(summary: dict[str, Any]) -> list[list[str]]:
     return rows
 
 
-def result_rows(result: dict[str, Any]) -> list[tuple[str, str]]:
+def result_rows(result: Result) -> list[tuple[str, str]]:
     test, latents, interventions = result["test"], result.get("latents", {}), result.get("interventions", {})
     rows = [
         ("Checkpoint", SELECTION_RULES[result["selection"]]),

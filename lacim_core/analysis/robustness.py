@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.analysis.metrics import measure_of
-from lacim_core.datasets.base import Samples
+from lacim_core.data.base import Samples
 from lacim_core.errors import InputError, unknown
-from lacim_core.model import Model
+from lacim_core.models.model import Model
 
 ATTACK_STEPS = {"FGSM": 1, "PGD": 10}
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lacim_core.datasets.base import Samples
+from lacim_core.data.base import Samples
 from lacim_core.errors import InputError, unknown
-from lacim_core.model import Model
+from lacim_core.models.model import Model
 
 Score = Callable[[Tensor], Tensor]  # (N, *shape) to (N,)
 TARGETS = ("prediction", "s", "z")

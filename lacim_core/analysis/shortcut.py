@@ -1,24 +1,25 @@
 """What a rule that was found looks like: who follows it, who breaks it, and how the model does on each."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from lacim_core.analysis.metrics import score
-from lacim_core.datasets.base import Dataset, Samples
+from lacim_core.data.base import Dataset, Samples
+from lacim_core.methods.confounding.scouts import Rule
 from lacim_core.methods.groups import label_codes
-from lacim_core.methods.scouts import Rule
-from lacim_core.model import Model
+from lacim_core.models.model import Model
+from lacim_core.models.results import Result
 
 _SHOWN, _MOST_CLASSES = 6, 10
 _LEAST_MATCH = 0.3
 _BINS = 4  # for a measured column
 
 
-def illustrated(model: Model, dataset: Dataset, pixels: Dataset) -> dict[str, Any]:
+def illustrated(model: Model, dataset: Dataset, pixels: Dataset) -> Result:
     """The method's findings, with examples for each rule. `dataset` is `pixels` as the networks see it."""
-    findings, anchor = model.method.findings, model.method.anchor
+    findings, anchor = cast(Result, model.method.findings), model.method.anchor
     if anchor is None or anchor.confounder is None or not anchor.confounder.verdicts:
         return findings
     seen = pixels if anchor.fitted_on_pixels else dataset

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from lacim_core.datasets.priors import Priors
+from lacim_core.data.priors import Priors
 
 
 @dataclass(frozen=True)

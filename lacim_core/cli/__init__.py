@@ -7,13 +7,13 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from lacim_core import progress
 from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
 from lacim_core.errors import InputError, TrainingError
+from lacim_core.system import progress
 
 _MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection"}
-_MODULES |= {"crossval": "crossvalidation"}
+_MODULES |= {"crossval": "crossvalidation", "export": "exchange", "audit": "exchange"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

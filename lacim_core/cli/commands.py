@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lacim_core import catalog
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
+from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError, unknown
-from lacim_core.recipe import Recipe
-from lacim_core.storage import read_json
+from lacim_core.models import catalog
+from lacim_core.models.results import Result
+from lacim_core.system.storage import read_json
 
 
 def models(arguments: Namespace) -> Output:
@@ -32,8 +33,8 @@ def models(arguments: Namespace) -> Output:
 
 
 def options(arguments: Namespace) -> Output:
-    from lacim_core.options import as_text, declared
-    from lacim_core.plan import PRESET, Plan
+    from lacim_core.config.options import as_text, declared
+    from lacim_core.models.plan import PRESET, Plan
 
     plan = Plan.of(Recipe(arguments.dataset, arguments.method))
     known = declared(type(plan.source.options)) | declared(type(plan.method_options)) | {"preset": PRESET}
@@ -50,10 +51,10 @@ def options(arguments: Namespace) -> Output:
 def train(arguments: Namespace) -> Output:
     recipe = _recipe(arguments)
 
-    from lacim_core.plan import Plan
-    from lacim_core.runs import training
-    from lacim_core.runs.machine import reuse_freed_memory
-    from lacim_core.runs.run import new_folder
+    from lacim_core.models.plan import Plan
+    from lacim_core.system.machine import reuse_freed_memory
+    from lacim_core.training import running
+    from lacim_core.training.run import new_folder
 
     steps, out = Plan.of(recipe).method_options.steps, arguments.out or new_folder(recipe)
 
@@ -63,7 +64,7 @@ def train(arguments: Namespace) -> Output:
 
     reuse_freed_memory()
     with redirect_stdout(sys.stderr):  # A download prints its progress.
-        model = training.train(recipe, out, arguments.device, report)
+        model = running.train(recipe, out, arguments.device, report)
     return replace(_result({"title": model.plan.title} | model.result), notes=[f"the model is in {out}"])
 
 
@@ -71,8 +72,8 @@ def evaluate(arguments: Namespace) -> Output:
     model = catalog.load(arguments.model)
 
     from lacim_core.analysis import evaluation
-    from lacim_core.options import declared
-    from lacim_core.plan import Plan
+    from lacim_core.config.options import declared
+    from lacim_core.models.plan import Plan
 
     changes, own = settings(arguments.set), declared(model.source.options_type)
     if strange := [name for name in changes if name not in own]:
@@ -91,7 +92,7 @@ def evaluate(arguments: Namespace) -> Output:
 
 
 def sweep(arguments: Namespace) -> Output:
-    from lacim_core.sweeps import grid, launch, results, tables
+    from lacim_core.training.sweeps import grid, launch, results, tables
 
     path = Path(arguments.file)
     plan, out = grid.read_sweep(path), Path(arguments.out or results.saved_folder() / path.stem)
@@ -105,13 +106,13 @@ def sweep(arguments: Namespace) -> Output:
         slurm = launch.Slurm(arguments.slurm, arguments.slurm_minutes, arguments.slurm_cpus, arguments.slurm_gpus)
         outcomes = launch.run_on_slurm(jobs, slurm, out / "slurm", arguments.workers)
     else:
-        from lacim_core.runs.devices import choose_device
+        from lacim_core.system.devices import choose_device
 
         choose_device(arguments.device)
         outcomes = launch.run_locally(jobs, arguments.workers)
     for number, (job, failure) in enumerate(outcomes if jobs else (), 1):
         print(f"{number}/{len(jobs)}  {job.folder.name}  {'failed' if failure else 'finished'}", file=sys.stderr)
-        failures += [f"{job.folder.name}: {failure}"] * bool(failure)
+        failures += [f"{job.folder.name}: {failure}"] if failure else []
     collected = results.collect(plan, out)
     tables.write_all(collected, out)
     notes = [*failures, f"the tables are in {out}"]
@@ -130,12 +131,12 @@ def _recipe(arguments: Namespace) -> Recipe:
     if not arguments.recipe:
         return replace(recipe, options=chosen, **given)
 
-    from lacim_core.plan import revised
+    from lacim_core.models.plan import revised
 
     return revised(recipe, given, chosen)
 
 
-def _result(result: dict[str, Any]) -> Output:
+def _result(result: Result) -> Output:
     from lacim_core.analysis.report import result_rows
 
     heading = f"{result['method']} on {result['dataset']}, seed {result['seed']}: {result['title']}"

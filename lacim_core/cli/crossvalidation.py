@@ -4,16 +4,16 @@ import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
 
-from lacim_core import crossval as turns
 from lacim_core.analysis.report import crossval_rows
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
-from lacim_core.paths import runs_folder
-from lacim_core.plan import Plan, shared_out
-from lacim_core.recipe import Recipe
-from lacim_core.runs import training
-from lacim_core.runs.machine import reuse_freed_memory
-from lacim_core.runs.run import new_folder
+from lacim_core.config.recipe import Recipe
+from lacim_core.models.plan import Plan, shared_out
+from lacim_core.system.machine import reuse_freed_memory
+from lacim_core.system.paths import runs_folder
+from lacim_core.training import crossval as turns
+from lacim_core.training import running
+from lacim_core.training.run import new_folder
 
 
 def crossval(arguments: Namespace) -> Output:
@@ -32,7 +32,7 @@ def crossval(arguments: Namespace) -> Output:
         held = recipe.options[turns.BY[arguments.by]]
         print(f"{number}/{len(recipes)}  {recipe.method}, with {held} held out", file=sys.stderr)
         with redirect_stdout(sys.stderr):
-            finished.append((Plan.of(recipe), training.train(recipe, new_folder(recipe), arguments.device).result))
+            finished.append((Plan.of(recipe), running.train(recipe, new_folder(recipe), arguments.device).result))
     (found,) = turns.tables(finished)
     heading = f"Balanced accuracy with 95% intervals, held out by {arguments.by}"
     text = f"{heading}\n{table(crossval_rows(summary := found.to_json()))}"

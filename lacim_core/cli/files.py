@@ -5,24 +5,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lacim_core import catalog, exports
 from lacim_core.analysis import predictions
 from lacim_core.cli.output import Output, table
 from lacim_core.errors import InputError
-from lacim_core.storage import write_bytes
+from lacim_core.models import catalog
+from lacim_core.system import spreadsheets
+from lacim_core.system.storage import write_bytes
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from lacim_core.datasets.base import Prepared
-    from lacim_core.model import Model
+    from lacim_core.data.base import Prepared
+    from lacim_core.models.model import Model
 
 _PICTURE_SIDE = 280
-_NIFTI = (".nii", ".nii.gz")
 
 
 def predict(arguments: Namespace) -> Output:
-    out = arguments.out and _target(arguments.out, (".csv", ".xlsx"), *arguments.files)
+    out = arguments.out and target(arguments.out, (".csv", ".xlsx"), *arguments.files)
     model = catalog.load(arguments.model)
     if arguments.paint is not None:
         model.swap_index(arguments.paint)  # A wrong name is the option's fault, not every file's.
@@ -35,8 +35,8 @@ def predict(arguments: Namespace) -> Output:
         else:
             rows += model.predict_prepared([given], arguments.search)
     if out:
-        write = exports.as_csv if out.suffix.lower() == ".csv" else exports.as_xlsx
-        _write(out, write(predictions.as_rows({arguments.model: rows})))
+        form = spreadsheets.as_csv if out.suffix.lower() == ".csv" else spreadsheets.as_xlsx
+        write(out, form(predictions.as_rows({arguments.model: rows})))
     lines = [(row["file"], _answer(row), "; ".join(row["warnings"])) for row in rows if "error" not in row]
     errors = [row["error"] for row in rows if "error" in row]
     return Output(rows, table(lines), errors, 2 if errors else 0)
@@ -44,7 +44,9 @@ def predict(arguments: Namespace) -> Output:
 
 def explain(arguments: Namespace) -> Output:
     model = catalog.load(arguments.model)
-    out = _target(arguments.out, (".png", *(*_NIFTI, ".html") * model.spec.is_volume), arguments.file)
+    source = model.source
+    reports = (".html",) if source.can("anatomy") else ()
+    out = target(arguments.out, (*source.file_endings, *reports), arguments.file)
     if arguments.atlas and out.suffix.lower() != ".html":
         raise InputError("--atlas is for the report of a brain scan: end --out in .html")
 
@@ -53,11 +55,10 @@ def explain(arguments: Namespace) -> Output:
     given = model.prepare(arguments.file, arguments.paint)
     explanation = saliency.explain(model, given.x, arguments.how, arguments.target, arguments.search)
     if out.suffix.lower() == ".html":
-        _write(out, _brain_report(model, given, arguments).encode())
-    elif model.spec.is_volume:
-        _write(out, _volume(explanation.values, given, out, is_map=True))
+        write(out, _report(model, given, arguments).encode())
     else:
-        _write(out, _png(pictures.overlay(given.x, explanation)))
+        own = source.as_file(explanation.values, given, out.name, is_map=True)
+        write(out, own or _png(pictures.overlay(given.x, explanation)))
     row = model.predict_prepared([given], arguments.search)[0]
     value = {**row, "with": arguments.how, "explains": explanation.of, "out": str(out)}
     return Output(value, f"{out}: {arguments.how} of {explanation.of}", row["warnings"])
@@ -65,7 +66,7 @@ def explain(arguments: Namespace) -> Output:
 
 def swap(arguments: Namespace) -> Output:
     model = catalog.load(arguments.model)
-    out = _target(arguments.out, (".png", *_NIFTI * model.spec.is_volume), arguments.file, arguments.context)
+    out = target(arguments.out, model.source.file_endings, arguments.file, arguments.context)
     if len(model.spec.shape) == 1:
         raise InputError(f"swap draws an image, and {arguments.model} is a model of {model.recipe.dataset}")
     given = model.prepare(arguments.file, arguments.paint)
@@ -75,7 +76,7 @@ def swap(arguments: Namespace) -> Output:
     if model.spec.features:
         swapped = _nearest_picture(model, swapped, arguments.data)
         warnings.append("this model decodes to features, so the picture is the test image that is nearest to the swap")
-    _write(out, _volume(swapped[0, 0], given, out) if model.spec.is_volume else _png(swapped[0]))
+    write(out, model.source.as_file(swapped[0], given, out.name, is_map=False) or _png(swapped[0]))
     value = {"file": given.name, "context": donor.name, "out": str(out), "warnings": warnings}
     return Output(value, f"{out}: S of {given.name} with Z of {donor.name}", warnings)
 
@@ -87,16 +88,11 @@ def _nearest_picture(model: "Model", features: "Tensor", data: str | None) -> "T
     return test[interventions.nearest(model, features, evaluation.in_memory(model, test).x)].loaded().x
 
 
-def _brain_report(model: "Model", given: "Prepared", arguments: Namespace) -> str:
-    from lacim_core.analysis import brain_report
-    from lacim_core.neuro import regions
-
-    names = arguments.atlas_names and Path(arguments.atlas_names)
-    atlas = regions.read_atlas(Path(arguments.atlas), names) if arguments.atlas else None
+def _report(model: "Model", given: "Prepared", arguments: Namespace) -> str:
     twin = catalog.another_seed(model, catalog.locate(arguments.model), catalog.entries()[0])
     other = catalog.load(twin) if twin and arguments.target == "prediction" else None
-    finding = brain_report.Finding.of(model, given.x, arguments.how, other, arguments.target)
-    return brain_report.report(given, [finding], arguments.how, atlas)
+    atlas = (Path(name) if name else None for name in (arguments.atlas, arguments.atlas_names))
+    return model.source.report(model, other, given, arguments.how, arguments.target, *atlas)
 
 
 def _answer(row: Mapping[str, Any]) -> str:
@@ -105,7 +101,7 @@ def _answer(row: Mapping[str, Any]) -> str:
     return predictions.UNSURE if row.get("unfamiliar") else f"{row['label']}  {row['probabilities'][row['label']]:.1%}"
 
 
-def _target(name: str, endings: tuple[str, ...], *inputs: str) -> Path:
+def target(name: str, endings: tuple[str, ...], *inputs: str) -> Path:
     path = Path(name)
     if not name.lower().endswith(endings):
         raise InputError(f"--out {name}: the name must end in {' or '.join(endings)}")
@@ -120,18 +116,7 @@ def _png(x: "Tensor") -> bytes:
     return png_bytes(to_image(x, _PICTURE_SIDE))
 
 
-def _volume(cube: "Tensor", given: "Prepared", out: Path, is_map: bool = False) -> bytes:
-    from lacim_core.analysis import brain_report, pictures, planes
-
-    values = cube.numpy()
-    if out.suffix.lower() != ".png":
-        return brain_report.nifti_bytes(values, given, compress=out.suffix.lower() == ".gz")
-    if is_map:
-        return pictures.png_bytes(planes.planes(brain_report.anatomy_of(given), values, planes.peak(values)))
-    return pictures.png_bytes(planes.planes(values))
-
-
-def _write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         write_bytes(path, content)

@@ -3,6 +3,7 @@
 import argparse
 from typing import NoReturn
 
+from lacim_core import __version__
 from lacim_core.errors import InputError
 
 
@@ -13,6 +14,7 @@ class _Parser(argparse.ArgumentParser):
 
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="lacim", description="See, cause and cure spurious correlation.")
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, model: bool = True) -> argparse.ArgumentParser:
@@ -100,6 +102,24 @@ def build_parser() -> argparse.ArgumentParser:
     paint(swap, whose="the first image")
     paint(swap, "--paint-context", "the second image")
 
+    export = command("export", "Write a model as ONNX, or its answers with S and Z as a table.")
+    export.add_argument("--out", required=True, metavar="FILE", help="a .onnx, .csv or .xlsx file")
+    export.add_argument("--data", metavar="PATH", help="for a table: the dataset's folder, in place of the recipe's")
+
+    audit = command("audit", "Find where a classifier of pictures fails, and what it leans on.", model=False)
+    audit.add_argument(
+        "--data", required=True, metavar="PATH", help="labelled pictures: a folder, zip file or manifest"
+    )
+    which = audit.add_mutually_exclusive_group(required=True)
+    which.add_argument("--predictions", metavar="TABLE", help="with the columns path and prediction")
+    which.add_argument("--model", metavar="MODEL", help="an ONNX file, or one of our models")
+    audit.add_argument("--out", metavar="FILE", help="write the report as .html")
+    audit.add_argument("--classes", type=_names, metavar="A,B", help="in the order of its outputs or numbers")
+    audit.add_argument("--size", type=_count, metavar="N", help="ONNX: the side of its pictures, if it takes any")
+    audit.add_argument("--mean", type=_numbers, metavar="R,G,B", help="ONNX: taken from pixels in 0-1")
+    audit.add_argument("--std", type=_numbers, metavar="R,G,B", help="ONNX: what they are then divided by")
+    audit.add_argument("--layout", default="auto", help="what each level of folders names; see `lacim inspect`")
+
     sweep = command("sweep", "Train a grid of runs and write its table. Finished runs are skipped.", model=False)
     sweep.add_argument("file", metavar="FILE.toml")
     sweep.add_argument("--out", metavar="DIR", help="default: under LACIM_HOME, where the app finds it")
@@ -119,6 +139,17 @@ def settings(given: list[str]) -> dict[str, str]:
     if wrong := [setting for setting in given if "=" not in setting]:
         raise InputError(f"--set {wrong[0]}: write it as KEY=VALUE")
     return {name.strip(): value.strip() for name, _, value in (setting.partition("=") for setting in given)}
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is not one number, or three with commas between them") from error
 
 
 def _count(text: str) -> int:

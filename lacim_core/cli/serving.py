@@ -5,9 +5,9 @@ import os
 import secrets
 import sys
 
-from lacim_core import classroom
 from lacim_core.errors import InputError
-from lacim_core.paths import home, product_root
+from lacim_core.serving import classroom
+from lacim_core.system.paths import home, product_root
 
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that can be misread on a projector
 

@@ -10,13 +10,14 @@ from torch.distributions import Normal, kl_divergence
 from torch.nn import functional
 
 from lacim_core import networks
-from lacim_core.datasets.base import DataSpec, Samples
-from lacim_core.methods.anchor import Anchor
+from lacim_core.config.options import option
+from lacim_core.data.base import DataSpec, Samples
+from lacim_core.methods.confounding.anchor import Anchor
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.networks.family import DECODERS
-from lacim_core.options import option
-from lacim_core.transfer import sent
+from lacim_core.networks.units import Standardiser
+from lacim_core.system.transfer import to_device
 
 SELECTION_RULES = {
     "last": "last step",
@@ -38,6 +39,15 @@ _ANCHORS = {
 
 @dataclass(frozen=True)
 class Options:
+    """What every method takes. A method's own options are a frozen dataclass that extends this.
+
+    >>> @dataclasses.dataclass(frozen=True)
+    ... class MyOptions(lacim.Options):
+    ...     strength: float = lacim.option(0.1, "Strength", "How hard the penalty pulls.", high=10)
+    >>> MyOptions(strength=2).strength, MyOptions().batch_size
+    (2, 64)
+    """
+
     steps: int = option(1200, "Steps", "Optimiser steps.", low=1, high=1_000_000)
     batch_size: int = option(64, "Batch size", "Inputs in each step.", low=4, high=1024)
     learning_rate: float = option(0.005, "Learning rate", "The schedule's peak.", low=1e-6, high=1)
@@ -105,14 +115,35 @@ class Step:
 
     def sample(self, distribution: Normal) -> Tensor:
         noise = torch.randn(distribution.loc.shape, generator=self.generator)
-        return distribution.loc + distribution.scale * sent(noise, distribution.loc.device)
+        return distribution.loc + distribution.scale * to_device(noise, distribution.loc.device)
 
 
 class Method(nn.Module, ABC):
+    """A way to train: subclass it with a `name`, `features` and `losses`. One loop steps every method.
+
+    `self.encoder` turns a batch into (N, encoder.width), and `self.classifier` turns (N, s_dim) into logits. They are
+    the same for every method, so comparisons are fair. To add options, subclass `Options` with fields made by `option`,
+    and name that class `options_type`. List the method under the entry point `lacim.methods`, or pass it to `register`.
+
+    >>> @lacim.register
+    ... class Modest(lacim.Method):
+    ...     name = "modest"
+    ...     def __init__(self, spec, options):
+    ...         super().__init__(spec, options)
+    ...         self.head = torch.nn.Linear(self.encoder.width, options.s_dim)
+    ...     def features(self, x):
+    ...         return self.head(self.encoder(x))
+    ...     def losses(self, batch, step):
+    ...         logits = self(batch.x)
+    ...         return {"label": self.label_loss(logits, batch.y).mean(), "size": 0.1 * logits.square().mean()}
+    >>> lacim.train(lacim.Recipe("simulation", "modest", options={"steps": 5}))
+    <Model: modest on simulation, seed 0>
+    """
+
     name: ClassVar[str]
     title: ClassVar[str]
-    summary: ClassVar[str]
-    options_type: ClassVar[type[Options]]
+    summary: ClassVar[str] = "A method from another package."
+    options_type: ClassVar[type[Options]] = Options
     told_context: bool = False  # whether training reads each input's recorded context
 
     def __init__(self, spec: DataSpec, options: Any, classifier_inputs: int | None = None) -> None:
@@ -123,6 +154,9 @@ class Method(nn.Module, ABC):
         self.anchor: Anchor | None = None
         self.networks = networks.family(options.network, spec.network_shape, spec.layered)
         self.encoder = self.networks.encoder()
+        if spec.arrays and len(spec.shape) == 1:
+            self.networks.in_own_units = True
+            self.encoder.stages.insert(0, Standardiser(spec.shape[0]))
         self.encoder.trains_in_bf16 = options.precision == "bf16"
         generative = isinstance(self, LatentMethod)
         self.classifier = self.networks.classifier(classifier_inputs or options.s_dim, spec.outputs, generative)
@@ -196,8 +230,27 @@ class Method(nn.Module, ABC):
 
 
 class LatentMethod(Method):
-    """A method that also models the input, by p(x|s,z). A latent is S followed by Z."""
+    """A method that also models the input, by p(x|s,z). A latent is S followed by Z.
 
+    Give it a `decoder` and `posteriors`, and its models can encode, decode, swap and search.
+
+    >>> @lacim.register
+    ... class Vae(lacim.LatentMethod):
+    ...     name = "vae"
+    ...     def __init__(self, spec, options):
+    ...         super().__init__(spec, options)
+    ...         self.head = torch.nn.Linear(self.encoder.width, options.s_dim + options.z_dim)
+    ...         self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim)
+    ...     def posteriors(self, x):
+    ...         return torch.distributions.Normal(self.head(self.encoder(x))[None], 0.1)
+    ...     def losses(self, batch, step):
+    ...         q = self.posteriors(batch.x)
+    ...         return self.elbo(batch, step.sample(q)[0], kl=0.5 * q.loc[0].square())
+    >>> lacim.train(lacim.Recipe("simulation", "vae", options={"steps": 5})).has_latents
+    True
+    """
+
+    options_type: ClassVar[type[Options]] = LatentOptions
     decoder: Decoder
 
     def let_z_draw_first(self, step: Step, wanted: bool = True) -> None:

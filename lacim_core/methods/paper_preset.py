@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from lacim_core.data import SOURCES
+from lacim_core.data.base import Source
+
 # Learning rate and weight decay on Colored MNIST: Table 13, and section 7.11 for LaCIM-REx.
 _DIGIT_RATES = {
     "erm": (0.1, 5e-5),
@@ -14,25 +17,16 @@ _DIGIT_RATES = {
     "lacim-rex": (0.1, 2e-4),
 }
 _DIGIT_STEPS = round(80 * 3600 / 256)  # 80 epochs of the bundled training digits
-_DIGIT_VALUES = 3 * 28 * 28
 # The paper's search minimises a mean over a batch's values, so against our sum its weight decay is that much larger.
 _SEARCH_DECAY, _SEARCH_BATCH = 0.0002, 256
 
 
-def paper_preset(dataset: str, method: str, generative: bool, values: int = _DIGIT_VALUES) -> dict[str, Any]:
-    """Defaults for whichever of these options the method has. One that Table 13 omits takes its nearest relative's.
-
-    `values` is the number of them in one input.
-    """
-    common = {"network": "paper", "schedule": "constant"}
-    if dataset == "simulation":  # section 7.8; AdamW with no decay is Adam
-        return common | {
-            "optimiser": "adamw",
-            "learning_rate": 5e-4,
-            "weight_decay": 0,
-            "batch_size": 512,
-            "steps": 2000,
-        }
+def paper_preset(dataset: str | Source, method: str, generative: bool) -> dict[str, Any]:
+    """Defaults for whichever of these options the method has. One that Table 13 omits takes its nearest relative's."""
+    source = SOURCES[dataset](SOURCES[dataset].options_type()) if isinstance(dataset, str) else dataset
+    common, values = {"network": "paper", "schedule": "constant"}, source.input_values
+    if own := source.paper_settings():
+        return common | dict(own)
     rate, decay = _DIGIT_RATES.get(method, _DIGIT_RATES["lacim-ds" if generative else "erm"])
     # These rates suit a loss whose terms are means over pixels and dimensions, where ours are sums.
     weights = {"reconstruction_weight": 1 / values, "kl_weight": 1 / 64, "z_kl_weight": 1 / 64}

@@ -25,13 +25,14 @@ TUNED: dict[str, dict[str, float]] = {
 
 # With the learned confounder, for every method that takes it and every shortcut.
 ANCHORED: dict[str, float] = {"learning_rate": 0.005, "weight_decay": 0.3, "margin": 0.3, "z_dim": 4, "z_kl_weight": 3}
-ANCHORED |= {"label_weight": 300, "kl_weight": 0.3, "swap_weight": 150, "invariance_weight": 3}
+ANCHORED |= {"label_weight": 300, "kl_weight": 0.5, "swap_weight": 150, "invariance_weight": 3, "obedience_weight": 30}
 
 # For every method's heads on a frozen backbone, whatever the dataset.
 ON_FEATURES: dict[str, float] = {"steps": 600, "batch_size": 64, "s_dim": 16, "z_dim": 8, "feature_noise": 2}
 ON_FEATURES |= {"learning_rate": 0.002, "weight_decay": 1, "reconstruction_weight": 1, "z_kl_weight": 9}
 # A head that is held back needs the exceptions in every batch.
 ANCHORED_ON_FEATURES: dict[str, float] = {"balance": 1, "reconstruction_weight": 0.02, "z_kl_weight": 1}
+ANCHORED_ON_FEATURES |= {"kl_weight": 0.3, "obedience_weight": 10}
 # As format 1 of recipes had them.
 TUNED_ON_FEATURES: dict[str, dict[str, float]] = {
     "erm": {"learning_rate": 0.005, "weight_decay": 0.01},

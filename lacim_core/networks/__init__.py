@@ -8,16 +8,17 @@ from lacim_core.networks.vectors import CompactVectors, PaperVectors
 from lacim_core.networks.volumes import Volumes
 
 FAMILIES: dict[str, type[Family]] = {"compact": Compact, "paper": Paper}
+HEADS = "heads"  # what trains on a backbone, for vectors that are features already
 _VECTOR_FAMILIES: dict[str, type[Family]] = {"compact": CompactVectors, "paper": PaperVectors}
 
 
 def is_backbone(name: str) -> bool:
-    return name not in FAMILIES
+    return name not in (*FAMILIES, HEADS)
 
 
 def family(name: str, shape: tuple[int, ...], layered: bool = False) -> Family:
     """For a backbone's name, `shape` is that of its features."""
-    if is_backbone(name):
+    if name not in FAMILIES:
         return OnFeatures(shape)
     if name == "compact" and len(shape) == 4:
         return Volumes(shape)

@@ -18,7 +18,7 @@ from lacim_core.errors import InputError
 from lacim_core.networks import hub
 from lacim_core.networks.hub import FOLDER_VARIABLE as FOLDER_VARIABLE
 from lacim_core.networks.hub import MissingBackbone as MissingBackbone
-from lacim_core.storage import read_json
+from lacim_core.system.storage import read_json
 
 DEFAULT, FALLBACK = "dinov2-small", "resnet18"
 FALLBACK_NOTE = (

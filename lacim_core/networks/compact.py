@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor, nn
 
-from lacim_core.networks.decoders import Decoder, Painter
+from lacim_core.networks.decoders import Decoder, DecoderNetwork
 from lacim_core.networks.family import Encoder, Family, batch_norm, convolution
 from lacim_core.networks.heads import mlp
 
@@ -28,7 +28,7 @@ class Compact(Family):
         """In a joint decoder nothing sends the scene to Z, and a swap then shows nothing."""
         return self.anchored_decoder(s_dim, z_dim) if self.layered else super().decoder(s_dim, z_dim)
 
-    def painter(self, inputs: int, channels: int) -> Painter:
+    def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork:
         """The last layer paints cells of 4 pixels a side, so that no layer runs at full size."""
         sides, axes = self.shape[1:], len(self.shape) - 1
         doublings = max(0, math.ceil(math.log2(max(sides) / 32)))
@@ -38,7 +38,7 @@ class Compact(Family):
         for _ in range(doublings):
             body.extend([nn.Upsample(scale_factor=2), convolution(axes, 32, 32, 3), nn.SiLU()])
         body.extend([convolution(axes, 32, channels * _CELL**axes, 3), _UnfoldCells()])
-        return Painter(body, (channels, *sides))
+        return DecoderNetwork(body, (channels, *sides))
 
 
 class _UnfoldCells(nn.Module):

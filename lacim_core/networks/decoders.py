@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lacim_core import moved
 from lacim_core.networks.heads import mlp
 
 
-class Painter(nn.Module):
+class DecoderNetwork(nn.Module):
     """(N, inputs) to (N, *shape): a network's output, cropped, plus a fixed level for each channel or each place."""
 
     level: Tensor
@@ -43,15 +44,17 @@ class Decoder(nn.Module, ABC):
         changed = x + self(s, other_z) - self(s, z)
         return changed.clamp(0, 1) if x.dim() > 2 else changed
 
-    def lesson(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+    def training_swap(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
         """The swap that the anchored model trains on."""
         return self.counterfactual(x, s, z, other_z)
+
+    lesson = moved.old_method("training_swap")
 
 
 class JointDecoder(Decoder):
     """The paper's form, with a Bernoulli for each pixel: S and Z enter together, and either may draw anything."""
 
-    def __init__(self, painter: Painter) -> None:
+    def __init__(self, painter: DecoderNetwork) -> None:
         super().__init__()
         self.painter = painter
 
@@ -72,7 +75,7 @@ class JointDecoder(Decoder):
 class GaussianDecoder(Decoder):
     """The joint form for real-valued vectors, with a learned noise level for each coordinate."""
 
-    def __init__(self, painter: Painter, log_scale: float = -2.0) -> None:
+    def __init__(self, painter: DecoderNetwork, log_scale: float = -2.0) -> None:
         super().__init__()
         self.painter = painter
         self.log_scale = nn.Parameter(torch.full(painter.shape, log_scale))
@@ -83,7 +86,7 @@ class GaussianDecoder(Decoder):
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
         return (0.5 * ((x - self(s, z)) / self.log_scale.exp()).square() + self.log_scale).sum(1)
 
-    def lesson(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+    def training_swap(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
         return self(s, other_z)
 
 
@@ -109,7 +112,7 @@ class AdditiveDecoder(Decoder):
 class StencilDecoder(Decoder):
     """S cuts a one-channel stencil. Z gives the flat colour inside it and the backdrop outside."""
 
-    def __init__(self, stencil: Painter, z_dim: int, shape: tuple[int, ...]) -> None:
+    def __init__(self, stencil: DecoderNetwork, z_dim: int, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.stencil, self.shape = stencil, shape
         self.inside = mlp(z_dim, shape[0], hidden=32)
@@ -129,7 +132,7 @@ class StencilDecoder(Decoder):
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
         return bernoulli_nll(self(s, z), x)
 
-    def lesson(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+    def training_swap(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
         """What the stencil misses of a stroke would keep its old colour."""
         return self(s, other_z)
 
@@ -152,3 +155,6 @@ class _BernoulliNll(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         (slope,) = context.saved_tensors
         return slope * gradient.view(-1, *[1] * (slope.dim() - 1)), None
+
+
+__getattr__ = moved.old_names(__name__)

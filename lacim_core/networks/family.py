@@ -5,10 +5,12 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from lacim_core.networks.decoders import AdditiveDecoder, Decoder, JointDecoder, Painter, StencilDecoder
+from lacim_core import moved
+from lacim_core.networks.decoders import AdditiveDecoder, Decoder, DecoderNetwork, JointDecoder, StencilDecoder
 from lacim_core.networks.film import FilmDecoder
 from lacim_core.networks.heads import mlp
 from lacim_core.networks.layers import LayeredDecoder
+from lacim_core.networks.units import InUnits, Standardiser
 
 DECODERS = ("joint", "film", "additive", "stencil", "layered", "scanner")
 
@@ -24,6 +26,8 @@ class Encoder(nn.Module):
 
     def start_from(self, x: Tensor) -> None:
         """See some training inputs before the first step."""
+        if len(self.stages) and isinstance(first := self.stages[0], Standardiser):
+            first.start_from(x)
 
     @property
     def cam_layer(self) -> nn.Module:
@@ -41,6 +45,8 @@ class Encoder(nn.Module):
 class Family(ABC):
     """Builds networks for inputs of one shape: (D), (C, H, W) or (C, D, H, W)."""
 
+    in_own_units = False  # whether the inputs are vectors that nobody has standardised
+
     def __init__(self, shape: tuple[int, ...], layered: bool = False) -> None:
         self.shape, self.layered = shape, layered
 
@@ -48,16 +54,22 @@ class Family(ABC):
     def encoder(self) -> Encoder: ...
 
     @abstractmethod
-    def painter(self, inputs: int, channels: int) -> Painter: ...
+    def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork: ...
+
+    painter = moved.old_method("decoder_network")
 
     def decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return self.joint_decoder(s_dim, z_dim)
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return self.decoder_named("layered" if self.layered else "stencil", s_dim, z_dim)
+        return self._decoder_named("layered" if self.layered else "stencil", s_dim, z_dim)
 
     def decoder_named(self, form: str, s_dim: int, z_dim: int, anchored: bool = False) -> Decoder:
         """One of `DECODERS` that suits this family, or for "auto" its own choice."""
+        decoder = self._decoder_named(form, s_dim, z_dim, anchored)
+        return InUnits(decoder, self.shape[0]) if self.in_own_units else decoder
+
+    def _decoder_named(self, form: str, s_dim: int, z_dim: int, anchored: bool = False) -> Decoder:
         if form == "auto":
             return (self.anchored_decoder if anchored else self.decoder)(s_dim, z_dim)
         if form == "film":
@@ -65,13 +77,13 @@ class Family(ABC):
         if form == "additive":
             return AdditiveDecoder(s_dim, z_dim, self.shape[0])
         if form == "stencil":
-            return StencilDecoder(self.painter(s_dim, 1), z_dim, self.shape)
+            return StencilDecoder(self.decoder_network(s_dim, 1), z_dim, self.shape)
         if form == "layered":
-            return LayeredDecoder(self.painter(s_dim, self.shape[0] + 1), z_dim, self.shape)
+            return LayeredDecoder(self.decoder_network(s_dim, self.shape[0] + 1), z_dim, self.shape)
         return self.anchored_decoder(s_dim, z_dim) if form == "scanner" else self.joint_decoder(s_dim, z_dim)
 
     def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return JointDecoder(self.painter(s_dim + z_dim, self.shape[0]))
+        return JointDecoder(self.decoder_network(s_dim + z_dim, self.shape[0]))
 
     def film_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return FilmDecoder(s_dim, z_dim, self.shape)

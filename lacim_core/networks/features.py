@@ -2,7 +2,7 @@
 
 from torch import nn
 
-from lacim_core.networks.decoders import Decoder, GaussianDecoder, Painter
+from lacim_core.networks.decoders import Decoder, DecoderNetwork, GaussianDecoder
 from lacim_core.networks.family import Encoder, Family
 from lacim_core.networks.heads import mlp
 
@@ -11,11 +11,11 @@ class OnFeatures(Family):
     def encoder(self) -> Encoder:
         return Encoder([], nn.Identity(), self.shape[0])
 
-    def painter(self, inputs: int, channels: int) -> Painter:
-        return Painter(mlp(inputs, channels, hidden=128), (channels,))
+    def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork:
+        return DecoderNetwork(mlp(inputs, channels, hidden=128), (channels,))
 
     def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return GaussianDecoder(self.painter(s_dim + z_dim, self.shape[0]), log_scale=-0.5)
+        return GaussianDecoder(self.decoder_network(s_dim + z_dim, self.shape[0]), log_scale=-0.5)
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return self.decoder_named("additive", s_dim, z_dim)
+        return self._decoder_named("additive", s_dim, z_dim)

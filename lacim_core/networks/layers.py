@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lacim_core.networks.decoders import Decoder, Painter
+from lacim_core.networks.decoders import Decoder, DecoderNetwork
 from lacim_core.networks.heads import mlp
 
 _BACKDROP = (32, 2)  # cells down and across: too few across to draw a subject, enough down for a horizon
@@ -21,7 +21,7 @@ class LayeredDecoder(Decoder):
 
     held = False
 
-    def __init__(self, cutout: Painter, z_dim: int, shape: tuple[int, ...]) -> None:
+    def __init__(self, cutout: DecoderNetwork, z_dim: int, shape: tuple[int, ...]) -> None:
         super().__init__()
         self.cutout, self.shape = cutout, shape
         self.scene = mlp(z_dim, shape[0] * math.prod(_BACKDROP))

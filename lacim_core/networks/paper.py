@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from lacim_core.networks.decoders import Painter
+from lacim_core.networks.decoders import DecoderNetwork
 from lacim_core.networks.family import Encoder, Family, batch_norm, convolution
 
 
@@ -30,7 +30,7 @@ class Paper(Family):
         average = (nn.AdaptiveAvgPool2d, nn.AdaptiveAvgPool3d)[self.axes - 2](1)
         return Encoder(stages, nn.Sequential(average, nn.Flatten()), self.width)
 
-    def painter(self, inputs: int, channels: int) -> Painter:
+    def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork:
         widths = (128, 64, 32, 16) if self.small else (256, 128, 64, 32)[: 6 - self.axes]
         start = tuple(math.ceil(side / 2 ** len(widths)) for side in self.shape[1:])
         body = nn.Sequential(nn.Unflatten(1, (inputs, *[1] * self.axes)), nn.Upsample(start))
@@ -39,7 +39,7 @@ class Paper(Family):
             body.extend([doubling, batch_norm(self.axes, wide), nn.ReLU()])
             if not self.small:
                 body.append(self._block(wide, wide))
-        return Painter(body.append(convolution(self.axes, widths[-1], channels, 3)), (channels, *self.shape[1:]))
+        return DecoderNetwork(body.append(convolution(self.axes, widths[-1], channels, 3)), (channels, *self.shape[1:]))
 
     def head(self, inputs: int, outputs: int) -> nn.Module:
         return nn.Sequential(nn.Linear(inputs, self.width), nn.ReLU(), nn.Linear(self.width, outputs))

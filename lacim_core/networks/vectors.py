@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lacim_core.networks.decoders import Decoder, GaussianDecoder, Painter
+from lacim_core.networks.decoders import Decoder, DecoderNetwork, GaussianDecoder
 from lacim_core.networks.family import Encoder, Family
 
 _WIDTH = 64
@@ -20,11 +20,11 @@ class PaperVectors(Family):
         layers, width = self.hidden(self.shape[0])
         return Encoder([layers], nn.Identity(), width)
 
-    def painter(self, inputs: int, channels: int) -> Painter:
-        return Painter(self.classifier(inputs, channels, generative=True), (channels,))
+    def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork:
+        return DecoderNetwork(self.classifier(inputs, channels, generative=True), (channels,))
 
     def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return GaussianDecoder(self.painter(s_dim + z_dim, self.shape[0]))
+        return GaussianDecoder(self.decoder_network(s_dim + z_dim, self.shape[0]))
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         """A vector has no figure and ground for a stencil to part."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lacim_core.networks.decoders import Decoder, Painter
+from lacim_core.networks.decoders import Decoder, DecoderNetwork
 from lacim_core.networks.family import Encoder, Family, convolution
 from lacim_core.networks.heads import mlp
 
@@ -48,7 +48,7 @@ class _VolumeEncoder(Encoder):
         self.get_buffer("stages.0.used").copy_(level > 0.1 * level.max())
 
 
-class _Places(nn.Module):
+class _CoarseVolume(nn.Module):
     """A linear map to a coarse volume, enlarged."""
 
     def __init__(self, inputs: int, shape: tuple[int, ...]) -> None:
@@ -74,7 +74,7 @@ class ScannerDecoder(Decoder):
 
     held = False
 
-    def __init__(self, anatomy: Painter, z_dim: int) -> None:
+    def __init__(self, anatomy: DecoderNetwork, z_dim: int) -> None:
         super().__init__()
         self.anatomy, self.scanner = anatomy, mlp(z_dim, 1 + 3**3, hidden=32)
 
@@ -89,10 +89,10 @@ class ScannerDecoder(Decoder):
 
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
         """Judged on the coarse grid, since nothing finer depends on S or Z."""
-        places, level = self.anatomy.body, self.anatomy.level[None]
-        assert isinstance(places, _Places)
-        anatomy = places.pooled(level) + (0 if self.held and self.training else places.coarse_volume(s))
-        error = (places.pooled(x) - self._scanned(anatomy, z)).square().flatten(1).mean(1)
+        coarse, level = self.anatomy.body, self.anatomy.level[None]
+        assert isinstance(coarse, _CoarseVolume)
+        anatomy = coarse.pooled(level) + (0 if self.held and self.training else coarse.coarse_volume(s))
+        error = (coarse.pooled(x) - self._scanned(anatomy, z)).square().flatten(1).mean(1)
         return error * x[0].numel() / (2 * _NOISE**2)
 
     def counterfactual(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
@@ -130,9 +130,9 @@ class Volumes(Family):
         dense = nn.Sequential(nn.Flatten(), nn.Linear(channels * math.prod(sides), _WIDTH), nn.SiLU())
         return _VolumeEncoder(stages, dense, _WIDTH)
 
-    def painter(self, inputs: int, channels: int) -> Painter:
+    def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork:
         shape = (channels, *self.shape[1:])
-        return Painter(_Places(inputs, shape), shape, level_shape=shape)
+        return DecoderNetwork(_CoarseVolume(inputs, shape), shape, level_shape=shape)
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return ScannerDecoder(self.painter(s_dim, self.shape[0]), z_dim)
+        return ScannerDecoder(self.decoder_network(s_dim, self.shape[0]), z_dim)

@@ -13,13 +13,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from lacim_core import classroom, progress
-from lacim_core.cache import cache_folder
 from lacim_core.errors import InputError
-from lacim_core.paths import uploads_folder
 from lacim_core.readers.folders import is_litter
+from lacim_core.system import limits, progress
+from lacim_core.system.cache import cache_folder
+from lacim_core.system.paths import uploads_folder
 
-MAX_BYTES = 20_000_000_000
+MAX_BYTES = limits.Limits.unpacked_bytes
 MAX_FILES = 200_000
 KEPT_DAYS = 30
 
@@ -72,10 +72,10 @@ def unpacked(path: Path) -> Path:
     folder = (path.parent / ".unpacked" if uploaded else cache_folder() / "unpacked") / digest[:16]
     if not folder.exists():
         _drop_unused(cache_folder() / "unpacked")
-        classroom.check_room()
+        limits.current().check_room()
         partial = folder.with_name(f".{secrets.token_hex(4)}.partial")
         try:
-            unpack(path, str(path), partial, classroom.MAX_UPLOAD_BYTES if classroom.is_on() else MAX_BYTES)
+            unpack(path, str(path), partial, limits.current().unpacked_bytes)
             if not folder.exists():
                 partial.rename(folder)
         finally:

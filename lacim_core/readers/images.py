@@ -30,7 +30,11 @@ class Picture:
 
 
 def read_image(path: str | os.PathLike[str]) -> Image.Image:
-    """An upright RGB image at full size, with transparent areas on white. Raises `InputError` for a refused file."""
+    """An upright RGB image at full size, with transparent areas on white. Raises `InputError` for a refused file.
+
+    >>> lacim.read_image(pictures / "farm/cat/0.png").size
+    (64, 64)
+    """
     return read_picture(path).image
 
 

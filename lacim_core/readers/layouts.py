@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from lacim_core.errors import InputError
-from lacim_core.paths import uploads_folder
 from lacim_core.readers import archives, tables
 from lacim_core.readers.folders import is_litter, picture_files
 from lacim_core.readers.listing import SPLIT_NAMES, Item, Listing
 from lacim_core.readers.manifests import open_manifest, read_manifest
+from lacim_core.system.paths import uploads_folder
 
 LAYOUTS = (
     "environment/class",

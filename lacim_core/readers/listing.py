@@ -14,6 +14,7 @@ class Item:
     split: str = ""  # train, validation or test
     subject: str = ""
     ds: tuple[float, ...] = ()
+    others: tuple[tuple[str, str], ...] = ()  # a manifest's other columns, each with its heading
 
 
 @dataclass(frozen=True)

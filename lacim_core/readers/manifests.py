@@ -42,6 +42,8 @@ def read_manifest(path: Path, within: Path | None = None) -> Listing:
         columns |= {role: [words.get(cell, cell) for cell in columns[role]] for role, words in _WATERBIRDS.items()}
     attributes = tuple(heading for heading in table.headings if _ATTRIBUTE.fullmatch(heading))
     values = [cells.numbers(table, heading) for heading in attributes]
+    used = {table.find(*names) for names in COLUMNS.values()}
+    rest = {heading: place for place, heading in enumerate(table.headings) if heading not in used}
     has_environments, items, skipped = any(columns["environment"]), [], {}
     for index, line in enumerate(table.lines):
         row, where = {role: column[index] for role, column in columns.items()}, f"{path.name}, line {line}"
@@ -53,8 +55,9 @@ def read_manifest(path: Path, within: Path | None = None) -> Listing:
         elif (file := files.find(name)) is None:
             skipped[where] = f"{name[:200]} is not {'among the files given' if within else 'there'}"
         else:
+            others = tuple((heading, table.rows[index][place]) for heading, place in rest.items())
             ds = tuple(column[index] for column in values)
-            items.append(Item(file, name, **row, split=_SPLITS[split.casefold()], ds=ds))
+            items.append(Item(file, name, **row, split=_SPLITS[split.casefold()], ds=ds, others=others))
     return Listing(path.parent, "Waterbirds" if waterbirds else "manifest", items, attributes, skipped)
 
 

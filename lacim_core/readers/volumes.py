@@ -33,6 +33,9 @@ def read_volume(path: str | os.PathLike[str]) -> nib.Nifti1Image:
     A DICOM series is given as its folder, a zip file of it, or one of its files. Raises `InputError` for a refused
     file. The header is checked before any voxel is read. Analyze files are read with the usual guess (LAS) and a
     warning.
+
+    >>> lacim.read_volume(scan).shape
+    (48, 48, 48)
     """
     scan = read_scan(Path(path))
     for note in scan.notes:
@@ -78,7 +81,11 @@ def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     except Exception as error:  # nibabel, gzip and zlib share no base class for damaged data.
         raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
     analyze = type(image) is nib.Spm2AnalyzeImage
-    return values, affine, ("it is an Analyze file, which does not record left and right: check them",) * analyze
+    return (
+        values,
+        affine,
+        ("it is an Analyze file, which does not record left and right: check them",) if analyze else (),
+    )
 
 
 def _open(path: Path, files: ExitStack) -> Any:

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, opened, served, settle
-from lacim_core.paths import product_root
+from lacim_core.system.paths import product_root
 from support import missing
 
 expect.set_options(timeout=120_000)

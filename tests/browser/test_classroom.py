@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 import lacim_core as lacim
 from benchmarks.browser import chromium, opened, served, settle, visit
-from lacim_core.runs.run import Run, State
+from lacim_core.training.run import Run, State
 from support import missing, wait_until
 
 FLAGS = ["--classroom", "--passcode=open-sesame"]
@@ -55,7 +55,7 @@ def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(home):
                 )
             )
             for process in psutil.Process().children(recursive=True):
-                if "lacim_core.runs.worker" in process.cmdline():
+                if "lacim_core.serving.worker" in process.cmdline():
                     process.parent().kill()
                     process.kill()
         finished, cut = sorted(Run.saved(), key=lambda run: not run.finished)

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import made_up
 from benchmarks.browser import settle, visit
-from lacim_core.neuro.registration import register_file
+from lacim_core.domains.brains.registration import register_file
 
 
 def upload_and_audit(page, address, dataset, folder):

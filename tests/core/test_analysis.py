@@ -8,10 +8,11 @@ import torch
 from scipy import stats
 
 from lacim_core import InputError, Recipe
-from lacim_core.analysis import environments, interventions, latents, metrics, recovery, robustness, saliency, theory
-from lacim_core.datasets.priors import context_table
-from lacim_core.plan import Plan
-from lacim_core.statistics import difference_log_p, wilson
+from lacim_core.analysis import environments, interventions, latents, metrics, robustness, saliency, theory
+from lacim_core.data.priors import context_table
+from lacim_core.data.statistics import difference_log_p, wilson
+from lacim_core.domains.simulation import recovery
+from lacim_core.models.plan import Plan
 
 
 def source(dataset="digits", **options):

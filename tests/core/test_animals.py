@@ -5,13 +5,12 @@ import torch
 
 import lacim_core as lacim
 from lacim_core.analysis import interventions, saliency
-from lacim_core.datasets import oxford
-from lacim_core.datasets.staged import table_7
+from lacim_core.domains.photos import masks, oxford
+from lacim_core.domains.photos.staged import table_7
 from lacim_core.errors import MissingData
+from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.plan import Plan
 from lacim_core.readers.images import read_label_map
-from lacim_core.scenery import masks
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,18 @@ import pytest
 import torch
 
 import lacim_core as lacim
-from lacim_core.analysis import anatomy, brain_report, planes
-from lacim_core.cache import Cache
-from lacim_core.neuro import alignment, phantoms, regions, registration, scanners, template
+from lacim_core.domains.brains import (
+    alignment,
+    anatomy,
+    brain_report,
+    phantoms,
+    planes,
+    regions,
+    registration,
+    scanners,
+    template,
+)
+from lacim_core.system.cache import Cache
 
 MODEL = "brain-phantom-lacim-anchored"
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 import lacim_core as lacim
-from lacim_core import classroom, lessons, uploads
 from lacim_core.cli import main
 from lacim_core.errors import MissingData, TrainingError
-from lacim_core.runs import loop, queue, worker
-from lacim_core.runs.run import State
+from lacim_core.serving import classroom, lessons, queue, uploads, worker
+from lacim_core.training import loop
+from lacim_core.training.run import State
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -108,7 +108,7 @@ def test_only_the_classroom_flag_opens_the_network_and_it_sets_a_passcode(monkey
 
 def test_a_lessons_figures_and_answer_follow_the_models_result():
     found, problems = lessons.listed()
-    assert len(found) == 7 and not problems
+    assert len(found) == 8 and not problems
     guess, results = found["1-shortcut"].guess, {"a": {"test": {"accuracy": 0.754, "count": 1000}}}
     assert guess.choices[guess.answer(results)] == "60% to 90%"
     assert lessons.filled("{a.test.accuracy} of {a.test.count} {as typed}", results) == "75% of 1,000 {as typed}"
@@ -133,4 +133,4 @@ def test_a_teachers_slip_names_the_file_and_spares_the_other_lessons(home, old, 
     path = shutil.copy(lessons.folders()[0] / "1-shortcut.toml", home / "lessons/mine.toml")
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
     found, (problem,) = lessons.listed()
-    assert len(found) == 7 and problem.startswith("mine.toml") and message in problem
+    assert len(found) == 8 and problem.startswith("mine.toml") and message in problem

@@ -10,7 +10,7 @@ from PIL import Image
 from lacim_core import InputError
 from lacim_core.analysis.pictures import to_image
 from lacim_core.cli import main
-from lacim_core.datasets import oxford
+from lacim_core.domains.photos import oxford
 
 MODEL = "digits-lacim-anchored"
 

@@ -10,12 +10,12 @@ from hypothesis import strategies as some
 
 import lacim_core as lacim
 import made_up
-from lacim_core import uploads
-from lacim_core.datasets.mri import scan_of
-from lacim_core.neuro import identifiers
-from lacim_core.neuro.cohort import Cohort
-from lacim_core.neuro.sheets import Sheet
-from lacim_core.plan import Plan
+from lacim_core.domains.brains import identifiers
+from lacim_core.domains.brains.cohort import Cohort
+from lacim_core.domains.brains.mri import scan_of
+from lacim_core.domains.brains.sheets import Sheet
+from lacim_core.models.plan import Plan
+from lacim_core.serving import uploads
 
 
 def cohort(folder, files, mapping=""):

@@ -15,15 +15,15 @@ from lacim_core.analysis import evaluation, interventions
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import result_rows
 from lacim_core.analysis.shortcut import illustrated
-from lacim_core.methods import scouts
+from lacim_core.data.statistics import agreement_log_p
 from lacim_core.methods.base import Step
-from lacim_core.methods.confounder import find_confounder
+from lacim_core.methods.confounding import scouts
+from lacim_core.methods.confounding.confounder import find_confounder
+from lacim_core.methods.confounding.ridge import Ridge, spread_of
 from lacim_core.methods.groups import label_table
-from lacim_core.methods.ridge import Ridge, spread_of
+from lacim_core.models.plan import Plan
 from lacim_core.networks.film import FilmDecoder
-from lacim_core.plan import Plan
-from lacim_core.runs.loop import Trainer
-from lacim_core.statistics import agreement_log_p
+from lacim_core.training.loop import Trainer
 from support import assemble, finish, toy, trainer_for
 
 LEARNERS = ("lacim-d", "lacim-ds", "lacim-rex", "lacim-anchored", "erm-adjusted", "groupdro", "linear")

@@ -10,12 +10,13 @@ from torch.nn import functional
 
 from lacim_core import Recipe
 from lacim_core.analysis.evaluation import measure
-from lacim_core.methods import cnbb, views
 from lacim_core.methods.base import Step, kl_to_unit, one_hot
+from lacim_core.methods.baselines import cnbb
+from lacim_core.methods.baselines.mmd_aae import mean_squared_mmd
+from lacim_core.methods.confounding import views
 from lacim_core.methods.groups import risk_variance
-from lacim_core.methods.mmd_aae import mean_squared_mmd
+from lacim_core.models.plan import Plan
 from lacim_core.networks.decoders import _BernoulliNll
-from lacim_core.plan import Plan
 from support import finish, toy, trainer_for, two_cues
 
 

@@ -10,9 +10,9 @@ from lacim_core import Recipe, networks
 from lacim_core.analysis.evaluation import measure
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import Step
-from lacim_core.model import Model
-from lacim_core.plan import Plan
-from lacim_core.runs.loop import Trainer
+from lacim_core.models.model import Model
+from lacim_core.models.plan import Plan
+from lacim_core.training.loop import Trainer
 from support import finish, toy, trainer_for
 
 SHAPES = {"vector": (6,), "image": (2, 13, 18), "volume": (1, 7, 6, 10)}

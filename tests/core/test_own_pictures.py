@@ -11,11 +11,11 @@ from PIL import Image
 
 import lacim_core as lacim
 import made_up
-from lacim_core import uploads
-from lacim_core.datasets import store
-from lacim_core.plan import Plan
+from lacim_core.data import store
+from lacim_core.models.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
+from lacim_core.serving import uploads
 
 
 def built(data, **options):

@@ -11,16 +11,16 @@ from PIL import Image
 import lacim_core as lacim
 from benchmarks.publish import usual_recipe
 from benchmarks.swaps import judge_swaps
-from lacim_core import catalog
 from lacim_core.analysis import evaluation
 from lacim_core.analysis.metrics import headline
 from lacim_core.analysis.report import model_card
-from lacim_core.embedding import embedded
+from lacim_core.config.options import as_json
+from lacim_core.models import catalog
+from lacim_core.models.embedding import embedded
+from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.options import as_json
-from lacim_core.paths import product_root
-from lacim_core.plan import Plan
-from lacim_core.sweeps.grid import read_sweep
+from lacim_core.system.paths import product_root
+from lacim_core.training.sweeps.grid import read_sweep
 
 FOLDER = product_root() / "pretrained"
 NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.json"))

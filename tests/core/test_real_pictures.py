@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 
 import lacim_core as lacim
 import made_up
-from lacim_core import crossval
 from lacim_core.analysis import metrics
-from lacim_core.datasets.base import DataSpec, Samples
+from lacim_core.data.base import DataSpec, Samples
+from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones, hub
-from lacim_core.plan import Plan
+from lacim_core.training import crossval
 from support import finish, missing, toy, trainer_for
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as some
 
 from lacim_core import InputError, Recipe
 from lacim_core.methods import METHODS
-from lacim_core.plan import Plan, revised
+from lacim_core.models.plan import Plan, revised
 
 rates = some.integers(0, 1000).map(lambda thousandths: thousandths / 1000)
 agreements = some.lists(some.lists(rates, min_size=1, max_size=2), min_size=1, max_size=5)

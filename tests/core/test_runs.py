@@ -10,13 +10,14 @@ import pytest
 import torch
 
 import lacim_core as lacim
-from lacim_core import catalog
 from lacim_core.analysis.evaluation import measure
 from lacim_core.errors import TrainingError
+from lacim_core.models import catalog
 from lacim_core.networks.folding import folded
-from lacim_core.runs import checkpoint, worker
-from lacim_core.runs.devices import cards, choose_device
-from lacim_core.runs.run import CHECKPOINT_FILE, Run, State
+from lacim_core.serving import worker
+from lacim_core.system.devices import cards, choose_device
+from lacim_core.training import checkpoint
+from lacim_core.training.run import CHECKPOINT_FILE, Run, State
 from support import finish, toy, trainer_for, two_cues, wait_until
 
 
@@ -135,7 +136,7 @@ def test_the_worker_stops_on_cancel_and_goes_on_past_a_failure():
 def test_a_killed_workers_run_is_taken_up_by_the_next():
     run = Run.create(recipe := quick(steps=1500, batch_size=16))
     run.enqueue()
-    process = subprocess.Popen([sys.executable, "-m", "lacim_core.runs.worker"])
+    process = subprocess.Popen([sys.executable, "-m", "lacim_core.serving.worker"])
     wait_until(lambda: run.history)
     process.kill()
     process.wait()

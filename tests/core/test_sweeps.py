@@ -11,9 +11,9 @@ from benchmarks import publish
 from lacim_core import InputError
 from lacim_core.cli import main
 from lacim_core.methods import METHODS
-from lacim_core.paths import product_root
-from lacim_core.sweeps import launch, results, tables
-from lacim_core.sweeps.grid import read_sweep
+from lacim_core.system.paths import product_root
+from lacim_core.training.sweeps import launch, results, tables
+from lacim_core.training.sweeps.grid import read_sweep
 
 SMALL = """
 datasets = "simulation"

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as some
 
-from lacim_core import InputError, exports
+from lacim_core import InputError
 from lacim_core.readers import cells
 from lacim_core.readers.tables import Table, read_table
+from lacim_core.system import spreadsheets
 
 CELL = some.text(
     some.characters(codec="utf-8", exclude_categories=("Cc", "Cf", "Z")) | some.sampled_from(',;" '), max_size=8
@@ -66,9 +67,9 @@ def test_dates_are_read_only_when_they_are_certain():
 def test_labels_stay_text_through_both_exports(tmp_path):
     labels = ["007", "NA", "=1+1", "cat, tabby"]
     rows = [["label", "p"], *([label, 0.5] for label in labels)]
-    sheet = openpyxl.load_workbook(io.BytesIO(exports.as_xlsx(rows))).active
+    sheet = openpyxl.load_workbook(io.BytesIO(spreadsheets.as_xlsx(rows))).active
     assert [(cell.value, cell.data_type) for cell in sheet["A"][1:]] == [(label, "s") for label in labels]
-    assert b'"007",0.5' in exports.as_csv(rows) and b'"\'=1+1"' in exports.as_csv(rows)
-    for name, write in (("a.csv", exports.as_csv), ("a.xlsx", exports.as_xlsx)):
+    assert b'"007",0.5' in spreadsheets.as_csv(rows) and b'"\'=1+1"' in spreadsheets.as_csv(rows)
+    for name, write in (("a.csv", spreadsheets.as_csv), ("a.xlsx", spreadsheets.as_xlsx)):
         (tmp_path / name).write_bytes(write(rows))
         assert read_table(tmp_path / name, ["label"]).column("label") == labels

@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import lacim_core as lacim
-from lacim_core.lessons import read_lesson
-from lacim_core.runs.run import Run, State
-from lacim_core.sweeps import tables
-from lacim_core.sweeps.grid import read_sweep
-from lacim_core.sweeps.results import Results
+from lacim_core.serving.lessons import read_lesson
+from lacim_core.training.run import Run, State
+from lacim_core.training.sweeps import tables
+from lacim_core.training.sweeps.grid import read_sweep
+from lacim_core.training.sweeps.results import Results
 
 V1 = Path(__file__).parent / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_text())

@@ -3,10 +3,9 @@ import json
 import pytest
 
 from driving import app, go, named, ok, said
-from lacim_core import classroom, lessons
-from lacim_core.runs import worker
-from lacim_core.runs.run import Run
-from ui import identity
+from lacim_core.serving import classroom, lessons, worker
+from lacim_core.training.run import Run
+from ui.shell import identity
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 GUIDED = [path.stem for path in sorted(lessons.folders()[0].glob("[1-6]*.toml"))]

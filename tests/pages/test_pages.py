@@ -6,10 +6,10 @@ from PIL import Image, ImageDraw
 
 import lacim_core as lacim
 from driving import app, every_page, go, named, ok, said
-from lacim_core import catalog
-from lacim_core.runs import worker
-from lacim_core.runs.run import Run, State
-from ui import text
+from lacim_core.models import catalog
+from lacim_core.serving import worker
+from lacim_core.training.run import Run, State
+from ui.widgets import text
 
 
 @pytest.mark.parametrize(("a", "b"), [("erm", "lacim-anchored"), ("lacim-d", "lacim-ds"), ("erm", "erm")])

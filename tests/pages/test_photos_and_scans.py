@@ -7,9 +7,8 @@ from PIL import Image
 import lacim_core as lacim
 import made_up
 from driving import app, every_page, go, named, ok, said
-from lacim_core import uploads
-from lacim_core.runs import worker
-from lacim_core.runs.run import Run
+from lacim_core.serving import uploads, worker
+from lacim_core.training.run import Run
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -124,3 +123,27 @@ def test_preparation_that_fails_leaves_its_message_and_no_progress_bar(loni):
     pointed_at("mri", loni)
     at = app("environments", dataset="mri", priors="label=absent")
     assert "absent" in said(at.error) and not at.get("progress")
+
+
+def test_cross_validation_goes_from_train_to_compare(pictures):
+    at = go(pointed_at("images", pictures), "train")
+    at.multiselect[0].set_value(["linear"]).run()
+    named(at.radio, "Hold out").set_value("environment").run()
+    named(at.selectbox, "Network").set_value("compact").run()
+    named(at.number_input, "Steps").set_value(2).run()
+    ok(named(at.button, "Start training").click().run())
+    worker.work()
+    at.session_state["shared"]["compare.show"] = "crossval"
+    assert list(go(at, "compare").dataframe[0].value["Held out"]) == ["farm", "park", "zoo", "Mean", "Worst"]
+
+
+def test_an_audit_leads_in_one_click_to_a_comparison_with_lacim(pictures, backbone):
+    at = go(pointed_at("images", pictures), "audit")
+    assert "choose a file" in named(at.button, "Audit it").click().run().error[0].value
+    table = "path,prediction\n" + "".join(f"{path.relative_to(pictures)},cat\n" for path in pictures.glob("*/*/*"))
+    at.file_uploader[0].upload("answers.csv", table.encode())
+    assert "50.0%" in said(ok(named(at.button, "Audit it").click().run()).main.html)
+    ok(named(at.button, "Train LaCIM").click().run())
+    worker.work()
+    assert [metric.value for metric in ok(at.run()).metric][0] == "50.0%" and len(at.metric) == 2
+    assert Run.saved()[0].recipe.options["anchor"] == "learned"

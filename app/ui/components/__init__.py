@@ -1,0 +1,1 @@
+"""Parts that run in the browser, each with its JavaScript."""

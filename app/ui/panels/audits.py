@@ -1,0 +1,50 @@
+"""What the audits of pictures and of scans share."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from lacim_core.models.plan import Plan
+from ui.shell import data, locations, pages
+from ui.widgets import text
+
+
+def found(plan: Plan, audit: Callable[[Any, Path], dict[str, Any]]) -> dict[str, Any]:
+    """The audit, kept until the data or its options change."""
+    assert plan.data is not None
+    if st.session_state.get("audit", [None])[0] != plan.recipe:
+        with locations.progress_shown():
+            st.session_state["audit"] = plan.recipe, audit(plan.source, plan.data)
+    return st.session_state["audit"][1]
+
+
+def verdict(plan: Plan, audit: Mapping[str, Any]) -> None:
+    if "problem" in audit:
+        st.error(text.plain(f"It cannot be trained on yet: {audit['problem'].removeprefix(f'{plan.data}: ')}"))
+    else:
+        splits = ", ".join(f"{count:,} {name}" for name, count in audit["splits"].items())
+        st.success(text.plain(f"Ready: {splits}. {' '.join(audit['notes'])}"))
+    with st.container(horizontal=True):
+        if st.button("Train on these", type="primary", icon=":material/arrow_forward:", disabled="problem" in audit):
+            st.switch_page(pages.path("train"))
+        if st.button("Read the files again", icon=":material/refresh:") and plan.data:
+            del st.session_state["audit"]
+            data.forget(plan.data)
+            st.rerun()
+
+
+def counts(audit: Mapping[str, Any], by: str) -> None:
+    """Classes across, and environments or contexts down."""
+    cells = pd.DataFrame(audit["cells"])
+    if by in cells:
+        table = cells.replace({by: {"": "all"}}).pivot_table("count", by, "label", "sum", fill_value=0)
+        st.dataframe(table.rename_axis(by.capitalize()), width="content")
+
+
+def skipped(audit: Mapping[str, Any]) -> None:
+    if rows := audit["skipped"]:
+        with st.expander(f"Skipped: {len(rows):,}", expanded=len(rows) < 6, icon=":material/warning:"):
+            st.dataframe([{"File": row["file"], "Why": row["error"]} for row in rows])

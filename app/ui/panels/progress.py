@@ -1,0 +1,150 @@
+"""One run as it trains: progress, losses, validation scores and reconstructions."""
+
+from typing import Any
+
+import streamlit as st
+
+from lacim_core.analysis.report import in_words
+from lacim_core.config.recipe import Recipe
+from lacim_core.errors import InputError
+from lacim_core.models import export
+from lacim_core.models.plan import Plan
+from lacim_core.serving import classroom, queue, worker
+from lacim_core.system.spreadsheets import as_csv
+from lacim_core.training.run import PREVIEW_FILE, Run, State
+from ui.panels import finding
+from ui.shell import data, identity, pages, sidebar
+from ui.shell import state as address
+from ui.widgets import charts, pictures, text
+
+
+def start(recipes: list[Recipe]) -> list[Run]:
+    """Queue all of them or none."""
+    queue.check_share(identity.owner(), len(recipes))
+    for recipe in recipes:
+        classroom.check(Plan.of(recipe).recipe)
+    runs = [worker.submit(recipe, identity.owner()) for recipe in recipes]
+    address.put(run=runs[0].name)
+    st.session_state["follow"] = [run.name for run in runs]
+    return runs
+
+
+def poll_seconds() -> int:
+    return 3 if classroom.is_on() else 1
+
+
+def resume(run: Run) -> None:
+    try:
+        worker.resume(run)
+    except InputError as error:
+        st.toast(text.sentence(str(error)))
+
+
+def show(run: Run) -> None:
+    plan, state, history = Plan.of(run.recipe), run.state, run.history
+    st.markdown(f"**{plan.title}**: {state}")
+    if not (classroom.is_on() and plan.data):  # It would show a path on the server.
+        st.code(plan.command(), language=None, wrap_lines=True)
+    if state.active:
+        st.progress(*_progress(run, state, history, plan.method_options.steps))
+    elif state is State.FINISHED:
+        model = data.model(run.name)
+        result = model.result
+        st.success(
+            f"Test: {in_words(result['test'])}. Checkpoint: {model.selection_rule}. Trained in "
+            f"{result['seconds']:.0f} s."
+            + (" The same recipe had been trained before, so its result was reused." if run.reused else "")
+        )
+        finding.notice(result)
+    elif state is State.FAILED:
+        st.error(text.plain(run.error))
+    _buttons(run, state)
+    if state is State.FINISHED:
+        finding.rules(data.model(run.name))
+    if history:
+        _charts(history)
+    if (preview := run.folder / PREVIEW_FILE).exists():
+        st.html(pictures.tag(preview.read_bytes(), 640, "Validation images above their reconstructions"))
+        st.caption("Validation images, and below each the model's redrawing of it from S and Z.")
+
+
+def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int) -> tuple[float, str]:
+    step = history[-1]["step"] if history else 0
+    if state is State.QUEUED:
+        words = f"Waiting: number {[*worker.waiting(), run].index(run) + 1} in the queue"
+    elif state is State.STOPPING:
+        words = "Stopping…"
+    elif preparing := run.preparing:
+        return text.tally(*preparing)
+    elif not history:
+        words = "Starting…"
+    elif step == steps:
+        words = "Measuring on the test set…"
+    else:
+        # Recent speed, since some methods' early steps are cheaper.
+        earlier = history[-4] if len(history) > 3 else {"step": 0, "seconds": 0}
+        left = (history[-1]["seconds"] - earlier["seconds"]) / (step - earlier["step"]) * (steps - step)
+        words = f"Step {step:,} of {steps:,}: about {f'{left:.0f} s' if left < 120 else f'{left / 60:.0f} min'} left"
+    return step / steps, words
+
+
+def _buttons(run: Run, state: State) -> None:
+    with st.container(horizontal=True):
+        if state.active:
+            st.button("Cancel", icon=":material/stop:", on_click=run.cancel, disabled=state is State.STOPPING)
+            return
+        if state is not State.FINISHED:
+            st.button("Resume", icon=":material/play_arrow:", on_click=resume, args=(run,))
+        elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:"):
+            sidebar.compare_with_baseline(run.name)
+            st.switch_page(pages.path("compare"))
+        st.download_button("Download", run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
+        if state is State.FINISHED:
+            _exports(run)
+        with st.popover("Delete", icon=":material/delete:"):
+            st.markdown("This removes the run and its model for good.")
+            st.button("Delete this run", on_click=run.delete)
+
+
+def _exports(run: Run) -> None:
+    """Each file is made only when its button is pressed."""
+    model = data.model(run.name)
+    with st.popover("Export", icon=":material/ios_share:"):
+        st.download_button("The network, as ONNX", lambda: export.as_onnx(model), f"{run.name}.onnx", on_click="ignore")
+        st.caption(f"It takes {model.source.preparation}. Making it takes some seconds.")
+        st.download_button(
+            "Answers, S and Z, as CSV",
+            lambda: as_csv(export.table_of(model)),
+            f"{run.name}.csv",
+            "text/csv",
+            on_click="ignore",
+        )
+
+
+def _charts(history: list[dict[str, Any]]) -> None:
+    left, right = st.columns(2)
+    with left:
+        chart = charts.figure("Step", "Loss", 260, yaxis={"type": "log", "dtick": 1})
+        for index, name in enumerate(history[-1]["losses"]):
+            rows = [row for row in history if name in row["losses"]]
+            values = [row["losses"][name] for row in rows]
+            chart.add_scatter(
+                x=[row["step"] for row in rows], y=values, name=name, line=charts.stroke(index), mode="lines"
+            )
+        charts.show(chart, "losses")
+        st.caption(
+            "The weighted terms that training minimises together. Lower is better; the log scale hides any below 0."
+        )
+    with right:
+        chart, steps = charts.figure("Step", "Validation score", 260), [row["step"] for row in history]
+        for index, name in enumerate(history[-1]["environments"]):
+            values = [row["environments"][name] for row in history]
+            chart.add_scatter(x=steps, y=values, name=charts.as_text(name), line=charts.stroke(index), mode="lines")
+        worst = {"color": "#1f2430", "width": 3}
+        chart.add_scatter(
+            x=steps, y=[row["worst-group"] for row in history], name="Worst group", line=worst, mode="lines"
+        )
+        charts.show(chart, "validation")
+        st.caption(
+            "Accuracy (or R²) on held-out inputs. A shortcut lifts every environment and leaves the worst group behind."
+        )

@@ -1,0 +1,203 @@
+"""Models and sample images, loaded once and shared by every visitor."""
+
+import re
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import count
+from pathlib import Path
+from threading import Lock
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import streamlit as st
+from torch import Tensor
+
+from lacim_core.config.options import as_json
+from lacim_core.config.recipe import Recipe
+from lacim_core.data.base import ContextSource, Dataset, Samples
+from lacim_core.errors import InputError
+from lacim_core.models import catalog
+from lacim_core.models.model import Model
+from lacim_core.models.plan import Plan
+from lacim_core.system.paths import product_root, runs_folder
+from lacim_core.system.storage import MODEL_FILE
+from lacim_core.training.run import Run
+from ui.shell import identity, locations, pages, state
+
+# Orange and blue stay apart for colour-blind eyes, and every chart repeats them with a line style or a symbol.
+_STYLES = {"A": ("#c8640a", "dash", "square"), "B": ("#2457c5", "solid", "circle")}
+# For Streamlit's caches. Each loaded model gets a number that no other ever has.
+_numbers: WeakKeyDictionary[Model, int] = WeakKeyDictionary()
+_next = count()
+BY_CONTENT: dict[Any, Callable[[Any], Any]] = {
+    Model: lambda model: _numbers.setdefault(model, next(_next)),
+    Tensor: lambda x: x.numpy().tobytes(),
+}
+_MOST_DATASETS = 12
+_datasets: OrderedDict[Recipe, Dataset] = OrderedDict()
+_lock = Lock()
+
+
+@dataclass(frozen=True)
+class Side:
+    """One of the two models that are being compared."""
+
+    letter: str
+    name: str
+    model: Model
+
+    @property
+    def title(self) -> str:
+        return f"{self.letter}: {self.model.plan.title}"
+
+    @property
+    def colour(self) -> str:
+        return _STYLES[self.letter][0]
+
+    @property
+    def dash(self) -> str:
+        return _STYLES[self.letter][1]
+
+    @property
+    def symbol(self) -> str:
+        return _STYLES[self.letter][2]
+
+    @property
+    def rule(self) -> str:
+        return f"Checkpoint: {self.model.selection_rule}"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model as the sidebar lists it, without its weights."""
+
+    name: str
+    plan: Plan
+    pretrained: bool
+
+    @property
+    def label(self) -> str:
+        recipe, title = self.plan.recipe, self.plan.title
+        if not self.pretrained:
+            return (
+                f"{title}, run {self.name[9:11]}:{self.name[11:13]} {self.name[-4:]}"
+                if self.name[:8].isdecimal()
+                else f"{title}, {self.name}"
+            )
+        rest = self.name.removeprefix(f"{recipe.dataset}-{recipe.method}").removeprefix("-learned")
+        return ", ".join(filter(None, (title, rest.replace("-", " ").strip())))
+
+    @cached_property
+    def variant(self) -> Recipe:
+        return self.plan.variant
+
+    @cached_property
+    def changes(self) -> dict[str, str]:
+        return self.plan.changes()
+
+
+def entries() -> tuple[list[catalog.Entry], list[str]]:
+    """The models that this browser may see. In a classroom, problems with other people's stay theirs too."""
+    return catalog.entries(lambda folder: identity.may_see(Run(folder)))
+
+
+def choices(dataset: str) -> tuple[dict[str, Choice], list[str]]:
+    """The dataset's models by name, and a message for each saved model that cannot be used."""
+    listed, problems = entries()
+    found = {}
+    for entry in listed:
+        try:
+            if entry.recipe.dataset == dataset:
+                found[entry.name] = _choice(entry.name, entry.recipe, entry.pretrained)
+        except InputError as error:
+            problems.append(f"{entry.name}: {error}")
+    return found, problems
+
+
+@lru_cache(1024)
+def _choice(name: str, recipe: Recipe, pretrained: bool) -> Choice:
+    return Choice(name, Plan.of(recipe), pretrained)
+
+
+def folder_of(name: str) -> Path:
+    """By its listed name only: an address must never open a path on the server."""
+    if re.fullmatch(r"[^./\\:\0][^/\\:\0]{0,150}", name):
+        if ((folder := product_root() / "pretrained" / name) / MODEL_FILE).exists():
+            return folder
+        if ((folder := runs_folder() / name) / MODEL_FILE).exists() and identity.may_see(Run(folder)):
+            return folder
+    raise InputError(f"there is no model named {name}")
+
+
+def model(name: str) -> Model:
+    return opened(folder_of(name))
+
+
+def opened(folder: Path) -> Model:
+    return _open(folder, (folder / MODEL_FILE).stat().st_mtime_ns)
+
+
+@lru_cache(96)
+def _open(folder: Path, modified: int) -> Model:
+    return Model.open(folder)
+
+
+def pair() -> tuple[Side, Side]:
+    """The sidebar's models. With none to choose from, the page says how to get some and ends."""
+    if not state.get("a"):
+        st.title(next(page.title for page in pages.PAGES if page.script == st.session_state["page"]), anchor=False)
+        if pages.has_data_page(state.get("dataset")):
+            st.info("There is no model of your data yet. Choose your data, then train one.")
+            pages.link("data", "Choose data")
+        else:
+            st.info("There is no model of this dataset yet. Train one.")
+        pages.link("train", "Train")
+        st.stop()
+    return Side("A", state.get("a"), model(state.get("a"))), Side("B", state.get("b"), model(state.get("b")))
+
+
+def built(plan: Plan) -> Dataset:
+    """A plan's dataset. Pictures and scans in it are read only when they are shown."""
+    recipe = Recipe(plan.recipe.dataset, "erm", plan.recipe.seed, as_json(plan.source.options), plan.recipe.data)
+    if plan.source.reads_data and not plan.source.own_data:
+        recipe = replace(recipe, data=locations.data(recipe.dataset) or recipe.data)
+    if (found := _datasets.get(recipe)) is None:
+        if plan.source.reads_data:
+            with locations.progress_shown():
+                found = Plan.of(recipe).dataset()
+        else:
+            found = Plan.of(recipe).dataset()
+    with _lock:
+        _datasets[recipe] = found
+        _datasets.move_to_end(recipe)
+        if len(_datasets) > _MOST_DATASETS:
+            _datasets.popitem(last=False)
+    return found
+
+
+def forget(data: Path) -> None:
+    with _lock:
+        for recipe in [recipe for recipe in _datasets if recipe.data == str(data)]:
+            del _datasets[recipe]
+
+
+def gallery(of: Model) -> Samples:
+    """Test inputs that no model has trained on, with their true labels. Call `loaded` on the rows to be shown."""
+    if of.source.reads_data:
+        return built(of.plan if of.source.own_data else Plan.of(replace(of.plan.variant, data=of.recipe.data))).test
+    # Only a dataset with priors promises the same test inputs whatever the seed.
+    return _gallery(of.plan.variant) if isinstance(of.source, ContextSource) else built(of.plan).test
+
+
+@st.cache_resource(max_entries=6, show_spinner=False, hash_funcs={Recipe: hash})
+def _gallery(variant: Recipe) -> Samples:
+    dataset = Plan.of(variant).dataset()
+    return dataset.test.first_subjects(2000 // max(len(dataset.spec.contexts), 1))
+
+
+def selected(samples: Samples) -> int:
+    """The row of the gallery that the pages are looking at."""
+    index = state.get("image")
+    return int(index) % len(samples) if index.isdecimal() and len(index) < 10 else 0

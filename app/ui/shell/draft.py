@@ -1,0 +1,92 @@
+"""The training data that the user is designing. Data and Environments edit it; Train and Theory read it."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+from urllib.parse import parse_qsl, quote
+
+import streamlit as st
+
+from lacim_core.config.options import Option, declared
+from lacim_core.config.recipe import Recipe
+from lacim_core.data import SOURCES
+from lacim_core.data.base import Dataset
+from lacim_core.errors import InputError
+from lacim_core.models.plan import Plan
+from lacim_core.serving import classroom
+from ui.shell import data, locations, state
+from ui.widgets import text
+
+CUSTOM = "Your own"
+_PATHS = "paths of the draft"  # They stay out of the address: a link must not reach into the server's files.
+
+
+def plan() -> Plan:
+    """The draft with a plain classifier. An address that holds a broken draft gets the default one."""
+    shared = {name: value for name, value in parse_qsl(state.get("priors"), separator=";") if name not in _paths()}
+    try:
+        return _plan(shared | st.session_state.get(_PATHS, {}))
+    except InputError:
+        return _plan({})
+
+
+def options() -> dict[str, str]:
+    return plan().changes()
+
+
+def save(values: Mapping[str, Any]) -> None:
+    """Raises `InputError` and keeps the old draft if these are no valid options."""
+    changes = _plan(values).changes()
+    st.session_state[_PATHS] = {name: changes.pop(name) for name in _paths() if name in changes}
+    state.put(priors=";".join(f"{name}={quote(value, ',:= ')}" for name, value in changes.items()))
+
+
+def dataset() -> Dataset:
+    return data.built(plan())
+
+
+def editable(names: tuple[str, ...] | None = None) -> dict[str, Option]:
+    """The dataset's options that a form may show."""
+    known = declared(SOURCES[state.get("dataset")].options_type)
+    closed = set(classroom.ONLY) if classroom.is_on() else set()
+    return {name: known[name] for name in names or known if name in known and name not in closed}
+
+
+def preset_choice(label: str = "Preset") -> None:
+    source = SOURCES[state.get("dataset")]
+    if not source.presets:
+        return
+    presets, current = {preset.title: preset for preset in source.presets}, plan()
+    # How the user's own files are read is no part of a preset.
+    kept = {name: value for name, value in options().items() if source.own_data and name in source.variant_options}
+    title = next(
+        (
+            t
+            for t, preset in presets.items()
+            if _plan({**kept, **preset.options}).source.options == current.source.options
+        ),
+        CUSTOM,
+    )
+
+    def apply() -> None:
+        if preset := presets.get(st.session_state["preset"]):
+            save({**kept, **preset.options})
+
+    st.session_state["preset"] = title
+    st.selectbox(label, list(dict.fromkeys([*presets, title])), key="preset", on_change=apply)
+    st.caption(presets[title].summary if title in presets else text.plain(", ".join(map("=".join, options().items()))))
+
+
+def _paths() -> list[str]:
+    return [name for name, option in declared(SOURCES[state.get("dataset")].options_type).items() if option.is_path]
+
+
+def _plan(values: Mapping[str, Any]) -> Plan:
+    source = SOURCES[dataset := state.get("dataset")]
+    own = {name: value for name, value in values.items() if name in declared(source.options_type)}
+    found = _planned(Recipe(dataset, "erm", options=own, data=locations.data(dataset) if source.reads_data else None))
+    classroom.check(found.recipe)
+    return found
+
+
+_planned = lru_cache(256)(Plan.of)

@@ -1,0 +1,98 @@
+"""Where this browser's data is: an upload, or a folder on this machine."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import streamlit as st
+
+from lacim_core.errors import InputError
+from lacim_core.serving import classroom, uploads
+from lacim_core.system import progress
+from ui.shell import identity, state
+from ui.widgets import text
+
+
+def chosen(dataset: str) -> uploads.Upload | None:
+    """The one that the address names if it is this browser's, or else its newest."""
+    own = uploads.listed(identity.owner(), dataset)
+    return next((upload for upload in own if upload.name == state.get("data")), own[0] if own else None)
+
+
+def data(dataset: str) -> Path | None:
+    return upload.data if (upload := chosen(dataset)) else None
+
+
+@contextmanager
+def progress_shown() -> Iterator[None]:
+    """Show slow preparation as a bar. Cached functions must not draw, so they keep their own work outside it."""
+    bar = st.empty()
+
+    def show(what: str, done: int, total: int) -> None:
+        bar.progress(*text.tally(what, done, total))
+
+    try:
+        with progress.listening(show):
+            yield
+    finally:
+        bar.empty()
+
+
+def add(dataset: str, what: str, takes_uploads: bool = True) -> None:
+    ways = ["Upload a folder", "Upload zip files"] if takes_uploads else []
+    ways += [] if classroom.is_on() else ["On this machine"]
+    if not ways:
+        return
+    way = (
+        st.segmented_control("Source", ways, default=ways[0], required=True, label_visibility="collapsed")
+        if len(ways) > 1
+        else ways[0]
+    )
+    try:
+        new = _pointed(dataset, what) if way == "On this machine" else _uploaded(dataset, what, way == ways[0])
+    except InputError as error:
+        st.error(text.plain(str(error)))
+        return
+    if new:
+        state.put(data=new.name, priors="")
+        st.session_state["uploads taken"] = st.session_state.get("uploads taken", 0) + 1  # which empties the uploader
+        st.rerun()
+
+
+def _pointed(dataset: str, what: str) -> uploads.Upload | None:
+    with st.form("folder", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        typed = st.text_input(f"The full path of {what}", help="It is read where it lies, and never changed.")
+        return uploads.point_to(identity.owner(), dataset, typed) if st.form_submit_button("Use it") else None
+
+
+def _uploaded(dataset: str, what: str, folder: bool) -> uploads.Upload | None:
+    key = f"upload {folder} {st.session_state.get('uploads taken', 0)}"
+    label = f"{what[0].upper()}{what[1:]}, up to {uploads.limit() // 10**6:,} MB and {uploads.MAX_FILES:,} files in all"
+    # A form sends its files once, and not again as each of thousands arrives.
+    with st.form(f"form {key}", border=False):
+        files = st.file_uploader(label, accept_multiple_files="directory" if folder else True, key=key)
+        st.caption("Uploads stay on the machine that runs this app, and only this browser can see them.")
+        if not st.form_submit_button("Use these files", type="primary"):
+            return None
+    if not isinstance(files, list) or not files:
+        raise InputError("choose some files first, and wait for them to arrive")
+    with progress_shown():
+        return uploads.store(identity.owner(), dataset, [(file.name, file) for file in files])
+
+
+def choose(dataset: str) -> Path | None:
+    """A list of this browser's data, with a way to remove each."""
+    own = {upload.name: upload for upload in uploads.listed(identity.owner(), dataset)}
+    if (upload := chosen(dataset)) is None:
+        return None
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        binding = state.bound("data", upload.name)
+        binding["on_change"] = lambda: state.put(data=st.session_state[binding["key"]], priors="")
+        st.selectbox("Data", list(own), format_func=lambda name: own[name].title, **binding)
+        with st.popover("Remove", icon=":material/delete:"):
+            uploaded = upload.folder.is_dir()
+            st.markdown(
+                "This deletes the uploaded files for good." if uploaded else "The folder itself is not touched."
+            )
+            st.button("Remove this data", on_click=upload.delete)
+    return upload.data

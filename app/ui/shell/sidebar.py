@@ -1,0 +1,68 @@
+"""The dataset and the two models that every page works with."""
+
+import streamlit as st
+
+from lacim_core.data import SOURCES
+from ui.components import sharing
+from ui.shell import data, pages, state
+from ui.widgets import text
+
+
+def draw() -> None:
+    with st.sidebar:
+        if st.session_state["page"] != "lessons":  # A lesson brings its own models.
+            _models()
+        sharing.buttons()
+
+
+def _models() -> None:
+    source = SOURCES[dataset := state.get("dataset")]
+    binding = state.bound("dataset", dataset)
+    binding["on_change"] = lambda: state.put(dataset=st.session_state[binding["key"]], a="", b="", priors="", data="")
+    st.selectbox("Dataset", list(pages.datasets()), format_func=lambda name: SOURCES[name].title, **binding)
+    choices, problems = data.choices(dataset)
+    if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
+        st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
+    if choices:
+        a = _pick("a", choices, source.opening[0], "Usually the baseline.")
+        alike = {name: choice for name, choice in choices.items() if choice.variant == choices[a].variant}
+        _pick("b", alike, source.opening[1], "Only models that take the same kind of input as A are listed.")
+    else:
+        state.put(a="", b="")
+        st.caption("Your models appear here once they are trained.")
+    for problem in problems:
+        st.warning(text.plain(problem))
+
+
+def compare_with_baseline(name: str) -> None:
+    """Make a model B. A becomes the plain classifier that trained on the most similar data, if there is one."""
+    plan = data.model(name).plan
+    others = [
+        choice
+        for choice in data.choices(plan.recipe.dataset)[0].values()
+        if choice.variant == plan.variant and choice.name != name
+    ]
+
+    def likeness(choice: data.Choice) -> tuple[bool, bool]:
+        return choice.plan.source.options == plan.source.options, choice.plan.recipe.method == plan.source.opening[0]
+
+    state.put(dataset=plan.recipe.dataset, a=max(others, key=likeness).name if others else name, b=name)
+
+
+def _pick(slot: str, choices: dict[str, data.Choice], method: str, help: str) -> str:
+    usual = [name for name, choice in choices.items() if choice.plan.recipe.method == method]
+    usual.sort(key=lambda name: choices[name].plan.anchor != "learned")
+    name = next(name for name in (state.get(slot), *usual, *choices) if name in choices)
+    state.put(**{slot: name})
+    st.selectbox(
+        f"Model {slot.upper()}",
+        list(choices),
+        format_func=lambda name: choices[name].label,
+        help=help,
+        **state.bound(slot, name),
+    )
+    plan = choices[name].plan
+    changes = ", ".join(f"{option}={value}" for option, value in choices[name].changes.items())[:200]
+    origin = "pretrained" if choices[name].pretrained else f"seed {plan.recipe.seed}"
+    st.caption(text.plain(f"{plan.recipe.method}, {origin}{', ' if changes else ''}{changes}"))
+    return name

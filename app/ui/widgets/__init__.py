@@ -1,0 +1,1 @@
+"""Small parts that draw what they are given."""

@@ -1,0 +1,43 @@
+"""Widgets drawn from declared options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from lacim_core.config.options import Option, as_text
+from lacim_core.serving import classroom
+
+
+def widget(option: Option, value: Any, key: str, name: str = "") -> Any:
+    """With `name`, it keeps within the classroom's limits."""
+    shared: dict[str, Any] = {"help": option.help, "key": key}
+    if option.choices:
+        allowed = classroom.ONLY.get(name) if classroom.is_on() else None
+        choices = list(dict.fromkeys([*(allowed or option.choices), value]))
+        typed = name == "network" and not allowed
+        return st.selectbox(option.label, choices, choices.index(value), accept_new_options=typed, **shared)
+    if option.pattern:
+        return st.text_input(option.label, as_text(value, option.separators), placeholder="optional", **shared)
+    high = min(option.high, classroom.MOST.get(name, option.high)) if classroom.is_on() else option.high
+    if option.kind is int:
+        return st.number_input(option.label, int(option.low), int(high), int(value), **shared)
+    step = float(value) / 2 or 0.1
+    return st.number_input(option.label, float(option.low), float(high), float(value), step, "%g", **shared)
+
+
+def form(options: Mapping[str, Option], values: Mapping[str, Any], key: str, columns: int = 4) -> dict[str, Any]:
+    """A widget for each option but lists of numbers. A new `values` gives new widgets, so a preset shows at once."""
+    names, chosen = [name for name, option in options.items() if option.pattern or not option.separators], {}
+    for start in range(0, len(names), columns):
+        for column, name in zip(st.columns(columns), names[start : start + columns], strict=False):
+            with column:
+                chosen[name] = widget(options[name], values[name], f"{key} {name} {values[name]}", name)
+    return chosen
+
+
+def changed(chosen: Mapping[str, Any], options: Mapping[str, Option], values: Mapping[str, Any]) -> bool:
+    return any(
+        as_text(value, options[name].separators) != as_text(values[name], options[name].separators)
+        for name, value in chosen.items()
+    )

@@ -1,0 +1,60 @@
+"""The commands that meet other programs: export one of our models, and audit one of theirs."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import lacim_core
+from lacim_core.analysis.report import in_words
+from lacim_core.cli.files import target, write
+from lacim_core.cli.output import Output, table
+from lacim_core.errors import InputError
+from lacim_core.models import catalog
+from lacim_core.models import export as exporting
+from lacim_core.readers import tables
+from lacim_core.system import spreadsheets
+
+_MOST_SHOWN = 8
+
+
+def export(arguments: Namespace) -> Output:
+    out = target(arguments.out, (".onnx", ".csv", ".xlsx"), *filter(None, [arguments.data]))
+    model = catalog.load(arguments.model)
+    if model.plan.data and out.resolve() == model.plan.data.resolve():
+        raise InputError(f"--out {out} is the model's own manifest, and would be overwritten")
+    if out.suffix.lower() == ".onnx":
+        if arguments.data:
+            raise InputError("--data is for a table of answers: end --out in .csv or .xlsx")
+        write(out, exporting.as_onnx(model))
+        return Output({"out": str(out), "shape": model.spec.shape}, f"{out}: {model.source.preparation}")
+    rows = exporting.table_of(model, arguments.data)
+    write(out, (spreadsheets.as_csv if out.suffix.lower() == ".csv" else spreadsheets.as_xlsx)(rows))
+    return Output({"out": str(out), "rows": len(rows) - 1}, f"{out}: answers, S and Z for {len(rows) - 1:,} inputs")
+
+
+def audit(arguments: Namespace) -> Output:
+    out = arguments.out and target(arguments.out, (".html",))
+    if bool(arguments.predictions) != (
+        Path(arguments.predictions or arguments.model).suffix.lower() in tables.SUFFIXES
+    ):
+        raise InputError(
+            f"--predictions takes a table ({', '.join(tables.SUFFIXES)}), and --model an ONNX file or a model"
+        )
+    given = {name: getattr(arguments, name) for name in ("classes", "size", "mean", "std", "layout")}
+    report = lacim_core.audit(arguments.predictions or arguments.model, arguments.data, **given)
+    found = report.to_json()
+    if out:
+        write(out, report.html().encode(errors="replace"))
+    groups = [(f"{g['label']}, {g['by']} = {g['value']}", in_words(g), f"of {g['count']:,}") for g in found["groups"]]
+    slices = [(s["label"], in_words(s), f"of {s['count']:,}, such as {s['files'][0]}") for s in found["slices"]]
+    changes = [(row["change"], f"{row['survives']:.0%}") for row in found.get("changes", ())]
+    sections: dict[str, Sequence[Sequence[str]]] = {
+        "Worst groups": groups[:_MOST_SHOWN],
+        "Slices that fail": slices,
+        "Answers that survive a change": changes,
+    }
+    lines = [f"{found['classifier']}: {in_words(found)} on {found['count']:,} pictures"]
+    lines += [f"{title}\n{table(rows)}" for title, rows in sections.items() if rows]
+    lines += [] if slices else ["No slice of like pictures fails more than chance allows."]
+    hint = f"the report is in {out}" if out else "--out report.html shows the pictures"
+    return Output(found, "\n\n".join(lines), [*found["notes"], hint])

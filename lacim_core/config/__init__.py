@@ -1,0 +1,1 @@
+"""What to train: recipes, and the options that they hold."""

@@ -1,0 +1,194 @@
+"""Check a user's arrays, and make a dataset of them."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from lacim_core.data import splits
+from lacim_core.data.base import Dataset, DataSpec, Prepared, Samples
+from lacim_core.errors import InputError, unknown
+from lacim_core.readers.images import Picture, as_picture
+from lacim_core.readers.vectors import as_vector
+
+KINDS = ("vectors", "features", "images", "volumes")
+MAX_CLASSES, MAX_ENVIRONMENTS = 1000, 64
+FEATURES_FROM = 128  # values in a row
+_MOST_WHOLE_LABELS = 20  # Floats with more different values than this are measurements, even if all are whole.
+_TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
+_CHANNELS = (1, 3)
+
+
+def dataset_of(
+    x: Any, y: Any, environment: Any, test_environment: Any, context: Any, ds: Any, subject: Any, kind: str | None
+) -> Dataset:
+    """See `Dataset.from_arrays`."""
+    inputs, kind = as_inputs(x, kind, "x")
+    count = len(inputs)
+    classes, targets, labels = _labels(y, count)
+    environments, where = _named(np.zeros(count, int) if environment is None else environment, "environment", count)
+    if len(environments) > MAX_ENVIRONMENTS:
+        raise InputError(f"environment has {len(environments):,} different values, and the limit is {MAX_ENVIRONMENTS}")
+    contexts, shown = ((), None) if context is None else _named(context, "context", count)
+    who = np.arange(count) if subject is None else _named(subject, "subject", count)[1]
+    cell = (labels if classes else 0) * len(environments) + where
+    test, note = _test_rows(environments, where, test_environment, who, cell)
+    free = ~np.isin(who, who[test])
+    validation = splits.held_out(free, who, cell, _VALIDATION_SHARE)
+    train, notes = free & ~validation, [note]
+    if lost := int((~free & ~test).sum()):
+        notes.append(f"Rows left out, since their subject is in the test set: {lost}.")
+    trained = sorted(set(where[train].tolist()))
+    index = np.where(test, -1, splits.codes(where.tolist(), trained))
+    validation &= index >= 0
+    if not (test.any() and validation.any()) or (classes and len(set(labels[train].tolist())) < 2):
+        raise InputError(f"{count} rows are too few to hold some out, and still train on two values of y")
+    names = ("All",) if environment is None else tuple(environments[code] for code in trained)
+    attributes, values = _attributes(ds, names, index, train)
+    units: tuple[tuple[float, float], ...] = ()
+    if targets:
+        mean, spread = labels[train].mean(0), labels[train].std(0) + 1e-12
+        labels, units = (
+            ((labels - mean) / spread).astype(np.float32),
+            tuple(zip(mean.tolist(), spread.tolist(), strict=True)),
+        )
+    answers, homes, subjects, table = map(torch.from_numpy, (labels, index, who, values))
+    recorded = None if shown is None else torch.from_numpy(shown)
+    rows = Samples(inputs, answers, homes, subjects, torch.ones(count), recorded, table)
+    parts = [rows[splits.shuffled(mask)] for mask in (train, validation, test)]
+    spec = DataSpec(rows.shape, classes, contexts, names, attributes, parts[0].environment_means(), targets)
+    return Dataset(replace(spec, arrays=kind, target_units=units), *parts, notes=tuple(notes))
+
+
+def as_inputs(given: Any, kind: str | None, name: str) -> tuple[Tensor, str]:
+    """Many inputs as (N, D) numbers, or as (N, C, *sides) in 0-1; and their kind."""
+    x = _numbers(given, name)
+    if kind is None:
+        kind = {2: "vectors", 3: "images", 4: "images", 5: "volumes"}.get(x.ndim, "")
+        kind = "features" if kind == "vectors" and x.shape[1] >= FEATURES_FROM else kind
+        if not kind:
+            raise InputError(f"{name} is shaped {x.shape}: give one row for each input, as (N, D) or (N, C, *sides)")
+    if kind not in KINDS:
+        raise unknown("kind", kind, KINDS)
+    if kind in ("vectors", "features"):
+        if x.ndim != 2:
+            raise InputError(f"{name} is shaped {x.shape}, and {kind} are (N, D)")
+        return torch.from_numpy(x.astype(np.float32)), kind
+    axes = 2 if kind == "images" else 3
+    if x.ndim == axes + 1:
+        x = x[:, None]
+    elif x.ndim != axes + 2 or (x.shape[1] in _CHANNELS) == (x.shape[-1] in _CHANNELS):
+        raise InputError(
+            f"{name} is shaped {x.shape}: {kind} need {axes} sides, and perhaps 1 or 3 channels before or after them. "
+            'For volumes with no channels, give kind="volumes"'
+        )
+    elif x.shape[-1] in _CHANNELS:
+        x = np.moveaxis(x, -1, 1)
+    top = 255 if x.dtype == np.uint8 else 1
+    if x.min() < 0 or x.max() > top:
+        raise InputError(f"{name} runs from {x.min():.4g} to {x.max():.4g}: scale it to 0-1, or give it as uint8")
+    return torch.from_numpy(np.ascontiguousarray(x, np.float32) / top), kind
+
+
+def one_input(item: Any, name: str, kind: str, shape: tuple[int, ...] = ()) -> Prepared:
+    """With a `shape`, a picture is resized to it, and an array must have it."""
+    is_file = isinstance(item, str | os.PathLike)
+    if kind == "images" and (is_file or isinstance(item, Image.Image | Picture)):
+        picture = as_picture(item, name)
+        image = (
+            picture.image.resize([shape[2], shape[1]]).convert("L" if shape[0] == 1 else "RGB")
+            if shape
+            else picture.image
+        )
+        return Prepared(as_inputs(np.array(image)[None], kind, name)[0][0], picture.name, picture.warnings)
+    if is_file and len(shape) == 1:
+        return Prepared(torch.from_numpy(as_vector(item, shape[0], name)), os.fspath(item))
+    return Prepared(as_inputs(_numbers(item, name)[None], kind, name)[0][0], name)
+
+
+def _array(given: Any, name: str) -> np.ndarray:
+    try:
+        return np.asarray(given.detach().cpu() if isinstance(given, Tensor) else given)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array: its rows differ in shape") from error
+
+
+def _numbers(given: Any, name: str) -> np.ndarray:
+    values = _array(given, name)
+    try:
+        values = values.astype(np.float64) if values.dtype.kind == "O" else values
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers") from error
+    if values.dtype.kind not in "buif" or not values.size:
+        raise InputError(f"{name} is not an array of numbers")
+    if values.dtype.kind == "f" and not (np.abs(values) < 1e30).all():
+        raise InputError(f"{name} has values that are missing or infinite")
+    return values
+
+
+def _rows(given: Any, name: str, count: int) -> np.ndarray:
+    values = _array(given, name)
+    if values.shape[:1] != (count,):
+        raise InputError(f"{name} is shaped {values.shape}, and x has {count:,} rows")
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def _text(value: Any) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _named(given: Any, name: str, count: int) -> tuple[tuple[str, ...], np.ndarray]:
+    """The different values as text, in their own order, and each row's place among them."""
+    import pandas as pd
+
+    if (values := _rows(given, name, count)).ndim != 1:
+        raise InputError(f"{name} is shaped {values.shape}: give one value for each row")
+    codes, names = pd.factorize(values, sort=True)
+    if (codes < 0).any():
+        raise InputError(f"{name} has no value in row {int(codes.argmin())}")
+    return tuple(map(_text, names.tolist())), codes.astype(np.int64)
+
+
+def _labels(given: Any, count: int) -> tuple[tuple[str, ...], tuple[str, ...], np.ndarray]:
+    """Classes with each row's code, or else the names of measurements with their (N, T) values."""
+    y = _rows(given, "y", count)
+    if y.ndim == 2 and np.isin(y, (0, 1)).all():
+        raise InputError("y has a column of 0 and 1 for each class: give one label for each row, as y.argmax(1)")
+    if y.ndim == 2 or (y.dtype.kind == "f" and (len(np.unique(y)) > _MOST_WHOLE_LABELS or (y != y.round()).any())):
+        values = _numbers(y, "y").astype(np.float64).reshape(count, -1)
+        return (), tuple(f"y{number + 1}" for number in range(values.shape[1])), values
+    classes, codes = _named(y, "y", count)
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(f"y has {len(classes):,} classes, and training takes 2 to {MAX_CLASSES:,}")
+    return classes, (), codes
+
+
+def _test_rows(
+    names: tuple[str, ...], where: np.ndarray, chosen: Any, subject: np.ndarray, cell: np.ndarray
+) -> tuple[np.ndarray, str]:
+    if chosen is None:
+        test = splits.held_out(np.ones(len(where), bool), subject, cell, _TEST_SHARE)
+        return test, "The test set is a random fifth of the data, so it cannot expose a shortcut."
+    if (name := _text(np.asarray(chosen).item())) not in names:
+        raise unknown("test_environment", name, names)
+    if len(names) < 2:
+        raise InputError(f"every row is in the test environment {name}, so none is left for training")
+    return where == names.index(name), f"The test set is the environment {name}."
+
+
+def _attributes(
+    ds: Any, environments: tuple[str, ...], index: np.ndarray, train: np.ndarray
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """d_s, with the training median where it is missing; or else just which environment it is."""
+    if ds is None:
+        return environments, np.eye(len(environments) + 1, dtype=np.float32)[index, :-1]
+    try:
+        values = _rows(ds, "ds", len(index)).astype(np.float64).reshape(len(index), -1)
+    except (TypeError, ValueError) as error:
+        raise error if isinstance(error, InputError) else InputError("ds is not an array of numbers") from None
+    names = getattr(ds, "columns", [f"d{number + 1}" for number in range(values.shape[1])])
+    return tuple(map(str, names)), _numbers(splits.impute_median(values, train), "ds").astype(np.float32)

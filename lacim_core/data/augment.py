@@ -1,0 +1,27 @@
+"""Augmentation of image batches."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lacim_core.system.transfer import to_device
+
+
+def random_affine(
+    x: Tensor, generator: torch.Generator, *, turn: float, zoom: float, shift: float, padding: str = "zeros"
+) -> Tensor:
+    """Move each of (N, C, H, W) by up to `turn` radians, `zoom` of its size and `shift` of its side.
+
+    torchvision's RandomAffine draws once per batch and from the global generator, so it does not serve.
+    """
+    angle, scale, right, down = torch.rand(4, len(x), generator=generator) * 2 - 1
+    cos, sin = (1 + zoom * scale) * (turn * angle).cos(), (1 + zoom * scale) * (turn * angle).sin()
+    matrix = torch.stack([cos, -sin, 2 * shift * right, sin, cos, 2 * shift * down], 1).view(-1, 2, 3)
+    grid = functional.affine_grid(to_device(matrix, x.device), list(x.shape), align_corners=False)
+    return functional.grid_sample(x, grid, padding_mode=padding, align_corners=False)
+
+
+def move_photo(x: Tensor, generator: torch.Generator) -> Tensor:
+    """Mirror half of (N, C, H, W), and move each a little without leaving a black edge."""
+    mirrored = torch.where(to_device(torch.rand(len(x), 1, 1, 1, generator=generator), x.device) < 0.5, x.flip(-1), x)
+    return random_affine(mirrored, generator, turn=0.05, zoom=0.08, shift=0.05, padding="border")

@@ -1,0 +1,1 @@
+"""Synthetic brains and the user's own scans."""

@@ -1,0 +1,122 @@
+"""What the phantom and the user's own scans share: how a scan comes in, and its augmentation."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import nibabel as nib
+import numpy as np
+import torch
+from torch import Tensor
+
+from lacim_core.config.options import option
+from lacim_core.data.base import Dataset, Prepared, Samples, Swappable
+from lacim_core.data.priors import PriorOptions
+from lacim_core.domains.brains import registration, scanners, template
+from lacim_core.errors import InputError
+from lacim_core.system.transfer import to_device
+
+if TYPE_CHECKING:
+    from lacim_core.models.model import Model
+    from lacim_core.models.results import Result
+NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."
+# As chosen on validation phantoms, and by cross-validation on the training part of IXI.
+_DEFAULTS: dict[str, float] = {"steps": 600, "batch_size": 16, "s_dim": 8, "z_dim": 4, "weight_decay": 0.3}
+_DEFAULTS |= {"reconstruction_weight": 0.02, "z_kl_weight": 0.1, "invariance_weight": 20}
+
+
+@dataclass(frozen=True)
+class BrainOptions(PriorOptions):
+    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.9,))
+    grid: str = option(
+        "48",
+        "Grid",
+        "Voxels a side: 48 is 4 mm, 64 is 3 mm and 96 is 2 mm.",
+        choices=("48", "64", "96"),
+        pattern="48|64|96",
+    )
+
+
+@dataclass(frozen=True)
+class PreparedScan(Prepared):
+    registered: registration.Registered = field(kw_only=True)  # the way back to the scan's own grid
+
+
+def scanned(head: Tensor, scanner: int) -> np.ndarray:
+    """A cube in 0-1 as that scanner sees it, in the bytes that a store keeps."""
+    seen = scanners.apply(head.view(1, 1, *head.shape[-3:]), torch.tensor([scanner]))
+    return (255 * seen[0]).round().byte().numpy()
+
+
+class Brains(Swappable):
+    kind, abilities = "volumes", frozenset({"anatomy", "familiarity"})
+    preparation = "a T1 volume in 0-1, registered to this product's MNI grid as Model.prepare does"
+    file_endings = (".png", ".nii", ".nii.gz")
+    input_word, subject_word, context_word = "scan", "anatomy", "scanner"
+    caveats: tuple[str, ...] = ()  # for every scan that comes from a file
+
+    def __init__(self, options: BrainOptions) -> None:
+        super().__init__(options)
+        self.side = int(options.grid)
+        self.shape = (1, self.side, self.side, self.side)
+
+    def true_region(self) -> np.ndarray | None:
+        """Where the label is known to come from, on this grid."""
+        return None
+
+    def test_scan(self, row: Samples) -> Prepared:
+        """One row of a dataset that this source built, with the way back to its own grid if it has one."""
+        return Prepared(row.loaded().x[0], "a test scan")
+
+    @property
+    def input_values(self) -> int:
+        return self.side**3
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        return _DEFAULTS
+
+    def measures(self, model: "Model", dataset: Dataset) -> "Result":
+        from lacim_core.domains.brains import anatomy
+
+        return {
+            "anatomy": anatomy.where_it_looks(model, dataset.test),
+            "attributes_only": anatomy.attributes_only(dataset),
+        }
+
+    def as_file(self, values: Tensor, given: Prepared, name: str, is_map: bool) -> bytes:
+        from lacim_core.domains.brains import files
+
+        return files.volume(values if is_map else values[0], given, name, is_map)
+
+    def report(
+        self, model: "Model", twin: "Model | None", given: Prepared, how: str, target: str, *atlas: Path | None
+    ) -> str:
+        from lacim_core.domains.brains import files
+
+        return files.report(model, twin, given, how, target, *atlas)
+
+    def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        """Noise only. Moving or mirroring a registered head would undo the registration."""
+        noise = 0.02 * torch.randn(x.shape[1:], generator=generator)  # one draw for the batch, at a tenth of the cost
+        return x.addcmul(x.sign(), to_device(noise, x.device))
+
+    def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
+        """A file or a nibabel image is registered. An array must be on the grid already."""
+        if isinstance(item, np.ndarray | Tensor):
+            x = torch.as_tensor(item).float()
+            if x.shape[-3:] != self.shape[1:] or x.numel() != self.side**3 or not 0 <= x.min() <= x.max() <= 1:
+                raise InputError(f"{name} is not a volume of {self.side}³ values in 0-1: give a file, to register it")
+            return Prepared(self._in(x.reshape(self.shape), context), name)
+        if isinstance(item, str | os.PathLike):
+            name, found = os.fspath(item), registration.register_file(Path(item))
+        elif isinstance(item, nib.Nifti1Pair | nib.MGHImage) and len(item.shape) == 3:
+            found = registration.register(item, name=name)
+        else:
+            raise InputError(f"{name} is not a scan: give a path, or a 3D nibabel image")
+        x = torch.from_numpy(template.at_side(found.values / 255, self.side))[None]
+        return PreparedScan(self._in(x, context), name, found.warnings + self.caveats, registered=found)
+
+    def _in(self, x: Tensor, context: int | None) -> Tensor:
+        return x if context is None else scanners.apply(x[None], torch.tensor([context]))[0]

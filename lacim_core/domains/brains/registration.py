@@ -1,0 +1,106 @@
+"""Bring a scan onto the MNI grid, judge the fit, and take a map back to the scan."""
+
+import hashlib
+import json
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+from lacim_core.domains.brains import template
+from lacim_core.errors import InputError
+from lacim_core.readers.folders import files_under
+from lacim_core.readers.volumes import read_scan
+from lacim_core.system.cache import Cache
+
+MIN_QUALITY = 0.4  # Good fits score 0.45 to 0.8, and failures under 0.35.
+MIN_COVERAGE = 0.97
+_ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already. One named so needs only a good fit.
+_VERSION = 1  # of the procedure; a change makes the cache miss
+
+
+@dataclass(frozen=True)
+class Registered:
+    values: np.ndarray  # (96, 96, 96) bytes
+    to_mni: np.ndarray  # from the scan's millimetres
+    affine: np.ndarray  # the scan's own
+    shape: tuple[int, ...]  # the scan's own
+    quality: float  # the correlation with the template inside the brain
+    coverage: float  # the share of the brain that lies inside the scan
+    code: str  # names the scan by its voxels, and says nothing of whose it is
+    notes: tuple[str, ...] = ()
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        poor = (f"it fits the template poorly (quality {self.quality:.2f})",) * (self.quality < MIN_QUALITY)
+        cut = (f"the head is truncated: {1 - self.coverage:.0%} of the brain is missing",)
+        return poor + cut * (self.coverage < MIN_COVERAGE)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.notes + self.flags
+
+    def on_own_grid(self, cube: np.ndarray) -> nib.Nifti1Image:
+        """A map on one of the MNI grids, with the scan's shape and affine."""
+        to_cube = np.linalg.inv(template.affine(len(cube))) @ self.to_mni @ self.affine
+        image = nib.Nifti1Image(template.resampled(cube.astype(np.float32), to_cube, self.shape), self.affine)
+        image.header.set_xyzt_units("mm")
+        return image
+
+    def to_bytes(self) -> bytes:
+        about = {name: getattr(self, name) for name in ("shape", "quality", "coverage", "code", "notes")}
+        about |= {"to_mni": self.to_mni.tolist(), "affine": self.affine.tolist()}
+        return json.dumps(about).encode() + b"\n" + zlib.compress(self.values.tobytes(), 1)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Registered":
+        head, _, packed = content.partition(b"\n")
+        about, values = json.loads(head), np.frombuffer(zlib.decompress(packed), np.uint8)
+        about |= {name: np.array(about[name]) for name in ("to_mni", "affine")}
+        about |= {name: tuple(about[name]) for name in ("shape", "notes")}
+        return cls(values.reshape((template.FINE,) * 3), **about)
+
+
+def register(
+    image: nib.Nifti1Pair | nib.MGHImage, notes: tuple[str, ...] = (), name: object = "the scan"
+) -> Registered:
+    from lacim_core.domains.brains import alignment
+
+    values, affine = np.nan_to_num(image.get_fdata(dtype=np.float32), posinf=0, neginf=0), np.array(image.affine)
+    extent = np.linalg.norm(affine[:3, :3], axis=0) * values.shape
+    if extent.max() < 100 or extent.max() > 1000:
+        raise InputError(f"{name} is {extent.max():.0f} mm across, so it is not a head, or its voxel size is wrong")
+    on_grid, to_mni = template.onto_grid(values, affine), np.eye(4)
+    said_aligned = any("mni" in part.casefold() for part in Path(str(name)).parts[-2:])
+    if alignment.match(on_grid) < (MIN_QUALITY if said_aligned else _ALIGNED):
+        try:
+            on_grid, to_mni = alignment.align(values, affine)
+        except (RuntimeError, np.linalg.LinAlgError) as error:
+            raise InputError(f"{name} could not be registered: it does not look like a T1 scan of a head") from error
+    brain = template.coordinates(48)[:, template.brain(48)]
+    voxels = nib.affines.apply_affine(np.linalg.inv(to_mni @ affine), brain.T)
+    coverage = float(((voxels >= -1) & (voxels <= values.shape)).all(1).mean())
+    code = hashlib.sha256(values.tobytes()).hexdigest()[:8]
+    kept = (255 * template.standardised(on_grid)).round().astype(np.uint8)
+    return Registered(kept, to_mni, affine, values.shape, alignment.match(on_grid), coverage, code, notes)
+
+
+def register_file(path: Path, cache: Cache | None = None) -> Registered:
+    key = cache_key(path)
+    if cache and (content := cache.get(key)):
+        return Registered.from_bytes(content)
+    scan = read_scan(path)
+    found = register(scan.image, scan.notes, path)
+    if cache:
+        cache.put({key: found.to_bytes()})
+    return found
+
+
+def cache_key(path: Path) -> bytes:
+    """It changes when any file of the scan does."""
+    files = list(files_under(path)) if path.is_dir() else [path, path.with_suffix(".img"), path.with_suffix(".hdr")]
+    stamps = [(about.st_size, about.st_mtime_ns) for file in files if file.is_file() and (about := file.stat())]
+    return hashlib.sha256(os.fsencode(f"{_VERSION}|{path.resolve()}|{stamps}")).digest()[:20]

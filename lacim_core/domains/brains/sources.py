@@ -1,0 +1,6 @@
+"""This domain's datasets."""
+
+from lacim_core.domains.brains.mri import Mri
+from lacim_core.domains.brains.phantom import Phantom
+
+RANK, SOURCES = 3, (Phantom, Mri)

@@ -1,0 +1,1 @@
+"""Drawn animals, pet photos and the user's own pictures."""

@@ -1,0 +1,1 @@
+"""Audit a classifier of pictures that was trained elsewhere."""

@@ -1,0 +1,76 @@
+"""Find groups of like pictures on which a classifier fails, from their features and its errors alone.
+
+Within each class, a ridge regression from the features to the errors ranks the pictures, each by a fit that leaves it
+out. A slice is the top of that ranking. Shuffling the errors says how good a slice chance alone would give.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lacim_core.data.statistics import SIGNIFICANCE
+from lacim_core.methods.confounding.ridge import Ridge
+
+_COMPONENTS = (4, 16, 48)
+_SHUFFLES = 399
+_FEWEST, _LARGEST_SHARE = 8, 0.75  # of a class
+_MOST_IN_A_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Slice:
+    label: int
+    rows: list[int]  # the most typical first
+    p_value: float  # corrected for every class and every cut that was tried
+
+
+def find_slices(features: Tensor, y: Tensor, wrong: Tensor) -> list[Slice]:
+    """`features` is (N, D), and `y` and `wrong` are (N,)."""
+    generator, found = torch.Generator().manual_seed(0), []
+    left = {label: (y == label).nonzero()[:, 0] for label in y.unique().tolist()}
+    chance = None
+    for _ in range(_MOST_IN_A_CLASS):
+        tried = {
+            label: _best(features[rows], wrong[rows].float(), generator)
+            for label, rows in left.items()
+            if len(rows) >= 2 * _FEWEST and wrong[rows].any()
+        }
+        if not tried:
+            break
+        chance = torch.stack([gains[1:] for gains, _ in tried.values()]).amax(0) if chance is None else chance
+        earlier, left = left, {}
+        for label, (gains, top) in tried.items():
+            if (p_value := (1 + int((chance >= gains[0]).sum())) / (1 + _SHUFFLES)) <= SIGNIFICANCE:
+                rows = earlier[label]
+                found.append(Slice(label, rows[top].tolist(), p_value))
+                left[label] = rows[~torch.isin(rows, rows[top])]
+    return found
+
+
+def _best(features: Tensor, wrong: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """The best slice's log-likelihood ratio, for the true errors and then for each shuffle; and the true one's rows."""
+    count = len(wrong)
+    errors = torch.stack([wrong, *(wrong[torch.randperm(count, generator=generator)] for _ in range(_SHUFFLES))], 1)
+    centred, ridge = errors - wrong.mean(), Ridge(features, torch.ones(count), max(_COMPONENTS))
+    sizes, total = torch.arange(1.0, count + 1)[:, None], wrong.sum()
+    allowed = (sizes >= _FEWEST) & (sizes <= _LARGEST_SHARE * count)
+    gains, tops = [], []
+    for components in _COMPONENTS:
+        axes, variances = ridge.rotated[:, :components], ridge.variances[:components]
+        shrunk = axes / (variances + variances.mean() + 1e-6) / count
+        held_out = shrunk @ (axes.T @ centred) - (shrunk * axes).sum(1, keepdim=True) * centred
+        order = held_out.argsort(dim=0, descending=True, stable=True)
+        inside = errors.gather(0, order).cumsum(0)
+        gain = _fit(inside, sizes) + _fit(total - inside, count - sizes) - _fit(total, sizes[-1])
+        best, cut = torch.where(allowed & (inside / sizes > total / count), gain, 0).max(0)
+        gains.append(best)
+        tops.append(order[: cut[0] + 1, 0])
+    table = torch.stack(gains)
+    return table.amax(0), tops[int(table[:, 0].argmax())]
+
+
+def _fit(errors: Tensor, size: Tensor) -> Tensor:
+    """The log-likelihood of so many errors, at their own rate."""
+    rate = errors / size.clamp_min(1)
+    return torch.xlogy(errors, rate) + torch.xlogy(size - errors, 1 - rate)

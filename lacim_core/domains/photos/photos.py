@@ -1,0 +1,57 @@
+"""What all datasets of a subject in a scene share: how a picture comes in, and how its scene is replaced."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lacim_core.data.augment import move_photo
+from lacim_core.data.base import Prepared, Swappable
+from lacim_core.domains.photos import masks
+from lacim_core.domains.photos.compose import Backdrops, as_tensor
+from lacim_core.readers.images import as_picture
+
+# For training on pixels, as chosen on the validation animals of `scenes`. A backbone's heads have their own.
+_PIXEL_DEFAULTS: dict[str, float] = {"steps": 2400, "batch_size": 32, "s_dim": 32, "z_dim": 8}
+_PIXEL_DEFAULTS |= {"reconstruction_weight": 0.1, "z_kl_weight": 1}
+TINY = 48  # pixels a side
+
+
+class Photos(Swappable):
+    context_word = "scene"
+    preparation = "RGB in 0-1, channels first, squeezed to the square by bicubic resizing, with no other normalisation"
+    abilities = frozenset({"scenes", "familiarity"})
+
+    def __init__(self, options: Any, backdrops: Backdrops) -> None:
+        super().__init__(options)
+        self.backdrops, self.side = backdrops, backdrops.side
+
+    @property
+    def swap_targets(self) -> tuple[str, ...]:
+        return self.backdrops.scenes
+
+    @property
+    def input_values(self) -> int:
+        return 3 * self.side**2
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        """Tiny pictures train as digits do. Beyond the size of `scenes`, the reconstruction's sum is scaled down."""
+        if self.side < TINY:
+            return {}
+        return _PIXEL_DEFAULTS | {"reconstruction_weight": round(0.1 * min(1, (64 / self.side) ** 2), 4)}
+
+    def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
+        return move_photo(x, generator)
+
+    def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
+        picture = as_picture(item, name)
+        x = as_tensor(picture.image, self.side)
+        if context is not None:
+            x = self.recontext(x[None], torch.tensor([context]))[0]
+        return Prepared(x, picture.name, picture.warnings)
+
+    def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Without the subjects' masks, they are proposed."""
+        scenes = torch.stack([as_tensor(self.backdrops(index, "test", 0)) for index in context.tolist()])
+        return scenes.lerp(x, (masks.propose(x) if mask is None else mask.float())[:, None])

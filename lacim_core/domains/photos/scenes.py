@@ -1,0 +1,46 @@
+"""Drawn cats and dogs in drawn landscapes: a stand-in for the paper's NICO animals that needs no download."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from lacim_core.data.base import Preset
+from lacim_core.domains.photos.animals import draw_animal
+from lacim_core.domains.photos.staged import Staged, StagedOptions, Subjects, table_7
+
+_TEST, _VALIDATION, _TRAIN = 500, 300, 4000
+_drawn = lru_cache(_TEST + _VALIDATION + _TRAIN)(draw_animal)
+
+
+@dataclass(frozen=True)
+class SceneOptions(StagedOptions):
+    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.98,))
+
+
+class Scenes(Staged):
+    name = "scenes"
+    title = "Drawn animals"
+    credit = "synthetic pictures that this project draws by code"
+    options_type = SceneOptions
+    presets = (
+        Preset("Strong shortcut", "Cats are on snow and dogs on grass in 99 of 100 training images.", {}),
+        Preset("Moderate shortcut", "Three in 100 images break the rule.", {"agreement": "0.99,0.95"}),
+        table_7(8),
+        table_7(14),
+        Preset("No shortcut", "The scene says nothing about the animal.", {"agreement": "0.5,0.5"}),
+        Preset("Perfect shortcut", "No image breaks the rule.", {"agreement": "1,1"}),
+    )
+
+    def subjects(self, data: Path | None) -> Subjects:
+        test, validation, train = (animals := torch.arange(_TEST + _VALIDATION + _TRAIN)).split(
+            [_TEST, _VALIDATION, _TRAIN]
+        )
+        splits = {"train": train, "validation": validation, "test": test}
+        return Subjects(animals % 2, animals, splits, lambda animal: _drawn(animal % 2, animal // 2, self.side))
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        return {**super().method_defaults(), "anchor": "inferred"}

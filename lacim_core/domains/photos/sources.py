@@ -1,0 +1,7 @@
+"""This domain's datasets."""
+
+from lacim_core.domains.photos.images import Images
+from lacim_core.domains.photos.pets import Pets
+from lacim_core.domains.photos.scenes import Scenes
+
+RANK, SOURCES = 2, (Scenes, Pets, Images)

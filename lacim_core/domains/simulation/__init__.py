@@ -1,0 +1,1 @@
+"""Vectors whose true S and Z are known."""

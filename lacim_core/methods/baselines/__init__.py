@@ -1,0 +1,1 @@
+"""The methods that LaCIM is compared with."""

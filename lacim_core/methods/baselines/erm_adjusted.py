@@ -1,0 +1,29 @@
+"""A plain classifier with the anchored model's weights and offset. The gap to it is what the decoder adds."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from lacim_core.data.base import DataSpec, Samples
+from lacim_core.methods.base import Options, Step
+from lacim_core.methods.baselines.erm import Erm
+from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions
+
+
+@dataclass(frozen=True)
+class AdjustedOptions(AnchorOptions, Options):
+    pass
+
+
+class ErmAdjusted(Erm):
+    name = "erm-adjusted"
+    title = "Adjusted classifier"
+    summary = "A plain classifier that discounts each training image's context. It has no decoder."
+    options_type = AdjustedOptions
+
+    def __init__(self, spec: DataSpec, options: AdjustedOptions) -> None:
+        super().__init__(spec, options)
+        self.use_anchor(Anchor(spec, options))
+
+    def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        return {"label": self.label_loss(self(batch.x) + self.offset(batch), batch.y).mean()}

@@ -1,0 +1,94 @@
+"""A regularised linear model: the baseline that any method must beat on real data."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lacim_core.config.options import option
+from lacim_core.data.base import DataSpec, Samples
+from lacim_core.methods.base import Method, Options, Step
+from lacim_core.methods.confounding.anchor import Anchor, anchor_option, balance_option, margin_option
+from lacim_core.networks.flat import FlatEncoder
+
+_PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6)
+_FOLDS = 4
+_MOST_VALUES = 8_000_000  # of the rows that are cross-validated
+
+
+@dataclass(frozen=True)
+class LinearOptions(Options):
+    penalty: float = option(
+        0.0,
+        "Penalty",
+        "On the squares of the weights. 0 chooses it by cross-validation in the training set.",
+        high=1000,
+    )
+    anchor: str = anchor_option("none", ("none", "learned", "recorded"))
+    balance: float = balance_option()
+    margin: float = margin_option()
+
+
+class Linear(Method):
+    name = "linear"
+    title = "Linear model"
+    summary = "A regularised regression on a backbone's features, or on the pixels or voxels. Classes count equally."
+    options_type = LinearOptions
+
+    def __init__(self, spec: DataSpec, options: LinearOptions) -> None:
+        super().__init__(spec, options)
+        self.encoder, self.classifier = FlatEncoder(spec.network_shape), nn.Identity()
+        self.head, self.penalty = nn.Linear(self.encoder.width, spec.outputs), options.penalty
+        if options.anchor != "none":
+            self.use_anchor(Anchor(spec, options, strict=True))
+
+    def fit(self, train: Samples, generator: torch.Generator) -> Samples:
+        train = super().fit(train, generator)
+        if self.spec.classes and self.anchor is None:
+            train = replace(train, weight=train.weight / train.y.bincount()[train.y])
+        rows = train[torch.randperm(len(train), generator=generator)[: _MOST_VALUES // self.encoder.width]]
+        if len(rows.shape) == 1:
+            self.start_from(rows.x)
+        if not self.penalty:
+            self.penalty = self._chosen_penalty(rows) if self.spec.classes else _PENALTIES[-1]
+            self.findings = self.findings | {"penalty": self.penalty}
+        return train
+
+    def features(self, x: Tensor) -> Tensor:
+        return self.head(self.encoder(x))
+
+    def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        return {
+            "label": self.label_loss(self(batch.x) + self.offset(batch), batch.y).mean(),
+            "penalty": 0.5 * self.penalty * self.head.weight.square().sum(),
+        }
+
+    def _chosen_penalty(self, rows: Samples) -> float:
+        """The strongest whose held-out accuracy is within a standard error of the best. Accuracy is the mean over the
+        classes or, with an anchor, over each class's inputs that have their usual context and those that do not."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        x, y, weight = rows.mapped(self.encoder)[0].numpy(), rows.y.numpy(), (rows.weight / rows.weight.mean()).numpy()
+        fold = rows.subject.unique(return_inverse=True)[1].numpy() % _FOLDS
+        hits = np.zeros((len(_PENALTIES), len(y)))
+        for held in (fold == index for index in range(_FOLDS)):
+            if not held.any() or len(set(y[~held])) < 2:
+                continue
+            model = LogisticRegression(max_iter=100, warm_start=True)
+            for row, penalty in zip(hits, _PENALTIES, strict=True):
+                # For two classes it keeps one vector, the difference of our two, which costs half as much.
+                model.C = (2 if len(set(y[~held])) == 2 else 1) / (penalty * weight[~held].sum())
+                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                    row[held] = model.fit(x[~held], y[~held], weight[~held]).predict(x[held]) == y[held]
+        group = 2 * y
+        if self.anchor and rows.context is not None:
+            pair = y * self.anchor.count + rows.context.numpy()
+            group += np.bincount(pair)[pair] > np.bincount(y)[y] / 2
+        share = 1 / np.bincount(group)[group] / len(set(group))
+        scores = hits @ share
+        error = math.sqrt(((hits[scores.argmax()] - scores.max()) ** 2) @ share**2)
+        return _PENALTIES[int((scores >= scores.max() - error).argmax())]

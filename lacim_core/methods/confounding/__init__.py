@@ -1,0 +1,1 @@
+"""Finding each training input's context, and discounting it."""

@@ -1,0 +1,161 @@
+"""Easy rules for the label, each of which might be a shortcut. Nothing here knows what a shortcut looks like."""
+
+import math
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from lacim_core.data.base import Samples
+from lacim_core.methods.confounding.ridge import Fit, Ridge, spread_of
+from lacim_core.methods.groups import means_within
+from lacim_core.networks.scout import Scout, shrunk
+from lacim_core.system import progress
+
+_SNAPSHOTS = (40, 200)  # steps after which the scout's filters are used
+_BATCH, _RATE = 64, 0.02
+_PATIENCE = 0.3  # the loss is -p^q: near 0 it is the cross-entropy, and at 1 it soonest gives up on a row
+_PENALTIES = (30, 1, 0.03, 0.001)
+_SETTLED_PENALTY, _MOST_REFITS = 0.03, 6
+_COMPONENTS = (1, 2, 4, 8)
+_COLUMNS = 4
+_THUMBNAIL = 7  # cells a side
+
+Describe = Callable[[Tensor], Tensor]  # (N, *shape) to (N, D)
+
+
+@dataclass(frozen=True)
+class Description:
+    """Some numbers for each input."""
+
+    name: str
+    describe: Describe
+    columns: slice  # of what `describe` gives
+    values: Tensor  # those columns, for the training set
+    components: int | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A guess of the label, k, from one description."""
+
+    description: Description
+    fit: Fit
+
+    @property
+    def k(self) -> Tensor:
+        """For the training set. No row's own label has a say in its k."""
+        return self.fit.held_out.argmax(1)
+
+    def apply(self, x: Tensor) -> Tensor:
+        return self.fit.scores(self.description.describe(x)[:, self.description.columns]).argmax(1)
+
+
+def candidates(
+    descriptions: list[Description], y: Tensor, environment: Tensor, weight: Tensor, classes: int
+) -> Iterator[Rule]:
+    """Fits to the label, each fitted again to its own answers until they settle.
+
+    A fit to the label mixes the shortcut with a little of the subject, or with another shortcut. Its own answers split
+    the inputs where there is a gap between them, and refitting finds that gap.
+    """
+    for description in descriptions:
+        # Without each environment's own look, or the widest gap would be the one between them.
+        values = description.values - means_within(
+            description.values - means_within(description.values, y), environment
+        )
+        even = Ridge(values, torch.ones(len(y)), description.components)
+        weighted = even if weight.min() == weight.max() else Ridge(values, weight, description.components)
+        starts = [(weighted.fit(y, classes, penalty), penalty) for penalty in _PENALTIES]
+        if description.components is None:
+            for column in _telling(values, y, weight, classes):
+                fit = Ridge(values[:, [column]], weight).fit(y, classes, 0)
+                only = torch.zeros(values.shape[1], classes).index_copy(0, torch.tensor([column]), fit.weight)
+                starts.append((replace(fit, weight=only), 1))
+        for fit, penalty in starts:
+            yield Rule(description, fit)
+            for _ in range(_MOST_REFITS):
+                k = fit.held_out.argmax(1)
+                fit = even.fit(k, classes, min(penalty, _SETTLED_PENALTY))
+                if torch.equal(fit.held_out.argmax(1), k):
+                    break
+            yield Rule(description, fit)
+
+
+def _telling(values: Tensor, y: Tensor, weight: Tensor, classes: int) -> list[int]:
+    """The few columns whose means differ most between the classes."""
+    standard = (values - weight @ values / weight.sum()) / spread_of(values)
+    sums = torch.zeros(classes, values.shape[1]).index_add(0, y, weight[:, None] * standard)
+    between = (sums.square() / y.bincount(weight, classes).clamp_min(1e-8)[:, None]).sum(0)
+    return between.argsort(descending=True)[:_COLUMNS].tolist()
+
+
+def describe(train: Samples, y: Tensor, weight: Tensor, classes: int, generator: torch.Generator) -> list[Description]:
+    """Images and volumes by a thumbnail and a scout's filters. Vectors by themselves and their first principal
+    components. `weight` says how often the scout is shown each row."""
+    if len(train.shape) == 1:
+        return _of_vectors(train.x)
+    functions: list[Describe] = [thumbnail]
+    functions += [
+        partial(_filters, scout) for scout in trained_scouts(train, y, weight, classes, generator, _SNAPSHOTS)
+    ]
+    thumbnails, *filters = train.mapped(*functions)
+    found = [Description("thumbnail", functions[0], slice(None), thumbnails)]
+    for steps, function, values in zip(_SNAPSHOTS, functions[1:], filters, strict=True):
+        for depth, columns in enumerate(Scout.COLUMNS, 1):
+            found.append(Description(f"scout, layer {depth}, {steps} steps", function, columns, values[:, columns]))
+    return found
+
+
+def unsupervised(train: Samples) -> Tensor:
+    """(N, D) values in which no label had a say: a trained scout's filters would remember some of the wrong ones."""
+    if len(train.shape) == 1:
+        return train.x
+    scout = _new_scout(train.shape, 2, 0).requires_grad_(False).eval()
+    return torch.cat(train.mapped(thumbnail, partial(_filters, scout)), 1)
+
+
+def trained_scouts(
+    train: Samples, y: Tensor, weight: Tensor, classes: int, generator: torch.Generator, snapshots: tuple[int, ...]
+) -> Iterator[Scout]:
+    """One scout, frozen after each number of steps. Its loss gives up on the rows that it gets wrong (Zhang and
+    Sabuncu's generalised cross-entropy), so it keeps to the easiest rule."""
+    scout = _new_scout(train.shape, classes, int(torch.randint(2**31, (), generator=generator)))
+    optimiser = torch.optim.Adam(scout.parameters(), _RATE, fused=True)
+    for step in range(1, snapshots[-1] + 1):
+        rows = torch.multinomial(weight, _BATCH if len(train.shape) == 3 else _BATCH // 4, True, generator=generator)
+        right = scout(train[rows].loaded().x).log_softmax(2)[:, torch.arange(len(rows)), y[rows]]
+        optimiser.zero_grad()
+        (-(_PATIENCE * right).exp()).mean(1).sum().backward()
+        optimiser.step()
+        if step % 20 == 0:
+            progress.report("Looking for a shortcut", step, snapshots[-1])
+        if step in snapshots:
+            yield deepcopy(scout).requires_grad_(False).eval()
+
+
+def _new_scout(shape: tuple[int, ...], classes: int, seed: int) -> Scout:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return Scout(shape, classes)
+
+
+def _of_vectors(x: Tensor) -> list[Description]:
+    counts = [count for count in _COMPONENTS if count < x.shape[1]]
+    found = [Description(f"principal components: {count}", _itself, slice(None), x, count) for count in counts]
+    return [Description("all values", _itself, slice(None), x), *found]
+
+
+def _itself(x: Tensor) -> Tensor:
+    return x
+
+
+def thumbnail(x: Tensor) -> Tensor:
+    return shrunk(x, math.ceil(max(x.shape[2:]) / _THUMBNAIL)).flatten(1)
+
+
+def _filters(scout: Scout, x: Tensor) -> Tensor:
+    return torch.cat([torch.cat(scout.describe(part), 1) for part in x.split(128)])

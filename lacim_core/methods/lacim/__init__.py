@@ -1,0 +1,1 @@
+"""The paper's methods, and this project's additions to them."""

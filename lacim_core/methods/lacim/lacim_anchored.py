@@ -1,0 +1,65 @@
+"""Anchored LaCIM: this project's extension on a single posterior, with decoders that are made for the data."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Normal
+from torch.nn import functional
+
+from lacim_core.data.base import DataSpec, Samples
+from lacim_core.methods.base import LatentOptions, Step, kl_to_unit
+from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions
+from lacim_core.methods.confounding.views import is_tint
+from lacim_core.methods.lacim import anchoring
+from lacim_core.networks.decoders import StencilDecoder
+from lacim_core.networks.heads import gaussian
+
+
+@dataclass(frozen=True)
+class AnchoredOptions(AnchorOptions, LatentOptions):
+    z_dim: int = 4
+    z_kl_weight: float = anchoring.z_kl_option()
+    swap_weight: float = anchoring.swap_option()
+    invariance_weight: float = anchoring.invariance_option()
+    obedience_weight: float = anchoring.obedience_option()
+
+
+class LacimAnchored(anchoring.Anchoring):
+    name = "lacim-anchored"
+    title = "Anchored LaCIM"
+    summary = "This project's extension. It ties Z to each training image's context, and learns from its own swaps."
+    options_type = AnchoredOptions
+
+    prior_means: Tensor
+    z_draws_first = False
+
+    def __init__(self, spec: DataSpec, options: AnchoredOptions) -> None:
+        super().__init__(spec, options)
+        self.use_anchor(anchor := Anchor(spec, options))
+        self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
+        self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim, anchored=True)
+        # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
+        means = torch.zeros(anchor.count, options.s_dim + options.z_dim)
+        if not means.is_meta:  # A saved model brings its own, and maths on that device imports for over a second.
+            z_means = functional.normalize(nn.init.orthogonal_(torch.empty(anchor.count, options.z_dim)), dim=1)
+            means[:, options.s_dim :] = anchoring.SEPARATION * z_means
+        self.register_buffer("prior_means", means)
+
+    def adapt(self, train: Samples) -> Samples:
+        train = super().adapt(train)
+        # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
+        by_stencil = isinstance(self.decoder, StencilDecoder) and self.options.anchor != "learned"
+        self.z_draws_first = not (by_stencil and is_tint(train))
+        return train
+
+    def posteriors(self, x: Tensor) -> Normal:
+        return gaussian(self.head(self.encoder(x))[None])
+
+    def context_mean(self, batch: Samples) -> Tensor | float:
+        return super().context_mean(batch) if self.options.anchor == "learned" else self.prior_means[batch.context]
+
+    def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
+        self.let_z_draw_first(step, self.z_draws_first)
+        q = self.posteriors(batch.x)
+        return self.objective(batch, step, step.sample(q)[0], kl_to_unit(q, self.context_mean(batch))[0], q.loc[0])

@@ -1,0 +1,1 @@
+"""A recipe made complete, and the model that it gives."""

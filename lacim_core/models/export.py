@@ -1,0 +1,72 @@
+"""A model for other programs: its network as ONNX, or its answers with S and Z as a table."""
+
+import json
+import logging
+import warnings
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+
+import torch
+from torch import nn
+
+from lacim_core.data.base import Samples
+from lacim_core.models.model import Model
+from lacim_core.models.plan import Plan
+from lacim_core.system.spreadsheets import Row
+
+METADATA = "lacim"  # the key of the JSON that says how inputs are prepared
+
+
+def as_onnx(model: Model) -> bytes:
+    """The one-pass network, with any backbone: `input`, a batch of what `Model.prepare` gives, to `logits`."""
+    spec, network = model.spec, nn.Sequential(*filter(None, (model.backbone, model.method)))
+    network = deepcopy(network).to(memory_format=torch.contiguous_format) if len(spec.shape) == 3 else network
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network.eval(),
+            (torch.zeros(2, *spec.shape),),
+            input_names=["input"],
+            output_names=["logits"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    proto = program.model_proto
+    for part in (*proto.graph.node, *proto.graph.value_info, *proto.graph.initializer, proto.graph):
+        del part.metadata_props[:]  # They hold stack traces, with the paths of this machine.
+    about = {"model": model.plan.title, "shape": spec.shape, "preparation": model.source.preparation}
+    about |= {"classes": spec.classes} if spec.classes else {"targets": spec.targets, "units": spec.target_units}
+    proto.metadata_props.add(key=METADATA, value=json.dumps(about | {"mean": [0], "std": [1]}))
+    return proto.SerializeToString()
+
+
+def as_table(
+    model: Model, samples: Samples, names: Sequence[str], splits: Sequence[str], known: Sequence[str]
+) -> list[Row]:
+    """A heading, then each input's answer, S and Z. `known` are the classes that `samples.y` counts in.
+
+    A plain classifier has no Z, and its last layer stands as S.
+    """
+    spec, x = model.spec, model.embedded(samples)
+    logits = model.over(x, model.logits)
+    outputs = logits.softmax(1) if spec.classes else model.in_units(logits)
+    s = model.over(x, model.features)
+    z = model.over(x, lambda rows: model.encode(rows)[1]) if model.has_latents else s[:, :0]
+    heading = ["path", "split", *(["label", "prediction"] if spec.classes else [])]
+    heading += [f"p({name})" for name in spec.classes] or spec.targets
+    heading += [f"{space}{number + 1}" for space, values in (("s", s), ("z", z)) for number in range(values.shape[1])]
+    rows: list[Row] = [heading]
+    for index, numbers in enumerate(torch.cat([outputs, s, z], 1).tolist()):
+        answer = [known[int(samples.y[index])], spec.classes[logits[index].argmax()]] if spec.classes else []
+        rows.append([names[index], splits[index], *answer, *(float(f"{number:.6g}") for number in numbers)])
+    return rows
+
+
+def table_of(model: Model, data: str | None = None) -> list[Row]:
+    """`as_table` for the model's own dataset, or for that dataset read from other `data`."""
+    plan = Plan.of(replace(model.recipe, data=data)) if data else model.plan
+    samples, names, splits, known = plan.source.listed(plan.recipe.seed, plan.data)
+    return as_table(model, samples, names, splits, known)

@@ -1,0 +1,51 @@
+"""Whether an input is like those that a model trained on."""
+
+import warnings
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from lacim_core.methods.base import Method
+from lacim_core.methods.confounding import views
+
+WARNING = "it is unlike the training data, so the answer is a guess"
+_PROTOTYPES = 32
+_SHARE_FAMILIAR = 0.99  # of validation inputs
+_MARGIN = 1.1
+
+
+def describe(method: Method, x: Tensor) -> Tensor:
+    """A backbone's features say what a picture shows. A small network learns only what tells the labels apart, so
+    plain statistics of the input join its features."""
+    if method.spec.features:
+        return x
+    return torch.cat([method.encoder(x), views.colour(x), views.texture(x), views.histogram(x.cpu()).to(x.device)], 1)
+
+
+@dataclass(frozen=True)
+class Familiarity:
+    """The centres of clusters of training descriptions, and how far from the nearest one a familiar input lies."""
+
+    centres: Tensor
+    scale: Tensor
+    limit: Tensor
+
+    @classmethod
+    def fit(cls, train: Tensor, validation: Tensor, standardise: bool) -> "Familiarity":
+        from sklearn.cluster import KMeans
+
+        scale = train.std(0) + 0.05 * train.std(0).median() + 1e-6 if standardise else torch.ones(train.shape[1])
+        points = train / scale
+        # With at least four rows to a centre, a saved model holds averages and nobody's own description.
+        count = max(min(_PROTOTYPES, len(points) // 8), 1)
+        with warnings.catch_warnings(action="ignore"):  # of fewer different rows than centres
+            nearest = torch.from_numpy(KMeans(count, n_init=1, random_state=0).fit_predict(points.numpy()))
+        large = [index for index in range(count) if (nearest == index).sum() >= 4]
+        centres = torch.stack([points[nearest == index].mean(0) for index in large] or [points.mean(0)])
+        distances = torch.cdist(validation / scale, centres).amin(1)
+        return cls(centres, scale, _MARGIN * distances.quantile(_SHARE_FAMILIAR)[None])
+
+    def strangeness(self, descriptions: Tensor) -> Tensor:
+        """(N,) Above 1 is unfamiliar."""
+        return torch.cdist(descriptions / self.scale, self.centres).amin(1) / self.limit

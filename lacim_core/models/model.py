@@ -1,0 +1,375 @@
+"""A trained method, with its recipe and its measured result."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict, cast
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+from safetensors import SafetensorError
+from torch import Tensor
+
+from lacim_core.config.recipe import Recipe
+from lacim_core.data.base import ContextSource, DataSpec, Prepared, Samples, Source, Swappable
+from lacim_core.errors import InputError, unknown
+from lacim_core.methods import search as latent_search
+from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
+from lacim_core.methods.batching import chunk_size, in_chunks
+from lacim_core.models import embedding, familiarity
+from lacim_core.models.plan import Plan
+from lacim_core.models.results import Result
+from lacim_core.networks import backbones
+from lacim_core.networks.folding import folded
+from lacim_core.readers.images import Picture
+from lacim_core.system.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json, write_bytes, write_json
+
+FORMAT = 1
+_FAMILIAR = "familiar/"  # starts the names of `Familiarity`'s tensors in the weights file
+MAX_WEIGHT_BYTES = 2_000_000_000
+
+
+class Prediction(TypedDict):
+    file: str
+    label: NotRequired[str]
+    probabilities: NotRequired[dict[str, float]]
+    values: NotRequired[dict[str, float]]  # for a continuous Y, in place of the two above
+    warnings: list[str]
+    unfamiliar: NotRequired[bool]  # present, and true, if the input is unlike the training data
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A trained model, from `train` or `load`. `result` holds what was measured of it, and `recipe` how it was made.
+
+    It is read-only, and safe to share between threads. `predict` takes files and arrays. The other methods take
+    batches of the tensors that `prepare` gives, shaped (N, *spec.shape), and work on the CPU.
+
+    >>> model = lacim.load("digits-lacim-d-learned")
+    >>> model.spec.shape, model.spec.classes, model.result["shortcut"]["status"]
+    ((3, 28, 28), ('0-4', '5-9'), 'found')
+    """
+
+    plan: Plan = field(repr=False)
+    method: Method = field(repr=False)
+    result: Result = field(default_factory=lambda: Result(), repr=False)
+    familiar: familiarity.Familiarity | None = field(default=None, repr=False)
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.recipe.method} on {self.recipe.dataset}, seed {self.recipe.seed}>"
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.plan.recipe
+
+    @property
+    def source(self) -> Source:
+        return self.plan.source
+
+    @property
+    def context_source(self) -> ContextSource:
+        if not isinstance(self.source, ContextSource):
+            raise InputError(f"the {self.recipe.dataset} dataset has no context that can be changed in the input")
+        return self.source
+
+    @property
+    def swappable(self) -> Swappable:
+        if not isinstance(self.source, Swappable):
+            raise InputError(f"the {self.recipe.dataset} dataset has no context that can be changed in the input")
+        return self.source
+
+    def swap_index(self, context: str) -> int:
+        """The place of a name among the contexts that an input can be put in."""
+        targets = self.source.swap_targets if isinstance(self.source, Swappable) else ()
+        if context not in targets:
+            raise unknown("context", context, targets)
+        return targets.index(context)
+
+    @property
+    def spec(self) -> DataSpec:
+        return self.method.spec
+
+    @property
+    def selection_rule(self) -> str:
+        """How the checkpoint was chosen, in words."""
+        return SELECTION_RULES[self.plan.method_options.selection]
+
+    @property
+    def has_latents(self) -> bool:
+        """Whether it can encode, decode, swap and search."""
+        return isinstance(self.method, LatentMethod)
+
+    @property
+    def has_learned_prior(self) -> bool:
+        return self.plan.has_learned_prior
+
+    @property
+    def told_context(self) -> bool:
+        """Whether training used each input's recorded context, which most methods never see."""
+        return self.method.told_context
+
+    @property
+    def latent_method(self) -> LatentMethod:
+        if not isinstance(self.method, LatentMethod):
+            raise InputError(f"{self.recipe.method} has no S and Z, so it cannot search or swap: use a LaCIM model")
+        return self.method
+
+    @property
+    def backbone(self) -> backbones.Backbone | None:
+        """Loaded on first use, so that a model's result can be read without it."""
+        return backbones.load(self.plan.method_options.network) if self.spec.features else None
+
+    def on(self, plan: Plan, spec: DataSpec) -> "Model":
+        """The same weights, to be measured on other data of the same shape and classes."""
+        method = copy(self.method)
+        method.spec = replace(self.spec, contexts=spec.contexts)
+        return replace(self, plan=plan, method=method)
+
+    def embed(self, x: Tensor) -> Tensor:
+        """Inputs as the networks see them: a backbone's features, or else as they are."""
+        return embedding.features(self.backbone, x) if x.dim() > 2 and self.backbone else x
+
+    def embedded(self, samples: Samples) -> Samples:
+        """`embed` for a whole set, with the features kept on disk."""
+        return embedding.embedded(self.backbone, samples) if len(samples.shape) > 1 and self.backbone else samples
+
+    def differentiable(self, x: Tensor) -> Tensor:
+        """`embed`, with a gradient back to the pixels."""
+        return self.backbone(x) if self.backbone else x
+
+    def over(self, samples: Samples, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """Apply one of this model's methods to a set that may not fit in memory."""
+        return self.embedded(samples).mapped(function)[0]
+
+    def predict(self, inputs: Any, search: bool = False, context: str | None = None) -> list[Prediction]:
+        """One row for each path, PIL image, array or tensor. `context` paints them all in it first.
+
+        A row has `file`, `label`, `probabilities` and `warnings`. `search` answers by the paper's search.
+
+        >>> model.predict([digit, digit], context="red")[0]["label"]
+        '5-9'
+        """
+        return self.predict_prepared(
+            [self.prepare(item, context, name) for name, item in _named(inputs, self.spec)], search
+        )
+
+    def prepare(self, item: Any, context: str | None = None, name: str = "the input") -> Prepared:
+        """One path, PIL image, array or tensor, as the model is given it. `name` is for messages.
+
+        >>> model.prepare(digit, context="green").x.shape
+        torch.Size([3, 28, 28])
+        """
+        index = None if context is None else self.swap_index(context)
+        prepared = self.source.prepare(item, name, index)
+        if prepared.x.shape != self.spec.shape:
+            raise InputError(
+                f"{prepared.name} is shaped {tuple(prepared.x.shape)}, and the model takes {self.spec.shape}"
+            )
+        return prepared
+
+    def in_units(self, outputs: Tensor) -> Tensor:
+        """(..., targets) standardised outputs, in the units of the `y` that was given to `Dataset.from_arrays`."""
+        if not self.spec.target_units:
+            return outputs
+        mean, spread = torch.tensor(self.spec.target_units, dtype=torch.float64).T
+        return outputs * spread + mean
+
+    def predict_prepared(self, items: list[Prepared], search: bool = False) -> list[Prediction]:
+        if not items:
+            return []
+        x = self.embed(torch.stack([item.x for item in items]))
+        rows, classes = self.logits(x, search), self.spec.classes
+
+        def answer(row: Tensor) -> dict[str, Any]:
+            if not classes:
+                return {"values": dict(zip(self.spec.targets, self.in_units(row).tolist(), strict=True))}
+            probabilities = dict(zip(classes, row.softmax(0).tolist(), strict=True))
+            return {"label": classes[int(row.argmax())], "probabilities": probabilities}
+
+        def caveats(item: Prepared, strange: bool) -> dict[str, Any]:
+            if strange:
+                return {"warnings": [*item.warnings, familiarity.WARNING], "unfamiliar": True}
+            return {"warnings": list(item.warnings)}
+
+        return [
+            cast(Prediction, {"file": item.name, **answer(row), **caveats(item, strange)})
+            for item, row, strange in zip(items, rows, self.unfamiliar(x).tolist(), strict=True)
+        ]
+
+    def describe(self, x: Tensor) -> Tensor:
+        return self._run(lambda chunk: (familiarity.describe(self.method, chunk),), x)[0]
+
+    def unfamiliar(self, x: Tensor) -> Tensor:
+        """(N,) whether each input is unlike the training data. Models of digits and vectors do not check."""
+        if self.familiar is None:
+            return torch.zeros(len(x), dtype=torch.bool)
+        return self.familiar.strangeness(self.describe(x)) > 1
+
+    def logits(self, x: Tensor, search: bool = False) -> Tensor:
+        """(N, *shape) prepared images to (N, classes), or to the means of a continuous Y.
+
+        >>> model.logits(x).shape
+        torch.Size([4, 2])
+        """
+        return self.search(x).logits[:, -1] if search else self._run(lambda chunk: (self.method(chunk),), x)[0]
+
+    def features(self, x: Tensor) -> Tensor:
+        """(N, *shape) to (N, s_dim): what the classifier sees, which is S or a plain classifier's last layer.
+
+        >>> model.features(x).shape
+        torch.Size([4, 16])
+        """
+        return self._run(lambda chunk: (self.method.features(chunk),), x)[0]
+
+    def encode(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """(N, *shape) to S, (N, s_dim), and Z, (N, z_dim), by one pass of the encoder.
+
+        >>> [tuple(part.shape) for part in model.encode(x)]
+        [(4, 16), (4, 4)]
+        """
+        s, z = self._run(self.latent_method.encode, x)
+        return s, z
+
+    def decode(self, s: Tensor, z: Tensor) -> Tensor:
+        """(N, s_dim) and (N, z_dim) to (N, *shape), or on a backbone to its features.
+
+        >>> model.decode(*model.encode(x)).shape
+        torch.Size([4, 3, 28, 28])
+        """
+        method = self.latent_method
+        return self._run(lambda latent: (method.decoder(*method.split(latent)),), torch.cat([s, z], 1))[0]
+
+    def swap(self, x: Tensor, donors: Tensor, keep_detail: bool = False) -> Tensor:
+        """Decode each image's S with its donor's Z. `keep_detail` carries over what the two latents leave out of it.
+
+        On a backbone, decoding gives features and not pixels. Both arguments and the result are (N, *shape).
+
+        >>> swapped = model.swap(x, x.flip(0), keep_detail=True)
+        >>> model.source.read_context(x).tolist(), model.source.read_context(swapped).tolist()
+        ([0, 1, 0, 1], [1, 0, 1, 0])
+        """
+        (s, z), other_z = self.encode(x), self.encode(donors)[1]
+        if not keep_detail:
+            return self.decode(s, other_z)
+        with torch.no_grad():
+            return self.latent_method.decoder.counterfactual(self.embed(x), s, z, other_z)
+
+    def search(self, x: Tensor, steps: int = latent_search.STEPS) -> latent_search.Search:
+        """The paper's prediction: tune S and Z for `steps` to redraw each of (N, *shape), and classify from S.
+
+        It gives the final `latent`, and the `logits` and `nll` before the first step and after each.
+
+        >>> model.search(x, steps=3).logits.shape
+        torch.Size([4, 4, 2])
+        """
+        method = self.latent_method
+        return self._searched(lambda chunk: latent_search.search(method, chunk, steps), x)
+
+    def quick_search(self, x: Tensor, steps: int = latent_search.QUICK_STEPS) -> latent_search.Search:
+        """Ten times faster than `search`, which follows the paper step for step. It keeps only the start and the end.
+
+        >>> model.quick_search(x).logits.shape
+        torch.Size([4, 2, 2])
+        """
+        method, decoder = self.latent_method, folded(self.latent_method.decoder)
+        return self._searched(lambda chunk: latent_search.quick_search(method, decoder, chunk, steps), x, chunks=4)
+
+    def _searched(
+        self, search: Callable[[Tensor], latent_search.Search], x: Tensor, chunks: int = 1
+    ) -> latent_search.Search:
+        def run(chunk: Tensor) -> tuple[Tensor, ...]:
+            found = search(chunk)
+            return found.latent, found.logits, found.nll
+
+        return latent_search.Search(*self._run(run, x, chunks))
+
+    def _run(
+        self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, chunks: int = 1
+    ) -> tuple[Tensor, ...]:
+        device, size = next(self.method.parameters()).device, chunks * chunk_size(self.spec.network_shape)
+        return in_chunks(lambda chunk: function(chunk.to(device)), self.embed(rows), size)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the weights, then `model.json`. A folder without that file holds no model.
+
+        >>> model.save(folder / "mine")
+        >>> lacim.load(folder / "mine")
+        <Model: lacim-d on digits, seed 0>
+        """
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        tensors = dict(self.method.state_dict())
+        tensors |= {_FAMILIAR + name: value for name, value in vars(self.familiar).items()} if self.familiar else {}
+        weights = safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()})
+        write_bytes(folder / WEIGHTS_FILE, weights)
+        document = {"format": FORMAT, "recipe": self.recipe.to_json(), "spec": asdict(self.spec), "result": self.result}
+        write_json(folder / MODEL_FILE, document | {"weights_sha256": hashlib.sha256(weights).hexdigest()})
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "Model":
+        """Load onto the CPU, wherever it was trained."""
+        path, weights_path = Path(folder) / MODEL_FILE, Path(folder) / WEIGHTS_FILE
+        document = read_json(path)
+        check_format(document, FORMAT, path)
+        recipe = Recipe.from_json(document.get("recipe"), path)
+        try:
+            plan, spec = Plan.of(recipe), DataSpec.from_json(document["spec"])
+            digest, result = document["weights_sha256"], cast(Result, dict(document["result"]))
+            # On the meta device nothing is allocated, whatever sizes the file claims, and no random number is drawn.
+            with torch.device("meta"):
+                method = plan.method_type(spec, plan.method_options)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:
+            raise InputError(f"{path} is damaged: a field is missing or wrong ({error!r})") from error
+        try:
+            tensors = safetensors.torch.load(_read_weights(weights_path, digest))
+            own = {name.removeprefix(_FAMILIAR): tensors.pop(name) for name in [*tensors] if name.startswith(_FAMILIAR)}
+            familiar = familiarity.Familiarity(**own) if own else None
+            method.load_state_dict(tensors, assign=True)
+        except (SafetensorError, RuntimeError, TypeError) as error:
+            raise InputError(f"{weights_path} does not fit the network that {MODEL_FILE} describes") from error
+        return cls(plan, frozen(method), result, familiar)
+
+
+def channels_last(method: Method) -> Method:
+    """The faster layout for 2D convolutions. Trained and loaded weights both take it, so their answers are equal."""
+    for parameter in method.parameters():
+        if parameter.dim() == 4:
+            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+    return method
+
+
+def frozen(method: Method) -> Method:
+    return channels_last(method).requires_grad_(False).eval()
+
+
+def _read_weights(path: Path, digest: str) -> bytes:
+    try:
+        if path.stat().st_size > MAX_WEIGHT_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_WEIGHT_BYTES // 10**9} GB")
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    if hashlib.sha256(content).hexdigest() != digest:
+        raise InputError(f"{path} is damaged or belongs to another model: copy it again, or train the recipe again")
+    return content
+
+
+def _is_batch(shape: tuple[int, ...], spec: DataSpec) -> bool:
+    """Arrays with one channel may come without that axis, as they may in training."""
+    return len(shape) > len(spec.shape) or (bool(spec.arrays) and spec.shape[0] == 1 and shape[1:] == spec.shape[1:])
+
+
+def _named(inputs: Any, spec: DataSpec) -> Iterable[tuple[str, Any]]:
+    """Accept one input as well as many. An array or tensor is a batch if it has an axis more than one input."""
+    inputs = np.asarray(inputs) if spec.arrays and hasattr(inputs, "columns") else inputs  # a pandas table
+    single = isinstance(inputs, str | os.PathLike | Image.Image | Picture)
+    if single or (isinstance(inputs, np.ndarray | Tensor) and not _is_batch(tuple(inputs.shape), spec)):
+        inputs = [inputs]
+    return ((f"input {number}", item) for number, item in enumerate(inputs, 1))

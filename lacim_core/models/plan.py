@@ -1,0 +1,158 @@
+"""A recipe checked against the datasets and methods that exist, with its defaults filled in."""
+
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from lacim_core.config import options
+from lacim_core.config.recipe import FORMAT, Recipe
+from lacim_core.data import SOURCES
+from lacim_core.data.base import Dataset, Source
+from lacim_core.errors import InputError, unknown
+from lacim_core.methods import METHODS
+from lacim_core.methods.base import AttributeMethod, Method, Options
+from lacim_core.methods.defaults import method_values
+from lacim_core.methods.paper_preset import paper_preset
+
+# Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
+PRESET = options.Option("Preset", "paper: the paper's networks and optimiser.", str, choices=("default", "paper"))
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe  # lists every option, so that a later change of default cannot alter it
+    source: Source
+    method_type: type[Method]
+    method_options: Options
+
+    @classmethod
+    def of(cls, recipe: Recipe) -> "Plan":
+        source_type, method_type = SOURCES.named(recipe.dataset), METHODS.named(recipe.method)
+        known = options.declared(source_type.options_type) | options.declared(method_type.options_type)
+        given = dict(recipe.options)
+        preset = PRESET.parse("preset", given.pop("preset", "default"))
+        for name in given:
+            if name not in known:
+                raise unknown(f"{recipe.method} option", name, known)
+        for name, value in given.items():
+            if known[name].is_path and known[name].parse(name, value):
+                given[name] = str(Path(str(value)).expanduser().absolute())
+        data = None if recipe.data is None else Path(recipe.data).expanduser().absolute()
+        if data is not None and not source_type.takes_data():
+            if recipe.format > 1:
+                raise InputError(f"data: the {recipe.dataset} dataset makes its own and cannot read {data}")
+            data = None  # The first release ignored it.
+        # An option's declared default is the one that the first release had.
+        of_data = source_type.defaults_for(data, given) if recipe.format > 1 else {}
+        source = source_type(options.build(source_type.options_type, {**of_data, **given}))
+        values = method_values(source, method_type, given, preset, recipe.format)
+        method_options = options.build(method_type.options_type, values)
+        complete = replace(
+            recipe,
+            options=options.as_json(source.options) | options.as_json(method_options),
+            data=data,
+            format=FORMAT,
+        )
+        return cls(complete, source, method_type, method_options)
+
+    @property
+    def data(self) -> Path | None:
+        return None if self.recipe.data is None else Path(self.recipe.data)
+
+    def fetch(self) -> None:
+        self.source.fetch(self.data)
+
+    def dataset(self) -> Dataset:
+        return self.source.build(self.recipe.seed, self.data)
+
+    @property
+    def has_learned_prior(self) -> bool:
+        return issubclass(self.method_type, AttributeMethod)
+
+    @property
+    def variant(self) -> Recipe:
+        """The default recipe for inputs that look like these. Models with equal variants can be shown the same ones."""
+        chosen = {name: self.recipe.options[name] for name in self.source.variant_options}
+        return Recipe(self.recipe.dataset, options=chosen, data=self.recipe.data if self.source.own_data else None)
+
+    def changes(self) -> dict[str, str]:
+        """What to type after `--set` to get this recipe from today's defaults."""
+        declared = options.declared(type(self.source.options)) | options.declared(type(self.method_options))
+        values = self.recipe.options
+        given: dict[str, Any] = {}
+        own = options.declared(type(self.source.options))
+        plain = [name for name in own if name not in self.source.defaults_for(None, {})]
+        # Each of these may move the defaults of those after it.
+        for names in (plain, own, ("network", "anchor"), declared):
+            usual = Plan.of(replace(self.recipe, options=given)).recipe.options
+            given |= {name: values[name] for name in names if values.get(name) != usual.get(name)}
+        return {
+            name: options.as_text(option.parse(name, given[name]), option.separators)
+            for name, option in declared.items()
+            if name in given
+        }
+
+    @property
+    def anchor(self) -> str:
+        return getattr(self.method_options, "anchor", "none")
+
+    @property
+    def title(self) -> str:
+        return self.method_type.title_with(self.method_options)
+
+    @property
+    def summary(self) -> str:
+        return self.method_type.summary_with(self.method_options)
+
+    def command(self) -> str:
+        """The command line that trains this recipe."""
+        recipe = self.recipe
+        words = ["lacim", "train", "--dataset", recipe.dataset, "--method", recipe.method, "--seed", str(recipe.seed)]
+        if recipe.data is not None:
+            words += ["--data", str(recipe.data)]
+        for name, text in self.changes().items():
+            words += ["--set", f"{name}={text}"]
+        return shlex.join(words)
+
+
+def shared_out(pairs: Iterable[tuple[str, str]], given: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, Any]]:
+    """Give each pair of dataset and method those options that it has, so that one set can serve a method and its
+    baselines. A choice goes only to those that offer it. What none of them takes is refused."""
+    takes = {}
+    for dataset, method in pairs:
+        own = options.declared(SOURCES.named(dataset).options_type) | options.declared(
+            METHODS.named(method).options_type
+        )
+        takes[dataset, method] = own | {"preset": PRESET}
+    shares: dict[tuple[str, str], dict[str, Any]] = {pair: {} for pair in takes}
+    for name, value in given.items():
+        if not (having := [pair for pair, known in takes.items() if name in known]):
+            raise unknown("option", name, dict.fromkeys(name for known in takes.values() for name in known))
+        for pair in [pair for pair in having if value in takes[pair][name].choices] or having:
+            shares[pair][name] = value
+    return shares
+
+
+def revised(recipe: Recipe, fields: Mapping[str, Any], chosen: Mapping[str, Any]) -> Recipe:
+    """A stored recipe with some of its fields and options replaced.
+
+    It lists every option, so its old defaults would hide those of a new dataset, method, network, anchor or preset.
+    Then only what it had changed carries over, where that still applies.
+    """
+    new = replace(recipe, **fields)
+    moved = any(chosen.get(name, old) != old for name in ("network", "anchor") for old in [recipe.options.get(name)])
+    if (new.dataset, new.method) == (recipe.dataset, recipe.method) and not moved and "preset" not in chosen:
+        return replace(new, options={**recipe.options, **chosen})
+    if new.dataset != recipe.dataset and "data" not in fields:
+        new = replace(new, data=None)
+    fresh = Plan.of(replace(new, options=chosen, format=FORMAT))
+    known = options.declared(type(fresh.source.options)) | options.declared(type(fresh.method_options))
+    settled = paper_preset(fresh.source, new.method, True) if chosen.get("preset") == "paper" else {}
+    kept = {
+        name: value
+        for name, value in Plan.of(recipe).changes().items()
+        if name in known and name not in settled and (name != "anchor" or value in known[name].choices)
+    }
+    return replace(new, options={**kept, **chosen}, format=FORMAT)

@@ -1,1 +1,0 @@
-"""Brain MRI: the MNI template, registration, cohort tables and regions."""

@@ -1,1 +1,0 @@
-"""Training: the loop, the run folder and the worker. Only `loop`, `checkpoint` and `training` import torch."""

@@ -1,0 +1,1 @@
+"""What the app needs behind its pages: the classroom, uploads, the queue and its worker, and lessons."""

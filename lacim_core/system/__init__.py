@@ -1,0 +1,1 @@
+"""What the rest needs of the machine: folders, safe writes, the cache, progress, devices and limits."""

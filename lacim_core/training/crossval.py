@@ -1,0 +1,108 @@
+"""Hold out each environment, or each fold of subjects, in turn. Each turn is an ordinary recipe and an ordinary run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+from lacim_core.config.options import as_json
+from lacim_core.config.recipe import Recipe
+from lacim_core.data.base import OwnData
+from lacim_core.data.statistics import mean_interval
+from lacim_core.errors import InputError, unknown
+from lacim_core.models.plan import Plan
+
+BY = {"environment": "test_environment", "subject": "test_fold"}  # the option that names what a run holds out
+MAX_FOLDS = 20
+_KEPT = ("accuracy", "interval", "balanced_accuracy", "balanced_interval", "auroc", "count", "classes")
+
+
+def turns(recipe: Recipe, by: str, folds: int = 5) -> list[Recipe]:
+    """A complete recipe for each turn. Data that cannot fill one of them is refused before anything trains."""
+    if by not in BY:
+        raise unknown("way to cross-validate", by, BY)
+    if not 2 <= folds <= MAX_FOLDS:
+        raise InputError(f"folds: give 2 to {MAX_FOLDS}, not {folds}")
+    plan = Plan.of(recipe)
+    if not isinstance(plan.source, OwnData):
+        raise InputError(f"cross-validation is for your own data, images or mri; {recipe.dataset} has a fixed test set")
+    if chosen := [name for name in BY.values() if plan.recipe.options[name]]:
+        raise InputError(f"option {chosen[0]}: cross-validation holds out each in turn, so leave it out")
+    if by == "subject":
+        names = [f"{fold}/{folds}" for fold in range(1, folds + 1)]
+    elif len(names := list(plan.source.environments(plan.data))) < 2:
+        raise InputError(f"{plan.data} has no two environments to hold out in turn: cross-validate by subject")
+    recipes = [replace(plan.recipe, options={**plan.recipe.options, BY[by]: name}) for name in names]
+    for name, turn in zip(names, recipes, strict=True):
+        try:
+            Plan.of(turn).dataset()
+        except InputError as error:
+            raise InputError(f"with {name} held out: {error}") from error
+    return recipes
+
+
+@dataclass(frozen=True)
+class Table:
+    """Finished turns on one set of data."""
+
+    by: str
+    data: Plan  # of any one of them
+    results: dict[str, dict[str, Mapping[str, Any]]]  # by the method's name, then by what was held out
+    titles: dict[str, str]
+
+    @property
+    def held_out(self) -> list[str]:
+        names = {name for results in self.results.values() for name in results}
+        return sorted(names, key=lambda name: (len(name), name) if self.by == "subject" else (0, name))
+
+    def to_json(self) -> dict[str, Any]:
+        about = {"dataset": self.data.recipe.dataset, "by": self.by, "seed": self.data.recipe.seed}
+        return about | {"methods": {name: self._summary(name) for name in self.results}}
+
+    def _summary(self, method: str) -> dict[str, Any]:
+        """A method that lacks a turn gets no mean, since it would not be over the same data as the others'."""
+        folds: list[dict[str, Any]] = [
+            {"held_out": name}
+            | {key: result["test"][key] for key in _KEPT if key in result["test"]}
+            | ({"shortcut": result["shortcut"]["status"]} if "status" in result.get("shortcut", {}) else {})
+            for name in self.held_out
+            if (result := self.results[method].get(name))
+        ]
+        summary: dict[str, Any] = {"title": self.titles[method], "folds": folds}
+        if len(folds) < len(self.held_out):
+            return summary
+        worst = min(folds, key=lambda fold: fold["balanced_accuracy"])
+        return summary | {
+            "mean": fmean(fold["balanced_accuracy"] for fold in folds),
+            "interval": mean_interval([(fold["balanced_accuracy"], *fold["balanced_interval"]) for fold in folds]),
+            "worst": worst["balanced_accuracy"],
+            "worst_interval": worst["balanced_interval"],
+        }
+
+
+def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:
+    """Gather finished runs, newest first, that differ only in their method and in what they held out."""
+    gathered: dict[Any, dict[Recipe, dict[str, Any]]] = defaultdict(dict)
+    plans = {}
+    for plan, result in runs:
+        recipe = plan.recipe
+        if by := next((by for by, name in reversed(BY.items()) if recipe.options.get(name)), None):
+            held, blank = recipe.options[BY[by]], dict.fromkeys(BY.values(), "")
+            data = replace(recipe, method="", options=as_json(plan.source.options) | blank)
+            method = replace(recipe, options={**recipe.options, **blank})
+            key = by, held.partition("/")[2] if by == "subject" else "", data
+            gathered[key].setdefault(method, {}).setdefault(held, result)
+            plans[method] = plan
+    found = []
+    for (by, _, _), methods in gathered.items():
+        table = Table(by, plans[next(iter(methods))], {}, {})
+        for recipe, results in methods.items():
+            name, title = recipe.method, plans[recipe].title
+            if sum(other.method == name for other in methods) > 1:
+                changes = plans[recipe].changes().items()
+                own = [f"{key}={value}" for key, value in changes if key in vars(plans[recipe].method_options)]
+                name, title = ", ".join([name, *own]), ", ".join([title, *own])
+            table.results[name], table.titles[name] = results, title
+        found.append(table)
+    return [table for table in found if len(table.held_out) > 1]

@@ -1,0 +1,166 @@
+"""The one training loop. It knows no method by name and touches no file."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lacim_core.analysis.evaluation import measure
+from lacim_core.analysis.metrics import headline, worst_headline
+from lacim_core.data.base import Dataset, Samples
+from lacim_core.data.store import batch_rows
+from lacim_core.errors import TrainingError
+from lacim_core.methods.base import Step
+from lacim_core.models.embedding import embedded
+from lacim_core.models.model import Model, channels_last, frozen
+from lacim_core.models.plan import Plan
+from lacim_core.networks import backbones, is_backbone
+from lacim_core.system.transfer import to_device
+
+_REPORTS = 20
+_MAX_STEPS_BETWEEN_REPORTS = 500
+_WARM_UP = 0.15
+_MAX_RESIDENT_VALUES = 250_000_000  # 1 GB
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
+
+
+def one_cycle(progress: float) -> float:
+    """The share of the peak learning rate: a cosine up from 4% through the warm-up, then down to 0."""
+    if progress < _WARM_UP:
+        return 0.52 - 0.48 * math.cos(math.pi * progress / _WARM_UP)
+    return 0.5 + 0.5 * math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))
+
+
+def _resident(train: Samples, device: torch.device) -> Samples:
+    """The whole set on an accelerator, if it is small enough. A larger one is sent a batch at a time."""
+    if device.type == "cpu" or len(train) * math.prod(train.shape) > _MAX_RESIDENT_VALUES:
+        return train
+    return replace(train.loaded(), mask=None).to(device)
+
+
+def _feature_noise(train: Samples, amount: float) -> Tensor:
+    """The spread of the noise on each feature. Its effect on a linear head is that of a fixed ridge penalty."""
+    return amount * math.sqrt(1000 / len(train)) * train.x.std(0)
+
+
+class Trainer:
+    """Steps a method. Each step's random numbers and rate follow from the seed and the step's number alone,
+    so the weights and the optimiser are all the state that resuming needs."""
+
+    def __init__(self, plan: Plan, dataset: Dataset, device: torch.device) -> None:
+        self.plan, self.device, self.options = plan, device, plan.method_options
+        backbone = backbones.load(self.options.network) if is_backbone(self.options.network) else None
+        spec = replace(dataset.spec, features=backbone.width) if backbone else dataset.spec
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(plan.recipe.seed)
+            method = plan.method_type(spec, self.options)
+        if not backbone:
+            method.start_from(dataset.train.spread(min(1000, 4 * batch_rows(spec.shape))).loaded().x)
+        self.pixels, self.test_pictures = dataset, dataset.test
+        self.dataset, self.train = dataset, method.adapt(dataset.train)
+        if backbone:
+            splits = self.train, dataset.train, dataset.validation, dataset.test
+            self.train, *rest = (embedded(backbone, split, device) for split in splits)
+            self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
+        self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
+        self._noise = (
+            _feature_noise(self.train, self.options.feature_noise).to(device) if len(self.train.shape) == 1 else None
+        )
+        self.method = channels_last(method.to(device))
+        rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
+        self.optimiser = _OPTIMISERS[self.options.optimiser](method.parameters(), **rates)
+        self.step = 0
+        self.history: list[dict[str, Any]] = []
+        self.best: dict[str, Tensor] = {}
+        self._edges = self.train.weight.double().cumsum(0)
+        self._augmented = len(spec.network_shape) > 1
+        self._rows = _resident(self.train, device)
+        self._terms: dict[str, list[Tensor]] = defaultdict(list)
+        self._seconds = 0.0
+
+    @property
+    def done(self) -> bool:
+        return self.step >= self.options.steps
+
+    @property
+    def seconds(self) -> float:
+        """Time spent on steps and validation, over every sitting."""
+        return self._seconds + (self.history[-1]["seconds"] if self.history else 0.0)
+
+    def advance(self) -> bool:
+        """Take one step. Returns whether it added a report to `history`."""
+        started = time.perf_counter()
+        self._take_step()
+        between = min(math.ceil(self.options.steps / _REPORTS), _MAX_STEPS_BETWEEN_REPORTS)
+        report = self._report() if self.step % between == 0 or self.done else None
+        self._seconds += time.perf_counter() - started
+        if report:
+            self.history.append(report | {"seconds": round(self.seconds, 3)})
+            self._seconds = 0.0
+        return report is not None
+
+    def model(self, last: bool = False) -> Model:
+        """A copy of the selected weights, or of the last ones, on the CPU."""
+        method = deepcopy(self.method).cpu()
+        method.zero_grad()
+        if self.best and not last:
+            method.load_state_dict(self.best)
+        return Model(self.plan, frozen(method))
+
+    def current(self) -> Model:
+        """The weights as they stand, valid until the next step."""
+        return Model(self.plan, self.method.eval())
+
+    def _take_step(self) -> None:
+        seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]
+        step = Step(torch.Generator().manual_seed(int(seed)), self.step / self.options.steps)
+        draws = torch.rand(self.options.batch_size, generator=step.generator, dtype=torch.float64)
+        rows = to_device(torch.searchsorted(self._edges, draws * self._edges[-1]), self._rows.x.device)
+        batch = replace(self._rows[rows].loaded(), mask=None).to(self.device)
+        if self._augmented:
+            batch = replace(batch, x=self.plan.source.augment(batch.x, step.generator))
+        elif self._noise is not None and self.options.feature_noise:
+            noise = to_device(torch.randn(batch.x.shape, generator=step.generator), self.device)
+            batch = replace(batch, x=batch.x + self._noise * noise)
+        if not self.method.training:
+            self.method.train()
+        terms = self.method.losses(batch, step)
+        if self.options.schedule == "one-cycle":
+            self.optimiser.param_groups[0]["lr"] = self.options.learning_rate * one_cycle(step.progress)
+        self.optimiser.zero_grad()
+        torch.stack(list(terms.values())).sum().backward()
+        self.optimiser.step()
+        for name, value in terms.items():
+            self._terms[name].append(value.detach())
+        self.step += 1
+
+    def _report(self) -> dict[str, Any]:
+        losses = {name: float(torch.stack(values).mean()) for name, values in self._terms.items()}
+        self._terms.clear()
+        validation = measure(self.current(), self.dataset.validation)
+        # Weights can be finite and still so large that the outputs are not.
+        numbers_finite = all(map(math.isfinite, [*losses.values(), headline(validation)]))
+        if not numbers_finite or not all(parameter.isfinite().all() for parameter in self.method.parameters()):
+            raise TrainingError(f"training diverged by step {self.step}: lower learning_rate or the loss weights")
+        report: dict[str, Any] = {
+            "step": self.step,
+            "losses": losses,
+            "environments": {environment["name"]: headline(environment) for environment in validation["environments"]},
+            "worst-group": worst_headline(validation),
+        }
+        if (rule := self.options.selection) == "oracle":
+            report["oracle"] = headline(measure(self.current(), self.dataset.test))
+        if rule != "last" and all(report[rule] >= earlier[rule] for earlier in self.history):
+            self.best = {name: value.detach().cpu().clone() for name, value in self.method.state_dict().items()}
+        return report

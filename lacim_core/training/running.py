@@ -1,0 +1,155 @@
+"""Train a recipe to a measured model, in memory or on a run folder."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import Timeout
+
+from lacim_core.analysis.evaluation import ANALYSIS_ROWS, evaluate, measure
+from lacim_core.analysis.pictures import flat, png_bytes, to_image
+from lacim_core.analysis.report import model_card
+from lacim_core.analysis.shortcut import illustrated
+from lacim_core.config.recipe import Recipe
+from lacim_core.data import SOURCES
+from lacim_core.data.base import Dataset
+from lacim_core.errors import InputError, TrainingError
+from lacim_core.models.familiarity import Familiarity
+from lacim_core.models.model import Model
+from lacim_core.models.plan import Plan
+from lacim_core.networks import backbones
+from lacim_core.system import limits, progress
+from lacim_core.system.devices import choose_device
+from lacim_core.system.storage import write_bytes, write_json
+from lacim_core.training import checkpoint
+from lacim_core.training.loop import Trainer
+from lacim_core.training.run import CARD_FILE, CHECKPOINT_FILE, PREVIEW_FILE, PROGRESS_FILE, RUN_FILE, Run, State
+
+_ARRAYS = "arrays"
+OnReport = Callable[[dict[str, Any]], None]
+
+
+class Cancelled(TrainingError):
+    """Someone asked the run to stop."""
+
+
+def train(
+    recipe: Recipe,
+    out: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    on_report: OnReport | None = None,
+    *,
+    dataset: Dataset | None = None,
+) -> Model:
+    """Train and measure a model.
+
+    With `out`, that folder becomes a run: the model is saved there, and the same call resumes after an interruption.
+    `on_report` is given each entry of the run's history as it is made. `device` is auto, cpu, cuda or mps. A `dataset`
+    from `Dataset.from_arrays` takes the place of the one that the recipe names.
+
+    >>> x = np.random.default_rng(0).normal(size=(300, 4))
+    >>> data = lacim.Dataset.from_arrays(x, x[:, 0] > 0, environment=np.arange(300) % 3, test_environment=2)
+    >>> model = lacim.train(lacim.Recipe(method="lacim-d", options={"steps": 100}), dataset=data)
+    >>> model.result["test"]["accuracy"] > 0.9
+    True
+    """
+    if dataset is not None:
+        if not isinstance(dataset, Dataset):
+            raise InputError(f"dataset is a {type(dataset).__name__}: make one with Dataset.from_arrays")
+        described = SOURCES[_ARRAYS].options_for(dataset)
+        recipe = replace(recipe, dataset=_ARRAYS, options={**recipe.options, **described}, data=None)
+    plan, chosen = Plan.of(recipe), choose_device(device)
+    plan.fetch()
+    dataset = dataset or plan.dataset()  # Bad data is refused before anything is written.
+    if out is None:
+        trainer = Trainer(plan, dataset, chosen)
+        while not trainer.done:
+            if trainer.advance() and on_report:
+                on_report(trainer.history[-1])
+        return _measured(trainer)
+    run = Run(Path(out))
+    if not (run.folder / RUN_FILE).exists():
+        Run.create(plan.recipe, run.folder)
+    elif Plan.of(run.recipe).recipe != plan.recipe:
+        raise InputError(
+            f"{run.folder} holds a run with another recipe or other data: choose another folder, or delete it"
+        )
+    if run.state is State.FINISHED:
+        return Model.open(run.folder)
+    try:
+        with run.lock().acquire(timeout=1):
+            run.clear_outcome()
+            return execute(run, chosen, on_report, dataset)
+    except Timeout as error:
+        raise InputError(f"{run.folder} is being trained by another process") from error
+
+
+def execute(run: Run, device: torch.device, on_report: OnReport | None = None, dataset: Dataset | None = None) -> Model:
+    """Carry a run from its last checkpoint to a saved model. The caller holds its lock."""
+
+    def stop_if_cancelled() -> None:
+        if run.cancel_requested:
+            raise Cancelled(f"{run.name} was cancelled")
+
+    def preparing(what: str, done: int, total: int) -> None:
+        stop_if_cancelled()
+        tell(what, done, total)
+        if not saved.exists():
+            write_json(run.folder / PROGRESS_FILE, {"history": [], "preparing": [what, done, total]})
+
+    tell = progress.listener()
+    plan, saved = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE
+    try:
+        run.tidy()
+        with progress.listening(preparing):
+            if dataset is None and limits.current().downloads:
+                plan.fetch()
+            trainer = Trainer(plan, dataset or plan.dataset(), device)
+        if saved.exists():
+            checkpoint.restore(trainer, saved)
+        while not trainer.done:
+            stop_if_cancelled()
+            if trainer.advance():
+                checkpoint.save(trainer, saved)
+                _write_progress(run, trainer)
+                if on_report:
+                    on_report(trainer.history[-1])
+        model = _measured(trainer, stop_if_cancelled)
+        stop_if_cancelled()
+        write_bytes(run.folder / CARD_FILE, model_card(model).encode())
+        model.save(run.folder)
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            raise
+        raise TrainingError("training ran out of memory: lower batch_size, or close other programs") from error
+    except OSError as error:
+        raise TrainingError(f"{run.folder} cannot be written ({error.strerror}): fix that, then resume") from error
+    saved.unlink(missing_ok=True)
+    return model
+
+
+def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Model:
+    model = trainer.model()
+    result = evaluate(model, trainer.dataset, check, trainer.test_pictures)
+    result |= illustrated(model, trainer.dataset, trainer.pixels)
+    if model.source.own_data and model.plan.method_options.network == backbones.FALLBACK == backbones.at_hand():
+        result["notes"] = [*result.get("notes", ()), backbones.FALLBACK_NOTE]
+    if model.source.can("familiarity"):
+        splits = trainer.dataset.train, trainer.dataset.validation
+        train, validation = (model.over(split.spread(ANALYSIS_ROWS), model.describe) for split in splits)
+        model = replace(model, familiar=Familiarity.fit(train, validation, standardise=not model.spec.features))
+    if result["selection"] == "oracle":  # so that the honest figure always stands beside it
+        result["test_at_last_step"] = measure(trainer.model(last=True), trainer.dataset.test)
+    return replace(model, result=result | {"seconds": round(trainer.seconds, 1), "device": trainer.device.type})
+
+
+def _write_progress(run: Run, trainer: Trainer) -> None:
+    if (model := trainer.current()).has_latents and len(model.spec.network_shape) > 1:
+        # An odd stride, so that the picks do not all fall on one of two alternating contexts.
+        x = trainer.dataset.validation[:: len(trainer.dataset.validation) // 12 | 1][:10].loaded().x
+        rows = [torch.cat([flat(image) for image in images], -1) for images in (x, model.decode(*model.encode(x)))]
+        write_bytes(run.folder / PREVIEW_FILE, png_bytes(to_image(torch.cat(rows, -2))))
+    write_json(run.folder / PROGRESS_FILE, {"history": trainer.history})

@@ -1,9 +1,0 @@
-"""Copy a tensor to a device without waiting for the work that is queued there."""
-
-import torch
-from torch import Tensor
-
-
-def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """Only a copy to CUDA is safe to leave in flight: one to the CPU could be read before it has arrived."""
-    return tensor.to(device, non_blocking=device.type == "cuda")

@@ -1,0 +1,142 @@
+"""Audits of classifiers that were trained elsewhere."""
+
+import csv
+import random
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as some
+from torch import nn
+
+import lacim_core as lacim
+from lacim_core.domains.photos.auditing.predictions import read_predictions
+from lacim_core.domains.photos.auditing.slices import find_slices
+from lacim_core.readers.listing import Item
+
+
+def write_table(path, rows, delimiter=","):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+    return path
+
+
+def test_on_pacs_it_finds_the_style_that_fails_and_nothing_in_random_errors(shared, backbone, tmp_path, lacim_command):
+    """Two of the six classes, to save time. The style is hidden from the audit."""
+    folder, rng = shared / "data/pacs", random.Random(0)
+    rows = [row for row in csv.DictReader((folder / "domains.csv").open()) if row["label"] in ("dog", "horse")]
+    hidden = write_table(
+        tmp_path / "hidden.csv", [("path", "label"), *((folder / r["path"], r["label"]) for r in rows)]
+    )
+
+    def slices(chance):
+        other = {"dog": "horse", "horse": "dog"}
+        answers = [(r["path"], other[r["label"]] if rng.random() < chance(r) else r["label"]) for r in rows]
+        table = write_table(tmp_path / "answers.csv", [("path", "prediction"), *answers])
+        return lacim_command("audit", "--data", hidden, "--predictions", table, "--json")[0]["slices"]
+
+    worst = slices(lambda row: 0.8 if (row["label"], row["environment"]) == ("horse", "cartoon") else 0.05)[0]
+    assert sum("cartoon/horse" in name for name in worst["files"]) >= 0.7 * len(worst["files"]) >= 14
+    assert slices(lambda row: 0.15) == []
+
+
+def test_random_errors_seldom_make_a_slice():
+    generator = torch.Generator().manual_seed(0)
+    features, y = torch.randn(240, 60, generator=generator), torch.arange(240) % 3
+    assert sum(bool(find_slices(features, y, torch.rand(240, generator=generator) < 0.2)) for _ in range(40)) <= 1
+
+
+def test_groups_cover_every_column_worst_first_and_text_stays_text(pictures, backbone, tmp_path, lacim_command):
+    files = sorted(pictures.glob("*/*/*.png"))
+    camera = {path: "<b>old</b>" if index % 4 == 0 else "new" for index, path in enumerate(files)}
+    rows = [(path, path.parent.name, camera[path], index) for index, path in enumerate(files)]
+    data = write_table(tmp_path / "data.csv", [("path", "label", "Camera", "age"), *rows])
+    answers = [(f"C:\\x\\{p.relative_to(pictures)}"[5:], "CAT" if camera[p] != "new" else p.parent.name) for p in files]
+    table = write_table(tmp_path / "answers.csv", [("My results",), (), ("File", "Predicted"), *answers], ";")
+    found = lacim_command("audit", "--data", data, "--predictions", table, "--out", tmp_path / "a.html", "--json")[0]
+    assert found["accuracy"] == 42 / 48 and {group["by"] for group in found["groups"]} == {"Camera", "age"}
+    worst = {key: found["groups"][0][key] for key in ("by", "value", "label", "accuracy", "count")}
+    assert worst == {"by": "Camera", "value": "<b>old</b>", "label": "dog", "accuracy": 0, "count": 6}
+    page = (tmp_path / "a.html").read_text("utf-8")
+    assert "&lt;b&gt;old" in page and "<b>old" not in page and "http" not in page
+
+
+class ByGreen(nn.Module):
+    """It says dog where the foot of the picture is green."""
+
+    def forward(self, x):
+        green = (x[:, 1, -4:] - x[:, 2, -4:]).mean((1, 2))
+        return torch.stack([0.1 - green, green - 0.1], 1)
+
+
+def test_a_module_and_its_onnx_file_agree_and_both_lean_on_colour(pictures, backbone, tmp_path):
+    torch.onnx.export(ByGreen().eval(), (torch.zeros(1, 3, 32, 32),), path := tmp_path / "green.onnx", verbose=False)
+    with pytest.raises(lacim.InputError, match="normalised"):
+        lacim.audit(path, pictures, ["cat", "dog"])
+    module = lacim.audit(ByGreen(), pictures, ["cat", "dog"], size=32).to_json()
+    report = lacim.audit(path, pictures, ["cat", "dog"], mean=[0], std=[1])
+    assert module["groups"] == report.to_json()["groups"] and module["groups"][0]["value"] == "zoo"
+    assert (module["saliency"], report.to_json()["saliency"]) == ("smoothgrad", "occlusion")
+    survives = {row["change"]: row["survives"] for row in module["changes"]}
+    assert survives["grey"] == 0.5 and survives["blur"] == 1
+    assert report._repr_html_().count("<figure>") == 8 + 8
+
+
+def test_our_model_is_audited_off_its_training_set_and_its_export_can_be_too(
+    pictures, backbone, tmp_path, lacim_command
+):
+    options = {"network": "compact", "image_size": 32, "steps": 30}
+    model = lacim.train(lacim.Recipe("images", "erm", options=options, data=pictures), tmp_path / "run")
+    report = lacim.audit(model, pictures)
+    assert report.to_json()["count"] == 48 - len(model.plan.dataset().train)
+    both = report.beside(model)
+    assert (
+        both["audited"] == both["trained"] and both["trained"]["accuracy"] == model.result["test"]["balanced_accuracy"]
+    )
+    lacim_command("export", tmp_path / "run", "--out", tmp_path / "mine.onnx")
+    exported = lacim.audit(tmp_path / "mine.onnx", pictures)
+    assert report.wrong.items() <= exported.wrong.items()
+
+
+@pytest.mark.parametrize(
+    ("classifier", "message"),
+    [
+        ("model.pt", "could run code"),
+        ("junk.onnx", "is not ONNX"),
+        (lambda x: x.mean((2, 3)), "each of 2 classes"),
+        (lambda x: 1 / 0, "failed on a batch"),
+        (7, "not a classifier"),
+    ],
+)
+def test_what_cannot_be_audited_is_refused(classifier, message, pictures, tmp_path):
+    if isinstance(classifier, str):
+        (classifier := tmp_path / classifier).write_bytes(b"\x80\x04junk")
+    with pytest.raises(lacim.InputError, match=message):
+        lacim.audit(classifier, pictures, ["cat", "dog"])
+
+
+def items_in(folder):
+    names = [f"{site}/{label}/{number}.jpg" for site in "ab" for label in ("cat", "dog") for number in (1, 2)]
+    return [Item(folder / name, name, name.split("/")[1]) for name in names]
+
+
+@given(some.permutations(range(8)), some.sampled_from(["", "./", "/their/disk/", "D:\\photos\\"]), some.booleans())
+def test_answers_find_their_pictures_however_the_paths_begin(tmp_path_factory, order, start, numbered):
+    items = items_in(folder := tmp_path_factory.getbasetemp())
+    rows = [(start + items[i].name.upper(), i % 2 if numbered else ("Cat", "dog")[i % 2]) for i in order]
+    table = write_table(folder / "answers.tsv", [("path", "prediction"), *rows], "\t")
+    assert read_predictions(table, items, ["cat", "dog"]) == ({i: ("cat", "dog")[i % 2] for i in range(8)}, [])
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("1.jpg", "cat")], "any of 4 pictures"),
+        ([("a/cat/1.jpg", "cat"), ("a/cat/1.jpg", "dog")], "line 3"),
+        ([("a/cat/1.jpg", "0")], "give the classes"),
+        ([("z.jpg", "cat")], "names none"),
+    ],
+)
+def test_answers_that_could_be_misread_are_refused(tmp_path, rows, message):
+    with pytest.raises(lacim.InputError, match=message):
+        read_predictions(write_table(tmp_path / "a.csv", [("path", "prediction"), *rows]), items_in(tmp_path), None)
