@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.config.recipe import Recipe
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.methods.confounding.confounder import find_confounder
 from lacim_core.models.plan import Plan
 

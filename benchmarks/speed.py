@@ -11,7 +11,7 @@ from torch import Tensor
 
 import lacim_core as lacim
 from lacim_core.analysis.metrics import measure_of
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.domains.digits.digits import Digits
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan

@@ -8,7 +8,8 @@ from lacim_core import moved
 if TYPE_CHECKING:
     from lacim_core.config.options import option
     from lacim_core.config.recipe import Recipe
-    from lacim_core.data.base import Dataset, Source
+    from lacim_core.data.samples import Dataset
+    from lacim_core.data.source import Source
     from lacim_core.domains.photos.auditing.auditor import audit
     from lacim_core.errors import InputError
     from lacim_core.methods.base import LatentMethod, Method, Options
@@ -40,14 +41,14 @@ __all__ = [
 
 # Resolved on first use, so that `lacim --help` and an idle worker never pay for importing torch.
 _MODULES = {
-    "Dataset": "data.base",
+    "Dataset": "data.samples",
     "InputError": "errors",
     "LatentMethod": "methods.base",
     "Method": "methods.base",
     "Model": "models.model",
     "Options": "methods.base",
     "Recipe": "config.recipe",
-    "Source": "data.base",
+    "Source": "data.source",
     "audit": "domains.photos.auditing.auditor",
     "load": "models.catalog",
     "option": "config.options",

@@ -12,7 +12,7 @@ from typing import Any
 MODULES = {
     "system": "paths storage cache progress transfer exports=spreadsheets runs.devices runs.machine",
     "config": "options recipe",
-    "data": "statistics datasets.base datasets.augment datasets.priors datasets.splits datasets.store",
+    "data": "statistics datasets.base=source datasets.augment datasets.priors datasets.splits datasets.store",
     "methods.lacim": "methods.lacim_anchored methods.lacim_d methods.lacim_ds methods.lacim_pooled methods.lacim_rex",
     "methods.baselines": (
         "methods.cnbb methods.dann methods.diva methods.erm methods.erm_adjusted methods.erm_ds methods.groupdro "
@@ -47,6 +47,7 @@ NAMES = {
     "lacim_core.system.transfer": {"sent": "lacim_core.system.transfer:to_device"},
     "lacim_core.networks.decoders": {"Painter": "lacim_core.networks.decoders:DecoderNetwork"},
     "lacim_core.domains.photos.staged": {"Cast": "lacim_core.domains.photos.staged:Subjects"},
+    "lacim_core.data.source": {"DataSpec": "lacim_core.data.samples:DataSpec"},
     "lacim_core.data.splits": {"standing_in": "lacim_core.data.splits:impute_median"},
 }
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from lacim_core.analysis.metrics import balanced, headline, worst_group
 from lacim_core.analysis.report import in_words
-from lacim_core.data.base import OwnData
+from lacim_core.data.source import OwnData
 from ui.panels import classes, crossval, finding, sweeps
 from ui.shell import data, state
 from ui.widgets import charts, controls, text

@@ -5,8 +5,9 @@ import torch
 
 from lacim_core.analysis import interventions
 from lacim_core.analysis.environments import diagnose
-from lacim_core.data.base import ContextSource, Dataset
 from lacim_core.data.priors import Priors, usual_context
+from lacim_core.data.samples import Dataset
+from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from ui.panels import swaps
 from ui.shell import data, draft, pages, state

@@ -4,7 +4,7 @@ import streamlit as st
 import torch
 
 from lacim_core.analysis import interventions
-from lacim_core.data.base import Swappable
+from lacim_core.data.source import Swappable
 from ui.components import viewer
 from ui.panels import answers, swaps
 from ui.shell import data, pages

@@ -3,7 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
 from ui.shell import data, pages, state
 from ui.widgets import charts, controls, pictures, scatter, text

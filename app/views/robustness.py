@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis import robustness
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
 from ui.panels import answers
 from ui.shell import data

@@ -4,7 +4,7 @@ import pandas as pd
 import streamlit as st
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.domains.simulation import recovery
 from lacim_core.models.plan import Plan
 from ui.panels import sweeps

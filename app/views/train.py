@@ -6,7 +6,7 @@ import streamlit as st
 
 from lacim_core.config.options import declared
 from lacim_core.config.recipe import MAX_SEED, Recipe
-from lacim_core.data.base import OwnData, Source
+from lacim_core.data.source import OwnData, Source
 from lacim_core.errors import InputError
 from lacim_core.methods.base import Options
 from lacim_core.models.plan import PRESET, Plan

@@ -4,7 +4,7 @@ import streamlit as st
 
 from lacim_core.analysis import interventions
 from lacim_core.analysis.pictures import to_image
-from lacim_core.data.base import Prepared
+from lacim_core.data.source import Prepared
 from lacim_core.errors import MissingData
 from lacim_core.models import familiarity
 from lacim_core.readers.images import Picture, decode_picture

@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from lacim_core.data.base import Prepared
+from lacim_core.data.source import Prepared
 from lacim_core.domains.brains import planes
 from lacim_core.domains.brains.brains import PreparedScan
 from lacim_core.errors import InputError

@@ -8,7 +8,7 @@ import torch
 
 from lacim_core.analysis import interventions, latents, saliency
 from lacim_core.analysis.metrics import headline, measure_of, summarise
-from lacim_core.data.base import Dataset, Samples
+from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result

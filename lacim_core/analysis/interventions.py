@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.metrics import score
-from lacim_core.data.base import ContextSource, Samples
+from lacim_core.data.samples import Samples
+from lacim_core.data.source import ContextSource
 from lacim_core.methods.base import AttributeMethod
 from lacim_core.models.model import Model
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
 
 _FOLDS = 4

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.statistics import mean_interval, wilson
 
 _MOST_IN_CONFUSION = 20  # classes

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.analysis.metrics import measure_of
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.model import Model
 

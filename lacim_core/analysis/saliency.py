@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.model import Model
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.metrics import score
-from lacim_core.data.base import Dataset, Samples
+from lacim_core.data.samples import Dataset, Samples
 from lacim_core.methods.confounding.scouts import Rule
 from lacim_core.methods.groups import label_codes
 from lacim_core.models.model import Model

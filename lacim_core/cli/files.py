@@ -15,7 +15,7 @@ from lacim_core.system.storage import write_bytes
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from lacim_core.data.base import Prepared
+    from lacim_core.data.source import Prepared
     from lacim_core.models.model import Model
 
 _PICTURE_SIDE = 280

@@ -7,7 +7,7 @@ from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.base import OwnData
+from lacim_core.data.source import OwnData
 from lacim_core.models.plan import Plan
 from lacim_core.system import wording
 

@@ -3,7 +3,7 @@
 import pkgutil
 from importlib import import_module
 
-from lacim_core.data.base import Source
+from lacim_core.data.source import Source
 from lacim_core.system.registry import Registry
 
 _DOMAINS = "lacim_core.domains"

@@ -10,7 +10,8 @@ from PIL import Image
 from torch import Tensor
 
 from lacim_core.data import splits
-from lacim_core.data.base import Dataset, DataSpec, Prepared, Samples
+from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.source import Prepared
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.images import Picture, as_picture
 from lacim_core.readers.vectors import as_vector

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.config.options import option
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.data.store import Store
 from lacim_core.errors import InputError
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.networks.family import Family
 
 

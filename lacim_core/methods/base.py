@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from lacim_core import networks
 from lacim_core.config.options import option
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.confounding.anchor import Anchor
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lacim_core.config import options
-from lacim_core.data.base import Source
+from lacim_core.data.source import Source
 from lacim_core.errors import InputError
 from lacim_core.methods import tuned
 from lacim_core.methods.base import LatentMethod, Method
@@ -47,6 +47,7 @@ def method_values(
         {name: value for name, value in of_data.items() if name != "anchor" or declared_anchor != "none"},
         tuned.ON_FEATURES if on_features else {},
         tuned.ANCHORED_ON_FEATURES if on_features and anchored else {},
+        tuned.ANCHORED_ON_VOLUMES if anchored and source.kind == "volumes" else {},
         tuned.ON_ANY_DATA.get(method.name, {}),
         paper_preset(source, method.name, generative) if preset == "paper" else {},
         {"feature_noise": 0, **tuned.TUNED_ON_FEATURES.get(method.name, {})}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from lacim_core.data import SOURCES
-from lacim_core.data.base import Source
+from lacim_core.data.source import Source
 
 # Learning rate and weight decay on Colored MNIST: Table 13, and section 7.11 for LaCIM-REx.
 _DIGIT_RATES = {

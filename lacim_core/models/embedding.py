@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.networks.backbones import Backbone
 from lacim_core.system import progress
 from lacim_core.system.cache import Cache, cache_folder

@@ -10,7 +10,7 @@ from dataclasses import replace
 import torch
 from torch import nn
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.system.spreadsheets import Row

@@ -16,7 +16,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from lacim_core.config.recipe import Recipe
-from lacim_core.data.base import ContextSource, DataSpec, Prepared, Samples, Source, Swappable
+from lacim_core.data.samples import DataSpec, Samples
+from lacim_core.data.source import ContextSource, Prepared, Source, Swappable
 from lacim_core.errors import InputError, unknown
 from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method

@@ -9,7 +9,8 @@ from typing import Any
 from lacim_core.config import options
 from lacim_core.config.recipe import FORMAT, Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.base import Dataset, Source
+from lacim_core.data.samples import Dataset
+from lacim_core.data.source import Source
 from lacim_core.errors import InputError, unknown
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import AttributeMethod, Method, Options

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 from lacim_core.data import SOURCES
-from lacim_core.data.base import Source
+from lacim_core.data.source import Source
 from lacim_core.methods import METHODS
 
 T = TypeVar("T", bound=type)

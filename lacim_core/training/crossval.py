@@ -8,7 +8,7 @@ from typing import Any
 
 from lacim_core.config.options import as_json
 from lacim_core.config.recipe import Recipe
-from lacim_core.data.base import OwnData
+from lacim_core.data.source import OwnData
 from lacim_core.data.statistics import mean_interval
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.plan import Plan

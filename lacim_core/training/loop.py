@@ -15,7 +15,7 @@ from torch import Tensor
 
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.metrics import headline, worst_headline
-from lacim_core.data.base import Dataset, Samples
+from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
 from lacim_core.methods.base import Step

@@ -15,7 +15,7 @@ from lacim_core.analysis.report import model_card
 from lacim_core.analysis.shortcut import illustrated
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.base import Dataset
+from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError, TrainingError
 from lacim_core.models.familiarity import Familiarity
 from lacim_core.models.model import Model

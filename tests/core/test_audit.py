@@ -79,7 +79,7 @@ def test_a_module_and_its_onnx_file_agree_and_both_lean_on_colour(pictures, back
     assert (module["saliency"], report.to_json()["saliency"]) == ("smoothgrad", "occlusion")
     survives = {row["change"]: row["survives"] for row in module["changes"]}
     assert survives["grey"] == 0.5 and survives["blur"] == 1
-    assert report._repr_html_().count("<figure>") == 8 + 8
+    assert report._repr_html_().count("<figure>") == 2 * 8 + 8 + 8  # both classes in the zoo; the changes; the maps
 
 
 def test_our_model_is_audited_off_its_training_set_and_its_export_can_be_too(

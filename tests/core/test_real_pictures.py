@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 import lacim_core as lacim
 import made_up
 from lacim_core.analysis import metrics
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones, hub
 from lacim_core.training import crossval

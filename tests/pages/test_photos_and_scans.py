@@ -145,5 +145,5 @@ def test_an_audit_leads_in_one_click_to_a_comparison_with_lacim(pictures, backbo
     assert "50.0%" in said(ok(named(at.button, "Audit it").click().run()).main.html)
     ok(named(at.button, "Train LaCIM").click().run())
     worker.work()
-    assert [metric.value for metric in ok(at.run()).metric][0] == "50.0%" and len(at.metric) == 2
+    assert ok(at.run()).metric[0].value == "50.0%" and len(at.metric) == 2
     assert Run.saved()[0].recipe.options["anchor"] == "learned"

@@ -9,7 +9,7 @@ from torch import Tensor
 from lacim_core.analysis import interventions, saliency
 from lacim_core.analysis.pictures import overlay
 from lacim_core.analysis.predictions import UNSURE
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.models.model import Model
 from ui.shell.data import BY_CONTENT, Side
 from ui.widgets import controls, pictures

@@ -10,7 +10,8 @@ import streamlit as st
 from torch import Tensor
 
 from lacim_core.analysis import saliency
-from lacim_core.data.base import Prepared, Samples
+from lacim_core.data.samples import Samples
+from lacim_core.data.source import Prepared
 from lacim_core.domains.brains import anatomy, brain_report, regions, template
 from lacim_core.domains.brains.brain_report import Finding
 from lacim_core.domains.brains.brains import Brains

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from lacim_core.analysis.report import in_words
-from lacim_core.data.base import ContextSource
+from lacim_core.data.source import ContextSource
 from lacim_core.models.plan import Plan
 from lacim_core.serving import lessons, worker
 from lacim_core.training.run import Run, State

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from lacim_core.analysis.report import in_words, shortcut_heading, shortcut_in_words, shortcut_status
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result

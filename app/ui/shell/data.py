@@ -16,7 +16,8 @@ from torch import Tensor
 
 from lacim_core.config.options import as_json
 from lacim_core.config.recipe import Recipe
-from lacim_core.data.base import ContextSource, Dataset, Samples
+from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from lacim_core.models import catalog
 from lacim_core.models.model import Model

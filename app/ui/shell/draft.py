@@ -10,7 +10,7 @@ import streamlit as st
 from lacim_core.config.options import Option, declared
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.base import Dataset
+from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.serving import classroom

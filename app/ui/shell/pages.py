@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
 if TYPE_CHECKING:
-    from lacim_core.data.base import Source
+    from lacim_core.data.source import Source
 
 _PAPER = "From the paper"
 _OPENING = "digits"
@@ -25,7 +25,7 @@ def _visible(source: "type[Source]") -> bool:
 
 
 def _has_priors(source: "type[Source]") -> bool:
-    from lacim_core.data.base import ContextSource
+    from lacim_core.data.source import ContextSource
 
     return issubclass(source, ContextSource)
 

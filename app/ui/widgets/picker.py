@@ -5,7 +5,7 @@ import random
 import streamlit as st
 
 from lacim_core.data import SOURCES
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from ui.shell import data, state
 from ui.widgets import pictures, text
 

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from lacim_core.analysis.pictures import to_image
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 
 _MOST_SHARP = 64  # pixels a side. Larger images are photos, and are sent as JPEG.
 _MOST_TINY = 32  # Larger ones are smoothed, and a page shows fewer of them.

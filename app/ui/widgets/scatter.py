@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis import latents
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
 from ui.shell import data, locations
 from ui.shell.data import Side

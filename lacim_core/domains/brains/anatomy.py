@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lacim_core.analysis import saliency
 from lacim_core.analysis.metrics import summarise
-from lacim_core.data.base import Dataset, Samples
+from lacim_core.data.samples import Dataset, Samples
 from lacim_core.domains.brains import template
 from lacim_core.domains.brains.brains import Brains
 from lacim_core.models.model import Model, frozen

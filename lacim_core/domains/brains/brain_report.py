@@ -13,7 +13,7 @@ from torch import Tensor
 from lacim_core.analysis import saliency
 from lacim_core.analysis.pictures import png_bytes
 from lacim_core.analysis.report import result_rows
-from lacim_core.data.base import Prepared
+from lacim_core.data.source import Prepared
 from lacim_core.domains.brains import anatomy, planes, regions, template
 from lacim_core.domains.brains.brains import NOT_FOR_DIAGNOSIS, PreparedScan
 from lacim_core.models.model import Model

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from lacim_core.config.options import option
-from lacim_core.data.base import Dataset, Prepared, Samples, Swappable
 from lacim_core.data.priors import PriorOptions
+from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.source import Prepared, Swappable
 from lacim_core.domains.brains import registration, scanners, template
 from lacim_core.errors import InputError
 from lacim_core.system.transfer import to_device

@@ -5,7 +5,7 @@ from pathlib import Path
 from torch import Tensor
 
 from lacim_core.analysis.pictures import png_bytes
-from lacim_core.data.base import Prepared
+from lacim_core.data.source import Prepared
 from lacim_core.domains.brains import brain_report, planes, regions
 from lacim_core.models.model import Model
 

@@ -13,8 +13,9 @@ from torch import Tensor
 
 from lacim_core.config.options import TEXT, option
 from lacim_core.data import splits
-from lacim_core.data.base import Dataset, DataSpec, OwnData, Prepared, Preset, Samples
 from lacim_core.data.priors import MAX_ENVIRONMENTS, Priors, Sampler
+from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.source import OwnData, Prepared, Preset
 from lacim_core.data.store import Store
 from lacim_core.domains.brains import binning, columns, identifiers, scanners, template
 from lacim_core.domains.brains.brains import BrainOptions, Brains, PreparedScan, scanned

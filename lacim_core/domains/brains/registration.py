@@ -35,9 +35,9 @@ class Registered:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        poor = (f"it fits the template poorly (quality {self.quality:.2f})",) * (self.quality < MIN_QUALITY)
+        poor = (f"it fits the template poorly (quality {self.quality:.2f})",)
         cut = (f"the head is truncated: {1 - self.coverage:.0%} of the brain is missing",)
-        return poor + cut * (self.coverage < MIN_COVERAGE)
+        return (poor if self.quality < MIN_QUALITY else ()) + (cut if self.coverage < MIN_COVERAGE else ())
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -12,8 +12,9 @@ from torch import Tensor
 from lacim_core.config.options import TEXT, declared, option
 from lacim_core.data import splits
 from lacim_core.data.augment import random_affine
-from lacim_core.data.base import Dataset, DataSpec, OwnData, Preset, Samples
 from lacim_core.data.priors import PriorOptions, Priors, flip_labels, usual_context
+from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.source import OwnData, Preset
 from lacim_core.data.store import Store
 from lacim_core.domains.photos import resampling
 from lacim_core.domains.photos.compose import Backdrops

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lacim_core.data.base import Dataset
+from lacim_core.data.samples import Dataset
 from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library
 from lacim_core.errors import InputError

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from lacim_core.data.base import Preset
+from lacim_core.data.source import Preset
 from lacim_core.domains.photos import oxford
 from lacim_core.domains.photos.staged import Staged, StagedOptions, Subjects, table_7
 from lacim_core.errors import MissingData

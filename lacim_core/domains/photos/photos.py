@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.augment import move_photo
-from lacim_core.data.base import Prepared, Swappable
+from lacim_core.data.source import Prepared, Swappable
 from lacim_core.domains.photos import masks
 from lacim_core.domains.photos.compose import Backdrops, as_tensor
 from lacim_core.readers.images import as_picture

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from lacim_core.data.base import Preset
+from lacim_core.data.source import Preset
 from lacim_core.domains.photos.animals import draw_animal
 from lacim_core.domains.photos.staged import Staged, StagedOptions, Subjects, table_7
 

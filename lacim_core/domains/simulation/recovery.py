@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
 
 

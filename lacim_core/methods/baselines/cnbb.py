@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from lacim_core.config.options import option
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import Options, Step
 from lacim_core.methods.baselines.erm import Erm
 

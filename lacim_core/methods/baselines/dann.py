@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.config.options import option
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import Options, Step
 from lacim_core.methods.baselines.erm import Erm
 from lacim_core.networks.heads import reverse_gradient

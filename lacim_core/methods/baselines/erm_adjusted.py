@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import Options, Step
 from lacim_core.methods.baselines.erm import Erm
 from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.attributes import Attributes
 from lacim_core.methods.base import Method, Options, Step
 

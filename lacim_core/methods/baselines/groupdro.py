@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.config.options import option
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.errors import InputError
 from lacim_core.methods.base import Options, Step, one_hot
 from lacim_core.methods.baselines.erm import Erm

@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.methods.baselines.penalised import Penalised, PenaltyOptions
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from lacim_core.config.options import option
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import Method, Options, Step
 from lacim_core.methods.confounding.anchor import Anchor, anchor_option, balance_option, margin_option
 from lacim_core.networks.flat import FlatEncoder

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from lacim_core.config.options import option
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.methods.base import Options, Step
 from lacim_core.methods.baselines.erm import Erm
 

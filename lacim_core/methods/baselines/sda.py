@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.store import Store, batch_rows
 from lacim_core.methods.base import Options, Step, one_hot
 from lacim_core.methods.baselines.erm import Erm

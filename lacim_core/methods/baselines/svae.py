@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from lacim_core.data.base import DataSpec
+from lacim_core.data.samples import DataSpec
 from lacim_core.methods.base import LatentOptions
 from lacim_core.methods.lacim.lacim_ds import LacimDs
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from lacim_core.config.options import option
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.errors import InputError
 from lacim_core.methods.confounding.confounder import Confounder, find_confounder
 from lacim_core.methods.confounding.views import checked, find_shortcut

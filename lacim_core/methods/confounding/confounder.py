@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import SIGNIFICANCE
 from lacim_core.methods.confounding import scouts
 from lacim_core.methods.confounding.evidence import Evidence

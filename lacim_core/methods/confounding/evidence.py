@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import agreement_log_p
 from lacim_core.methods.confounding.ridge import Ridge
 from lacim_core.methods.confounding.scouts import Rule

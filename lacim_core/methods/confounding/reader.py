@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.methods.confounding.ridge import Ridge
 from lacim_core.methods.confounding.scouts import trained_scouts
 from lacim_core.methods.groups import label_codes

@@ -9,7 +9,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.methods.confounding.ridge import Fit, Ridge, spread_of
 from lacim_core.methods.groups import means_within
 from lacim_core.networks.scout import Scout, shrunk

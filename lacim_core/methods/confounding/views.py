@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import SIGNIFICANCE, difference_log_p
 from lacim_core.methods.confounding import scouts
 from lacim_core.methods.confounding.confounder import Confounder, judged, obstacle

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lacim_core.config.options import option
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.methods.base import LatentMethod, LatentOptions, Step
 from lacim_core.methods.confounding.anchor import Anchor, anchor_option, balance_option, margin_option
 from lacim_core.methods.confounding.reader import Reader

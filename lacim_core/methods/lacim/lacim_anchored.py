@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 from torch.nn import functional
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import LatentOptions, Step, kl_to_unit
 from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions
 from lacim_core.methods.confounding.views import is_tint

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.distributions import Normal
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import LatentOptions, Options, Step, kl_to_unit
 from lacim_core.methods.lacim.anchoring import Anchoring, AnchoringOptions
 from lacim_core.networks.heads import gaussian

@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.attributes import Attributes
 from lacim_core.methods.base import AttributeMethod, LatentOptions, Options, Step
 from lacim_core.methods.lacim.anchoring import Anchoring, AnchoringOptions

@@ -5,7 +5,7 @@ from typing import ClassVar
 from torch import Tensor
 from torch.distributions import Normal
 
-from lacim_core.data.base import DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import LatentMethod, LatentOptions, Options, Step, kl_to_unit
 from lacim_core.networks.heads import gaussian
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.methods.base import Step
 from lacim_core.methods.baselines.penalised import PenaltyOptions
 from lacim_core.methods.groups import risk_variance

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import splits
-from lacim_core.data.base import Samples
+from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import mean_interval, wilson
 from lacim_core.data.store import Store
 from lacim_core.domains.photos.auditing import probes

@@ -30,6 +30,8 @@ def read_predictions(
         raise InputError(
             f"{path} needs the columns path and prediction; its headings are {', '.join(table.headings[:12])[:200]}"
         )
+    if not any(table.column(headings[1])):
+        raise InputError(f"{path} holds no predictions")
     labels = {folded(item.label): item.label for item in items}
     numbered = {str(index): str(name) for index, name in enumerate(classes or ())}
     endings = defaultdict(list)

@@ -57,7 +57,7 @@ def answers_to(classifier: Classifier, x: Tensor) -> Tensor:
 
 
 def survival(classifier: Classifier, x: Tensor, before: Tensor) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
-    """For each change, the share of the (N,) answers that stay; and a picture that lost its answer, before and after."""
+    """For each change, the share of the (N,) answers that stay; and a picture that lost its own, before and after."""
     rows, examples = [], {}
     for name, change in progress.counted("Changing pictures", CHANGES.items(), len(CHANGES)):
         changed = change(x)
