@@ -41,6 +41,8 @@ def dataset_of(
     free = ~np.isin(who, who[test])
     validation = splits.held_out(free, who, cell, _VALIDATION_SHARE)
     train, notes = free & ~validation, [note]
+    if len(classes) > _MOST_WHOLE_LABELS and _array(y, "y").dtype.kind in "iu":
+        notes.append(f"y was taken as {len(classes):,} classes. To predict it as a measurement, give it as floats.")
     if lost := int((~free & ~test).sum()):
         notes.append(f"Rows left out, since their subject is in the test set: {lost}.")
     trained = sorted(set(where[train].tolist()))
@@ -60,9 +62,10 @@ def dataset_of(
     answers, homes, subjects, table = map(torch.from_numpy, (labels, index, who, values))
     recorded = None if shown is None else torch.from_numpy(shown)
     rows = Samples(inputs, answers, homes, subjects, torch.ones(count), recorded, table)
+    headings = tuple(map(str, getattr(x, "columns", ())))
     parts = [rows[splits.shuffled(mask)] for mask in (train, validation, test)]
     spec = DataSpec(rows.shape, classes, contexts, names, attributes, parts[0].environment_means(), targets)
-    return Dataset(replace(spec, arrays=kind, target_units=units), *parts, notes=tuple(notes))
+    return Dataset(replace(spec, arrays=kind, columns=headings, target_units=units), *parts, notes=tuple(notes))
 
 
 def as_inputs(given: Any, kind: str | None, name: str) -> tuple[Tensor, str]:
@@ -174,6 +177,8 @@ def _test_rows(
     if chosen is None:
         test = splits.held_out(np.ones(len(where), bool), subject, cell, _TEST_SHARE)
         return test, "The test set is a random fifth of the data, so it cannot expose a shortcut."
+    if np.size(chosen) != 1:
+        raise InputError("test_environment: give one, and to hold out several give them one name in environment")
     if (name := _text(np.asarray(chosen).item())) not in names:
         raise unknown("test_environment", name, names)
     if len(names) < 2:

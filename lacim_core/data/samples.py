@@ -118,6 +118,7 @@ class DataSpec:
     layered: bool = False  # each image is a subject in front of a scene
     features: int = 0  # the width of a frozen backbone's output, if the networks see that in place of pixels
     arrays: str = ""  # the kind, if it came from `Dataset.from_arrays`. Such vectors are in the user's own units
+    columns: tuple[str, ...] = ()  # the headings of x, if it was a table
     target_units: tuple[tuple[float, float], ...] = ()  # the mean and spread that each target was standardised by
 
     @property

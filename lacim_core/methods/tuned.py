@@ -36,15 +36,20 @@ ON_FEATURES |= {"learning_rate": 0.002, "weight_decay": 1, "reconstruction_weigh
 # A head that is held back needs the exceptions in every batch.
 ANCHORED_ON_FEATURES: dict[str, float] = {"balance": 1, "reconstruction_weight": 0.02, "z_kl_weight": 1}
 ANCHORED_ON_FEATURES |= {"kl_weight": 0.3, "obedience_weight": 10}
-# As format 1 of recipes had them.
+
+# The linear model has a penalty of its own.
+ON_ANY_DATA: dict[str, dict[str, float]] = {
+    "linear": {"learning_rate": 0.05, "weight_decay": 0, "feature_noise": 0, "balance": 1, "margin": 0}
+}
+
+# Where the release that wrote format 1 of recipes differed.
+FIRST_TUNED: dict[str, dict[str, float]] = {"lacim-d": {"label_weight": 300}, "erm-ds": {"weight_decay": 0.3}}
+FIRST_TUNED |= {name: {"penalty_weight": 1} for name in ("lacim-rex", "irm", "vrex")}
+FIRST_PAPER = {"reconstruction_weight": 1 / (3 * 28 * 28), "search_decay": 0.0002}
+NEW_ON_FEATURES = ("feature_noise", "learning_rate", "weight_decay")
 TUNED_ON_FEATURES: dict[str, dict[str, float]] = {
     "erm": {"learning_rate": 0.005, "weight_decay": 0.01},
     "erm-adjusted": {"learning_rate": 0.0005, "weight_decay": 10},
     "groupdro": {"learning_rate": 0.0005, "weight_decay": 10},
     "lacim-anchored": {"learning_rate": 0.005, "weight_decay": 1},
-}
-
-# The linear model has a penalty of its own.
-ON_ANY_DATA: dict[str, dict[str, float]] = {
-    "linear": {"learning_rate": 0.05, "weight_decay": 0, "feature_noise": 0, "balance": 1, "margin": 0}
 }

@@ -69,4 +69,5 @@ def table_of(model: Model, data: str | None = None) -> list[Row]:
     """`as_table` for the model's own dataset, or for that dataset read from other `data`."""
     plan = Plan.of(replace(model.recipe, data=data)) if data else model.plan
     samples, names, splits, known = plan.source.listed(plan.recipe.seed, plan.data)
-    return as_table(model, samples, names, splits, known)
+    own = plan.data == model.plan.data or not plan.source.own_data  # Other data has no split that this model saw.
+    return as_table(model, samples, names, splits if own else [""] * len(splits), known)

@@ -2,16 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from copy import copy
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
-import numpy as np
 import safetensors.torch
 import torch
-from PIL import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -23,11 +21,11 @@ from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
 from lacim_core.methods.batching import chunk_size, in_chunks
 from lacim_core.models import embedding, familiarity
+from lacim_core.models.inputs import numbered
 from lacim_core.models.plan import Plan
 from lacim_core.models.results import Result
 from lacim_core.networks import backbones
 from lacim_core.networks.folding import folded
-from lacim_core.readers.images import Picture
 from lacim_core.system.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json, write_bytes, write_json
 
 FORMAT = 1
@@ -156,7 +154,7 @@ class Model:
         '5-9'
         """
         return self.predict_prepared(
-            [self.prepare(item, context, name) for name, item in _named(inputs, self.spec)], search
+            [self.prepare(item, context, name) for name, item in numbered(inputs, self.spec)], search
         )
 
     def prepare(self, item: Any, context: str | None = None, name: str = "the input") -> Prepared:
@@ -360,17 +358,3 @@ def _read_weights(path: Path, digest: str) -> bytes:
     if hashlib.sha256(content).hexdigest() != digest:
         raise InputError(f"{path} is damaged or belongs to another model: copy it again, or train the recipe again")
     return content
-
-
-def _is_batch(shape: tuple[int, ...], spec: DataSpec) -> bool:
-    """Arrays with one channel may come without that axis, as they may in training."""
-    return len(shape) > len(spec.shape) or (bool(spec.arrays) and spec.shape[0] == 1 and shape[1:] == spec.shape[1:])
-
-
-def _named(inputs: Any, spec: DataSpec) -> Iterable[tuple[str, Any]]:
-    """Accept one input as well as many. An array or tensor is a batch if it has an axis more than one input."""
-    inputs = np.asarray(inputs) if spec.arrays and hasattr(inputs, "columns") else inputs  # a pandas table
-    single = isinstance(inputs, str | os.PathLike | Image.Image | Picture)
-    if single or (isinstance(inputs, np.ndarray | Tensor) and not _is_batch(tuple(inputs.shape), spec)):
-        inputs = [inputs]
-    return ((f"input {number}", item) for number, item in enumerate(inputs, 1))

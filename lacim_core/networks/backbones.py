@@ -104,10 +104,8 @@ class TransformersBackbone(Backbone):
 
 def recorded_name(name: str) -> str:
     """As a recipe keeps it: a name as it is, and a folder by its absolute path."""
-    if name in ALIASES or re.fullmatch(_TIMM_NAME, name):
-        return name
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises on an unknown user
-    if re.fullmatch(_HUB_NAME, name) and not (path / hub.CONFIG).is_file():
+    if name in ALIASES or (re.fullmatch(f"{_TIMM_NAME}|{_HUB_NAME}", name) and not (path / hub.CONFIG).is_file()):
         return name
     if not path.is_absolute() and not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a long name
         raise InputError(

@@ -1,6 +1,7 @@
 """An encoder with nothing to learn, for a linear model."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +20,8 @@ class FlatEncoder(Encoder):
     def __init__(self, shape: tuple[int, ...]) -> None:
         channels, *sides = shape
         factor = math.ceil((math.prod(shape) / _MOST_VALUES) ** (1 / len(sides))) if sides else 1
-        stages = [(nn.AvgPool2d, nn.AvgPool3d)[len(sides) - 2](factor, ceil_mode=True)] if sides else []
+        kernel: Any = tuple(min(factor, side) for side in sides)
+        stages = [(nn.AvgPool2d, nn.AvgPool3d)[len(sides) - 2](kernel, ceil_mode=True)] if sides else []
         super().__init__([*stages], nn.Flatten(), channels * math.prod(math.ceil(side / factor) for side in sides))
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("scale", torch.ones(self.width))

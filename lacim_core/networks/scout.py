@@ -1,6 +1,7 @@
 """A shallow network that sees what an image holds but hardly where, and so learns a shortcut before the subject."""
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -52,4 +53,5 @@ def shrunk(x: Tensor, factor: int) -> Tensor:
     """Images or volumes, averaged over blocks of `factor` a side."""
     if factor <= 1:
         return x
-    return (functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d)(x, factor, ceil_mode=True)
+    kernel: Any = tuple(min(factor, side) for side in x.shape[2:])
+    return (functional.avg_pool2d if x.dim() == 4 else functional.avg_pool3d)(x, kernel, ceil_mode=True)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,10 @@ def train(
         recipe = replace(recipe, dataset=_ARRAYS, options={**recipe.options, **described}, data=None)
     plan, chosen = Plan.of(recipe), choose_device(device)
     plan.fetch()
+    if out is not None and (Path(out) / RUN_FILE).exists() and (stored := Run(Path(out)).recipe).format < recipe.format:
+        with suppress(InputError):  # The call that began it under an earlier release meant that release's defaults.
+            earlier = Plan.of(replace(recipe, format=stored.format))
+            plan = earlier if earlier.recipe == Plan.of(stored).recipe else plan
     dataset = dataset or plan.dataset()  # Bad data is refused before anything is written.
     if out is None:
         trainer = Trainer(plan, dataset, chosen)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 import onnxruntime
@@ -11,6 +12,7 @@ import torch
 from PIL import Image
 
 import lacim_core as lacim
+from lacim_core.methods.confounding import scouts
 from lacim_core.models import export
 
 RNG = np.random.default_rng(0)
@@ -120,3 +122,26 @@ def test_a_table_holds_each_pictures_answer_s_and_z(lacim_command, pictures, tmp
     latent = torch.cat(model.encode(model.prepare(pictures / row["path"]).x[None]), 1)[0]
     assert (len(rows), row["split"], row["label"]) == (48, "test", "dog")
     assert [float(row[name]) for name in ("s1", "s2", "z1", "z2", "z3")] == pytest.approx(latent.tolist(), abs=1e-4)
+    assert {row[1] for row in export.table_of(model, shutil.copytree(pictures, tmp_path / "new"))[1:]} == {""}
+
+
+def test_a_tables_columns_are_matched_by_name():
+    x = pd.DataFrame(RNG.normal(size=(200, 3)), columns=list("abc"))
+    model = lacim.train(
+        lacim.Recipe(method="erm", options={"steps": 30}), dataset=lacim.Dataset.from_arrays(x, x.a > 0)
+    )
+    expected = model.predict(x[:3])
+    assert model.predict(x[list("cba")][:3]) == expected and model.predict(x.iloc[0][::-1]) == expected[:1]
+    assert model.predict(x.iloc[0].tolist()) == expected[:1]
+    with pytest.raises(lacim.InputError, match="no column b"):
+        model.predict(x[list("ac")])
+
+
+@pytest.mark.parametrize("method", ["erm-adjusted", "linear"])
+def test_thin_volumes_can_be_searched_for_a_shortcut(method, monkeypatch):
+    monkeypatch.setattr(scouts, "_SNAPSHOTS", (1, 2))
+    data = lacim.Dataset.from_arrays(marked(1, 2, 32, 32), Y, SITE)
+    assert (
+        "shortcut"
+        in lacim.train(lacim.Recipe(method=method, options={"anchor": "learned", "steps": 1}), dataset=data).result
+    )

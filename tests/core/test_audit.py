@@ -2,7 +2,9 @@
 
 import csv
 import random
+import shutil
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -74,7 +76,7 @@ def test_a_module_and_its_onnx_file_agree_and_both_lean_on_colour(pictures, back
     with pytest.raises(lacim.InputError, match="normalised"):
         lacim.audit(path, pictures, ["cat", "dog"])
     module = lacim.audit(ByGreen(), pictures, ["cat", "dog"], size=32).to_json()
-    report = lacim.audit(path, pictures, ["cat", "dog"], mean=[0], std=[1])
+    report = lacim.audit(path, pictures, np.array(["cat", "dog"]), mean=0, std=1)
     assert module["groups"] == report.to_json()["groups"] and module["groups"][0]["value"] == "zoo"
     assert (module["saliency"], report.to_json()["saliency"]) == ("smoothgrad", "occlusion")
     survives = {row["change"]: row["survives"] for row in module["changes"]}
@@ -87,7 +89,7 @@ def test_our_model_is_audited_off_its_training_set_and_its_export_can_be_too(
 ):
     options = {"network": "compact", "image_size": 32, "steps": 30}
     model = lacim.train(lacim.Recipe("images", "erm", options=options, data=pictures), tmp_path / "run")
-    report = lacim.audit(model, pictures)
+    report = lacim.audit(model, shutil.copytree(pictures, tmp_path / "copy"))
     assert report.to_json()["count"] == 48 - len(model.plan.dataset().train)
     both = report.beside(model)
     assert (
@@ -125,7 +127,7 @@ def test_answers_find_their_pictures_however_the_paths_begin(tmp_path_factory, o
     items = items_in(folder := tmp_path_factory.getbasetemp())
     rows = [(start + items[i].name.upper(), i % 2 if numbered else ("Cat", "dog")[i % 2]) for i in order]
     table = write_table(folder / "answers.tsv", [("path", "prediction"), *rows], "\t")
-    assert read_predictions(table, items, ["cat", "dog"]) == ({i: ("cat", "dog")[i % 2] for i in range(8)}, [])
+    assert read_predictions(table, items, ["cat", "dog"])[0] == {i: ("cat", "dog")[i % 2] for i in range(8)}
 
 
 @pytest.mark.parametrize(
@@ -140,3 +142,17 @@ def test_answers_find_their_pictures_however_the_paths_begin(tmp_path_factory, o
 def test_answers_that_could_be_misread_are_refused(tmp_path, rows, message):
     with pytest.raises(lacim.InputError, match=message):
         read_predictions(write_table(tmp_path / "a.csv", [("path", "prediction"), *rows]), items_in(tmp_path), None)
+
+
+def test_rows_for_another_splits_pictures_of_the_same_names_are_not_used(tmp_path):
+    items = items_in(tmp_path / "test")
+    rows = [(f"{split}/{item.name}", answer) for split, answer in (("train", "dog"), ("test", "cat")) for item in items]
+    answers, notes = read_predictions(write_table(tmp_path / "a.csv", [("path", "prediction"), *rows]), items, None)
+    assert set(answers.values()) == {"cat"} and notes[0].endswith(": 8.")
+    with pytest.raises(lacim.InputError, match="names none"):
+        read_predictions(write_table(tmp_path / "a.csv", [("path", "prediction"), *rows[:8]]), items, None)
+
+
+def test_too_few_pictures_are_not_said_to_have_no_slices(pictures):
+    report = lacim.audit(ByGreen(), pictures / "farm", ["cat", "dog"], size=32)
+    assert not report.to_json()["slices_tested"] and "could not be looked for" in report.html()

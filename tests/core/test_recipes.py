@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as some
 
 from lacim_core import InputError, Recipe
+from lacim_core.data import SOURCES
 from lacim_core.methods import METHODS
 from lacim_core.models.plan import Plan, revised
 
@@ -113,3 +114,9 @@ def test_all_methods_have_one_budget_and_never_select_on_test_data_by_default():
     plans = [Plan.of(Recipe(method=name)).method_options for name in METHODS]
     assert len({(options.steps, options.batch_size, options.network, options.s_dim) for options in plans}) == 1
     assert {options.selection for options in plans} == {"last"}
+
+
+@pytest.mark.parametrize("dataset", SOURCES)
+def test_every_method_has_a_recipe_on_every_dataset(dataset):
+    for method in METHODS:
+        assert Plan.of(Recipe(dataset, method)).changes() == {}

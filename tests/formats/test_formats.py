@@ -1,12 +1,15 @@
 """Files as each released format wrote them. These samples are never made again: a new format adds a folder."""
 
+import hashlib
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import lacim_core as lacim
+from lacim_core.models.plan import Plan
 from lacim_core.serving.lessons import read_lesson
 from lacim_core.training.run import Run, State
 from lacim_core.training.sweeps import tables
@@ -46,3 +49,22 @@ def test_a_sweep_file_reads_and_its_results_open():
 def test_a_lesson_of_format_1_opens():
     lesson = read_lesson(Path(__file__).parent / "v1/lesson.toml")
     assert (lesson.title, lesson.guess.edges, len(lesson.steps)) == ("The shortcut", [0.6, 0.9], 2)
+
+
+FIRST_DEFAULTS, NAMES = json.loads((V1 / "defaults.json").read_text()).values()
+
+
+@pytest.mark.parametrize("case", FIRST_DEFAULTS)
+def test_a_recipe_of_format_1_is_completed_as_its_release_did(case):
+    """Each holds a digest of the options that the first release gave every one of its methods."""
+    dataset, *settings = case.split()
+    for method, expected in FIRST_DEFAULTS[case].items():
+        recipe = lacim.Recipe(dataset, method, options=dict(part.split("=") for part in settings), format=1)
+        released = {name: value for name, value in Plan.of(recipe).recipe.options.items() if name in NAMES[method]}
+        assert hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()[:8] == expected, method
+
+
+def test_the_call_that_began_a_run_under_the_first_release_still_finishes_it(tmp_path):
+    call = lacim.Recipe("digits", "vrex", options={"steps": 1, "size": 20})
+    Run.create(replace(Plan.of(replace(call, format=1)).recipe, format=1), tmp_path)
+    assert lacim.train(call, tmp_path).recipe.options["penalty_weight"] == 1

@@ -21,7 +21,7 @@ _MOST_HELD_OUT = 600
 
 @dataclass(frozen=True)
 class PetOptions(StagedOptions):
-    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.94,))
+    agreement: tuple[tuple[float, ...], ...] = ((0.98,), (0.96,))
     image_size: int = 128
 
 
@@ -60,6 +60,11 @@ class Pets(Staged):
         labels = torch.tensor([pet.species for pet in pets])[animal]
         splits = dict(zip(("test", "validation", "train"), parts, strict=True))
         return Subjects(labels, animal, splits, lambda index: self._placed(oxford.cutout(pets[animal[index]]), index))
+
+    @classmethod
+    def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Environments that differ enough to reveal the shortcut."""
+        return {"agreement": "1,0.94"}
 
     def method_defaults(self) -> Mapping[str, Any]:
         return {**super().method_defaults(), "network": "resnet18"}

@@ -20,7 +20,7 @@ from lacim_core.domains.photos.auditing import probes
 from lacim_core.domains.photos.auditing.classifiers import Classifier, Given, classifier_of
 from lacim_core.domains.photos.auditing.predictions import folded, read_predictions
 from lacim_core.domains.photos.auditing.report import Report, Sheet
-from lacim_core.domains.photos.auditing.slices import find_slices
+from lacim_core.domains.photos.auditing.slices import FEWEST_IN_A_CLASS, find_slices
 from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library, pictures_at
 from lacim_core.errors import InputError
@@ -60,6 +60,7 @@ def audit(
     0.0
     >>> report.save(folder / "report.html")
     """
+    classes, mean, std = (None if values is None else np.ravel(values).tolist() for values in (classes, mean, std))
     plan = Plan.of(Recipe("images", "lacim-d", options={"anchor": "learned", "layout": layout}, data=data))
     assert isinstance(plan.source, Images)
     library = plan.source.library(plan.data)
@@ -86,7 +87,8 @@ def audit(
     found["balanced_interval"] = mean_interval([(row["accuracy"], *row["interval"]) for row in by_class])
     found["classes"] = [{key: row[key] for key in ("label", "accuracy", "interval", "count")} for row in by_class]
     found["groups"] = _groups(items, columns, wrong)
-    found["slices"], sheets = _slices(library, rows, said, wrong, columns, notes)
+    slices, sheets = _slices(library, rows, said, wrong, columns, notes)
+    found |= {"slices": slices or [], "slices_tested": slices is not None}
     report = Report(
         found | {"notes": notes}, sheets, {item.name: bool(miss) for item, miss in zip(items, wrong, strict=True)}, plan
     )
@@ -102,7 +104,7 @@ def _answers(classifier: Classifier, library: Library, plan: Plan) -> tuple[dict
         )
     rows = list(range(len(library.items)))
     if trained := _trained_on(classifier, library, notes):
-        rows = [row for row in rows if library.items[row].path not in trained]
+        rows = [row for row in rows if library.digests[row] not in trained]
         notes.append(f"Pictures that this model trained on, which are left out: {len(library.items) - len(rows):,}.")
         if not rows:
             raise InputError(f"{classifier.name} trained on every one of these pictures")
@@ -115,18 +117,22 @@ def _answers(classifier: Classifier, library: Library, plan: Plan) -> tuple[dict
     return answers, notes
 
 
-def _trained_on(classifier: Classifier, library: Library, notes: list[str]) -> set[Path]:
-    """Of these pictures, those that are known to have been in its training set."""
+def _trained_on(classifier: Classifier, library: Library, notes: list[str]) -> set[bytes]:
+    """Of these pictures, the digests of those that are known to have been in its training set."""
     model = classifier.model
-    if model is None or not isinstance(model.source, Images):
+    if model is None or not isinstance(model.source, Images) or model.plan.data is None:
         notes.append("Any picture that the classifier trained on flatters it.")
         return set()
     try:
         own, keys = model.source.library(model.plan.data), model.plan.dataset().train.x.tolist()
+        alike = Library.open(model.plan.data, library.side, model.source.options.layout)  # Digests depend on the size.
     except InputError:
         notes.append("Its training data could not be read, so pictures that it trained on may flatter it.")
         return set()
-    return {own.items[key].path for key in keys} & {item.path for item in library.items}
+    paths = {own.items[key].path for key in keys}
+    return {digest for item, digest in zip(alike.items, alike.digests, strict=True) if item.path in paths} & {
+        *library.digests
+    }
 
 
 def _score(wrong: np.ndarray) -> dict[str, Any]:
@@ -172,7 +178,8 @@ def _slices(
     wrong: np.ndarray,
     columns: dict[str, list[str]],
     notes: list[str],
-) -> tuple[list[dict[str, Any]], list[Sheet]]:
+) -> tuple[list[dict[str, Any]] | None, list[Sheet]]:
+    """None if they could not be looked for."""
     items = [library.items[row] for row in rows]
     # Pictures of one subject fail together, and would pass for a slice of their own.
     single = np.unique(
@@ -183,12 +190,15 @@ def _slices(
         return_index=True,
     )[1]
     keys, y = torch.tensor(rows)[single], torch.from_numpy(splits.codes([item.label for item in items]))[single]
+    if y.bincount().max() < FEWEST_IN_A_CLASS:
+        notes.append(f"Slices were not looked for, since no class has {FEWEST_IN_A_CLASS} subjects.")
+        return None, []
     store = Store((3, library.side, library.side), library.pixels)
     try:
         features = embedded(backbones.load(network := backbones.at_hand()), Samples(keys, y, y, keys, y, store=store)).x
     except backbones.MissingBackbone as error:
         notes.append(f"Slices were not looked for, since {error}.")
-        return [], []
+        return None, []
     notes += [backbones.FALLBACK_NOTE] if network == backbones.FALLBACK else []
     found = []
     for one in find_slices(features, y, torch.from_numpy(wrong[single])):

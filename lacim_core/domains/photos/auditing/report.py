@@ -118,6 +118,8 @@ class Report:
 
     def _slices(self) -> str:
         parts = ["<h2>Slices that fail</h2>"]
+        if not self.found["slices_tested"]:
+            return parts[0] + _quiet("They could not be looked for. The notes above say why.")
         if not self.sheets:
             return parts[0] + _quiet(
                 "None: within each class, its errors gather on like pictures no more than chance would."

@@ -15,6 +15,7 @@ from lacim_core.methods.confounding.ridge import Ridge
 _COMPONENTS = (4, 16, 48)
 _SHUFFLES = 399
 _FEWEST, _LARGEST_SHARE = 8, 0.75  # of a class
+FEWEST_IN_A_CLASS = 2 * _FEWEST
 _MOST_IN_A_CLASS = 3
 
 
@@ -34,7 +35,7 @@ def find_slices(features: Tensor, y: Tensor, wrong: Tensor) -> list[Slice]:
         tried = {
             label: _best(features[rows], wrong[rows].float(), generator)
             for label, rows in left.items()
-            if len(rows) >= 2 * _FEWEST and wrong[rows].any()
+            if len(rows) >= FEWEST_IN_A_CLASS and wrong[rows].any()
         }
         if not tried:
             break
