@@ -36,8 +36,8 @@ SWEEPS = (
 LEARNED = ("lacim-d-learned", "lacim-ds-learned")
 # The default recipe with seed 0, never the best of the seeds.
 PRETRAINED = {
-    "learned": ("digits", ("lacim-d", "lacim-ds", *LEARNED)),
-    "methods": ("digits", ("erm", "erm-adjusted", "lacim-anchored")),
+    "learned": ("digits", ("erm", "lacim-d", "lacim-ds", *LEARNED)),
+    "methods": ("digits", ("erm-adjusted", "lacim-anchored")),
     "simulation": ("simulation", ("lacim-ds", "lacim-pooled")),
     "scenes": ("scenes", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
     "pets": ("pets", ("erm", "erm-adjusted", "groupdro", "lacim-anchored", *LEARNED)),

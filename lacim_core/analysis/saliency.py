@@ -110,7 +110,7 @@ def explain(
     # Grad-CAM hooks a layer, and on a shared model the hook would also catch other threads' images.
     if explainer.function is grad_cam and model.backbone:
         front = own = deepcopy(model.backbone)
-        extra = {"layer": own.cam_layer}
+        extra = {"layer": own.cam_layer_for(x)}
     elif explainer.function is grad_cam:
         model = Model(model.plan, deepcopy(model.method), model.result)
         extra = {"layer": model.method.encoder.cam_layer}

@@ -56,7 +56,7 @@ def audit(arguments: Namespace) -> Output:
     lines = [f"{found['classifier']}: {in_words(found)} on {found['count']:,} pictures"]
     lines += [f"{title}\n{table(rows)}" for title, rows in sections.items() if rows]
     lines += (
-        [] if slices or not found["slices_tested"] else ["No slice of like pictures fails more than chance allows."]
+        [] if slices or not found["slices_tested"] else ["No slice of similar pictures fails more than chance allows."]
     )
     hint = f"the report is in {out}" if out else "--out report.html shows the pictures"
     return Output(found, "\n\n".join(lines), [*found["notes"], hint])

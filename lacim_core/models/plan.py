@@ -16,6 +16,7 @@ from lacim_core.methods import METHODS
 from lacim_core.methods.base import AttributeMethod, Method, Options
 from lacim_core.methods.defaults import method_values
 from lacim_core.methods.paper_preset import paper_preset
+from lacim_core.system import limits
 
 # Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
 PRESET = options.Option("Preset", "paper: the paper's networks and optimiser.", str, choices=("default", "paper"))
@@ -63,7 +64,8 @@ class Plan:
         return None if self.recipe.data is None else Path(self.recipe.data)
 
     def fetch(self) -> None:
-        self.source.fetch(self.data)
+        if limits.current().downloads:
+            self.source.fetch(self.data)
 
     def dataset(self) -> Dataset:
         return self.source.build(self.recipe.seed, self.data)

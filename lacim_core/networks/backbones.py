@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import math
 import os
 import re
 import threading
@@ -29,6 +30,7 @@ ALIASES = {DEFAULT: "facebook/dinov2-small", FALLBACK: "resnet18.a1_in1k", "resn
 _TIMM_NAME = r"[a-z][a-z0-9_]{2,60}(\.[a-z0-9_]{1,60})?"
 _HUB_NAME = r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}"
 NAME = r"[^\0\n]{1,1000}"  # either of those, or a folder
+_NO_CAM = "Grad-CAM finds no layer of maps in this backbone: choose another saliency method"
 _LOADING = threading.Lock()
 
 
@@ -56,10 +58,12 @@ class Backbone(nn.Module):
     @property
     def cam_layer(self) -> nn.Module:
         if not self.has_cam_layer:
-            raise InputError(
-                "Grad-CAM needs a convolutional network of timm's, such as resnet18: choose another method"
-            )
+            raise InputError(_NO_CAM)
         return self.network.get_submodule(self.network.feature_info[-1]["module"])
+
+    def cam_layer_for(self, x: Tensor) -> nn.Module:
+        """The layer whose maps Grad-CAM reads, for a (3, H, W) picture."""
+        return self.cam_layer
 
     def standardised(self, x: Tensor) -> Tensor:
         if self.fixed_size:
@@ -70,10 +74,21 @@ class Backbone(nn.Module):
         return functional.layer_norm(self.network(self.standardised(x)), (self.width,))
 
 
+class _Tapped(nn.Module):
+    """A transformer's last block, whose patches first pass through `tap` as (N, C, H, W), for Grad-CAM to read."""
+
+    def __init__(self, block: nn.Module, grid: tuple[int, ...]) -> None:
+        super().__init__()
+        self.tap, self.block, self.grid = nn.Identity(), block, grid
+
+    def forward(self, tokens: Tensor, *arguments: Any, **named: Any) -> Any:
+        others, patches = tokens.split([tokens.shape[1] - math.prod(self.grid), math.prod(self.grid)], 1)
+        tapped = self.tap(patches.mT.unflatten(2, self.grid)).flatten(2).mT
+        return self.block(torch.cat([others, tapped], 1), *arguments, **named)
+
+
 class TransformersBackbone(Backbone):
     """Runs at the picture's own size, rounded to whole patches. It gives the class token, or else the mean."""
-
-    has_cam_layer = False
 
     def __init__(self, name: str, network: Any, preprocessor: dict[str, Any]) -> None:
         nn.Module.__init__(self)
@@ -86,19 +101,38 @@ class TransformersBackbone(Backbone):
             self._expect(preprocessor["image_mean"], preprocessor["image_std"])
         else:
             self._expect([0.0] * 3, [1.0] * 3)
+        self.tap = nn.Identity()
         with torch.no_grad():
             self.width = self._pooled(torch.zeros(1, 3, 64, 64)).shape[1]
+
+    @property
+    def has_cam_layer(self) -> bool:
+        return self.has_class_token or self.gives_maps
+
+    def cam_layer_for(self, x: Tensor) -> nn.Module:
+        """It changes a transformer's last block, so call it on a copy."""
+        if not self.has_cam_layer:
+            raise InputError(_NO_CAM)
+        if self.gives_maps:
+            return self.tap
+        blocks = max((part for part in self.network.modules() if isinstance(part, nn.ModuleList)), key=len)
+        blocks[-1] = tapped = _Tapped(blocks[-1], self._patches(x))
+        return tapped.tap
+
+    def _patches(self, x: Tensor) -> tuple[int, ...]:
+        return tuple(max(round(side / self.patch), 1) for side in x.shape[-2:])
 
     def forward(self, x: Tensor) -> Tensor:
         return functional.layer_norm(self._pooled(x), (self.width,))
 
     def _pooled(self, x: Tensor) -> Tensor:
-        sides = tuple(max(round(side / self.patch), 1) * self.patch for side in x.shape[2:])
+        sides = tuple(count * self.patch for count in self._patches(x))
         if sides != x.shape[2:]:
             x = functional.interpolate(x, sides, mode="bilinear")
         hidden = self.network(pixel_values=self.standardised(x), **self.arguments).last_hidden_state
-        if hidden.dim() == 4:
-            return hidden.mean((2, 3))
+        self.gives_maps = hidden.dim() == 4
+        if self.gives_maps:
+            return self.tap(hidden).mean((2, 3))
         return hidden[:, 0] if self.has_class_token else hidden.mean(1)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class Limits:
     cache_bytes: int = 20_000_000_000
     unpacked_bytes: int = 20_000_000_000  # of one zip file
-    downloads: bool = True  # whether a queued run may fetch its dataset
+    downloads: bool = True  # whether a run may fetch its dataset
     check_room: Callable[[], None] = lambda: None  # raises if the disk has no room for more work
 
 

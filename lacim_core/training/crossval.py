@@ -30,7 +30,7 @@ def turns(recipe: Recipe, by: str, folds: int = 5) -> list[Recipe]:
     if chosen := [name for name in BY.values() if plan.recipe.options[name]]:
         raise InputError(f"option {chosen[0]}: cross-validation holds out each in turn, so leave it out")
     if by == "subject":
-        names = [f"{fold}/{folds}" for fold in range(1, folds + 1)]
+        names = list(_folds(folds))
     elif len(names := list(plan.source.environments(plan.data))) < 2:
         raise InputError(f"{plan.data} has no two environments to hold out in turn: cross-validate by subject")
     recipes = [replace(plan.recipe, options={**plan.recipe.options, BY[by]: name}) for name in names]
@@ -50,10 +50,11 @@ class Table:
     data: Plan  # of any one of them
     results: dict[str, dict[str, Mapping[str, Any]]]  # by the method's name, then by what was held out
     titles: dict[str, str]
+    planned: tuple[str, ...] = ()  # every turn, if that is known
 
     @property
     def held_out(self) -> list[str]:
-        names = {name for results in self.results.values() for name in results}
+        names = {name for results in self.results.values() for name in results} | set(self.planned)
         return sorted(names, key=lambda name: (len(name), name) if self.by == "subject" else (0, name))
 
     def to_json(self) -> dict[str, Any]:
@@ -95,8 +96,10 @@ def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:
             gathered[key].setdefault(method, {}).setdefault(held, result)
             plans[method] = plan
     found = []
-    for (by, _, _), methods in gathered.items():
-        table = Table(by, plans[next(iter(methods))], {}, {})
+    for (by, folds, _), methods in gathered.items():
+        if len({name for results in methods.values() for name in results}) < 2:
+            continue
+        table = Table(by, plans[next(iter(methods))], {}, {}, _folds(int(folds or 0)))
         for recipe, results in methods.items():
             name, title = recipe.method, plans[recipe].title
             if sum(other.method == name for other in methods) > 1:
@@ -105,4 +108,8 @@ def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:
                 name, title = ", ".join([name, *own]), ", ".join([title, *own])
             table.results[name], table.titles[name] = results, title
         found.append(table)
-    return [table for table in found if len(table.held_out) > 1]
+    return found
+
+
+def _folds(count: int) -> tuple[str, ...]:
+    return tuple(f"{fold}/{count}" for fold in range(1, count + 1))

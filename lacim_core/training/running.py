@@ -22,7 +22,7 @@ from lacim_core.models.familiarity import Familiarity
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.system import limits, progress
+from lacim_core.system import progress
 from lacim_core.system.devices import choose_device
 from lacim_core.system.storage import write_bytes, write_json
 from lacim_core.training import checkpoint
@@ -110,8 +110,7 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
     try:
         run.tidy()
         with progress.listening(preparing):
-            if dataset is None and limits.current().downloads:
-                plan.fetch()
+            plan.fetch()
             trainer = Trainer(plan, dataset or plan.dataset(), device)
         if saved.exists():
             checkpoint.restore(trainer, saved)

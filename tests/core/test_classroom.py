@@ -47,6 +47,7 @@ def test_a_damaged_result_or_the_users_own_data_is_never_reused(pictures):
 
 
 def test_the_classrooms_limits(in_a_classroom, monkeypatch, tmp_path):
+    classroom.hand_down_limits()
     for options in ({"steps": 3001}, {"network": "paper"}, {"source": "mnist"}):
         with pytest.raises(lacim.InputError, match="classroom"):
             worker.submit(lacim.Recipe(options=options), "ann")

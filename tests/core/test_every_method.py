@@ -10,6 +10,7 @@ from lacim_core import Recipe, networks
 from lacim_core.analysis.evaluation import measure
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import Step
+from lacim_core.methods.tuned import ON_ANY_DATA
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.training.loop import Trainer
@@ -24,6 +25,7 @@ every_method = pytest.mark.parametrize("method", METHODS)
 def test_it_learns_three_classes_in_three_environments(method, shape):
     dataset = toy(shape)
     options = {"steps": 60, "batch_size": 24, "learning_rate": 0.01, "penalty_weight": 0.1, "label_weight": 300}
+    options |= ON_ANY_DATA.get(method, {})
     model = finish(trainer_for(method, dataset, **options)).model()
     assert measure(model, dataset.test)["accuracy"] > 0.8
     if model.has_latents:
@@ -101,7 +103,7 @@ def test_it_takes_one_environment_or_a_batch_that_misses_some(method):
     assert finish(trainer_for(method, alone, steps=3)).history[-1]["environments"].keys() == {"only"}
 
 
-@every_method
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "linear"])
 def test_it_trains_with_the_papers_networks(method):
     trainer = trainer_for(
         method, toy((3, 8, 9)), network="paper", optimiser="sgd", learning_rate=1e-4, batch_size=6, steps=1

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import lacim_core as lacim
 import made_up
-from lacim_core.analysis import metrics
+from lacim_core.analysis import metrics, saliency
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones, hub
@@ -110,6 +111,14 @@ def test_dinov2_is_the_default_and_runs_at_the_pictures_own_size(dinov2):
     assert seen == [4 * 4 + 1] and features.shape == (2, 384)
 
 
+def test_grad_cam_reads_a_transformers_patches_where_they_lie(dinov2):
+    x, own = torch.full((3, 56, 70), 0.5), deepcopy(dinov2)
+    layer, seen = own.cam_layer_for(x), []
+    layer.register_forward_hook(lambda _, given, made: seen.append(made))
+    assert torch.allclose(own(x[None]), dinov2(x[None]), atol=1e-5) and seen[0].shape == (1, 384, 4, 5)
+    assert saliency.grad_cam(lambda batch: own(batch)[:, 0], x, layer).shape == (56, 70)
+
+
 def test_a_backbone_loads_by_its_hub_name_or_from_a_folder(dinov2, backbone, tmp_path):
     x = torch.rand(1, 3, 56, 56)
     assert backbones.load("facebook/dinov2-small") is dinov2 and backbones.load("timm/resnet18.a1_in1k") is backbone
@@ -203,10 +212,11 @@ def test_a_method_that_lacks_a_turn_gets_no_mean(pictures):
     result = {"test": {"balanced_accuracy": 0.5, "balanced_interval": [0.4, 0.6]}}
     turns = crossval.turns(recipe, "environment")
     turns += crossval.turns(replace(recipe, method="linear"), "environment")[:2]
-    turns += crossval.turns(replace(recipe, seed=1), "subject")
+    turns += crossval.turns(replace(recipe, seed=1), "subject")[:4]
     by_place, by_fold = (table.to_json() for table in crossval.tables((Plan.of(turn), result) for turn in turns))
     assert by_place["methods"]["erm"]["mean"] == 0.5 and "mean" not in by_place["methods"]["linear"]
-    assert [fold["held_out"] for fold in by_fold["methods"]["erm"]["folds"]] == [f"{i}/5" for i in range(1, 6)]
+    assert [fold["held_out"] for fold in by_fold["methods"]["erm"]["folds"]] == [f"{i}/5" for i in range(1, 5)]
+    assert "mean" not in by_fold["methods"]["erm"]
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_a_run_can_be_cancelled_resumed_opened_and_deleted(no_worker):
 def test_compare_shows_the_rule_in_pictures_and_tells_the_papers_method_from_ours():
     at = app("compare", a="digits-lacim-d")
     assert {"**A: LaCIM-d**", "**B: LaCIM-d + learned confounder**"} <= {item.value for item in at.markdown}
-    assert "**Shortcut found.**" in said(at.caption) and "best matches **context**" in said(at.markdown)
+    assert "**Shortcut found.**" in said(at.caption) and "best matches **colour**" in said(at.markdown)
     assert "**5\\-9: break it**, 18 in training" in said(at.markdown)
     assert sum(item.value.count("<figure") for item in at.main.html) == 4 * 6
 

@@ -1,12 +1,17 @@
 """Start a cross-validation, and show those that have finished."""
 
+from contextlib import suppress
+from dataclasses import replace
+
 import pandas as pd
 import streamlit as st
 
 from lacim_core.analysis.report import crossval_rows
 from lacim_core.config.recipe import Recipe
+from lacim_core.data.source import OwnData
+from lacim_core.errors import InputError
 from lacim_core.training import crossval
-from ui.shell import data, pages
+from ui.shell import data, locations, pages
 from ui.widgets import controls, text
 
 _WAYS = {"once": "One test set", "environment": "Each environment in turn", "subject": "Each fold of subjects in turn"}
@@ -39,12 +44,16 @@ def show(dataset: str) -> None:
         pages.link("train", "Train")
         return
     titles = {str(index): _title(table) for index, table in enumerate(found)}
-    summary = found[int(controls.choice("Cross-validation", "turns", titles, widget=st.selectbox))].to_json()
+    table = found[int(controls.choice("Cross-validation", "turns", titles, widget=st.selectbox))]
+    if table.by == "environment" and isinstance(source := table.data.source, OwnData):
+        with suppress(InputError), locations.progress_shown():  # Its files may be gone.
+            table = replace(table, planned=source.environments(table.data.data))
+    summary = table.to_json()
     heading, *body = crossval_rows(summary)
     st.dataframe(pd.DataFrame(body, columns=heading), hide_index=True, height="content")
     st.caption(
-        "Balanced accuracy on what was held out, with 95% intervals. A method has a mean once it has every row. The "
-        "intervals cover the luck of the test inputs, and not that of the seed."
+        "Balanced accuracy on what was held out, with 95% intervals. A method has a mean once all its turns are done. "
+        "The intervals cover the luck of the test inputs, and not that of the seed."
     )
     text.section("By class", "The share of each class that is recognised in the part that was held out.")
     rows = [
@@ -64,4 +73,4 @@ def show(dataset: str) -> None:
 
 def _title(table: crossval.Table) -> str:
     plan = table.data
-    return f"{plan.data.name if plan.data else ''}: {len(table.held_out)} turns by {table.by}, seed {plan.recipe.seed}"
+    return f"{plan.data.name if plan.data else ''}, by {table.by}, seed {plan.recipe.seed}"

@@ -47,8 +47,13 @@ def rules(model: Model) -> None:
     for tab, rule in zip(tabs, found, strict=True):
         with tab:
             if column := rule["column"]:
+                name = (
+                    model.source.context_word
+                    if column["name"] == "context" and not model.source.own_data
+                    else column["name"]
+                )
                 st.markdown(
-                    f"Of the recorded columns, it best matches **{text.plain(column['name'])}**, which explains "
+                    f"Of the recorded columns, it best matches **{text.plain(name)}**, which explains "
                     f"{column['match']:.0%} of it."
                 )
             else:

@@ -48,5 +48,9 @@ def show(sides: Sequence[Side]) -> None:
     st.caption(
         f"A flat line is a model that ignores {word}; a steep one leans on it. Bands are 95% intervals."
         + (f" {' and '.join(told)} had each training image's {word} as a second label." if told else "")
-        + (" The learned confounder is our addition to the paper's method, and uses no such labels." if ours else "")
+        + (
+            f" The learned confounder is our addition to the paper's method. It was never told the {word}."
+            if ours
+            else ""
+        )
     )

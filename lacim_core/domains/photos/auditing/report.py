@@ -26,7 +26,7 @@ from lacim_core.system.storage import write_bytes
 _MOST_GROUPS = 30
 _SHOWN_SIDE = 112
 _STYLE = """
-.lacim-audit {font: 15px/1.5 system-ui, sans-serif; color: #1f2430; max-width: 1020px}
+.lacim-audit {font-size: 15px; line-height: 1.5; color: #1f2430; max-width: 1020px}
 .lacim-audit h2 {font-size: 1.35em; margin: 1.3em 0 .2em; padding: 0}
 .lacim-audit h3 {font-size: 1.05em; margin: 1em 0 .2em; padding: 0}
 .lacim-audit table {border-collapse: collapse}
@@ -104,8 +104,9 @@ class Report:
         step = "Train LaCIM-d with the learned confounder on the same pictures. The app's Audit page does so too."
         command = self.next_step.command().replace(str(self.next_step.data), Path(str(self.next_step.data)).name)
         return (
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title><body style="margin:2em">'
-            f'<h1 style="font-family:system-ui,sans-serif">{title}</h1>{self.sections()}<div class="lacim-audit">'
+            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>'
+            f'<body style="margin:2em;font-family:system-ui,sans-serif">'
+            f'<h1>{title}</h1>{self.sections()}<div class="lacim-audit">'
             f"<h2>The next step</h2>{_quiet(step)}<code>{escape(command)}</code></div></body></html>"
         )
 
@@ -122,11 +123,11 @@ class Report:
             return parts[0] + _quiet("They could not be looked for. The notes above say why.")
         if not self.sheets:
             return parts[0] + _quiet(
-                "None: within each class, its errors gather on like pictures no more than chance would."
+                "None: within each class, its errors gather on similar pictures no more than chance would."
             )
         parts.append(
             _quiet(
-                "Like pictures of one class on which it errs more than chance allows, found with no column. "
+                "Similar pictures of one class on which it errs more than chance allows, found with no column. "
                 "Under each is its answer."
             )
         )

@@ -1,4 +1,4 @@
-"""Find groups of like pictures on which a classifier fails, from their features and its errors alone.
+"""Find groups of similar pictures on which a classifier fails, from their features and its errors alone.
 
 Within each class, a ridge regression from the features to the errors ranks the pictures, each by a fit that leaves it
 out. A slice is the top of that ranking. Shuffling the errors says how good a slice chance alone would give.
@@ -17,6 +17,7 @@ _SHUFFLES = 399
 _FEWEST, _LARGEST_SHARE = 8, 0.75  # of a class
 FEWEST_IN_A_CLASS = 2 * _FEWEST
 _MOST_IN_A_CLASS = 3
+_NEARLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,11 @@ def _best(features: Tensor, wrong: Tensor, generator: torch.Generator) -> tuple[
         order = held_out.argsort(dim=0, descending=True, stable=True)
         inside = errors.gather(0, order).cumsum(0)
         gain = _fit(inside, sizes) + _fit(total - inside, count - sizes) - _fit(total, sizes[-1])
-        best, cut = torch.where(allowed & (inside / sizes > total / count), gain, 0).max(0)
-        gains.append(best)
-        tops.append(order[: cut[0] + 1, 0])
+        gain = torch.where(allowed & (inside / sizes > total / count), gain, 0)
+        gains.append(gain.amax(0))
+        # The shortest cut that is nearly as good: a longer one reaches for stray errors, and takes unlike pictures too.
+        cut = int((gain[:, 0] >= _NEARLY * gain[:, 0].max()).long().argmax())
+        tops.append(order[: cut + 1, 0])
     table = torch.stack(gains)
     return table.amax(0), tops[int(table[:, 0].argmax())]
 
