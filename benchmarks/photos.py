@@ -41,6 +41,7 @@ def train(folder: Path, method: str) -> float:
         "lacim_core",
         "train",
         "--dataset=images",
+        "--set=network=resnet18",
         f"--method={method}",
         f"--data={folder}",
     ]

@@ -3,7 +3,7 @@
 Each method gets four runs on one seed: its start, then the other learning rate, the other weight decay, and the other
 value of its own main option, one after the other. A change is kept if it raises the worst group's accuracy on
 validation data by more than the noise. No test input is ever scored here. The winners are copied into
-`lacim_core/methods/tuned.py`, or for a setting that is not a dataset's default into its file in `benchmarks/sweeps/`.
+`lacim_core/methods/tuned.py`.
 """
 
 import argparse

@@ -27,7 +27,7 @@ TUNED: dict[str, dict[str, float]] = {
 ANCHORED: dict[str, float] = {"learning_rate": 0.005, "weight_decay": 0.3, "margin": 0.3, "z_dim": 4, "z_kl_weight": 3}
 ANCHORED |= {"label_weight": 300, "kl_weight": 0.5, "swap_weight": 150, "invariance_weight": 3, "obedience_weight": 30}
 
-# With the weight that suits lacim-anchored on brains, lacim-ds diverges.
+# The weight that the brains give lacim-anchored is not for the others.
 ANCHORED_ON_VOLUMES: dict[str, float] = {"invariance_weight": 3}
 
 # For every method's heads on a frozen backbone, whatever the dataset.

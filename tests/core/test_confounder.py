@@ -231,3 +231,11 @@ def test_a_continuous_label_is_split_at_its_median():
 def test_a_recorded_context_that_the_data_lacks_is_refused():
     with pytest.raises(lacim.InputError, match="no recorded context"):
         lacim.train(lacim.Recipe("simulation", "lacim-d", options={"anchor": "recorded"}))
+
+
+@pytest.mark.parametrize("method", ["lacim-d", "lacim-ds", "lacim-rex", "lacim-anchored"])
+def test_a_swap_that_changes_nothing_costs_no_invariance(method, monkeypatch):
+    """Or the loss would pull on a gap that it cannot close, and training could run away."""
+    trainer = finish(trainer_for(method, toy((6,)), anchor="recorded", steps=10))
+    monkeypatch.setattr(trainer.method.decoder, "training_swap", lambda x, *latents: x)
+    assert trainer.method.losses(trainer.train[::9], Step(torch.Generator(), 0.5))["invariance"] < 1e-8

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 from torch.distributions import Normal, kl_divergence
 
@@ -42,14 +43,18 @@ class LacimDs(Anchoring, AttributeMethod):
         return gaussian(self.head(self.attributes.beside_each(self.encoder(x))))
 
     def latent_at_home(self, batch: Samples) -> Tensor:
-        return self._own_posterior(batch).loc
+        return self._own_posterior(self.encoder(batch.x), batch).loc
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         assert batch.ds is not None
         self.let_z_draw_first(step)
-        q, prior = self._own_posterior(batch), self.prior(batch.ds)
+        hidden = self.encoder(batch.x)
+        q, prior = self._own_posterior(hidden, batch), self.prior(batch.ds)
         prior = Normal(prior.loc + self.context_mean(batch), prior.scale, validate_args=False)
-        return self.objective(batch, step, step.sample(q), kl_divergence(q, prior), q.loc)
+        # A swap is encoded with d_s unknown, so its target must be too. Chasing the row's own posterior runs away.
+        with torch.no_grad():
+            mean = gaussian(self.head(self.attributes.beside_each(hidden))).loc.mean(0) if self.anchor else q.loc
+        return self.objective(batch, step, step.sample(q), kl_divergence(q, prior), mean)
 
-    def _own_posterior(self, batch: Samples) -> Normal:
-        return gaussian(self.head(self.attributes.beside(self.encoder(batch.x), batch.ds)))
+    def _own_posterior(self, hidden: Tensor, batch: Samples) -> Normal:
+        return gaussian(self.head(self.attributes.beside(hidden, batch.ds)))

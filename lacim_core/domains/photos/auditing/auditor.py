@@ -201,9 +201,11 @@ def _slices(
         return None, []
     notes += [backbones.FALLBACK_NOTE] if network == backbones.FALLBACK else []
     found = []
-    for one in find_slices(features, y, torch.from_numpy(wrong[single])):
+    slices = find_slices(features, y, torch.from_numpy(wrong[single]))
+    taken = {int(single[row]) for one in slices for row in one.rows}
+    for one in slices:
         own, label = single[one.rows], items[single[one.rows[0]]].label
-        rest = [index for index, item in enumerate(items) if item.label == label and index not in set(own.tolist())]
+        rest = [index for index, item in enumerate(items) if item.label == label and index not in taken]
         about = {
             "label": label,
             **_score(wrong[own]),

@@ -132,7 +132,7 @@ class Report:
             )
         )
         for about, sheet in zip(self.found["slices"], self.sheets, strict=True):
-            words = f"{in_words(about)} right, against {about['rest_accuracy']:.0%} for the rest of the class."
+            words = f"{in_words(about)} right, against {about['rest_accuracy']:.0%} for the class outside its slices."
             if mostly := about["mostly"]:
                 words += f" {mostly['share']:.0%} of them have {mostly['by']} = {mostly['value']}."
             parts += [f"<h3>{escape(about['label'])}: {about['count']:,} pictures</h3>", _quiet(words), sheet.html()]
