@@ -57,7 +57,7 @@ class Digits(ContextSource):
     credit = "MNIST, by Yann LeCun, Corinna Cortes and Christopher Burges (CC BY-SA 3.0)"
     preparation = "RGB in 0-1, channels first: a digit centred on black as in MNIST, and drawn in its context"
     subject_word, abilities = "shape", frozenset({"handwriting"})
-    # In so few steps, the usual KL weight of Z keeps a texture out of it.
+    # In so few steps, the anchored model's usual KL weight of Z keeps a texture out of it.
     lesson_options: ClassVar[Mapping[str, float]] = {"steps": 600, "z_kl_weight": 3.0}
     options_type = DigitOptions
     variant_options = ("shortcut", "second_shortcut", "labels", "palette")
