@@ -37,4 +37,4 @@ class Attributes(nn.Module):
     def beside_each(self, hidden: Tensor) -> Tensor:
         """(N, H) features with each training environment's d_s in turn: (environments, N, H + width)."""
         embedded = self(self.of_environments)[:, None]
-        return torch.cat([hidden.expand(len(embedded), -1, -1), embedded.expand(-1, len(hidden), -1)], 2)
+        return torch.cat([hidden.expand(len(embedded), -1, -1), embedded.expand(-1, hidden.shape[0], -1)], 2)

@@ -36,7 +36,8 @@ class _Attention(nn.Module):
         if any(odd := [side % 2 for side in x.shape[2:]]):
             x = functional.pad(x, [amount for extra in reversed(odd) for amount in (0, extra)])
         a, b, c = self.gate.shape[2:]
-        blocks = x.view(len(x), -1, a, 2, b, 2, c, 2).permute(0, 2, 4, 6, 1, 3, 5, 7).reshape(len(x), a, b, c, -1)
+        count = x.shape[0]  # `len` would fix it in an export.
+        blocks = x.view(count, -1, a, 2, b, 2, c, 2).permute(0, 2, 4, 6, 1, 3, 5, 7).reshape(count, a, b, c, -1)
         return blocks.permute(0, 4, 1, 2, 3) * (20 * self.gate * self.used)
 
 

@@ -103,7 +103,7 @@ def test_arrays_that_could_be_misread_are_refused(changes, message):
         lacim.Dataset.from_arrays(**{"x": marked(4), "y": Y, "environment": SITE} | changes)
 
 
-@pytest.mark.parametrize("name", ["digits-lacim-d-learned", "pets-lacim-ds-learned"])
+@pytest.mark.parametrize("name", ["digits-lacim-d-learned", "pets-lacim-ds-learned", "brain-phantom-erm"])
 def test_onnx_gives_the_models_logits_for_any_batch(name, backbone):
     model = lacim.load(name)
     content = export.as_onnx(model)
