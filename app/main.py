@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from lacim_core.errors import InputError, MissingData
+from lacim_core.errors import InputError, MissingData, system_error
 from ui.shell import identity, pages, state
 from ui.widgets import text
 
@@ -44,7 +44,9 @@ except MissingData as error:
     st.info(text.sentence(str(error)), icon=":material/folder_open:")
     if st.session_state["page"] != "data":
         pages.link("data", "Go to Data")
+except OSError as error:
+    st.error(text.plain(system_error(error)))
 except InputError as error:
     st.error(text.plain(str(error)))
-    if st.session_state["page"] in ("environments", "theory") and pages.has_data_page(state.get("dataset")):
+    if st.session_state["page"] != "data" and pages.has_data_page(state.get("dataset")):
         pages.link("data", "Go to Data")

@@ -21,12 +21,18 @@ def chromium() -> str | None:
     return next((path for name in names if name and (path := shutil.which(name))), None)
 
 
-@contextmanager
-def served(home: Path, environment: Mapping[str, str] | None = None, flags: Sequence[str] = ()) -> Iterator[str]:
-    """Run `lacim app` from inside `home`, on loopback whatever the flags, and give its address."""
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def served(
+    home: Path, environment: Mapping[str, str] | None = None, flags: Sequence[str] = (), port: int = 0
+) -> Iterator[str]:
+    """Run `lacim app` from inside `home`, on loopback whatever the flags, and give its address."""
+    port = port or free_port()
     home.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "lacim_core", "app", f"--server.port={port}", "--server.headless=true"]
     command += [*flags, "--server.address=127.0.0.1"] if flags else []

@@ -1,6 +1,7 @@
 """Errors whose message is meant for the user."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -17,6 +18,24 @@ class MissingData(InputError):
     """A dataset needs files that the user has yet to give or download."""
 
 
+class Ambiguous(InputError):
+    """The data can be read in several ways, and only the user knows which is meant.
+
+    `choices` gives the options that settle it, by what each means. `earlier` are those under which the first release
+    read such data without asking.
+    """
+
+    def __init__(
+        self, question: str, choices: Mapping[str, Mapping[str, str]] = {}, earlier: Mapping[str, str] = {}
+    ) -> None:
+        self.question, self.choices, self.earlier = question, choices, earlier
+        flags = (
+            f"{shlex.join(word for pair in options.items() for word in ('--set', '='.join(pair)))} ({meaning})"
+            for meaning, options in choices.items()
+        )
+        super().__init__(f"{question}. Choose: {'; or '.join(flags)}" if choices else question)
+
+
 class TrainingError(RuntimeError):
     """Training could not go on. The message says what to change."""
 
@@ -27,3 +46,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     close = get_close_matches(str(name), choices, n=1)
     hint = f" (did you mean {close[0]}?)" if close else ""
     return InputError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")
+
+
+def system_error(error: OSError) -> str:
+    """A full disk or a folder that may not be written, as a message."""
+    return f"{error.filename or 'a file'} cannot be used: {error.strerror or error}"

@@ -44,6 +44,13 @@ NAMES = {
         "MAX_BYTES": "lacim_core.system.limits:Limits.cache_bytes",
         "MAX_CLASSROOM_BYTES": "lacim_core.serving.classroom:MAX_CACHE_BYTES",
     },
+    "lacim_core.models.model": {name: f"lacim_core.models.stored:{name}" for name in ("FORMAT", "MAX_WEIGHT_BYTES")},
+    "lacim_core.domains.photos.images": {
+        name: f"lacim_core.domains.photos.splitting:{name}" for name in ("MAX_CLASSES", "MAX_GROUPS", "NOT_RECORDED")
+    },
+    "lacim_core.domains.brains.mri": {
+        name: f"lacim_core.domains.brains.splitting:{name}" for name in ("MAX_CLASSES", "NOT_RECORDED", "OTHER")
+    },
     "lacim_core.system.transfer": {"sent": "lacim_core.system.transfer:to_device"},
     "lacim_core.networks.decoders": {"Painter": "lacim_core.networks.decoders:DecoderNetwork"},
     "lacim_core.domains.photos.staged": {"Cast": "lacim_core.domains.photos.staged:Subjects"},

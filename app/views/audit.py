@@ -52,16 +52,19 @@ def ask(form: str) -> Report | None:
             return None
     given |= {key: listed(given[key], str if key == "classes" else float) for key in given.keys() - {"size"}}
     assert plan.data is not None
+    how = {
+        name: plan.recipe.options[name] for name in ("layout", "columns", "table", "manifest", "encoding", "exclude")
+    }
     with locations.progress_shown(), TemporaryDirectory() as folder:
         if form == "ours" and name:
-            return lacim.audit(data.folder_of(name), plan.data, layout=plan.source.options.layout)
+            return lacim.audit(data.folder_of(name), plan.data, **how)
         if file is None:
             raise InputError(
                 "train a model first" if form == "ours" else "choose a file first, and wait for it to arrive"
             )
         (path := archives.inside(Path(folder), Path(file.name).name)).write_bytes(file.getvalue())
         try:
-            return lacim.audit(path, plan.data, layout=plan.source.options.layout, **given)
+            return lacim.audit(path, plan.data, **how, **given)
         except InputError as error:
             raise InputError(str(error).replace(str(path), path.name)) from error
 

@@ -8,7 +8,7 @@ from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.pets import Pets
 from lacim_core.errors import MissingData
 from lacim_core.serving import classroom
-from ui.panels import cohort_audit, picture_audit
+from ui.panels import cohort_audit, holdings, picture_audit
 from ui.shell import draft, locations, pages
 from ui.widgets import pictures, text
 
@@ -19,12 +19,12 @@ def own(dataset: str, what: str, forms: str) -> bool:
     with st.expander("Add other data") if has_data else st.container():
         st.markdown(forms)
         locations.add(dataset, what)
-    return locations.choose(dataset) is not None
+    return holdings.choose(dataset) is not None
 
 
 def pets() -> None:
     text.heading("Data", f"The pet photos are {source.credit}. They are not part of this app.")
-    folder = locations.choose("pets")
+    folder = holdings.choose("pets")
     try:
         oxford.locate(folder)
     except MissingData:
@@ -54,8 +54,8 @@ if isinstance(source, Images):
     if own(
         "images",
         "your pictures",
-        "Use folders named `environment/class/`, the layout of NICO, NICO++ or Waterbirds, or a table (CSV, TSV, xlsx) "
-        "with the columns `path`, `label` and `environment`, and if you have them `context`, `split` and `subject`.",
+        "Use folders such as `environment/class/` or `train/class/`, or a table (CSV, TSV, xlsx) that names each "
+        "picture and its label. You will see how they were read, and can correct it.",
     ):
         picture_audit.show(draft.plan())
 elif isinstance(source, Mri):

@@ -86,7 +86,7 @@ sides = data.pair()
 spec, source = sides[0].model.spec, sides[0].model.source
 word, subject = source.context_word, source.subject_word
 text.heading("Intervene", f"Change the {word} and nothing else. A model that has learned the {subject} will not care.")
-gallery = data.gallery(sides[0].model)
+gallery = data.test_set(sides[0].model)
 index = picker.choose_image(gallery, spec)
 in_pixels()
 text.section("In the latents")

@@ -16,7 +16,7 @@ def rows_of(which: str) -> Samples:
     most = scatter.points_for(side.model)
     if which == TEST:
         return data.gallery(side.model)[:most]
-    train = data.built(side.model.plan).train
+    train = data.trained_on(side.model).train
     return train[np.linspace(0, len(train) - 1, min(most, len(train))).astype(int).tolist()]
 
 
@@ -88,6 +88,7 @@ with st.container(horizontal=True, gap="medium"):
     by = controls.choice("Mark by", "by", ways | attributes, **form)  # type: ignore[arg-type]
     how = controls.choice("Projection", "projection", ["PCA", "t-SNE"])
     tool = controls.choice("Select by", "tool", ["Click", "Lasso"])
+data.test_set(side.model)
 which = HOME if by == "environment" else TEST
 samples = rows_of(which)
 if len(samples) < 4:

@@ -47,7 +47,7 @@ text.heading(
     "An attacker may move every pixel by a small budget, and knows the model. This stands in for the paper's "
     "DeepFake experiment. Resisting a shortcut and resisting an attacker are different skills.",
 )
-spec, gallery, sample = sides[0].model.spec, data.gallery(sides[0].model), attacked_rows(sides[0].model)
+spec, gallery, sample = sides[0].model.spec, data.test_set(sides[0].model), attacked_rows(sides[0].model)
 with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     how = controls.choice(
         "Attack",

@@ -52,5 +52,5 @@ text.heading(
     f"Which {'pixels' if source.kind == 'images' else 'voxels'} does an answer rest on? A map shows where, not why: if "
     f"{source.context_word} and {source.subject_word} share a place, only an intervention tells them apart.",
 )
-gallery = data.gallery(sides[0].model)
+gallery = data.test_set(sides[0].model)
 (of_brain if source.can("anatomy") else of_picture)()

@@ -12,9 +12,9 @@ from lacim_core.methods.base import Options
 from lacim_core.models.plan import PRESET, Plan
 from lacim_core.serving import classroom, worker
 from lacim_core.training.run import Run
-from ui.panels import crossval, progress
+from ui.panels import crossval, deleting, progress
 from ui.panels.variants import SHARED, Variant, variants
-from ui.shell import draft, identity, pages, state
+from ui.shell import data, draft, identity, pages, state
 from ui.widgets import forms, text
 
 
@@ -71,6 +71,8 @@ def new_runs() -> None:
                 chosen[name] = forms.form(known[name].editable(), opening(source, recipe(known[name], {})), name)
     if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not names):
         try:
+            if source.own_data and plan.data:
+                data.forget(plan.data)
             if source.kind != "vectors":
                 draft.dataset()  # Data that is missing or does not fit is refused here, before a run exists.
             progress.start(crossval.expanded([recipe(known[name], chosen[name], seed) for name in names], by))
@@ -94,6 +96,7 @@ def past_runs(was_active: bool) -> None:
     states = {name: run.state for name, run in runs.items()}
     if any(value.active for value in states.values()) != was_active:
         st.rerun()  # Start or stop polling, and let the sidebar list what has finished.
+    deleting.show("run", lambda name: state.put(run=name))
     if not runs:
         st.info("No runs yet. Press **Start training**: the curves appear here as it goes.")
         return
@@ -111,7 +114,7 @@ def past_runs(was_active: bool) -> None:
             progress.show(runs[name])
         except InputError as error:
             st.error(text.plain(str(error)))
-            st.button("Delete this run", on_click=runs[name].delete, key="delete damaged", disabled=states[name].active)
+            progress.delete_button(runs[name])
     st.dataframe([{"Run": describe(run), "State": str(states[name])} for name, run in runs.items()], key="runs")
 
 

@@ -48,8 +48,8 @@ def evaluate(
     if model.has_latents:
         subjects = min(SEARCH_SUBJECTS, max(24, _SEARCH_VALUES // math.prod(model.spec.network_shape)))
         result["search"] = measure_search(model, in_memory(model, dataset.test.first_subjects(subjects)), check)
-    if dataset.notes:
-        result["notes"] = list(dataset.notes)
+    if notes := list(filter(None, (dataset.caveat, *dataset.notes))):
+        result["notes"] = notes
     return result
 
 

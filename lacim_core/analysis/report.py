@@ -6,6 +6,8 @@ from lacim_core.analysis.metrics import balanced, worst_group
 from lacim_core.methods.base import SELECTION_RULES
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result
+from lacim_core.readers.text import readable
+from lacim_core.system.wording import markdown
 
 
 def in_words(score: dict[str, Any]) -> str:
@@ -149,7 +151,8 @@ def model_card(model: Model) -> str:
         "",
         f"`{recipe.method}`, seed {recipe.seed}. {model.plan.summary}",
         "",
-        f"It predicts {task} from {' × '.join(map(str, spec.shape))} values. It is for research and teaching, "
+        f"It predicts {markdown(task)} from {' × '.join(map(str, spec.shape))} values. "
+        + "It is for research and teaching, "
         + (
             "and warns of most inputs that are unlike its training data."
             if model.familiar
@@ -165,7 +168,7 @@ def model_card(model: Model) -> str:
         "",
         "| Measure | Value |",
         "| --- | --- |",
-        *(f"| {name} | {value} |" for name, value in result_rows(model.result)),
+        *(f"| {name} | {markdown(value)} |" for name, value in result_rows(model.result)),
         "",
         "## Recipe",
         "",
@@ -173,6 +176,6 @@ def model_card(model: Model) -> str:
         "",
         "| Option | Value |",
         "| --- | --- |",
-        *(f"| `{name}` | {value} |" for name, value in recipe.options.items()),
+        *(f"| `{name}` | {markdown(readable(str(value)))} |" for name, value in recipe.options.items()),
     ]
     return "\n".join(lines) + "\n"

@@ -9,7 +9,8 @@ from importlib import import_module
 
 from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
-from lacim_core.errors import InputError, TrainingError
+from lacim_core.errors import Ambiguous, InputError, TrainingError, system_error
+from lacim_core.readers.text import readable
 from lacim_core.system import progress
 
 _MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection"}
@@ -30,12 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         module = import_module(f"{__name__}.{_MODULES.get(arguments.command, 'commands')}")
         with progress.listening(Ticker()):
             output = getattr(module, arguments.command)(arguments)
-    except (InputError, TrainingError) as error:
-        message = " ".join(str(error).splitlines())
+    except (InputError, TrainingError, OSError) as error:
+        message = readable(" ".join((system_error(error) if isinstance(error, OSError) else str(error)).splitlines()))
         print(f"lacim: {message}", file=sys.stderr)
         if "--json" in words:
-            print(json.dumps({"error": message}))
-        return 2 if isinstance(error, InputError) else 1
+            choices = {"choices": error.choices} if isinstance(error, Ambiguous) else {}
+            print(json.dumps({"error": message} | choices))
+        return 1 if isinstance(error, TrainingError) else 2
     except KeyboardInterrupt:
         print("lacim: interrupted", file=sys.stderr)
         return 130

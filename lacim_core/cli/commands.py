@@ -73,6 +73,7 @@ def evaluate(arguments: Namespace) -> Output:
 
     from lacim_core.analysis import evaluation
     from lacim_core.config.options import declared
+    from lacim_core.models import held_out
     from lacim_core.models.plan import Plan
 
     changes, own = settings(arguments.set), declared(model.source.options_type)
@@ -83,11 +84,12 @@ def evaluate(arguments: Namespace) -> Output:
     )
     with redirect_stdout(sys.stderr):
         plan.fetch()
-        dataset = plan.dataset()
+        same = held_out.holds_its_files(model, plan)
+        dataset = held_out.own_dataset(model, plan.data) if same else held_out.other_dataset(model, plan)
     for part in ("shape", "classes", "targets"):
         if (theirs := getattr(dataset.spec, part)) != (ours := getattr(model.spec, part)):
             raise InputError(f"{arguments.model} was trained with the {part} {ours}, and this data has {theirs}")
-    kept = model.result if plan.recipe == model.recipe else evaluation.of_training(model.result)
+    kept = model.result if same and not dataset.caveat else evaluation.of_training(model.result)
     return _result(kept | evaluation.evaluate(model.on(plan, dataset.spec), dataset))
 
 

@@ -8,13 +8,15 @@ import lacim_core
 from lacim_core.analysis.report import in_words
 from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
-from lacim_core.errors import InputError
+from lacim_core.cli.parser import settings
+from lacim_core.errors import InputError, unknown
 from lacim_core.models import catalog
 from lacim_core.models import export as exporting
 from lacim_core.readers import tables
 from lacim_core.system import spreadsheets
 
 _MOST_SHOWN = 8
+_READING = ("layout", "columns", "table", "manifest", "encoding", "exclude")
 
 
 def export(arguments: Namespace) -> Output:
@@ -41,6 +43,9 @@ def audit(arguments: Namespace) -> Output:
             f"--predictions takes a table ({', '.join(tables.SUFFIXES)}), and --model an ONNX file or a model"
         )
     given = {name: getattr(arguments, name) for name in ("classes", "size", "mean", "std", "layout")}
+    if strange := [name for name in settings(arguments.set) if name not in _READING]:
+        raise unknown("option", strange[0], _READING)
+    given |= settings(arguments.set)
     report = lacim_core.audit(arguments.predictions or arguments.model, arguments.data, **given)
     found = report.to_json()
     if out:

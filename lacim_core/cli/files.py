@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -83,8 +84,12 @@ def swap(arguments: Namespace) -> Output:
 
 def _nearest_picture(model: "Model", features: "Tensor", data: str | None) -> "Tensor":
     from lacim_core.analysis import evaluation, interventions
+    from lacim_core.models import held_out
+    from lacim_core.models.plan import Plan
 
-    test = model.source.build(model.recipe.seed, Path(data) if data else model.plan.data).test
+    plan = Plan.of(replace(model.recipe, data=data)) if data else model.plan
+    own = held_out.holds_its_files(model, plan)
+    test = (held_out.own_dataset(model, plan.data) if own else plan.dataset()).test
     return test[interventions.nearest(model, features, evaluation.in_memory(model, test).x)].loaded().x
 
 

@@ -67,7 +67,8 @@ def build_parser() -> argparse.ArgumentParser:
     inspect = command("inspect", "Audit pictures or a cohort of scans before training.", model=False)
     inspect.add_argument("path", metavar="PATH", help="a folder, a zip file, a manifest or a cohort's table")
     inspect.add_argument("--dataset", choices=("images", "mri"), help="default: by what PATH holds")
-    settable(inspect, "an option of the dataset, such as layout or label")
+    inspect.add_argument("--out", metavar="FILE", help="write each file's values as .csv or .xlsx, to edit")
+    settable(inspect, "an option of the dataset, such as layout, columns or label")
 
     predict = command("predict", "Classify images or scans.")
     predict.add_argument("--out", metavar="FILE", help="also write the answers as .csv or .xlsx")
@@ -119,6 +120,7 @@ def build_parser() -> argparse.ArgumentParser:
     audit.add_argument("--mean", type=_numbers, metavar="R,G,B", help="ONNX: taken from pixels in 0-1")
     audit.add_argument("--std", type=_numbers, metavar="R,G,B", help="ONNX: what they are then divided by")
     audit.add_argument("--layout", default="auto", help="what each level of folders names; see `lacim inspect`")
+    settable(audit, "how to read the pictures, such as columns or table")
 
     sweep = command("sweep", "Train a grid of runs and write its table. Finished runs are skipped.", model=False)
     sweep.add_argument("file", metavar="FILE.toml")

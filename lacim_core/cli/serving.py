@@ -1,4 +1,4 @@
-"""`lacim app`: become Streamlit, in the folder whose `.streamlit/config.toml` keeps it on loopback."""
+"""`lacim app`: become Streamlit. `app/.streamlit/config.toml` keeps it on loopback."""
 
 import argparse
 import os
@@ -21,6 +21,9 @@ def serve(words: list[str]) -> int:
         raise InputError("--passcode needs --classroom")
     if own.classroom:
         flags = _open_classroom(own.passcode, flags)
+    # Whoever chooses an address means it to be reached by other names.
+    if any(flag.startswith("--server.address") for flag in flags) and "--server.allowedHosts" not in " ".join(flags):
+        flags.append("--server.allowedHosts=*")
     os.environ["LACIM_HOME"] = str(home())  # A relative one would move with the folder.
     os.chdir(product_root())
     command = [sys.executable, "app/serve.py", *flags]

@@ -12,6 +12,7 @@ from lacim_core.errors import unknown
 from lacim_core.system.transfer import to_device
 
 if TYPE_CHECKING:
+    from lacim_core.data.inventory import Inventory
     from lacim_core.data.priors import Priors
 
 
@@ -167,6 +168,8 @@ class Dataset:
     test: Samples
     priors: "Priors | None" = field(default=None, kw_only=True)  # what the environments were drawn from, if they were
     notes: tuple[str, ...] = field(default=(), kw_only=True)  # what a user should know of how it was put together
+    inventory: "Inventory | None" = field(default=None, kw_only=True)  # the user's files that the rows' keys stand for
+    caveat: str = field(default="", kw_only=True)  # how it differs from the data that a model trained on
 
     def __post_init__(self) -> None:
         seen: set[int] = set()

@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from lacim_core import moved
-from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError
 
 if TYPE_CHECKING:
+    from lacim_core.data.inventory import Inventory
     from lacim_core.data.priors import Priors
     from lacim_core.models.model import Model
     from lacim_core.models.results import Result
@@ -111,11 +112,6 @@ class Source(ABC):
         """The options that describe a dataset which a program made itself. Only `arrays` takes one."""
         raise InputError(f"the {cls.name} dataset builds its own")
 
-    def listed(self, seed: int, data: Path | None) -> tuple[Samples, list[str], list[str], tuple[str, ...]]:
-        """Inputs to export answers for, with each one's name and split, and the classes that their labels count in."""
-        test = (dataset := self.build(seed, data)).test
-        return test, [f"test {row}" for row in range(len(test))], ["test"] * len(test), dataset.spec.classes
-
     def measures(self, model: "Model", dataset: Dataset) -> "Result":
         """What it adds to a model's result."""
         return {}
@@ -173,6 +169,11 @@ class OwnData(Source):
     """The user's own files. Its options `test_environment` and `test_fold` choose what is held out."""
 
     reads_data = own_data = True
+    names_identify: ClassVar[bool] = False  # whether a file's name may say whose it is, and so must never be saved
+
+    @abstractmethod
+    def inventory(self, data: Path | None) -> "Inventory":
+        """Every readable file, even of a set that could not be trained on."""
 
     @abstractmethod
     def environments(self, data: Path | None) -> tuple[str, ...]:
@@ -181,6 +182,10 @@ class OwnData(Source):
     @abstractmethod
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
         """What `lacim inspect` prints: as JSON, and its own paragraphs of text."""
+
+    @abstractmethod
+    def as_manifest(self, found: Mapping[str, Any]) -> list[list[Any]]:
+        """That JSON as a table which can be edited and given back: a heading, then each file, with its path first."""
 
     @classmethod
     @abstractmethod

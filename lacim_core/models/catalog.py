@@ -68,6 +68,8 @@ def entries(wanted: Callable[[Path], bool] = lambda folder: True) -> tuple[list[
             problems.append(str(error))
         except FileNotFoundError:  # It was deleted just now.
             continue
+        except OSError as error:
+            problems.append(f"{folder} cannot be read: {error.strerror}")
     return found, problems
 
 
@@ -75,7 +77,10 @@ def entries(wanted: Callable[[Path], bool] = lambda folder: True) -> tuple[list[
 def _entry(name: str, folder: Path, modified: int) -> Entry:
     document = read_json(folder / MODEL_FILE)
     recipe = Recipe.from_json(document.get("recipe"), folder / MODEL_FILE)
-    return Entry(name, folder, folder.parent != runs_folder(), recipe, document.get("result") or {})
+    match result := document.get("result") or {"test": {}}:
+        case {"test": dict(test)} if all(type(test.get(name, 0)) in (int, float) for name in ("accuracy", "r2")):
+            return Entry(name, folder, folder.parent != runs_folder(), recipe, result)
+    raise InputError(f"{folder / MODEL_FILE} is damaged: its result has no test score")
 
 
 def another_seed(model: "Model", folder: Path, among: Iterable[Entry]) -> Path | None:

@@ -10,9 +10,14 @@ from dataclasses import replace
 import torch
 from torch import nn
 
+from lacim_core.data.inventory import Frozen
 from lacim_core.data.samples import Samples
+from lacim_core.data.source import OwnData
+from lacim_core.data.splits import codes
+from lacim_core.models import held_out
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
+from lacim_core.readers.listing import LEFT_OUT
 from lacim_core.system.spreadsheets import Row
 
 METADATA = "lacim"  # the key of the JSON that says how inputs are prepared
@@ -66,8 +71,24 @@ def as_table(
 
 
 def table_of(model: Model, data: str | None = None) -> list[Row]:
-    """`as_table` for the model's own dataset, or for that dataset read from other `data`."""
+    """`as_table` for the model's own dataset, or for that dataset read from other `data`.
+
+    Of the user's own files it lists every one, with the split that it had for this model, if any.
+    """
     plan = Plan.of(replace(model.recipe, data=data)) if data else model.plan
-    samples, names, splits, known = plan.source.listed(plan.recipe.seed, plan.data)
-    own = plan.data == model.plan.data or not plan.source.own_data  # Other data has no split that this model saw.
-    return as_table(model, samples, names, splits if own else [""] * len(splits), known)
+    if not isinstance(source := plan.source, OwnData):
+        test = (dataset := plan.dataset()).test
+        return as_table(
+            model, test, [f"test {n}" for n in range(len(test))], ["test"] * len(test), dataset.spec.classes
+        )
+    if model.frozen is None and plan.data == model.plan.data:
+        frozen: Frozen | None = Frozen.of(dataset := held_out.own_dataset(model))
+        inventory = dataset.inventory or source.inventory(plan.data)
+    else:
+        frozen, inventory = model.frozen, source.inventory(plan.data)
+    files, known = inventory.files, sorted({file.label for file in inventory.files})
+    keys, y = torch.arange(len(files)), torch.from_numpy(codes([file.label for file in files], known))
+    samples = Samples(keys * inventory.variants, y, y * 0, keys, torch.ones(len(y)), store=inventory.store)
+    splits = dict.fromkeys(frozen.digests, LEFT_OUT) | frozen.splits if frozen else {}
+    names = [file.code if source.names_identify else file.name for file in files]
+    return as_table(model, samples, names, [splits.get(file.digest, "") for file in files], known)

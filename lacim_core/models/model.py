@@ -1,36 +1,34 @@
 """A trained method, with its recipe and its measured result."""
 
-import hashlib
 import os
 from collections.abc import Callable
 from copy import copy
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
-import safetensors.torch
 import torch
-from safetensors import SafetensorError
 from torch import Tensor
 
+from lacim_core import moved
 from lacim_core.config.recipe import Recipe
+from lacim_core.data.inventory import Frozen
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.source import ContextSource, Prepared, Source, Swappable
 from lacim_core.errors import InputError, unknown
 from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
 from lacim_core.methods.batching import chunk_size, in_chunks
-from lacim_core.models import embedding, familiarity
+from lacim_core.models import embedding, familiarity, stored
 from lacim_core.models.inputs import numbered
 from lacim_core.models.plan import Plan
 from lacim_core.models.results import Result
 from lacim_core.networks import backbones
 from lacim_core.networks.folding import folded
-from lacim_core.system.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json, write_bytes, write_json
+from lacim_core.system.storage import DATA_FILE
 
-FORMAT = 1
 _FAMILIAR = "familiar/"  # starts the names of `Familiarity`'s tensors in the weights file
-MAX_WEIGHT_BYTES = 2_000_000_000
 
 
 class Prediction(TypedDict):
@@ -58,6 +56,7 @@ class Model:
     method: Method = field(repr=False)
     result: Result = field(default_factory=lambda: Result(), repr=False)
     familiar: familiarity.Familiarity | None = field(default=None, repr=False)
+    record: bytes = field(default=b"", repr=False)  # of the user's files that it trained on: see `frozen`
 
     def __repr__(self) -> str:
         return f"<Model: {self.recipe.method} on {self.recipe.dataset}, seed {self.recipe.seed}>"
@@ -69,6 +68,11 @@ class Model:
     @property
     def source(self) -> Source:
         return self.plan.source
+
+    @cached_property
+    def frozen(self) -> Frozen | None:
+        """Which of the user's files it trained on and held out. Models of the first release do not know."""
+        return Frozen.from_bytes(self.record, f"the model's {DATA_FILE}") if self.record else None
 
     @property
     def context_source(self) -> ContextSource:
@@ -300,40 +304,22 @@ class Model:
         >>> lacim.load(folder / "mine")
         <Model: lacim-d on digits, seed 0>
         """
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
         tensors = dict(self.method.state_dict())
         tensors |= {_FAMILIAR + name: value for name, value in vars(self.familiar).items()} if self.familiar else {}
-        weights = safetensors.torch.save({name: value.cpu().contiguous() for name, value in tensors.items()})
-        write_bytes(folder / WEIGHTS_FILE, weights)
-        document = {"format": FORMAT, "recipe": self.recipe.to_json(), "spec": asdict(self.spec), "result": self.result}
-        write_json(folder / MODEL_FILE, document | {"weights_sha256": hashlib.sha256(weights).hexdigest()})
+        stored.write(Path(folder), stored.Stored(self.plan, self.spec, self.result, tensors, self.record))
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> "Model":
         """Load onto the CPU, wherever it was trained."""
-        path, weights_path = Path(folder) / MODEL_FILE, Path(folder) / WEIGHTS_FILE
-        document = read_json(path)
-        check_format(document, FORMAT, path)
-        recipe = Recipe.from_json(document.get("recipe"), path)
+        found, method = stored.read(Path(folder))
+        tensors = found.tensors
         try:
-            plan, spec = Plan.of(recipe), DataSpec.from_json(document["spec"])
-            digest, result = document["weights_sha256"], cast(Result, dict(document["result"]))
-            # On the meta device nothing is allocated, whatever sizes the file claims, and no random number is drawn.
-            with torch.device("meta"):
-                method = plan.method_type(spec, plan.method_options)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-        except (KeyError, TypeError, ValueError, RuntimeError, OverflowError) as error:
-            raise InputError(f"{path} is damaged: a field is missing or wrong ({error!r})") from error
-        try:
-            tensors = safetensors.torch.load(_read_weights(weights_path, digest))
             own = {name.removeprefix(_FAMILIAR): tensors.pop(name) for name in [*tensors] if name.startswith(_FAMILIAR)}
             familiar = familiarity.Familiarity(**own) if own else None
             method.load_state_dict(tensors, assign=True)
-        except (SafetensorError, RuntimeError, TypeError) as error:
-            raise InputError(f"{weights_path} does not fit the network that {MODEL_FILE} describes") from error
-        return cls(plan, frozen(method), result, familiar)
+        except (RuntimeError, TypeError) as error:
+            raise stored.misfit(Path(folder)) from error
+        return cls(found.plan, frozen(method), found.result, familiar, found.record)
 
 
 def channels_last(method: Method) -> Method:
@@ -348,13 +334,4 @@ def frozen(method: Method) -> Method:
     return channels_last(method).requires_grad_(False).eval()
 
 
-def _read_weights(path: Path, digest: str) -> bytes:
-    try:
-        if path.stat().st_size > MAX_WEIGHT_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_WEIGHT_BYTES // 10**9} GB")
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    if hashlib.sha256(content).hexdigest() != digest:
-        raise InputError(f"{path} is damaged or belongs to another model: copy it again, or train the recipe again")
-    return content
+__getattr__ = moved.old_names(__name__)

@@ -16,6 +16,7 @@ class Result(TypedDict, total=False):
     selection: str
     device: str
     seconds: float
+    data_digest: str  # of the user's files and their labels
     validation: Summary
     test: Summary
     test_at_last_step: Summary

@@ -1,6 +1,5 @@
 """Unpack a zip file, within its own folder and within limits."""
 
-import hashlib
 import os
 import re
 import secrets
@@ -15,13 +14,15 @@ from typing import IO
 
 from lacim_core.errors import InputError
 from lacim_core.readers.folders import is_litter
+from lacim_core.readers.text import encoding_of
 from lacim_core.system import limits, progress
-from lacim_core.system.cache import cache_folder
+from lacim_core.system.cache import cache_folder, place_code
 from lacim_core.system.paths import uploads_folder
 
 MAX_BYTES = limits.Limits.unpacked_bytes
 MAX_FILES = 200_000
 KEPT_DAYS = 30
+_UTF8_FLAG = 0x800
 
 
 def is_zip(path: Path) -> bool:
@@ -45,7 +46,7 @@ def unpack(source: Path | IO[bytes], name: str, folder: Path, most_bytes: int = 
             size = sum(entry.file_size for entry in entries)
             if len(entries) > MAX_FILES or size > most_bytes:
                 raise InputError(f"it unpacks past the limit of {MAX_FILES:,} files and {most_bytes / 10**6:,.0f} MB")
-            targets = [inside(folder, entry.filename) for entry in entries]
+            targets = [inside(folder, name) for name in _names(entries)]
             folder.mkdir(parents=True, exist_ok=True)
             if size > shutil.disk_usage(folder).free:
                 raise InputError(f"it needs {size / 10**6:,.0f} MB, and the disk has less")
@@ -61,15 +62,15 @@ def unpack(source: Path | IO[bytes], name: str, folder: Path, most_bytes: int = 
     except RuntimeError as error:
         raise InputError(f"{name} has a password or a rare compression: unpack it yourself") from error
     except OSError as error:
-        raise InputError(f"{name} cannot be unpacked: {error.strerror or error}") from error
+        raise InputError(f"{name} cannot be unpacked in {folder.parent}: {error.strerror or error}") from error
 
 
 def unpacked(path: Path) -> Path:
     """A folder that holds the zip file's contents: in the cache, or for an upload beside it, to be deleted with it."""
     about = path.stat()
-    digest = hashlib.sha256(repr((str(path.resolve()), about.st_size, about.st_mtime_ns)).encode()).hexdigest()
     uploaded = path.resolve().is_relative_to(uploads_folder())
-    folder = (path.parent / ".unpacked" if uploaded else cache_folder() / "unpacked") / digest[:16]
+    root = path.parent / ".unpacked" if uploaded else cache_folder() / "unpacked"
+    folder = root / f"{place_code(path)}-{about.st_size}-{about.st_mtime_ns}"
     if not folder.exists():
         _drop_unused(cache_folder() / "unpacked")
         limits.current().check_room()
@@ -80,8 +81,31 @@ def unpacked(path: Path) -> Path:
                 partial.rename(folder)
         finally:
             shutil.rmtree(partial, ignore_errors=True)
-    os.utime(folder)  # Its time says when it was last used.
+    with suppress(OSError):
+        os.utime(folder)  # Its time says when it was last used.
     return folder
+
+
+def forget(path: Path) -> None:
+    """Delete the cache's unpacked copies of a zip file."""
+    for folder in (cache_folder() / "unpacked").glob(f"{place_code(path)}-*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _names(entries: list[zipfile.ZipInfo]) -> list[str]:
+    """Many programs write names in their system's encoding and do not say which. zipfile takes those for cp437."""
+    raw = {
+        entry: entry.filename.encode("cp437")
+        for entry in entries
+        if not entry.flag_bits & _UTF8_FLAG and _is_raw(entry)
+    }
+    encoding = (raw and encoding_of(b",".join(raw.values()).replace(b"/", b","), "cp850")) or "cp437"
+    return [raw[entry].decode(encoding, "replace") if entry in raw else entry.filename for entry in entries]
+
+
+def _is_raw(entry: zipfile.ZipInfo) -> bool:
+    """False where zipfile has taken a name from the entry's Unicode field."""
+    return not entry.filename.isascii() and entry.filename == entry.orig_filename.replace(os.sep, "/")
 
 
 def _drop_unused(root: Path) -> None:

@@ -10,6 +10,7 @@ from lacim_core.readers.tables import Table
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "–", "—", "?", "missing", "unknown"}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+_DECIMAL = re.compile(r"[-+]?[\d.,]*[.,]\d+")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})")
 _WORDY_DATES = ("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%Y%m%d")
 
@@ -20,8 +21,8 @@ def is_blank(cell: str) -> bool:
 
 
 def numbers(table: Table, heading: str | None) -> list[float]:
-    """NaN where missing. A censored value such as `>1700` counts as its limit, and either decimal mark is read."""
-    cells = [re.sub(r"[\s'’]|^[<>≤≥]=?", "", cell).replace("\u2212", "-") for cell in table.column(heading)]
+    """NaN where missing. `>1700` and `89+` count as their limits, and either decimal mark is read."""
+    cells = [re.sub(r"[\s'’]|^[<>≤≥]=?|(?<=\d)\+$", "", cell).replace("\u2212", "-") for cell in table.column(heading)]
     mark, values = _decimal_mark(table, heading, cells), []
     for line, cell, written in zip(table.lines, cells, table.column(heading), strict=True):
         plain = cell.replace(",", "") if mark == "." else cell.replace(".", "").replace(",", ".")
@@ -47,23 +48,30 @@ def _grouped_well(cell: str, mark: str) -> bool:
 
 
 def _decimal_mark(table: Table, heading: str | None, cells: list[str]) -> str:
-    """1,234 could be either. Another cell of the column, or else of the table, settles it."""
+    """1,234 and 1.234 could each be two numbers. Another cell of the column settles it. Other columns of numbers can
+    only bear out the plainer reading, or cast doubt on it."""
 
     def marks(texts: list[str]) -> set[str]:
-        clear = (text for text in texts if re.fullmatch(r"[-+]?[\d.,]*[.,]\d+", text) and not _GROUPED.fullmatch(text))
+        clear = (text for text in texts if _DECIMAL.fullmatch(text) and not _GROUPED.fullmatch(text))
         return {re.findall("[.,]", text)[-1] for text in clear if not _NUMERIC_DATE.fullmatch(text)}
 
     doubtful = [(line, cell) for line, cell in zip(table.lines, cells, strict=True) if _GROUPED.fullmatch(cell)]
-    found = marks(cells) or (marks([cell for row in table.rows[:2000] for cell in row]) if doubtful else set())
-    if len(found) == 1:
-        return found.pop()
-    if commas := [(line, cell) for line, cell in doubtful if "," in cell]:
-        line, cell = commas[0]
-        raise InputError(
-            f"{table.name}, line {line}: the comma of {cell} in {heading} could mark thousands or decimals; "
-            "save the numbers without separators for thousands, and with decimal points"
-        )
-    return "."
+    if len(own := marks(cells)) == 1 or not doubtful:
+        return own.pop() if len(own) == 1 else "."
+    others = (list(column) for column in zip(*table.rows[:2000], strict=True))
+    numeric = (c for c in others if all(is_blank(cell) or re.fullmatch(r"[-+<>]?[\d.,]+", cell) for cell in c))
+    # Where commas divide the cells, "1,2" is a list: a spreadsheet with decimal commas would have used semicolons.
+    around = marks([cell for column in numeric for cell in column]) - {table.delimiter}
+    written = {mark for _, cell in doubtful for mark in ".," if mark in cell}
+    if not own and (around == {"."} or around == written == {","}):
+        return around.pop()
+    if written == {"."} and "," not in own and around != {","}:
+        return "."
+    line, cell = doubtful[0]
+    raise InputError(
+        f"{table.name}, line {line}: the {'comma' if ',' in cell else 'point'} of {cell} in {heading} could mark "
+        "thousands or decimals; save the numbers without separators for thousands, and with decimal points"
+    )
 
 
 def dates(table: Table, heading: str | None, month_first: bool | None = None) -> list[date | None]:
@@ -93,7 +101,7 @@ def _date(cell: str, month_first: bool | None) -> date:
         if month_first is None and first != second:
             raise ValueError("ambiguous")
         month, day = (first, second) if month_first else (second, first)
-        return date(year if year > 99 else 2000 + year, month, day)
+        return date(year if year > 99 else datetime.strptime(match[4][-2:], "%y").year, month, day)
     if re.fullmatch(r"\d{5}", cell):  # a spreadsheet's count of days
         return date(1899, 12, 30) + timedelta(int(cell))
     for form in _WORDY_DATES:

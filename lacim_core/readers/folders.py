@@ -9,7 +9,7 @@ from lacim_core.errors import InputError
 MAX_FILES = 500_000
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini")
 # Notes that lie beside pictures. Any other file is tried as a picture, whatever its name ends in.
-_NOT_PICTURES = (".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".xml", ".yaml", ".yml", ".py", ".mat")
+_NOT_PICTURES = (".txt", ".md", ".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".py", ".mat")
 
 
 def is_litter(name: str) -> bool:
@@ -35,5 +35,9 @@ def files_under(folder: Path) -> Iterator[Path]:
         yield from (path for name in sorted(names) if not is_litter(name) and (path := Path(parent, name)).is_file())
 
 
+def may_be_picture(path: Path) -> bool:
+    return path.suffix.lower() not in _NOT_PICTURES
+
+
 def picture_files(folder: Path) -> list[Path]:
-    return [path for path in files_under(folder) if path.suffix.lower() not in _NOT_PICTURES]
+    return list(filter(may_be_picture, files_under(folder)))

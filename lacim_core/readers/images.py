@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageOps
 
 from lacim_core.errors import InputError
+from lacim_core.readers import dicom
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 64_000_000
@@ -27,6 +28,8 @@ class Picture:
     image: Image.Image
     name: str
     warnings: tuple[str, ...] = ()
+    format: str = ""  # of its file
+    size: tuple[int, int] = (0, 0)  # as it is stored, which `image` may fall short of
 
 
 def read_image(path: str | os.PathLike[str]) -> Image.Image:
@@ -39,7 +42,7 @@ def read_image(path: str | os.PathLike[str]) -> Image.Image:
 
 
 def read_picture(path: str | os.PathLike[str], enough: int | None = None) -> Picture:
-    return decode_picture(_content(path), os.fspath(path), enough)
+    return decode_picture(file_content(path), os.fspath(path), enough)
 
 
 def read_label_map(path: Path) -> np.ndarray:
@@ -50,15 +53,17 @@ def read_label_map(path: Path) -> np.ndarray:
 
 
 def longer_side(path: Path) -> int | None:
-    """From the file's header alone. None if it is no picture."""
+    """From the file's header, where that will do. None if it is no picture."""
     try:
+        if dicom.is_dicom(path):
+            return max(read_picture(path).size)
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_readable_formats()) as image:
             return max(image.size)
     except Exception:  # as in `decode_picture`, which will say what is wrong
         return None
 
 
-def _content(path: str | os.PathLike[str]) -> bytes:
+def file_content(path: str | os.PathLike[str]) -> bytes:
     name = os.fspath(path)
     if Path(path).is_dir():
         raise InputError(f"{name} is a folder, not an image")
@@ -80,6 +85,10 @@ def decode_picture(content: bytes, name: str, enough: int | None = None) -> Pict
         raise InputError(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB")
     too_large = InputError(f"{name} has too many pixels: the limit is {MAX_PIXELS // 10**6} megapixels")
     try:
+        if dicom.starts_as_dicom(content[:512]):  # first, since its preamble may be a TIFF header
+            values, frames = dicom.picture(content, name, MAX_PIXELS)
+            shown = Image.fromarray(values).convert("RGB")
+            return Picture(shown, name, _first_of(frames, name), "DICOM", shown.size)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             image = Image.open(io.BytesIO(content), formats=_readable_formats())
@@ -87,11 +96,11 @@ def decode_picture(content: bytes, name: str, enough: int | None = None) -> Pict
             raise too_large
         # The second frame of a camera's MPO file is a preview or a depth map, not another picture.
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        kind, size = "JPEG" if image.format == "MPO" else image.format or "", image.size
         if enough:
             image.draft(None, (2 * enough, 2 * enough))
         image.load()
-        notes = (f"{name} has {frames} pages or frames; the first was used",) if frames > 1 else ()
-        return Picture(_upright_rgb(image), name, notes)
+        return Picture(_upright_rgb(image), name, _first_of(frames, name), kind, size)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
@@ -100,6 +109,10 @@ def decode_picture(content: bytes, name: str, enough: int | None = None) -> Pict
         raise InputError(f"{name} {_what_it_is(content)}") from error
     except Exception as error:  # Each of Pillow's decoders fails in its own way on damaged data.
         raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
+
+
+def _first_of(frames: int, name: str) -> tuple[str, ...]:
+    return (f"{name} has {frames} pages or frames; the first was used",) if frames > 1 else ()
 
 
 def as_picture(source: Any, name: str) -> Picture:
@@ -162,4 +175,4 @@ def _what_it_is(content: bytes) -> str:
         return "is an SVG drawing: save it as PNG"
     if all(byte >= 32 or byte in b"\t\r\n" for byte in head):
         return "is text, not an image"
-    return "is not an image in a known format (PNG, JPEG, WebP, AVIF, HEIC, TIFF, GIF or BMP)"
+    return "is not an image in a known format (PNG, JPEG, WebP, AVIF, HEIC, TIFF, GIF, BMP or DICOM)"

@@ -1,16 +1,20 @@
-"""Read labels, environments and contexts from the names of folders, or from a manifest among them."""
+"""Describe a set of pictures from its folders and the tables among them. What is unclear is asked, never guessed."""
 
 import re
-from collections import Counter
-from contextlib import suppress
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
-from lacim_core.errors import InputError
-from lacim_core.readers import archives, tables
-from lacim_core.readers.folders import is_litter, picture_files
-from lacim_core.readers.listing import SPLIT_NAMES, Item, Listing
-from lacim_core.readers.manifests import open_manifest, read_manifest
+from lacim_core.errors import Ambiguous, InputError, unknown
+from lacim_core.readers import archives, levels, records, tables
+from lacim_core.readers.folders import files_under, is_litter, may_be_picture
+from lacim_core.readers.listing import MASK, UNLABELLED, Item, Listing, split_of
+from lacim_core.readers.locator import Locator
+from lacim_core.readers.manifests import Manifest, listing_of, parse_mapping
+from lacim_core.readers.text import readable
 from lacim_core.system.paths import uploads_folder
 
 LAYOUTS = (
@@ -23,43 +27,221 @@ LAYOUTS = (
     "split/environment/class",
     "group/class/context",
 )
-_NICO_GROUPS = {"animal", "animals", "vehicle", "vehicles"}
-_NICO_CONTEXT = re.compile(r"(on|in|at|with|aside|cross)[ _].+", re.IGNORECASE)
-_NICO_PLUS_CONTEXTS = {"autumn", "dim", "grass", "outdoor", "rock", "water"}
+NO_TABLE = "none"
+_MOST_TABLES = 30
+_EXAMPLE = re.compile(r"submission", re.IGNORECASE)
 
 
-def list_pictures(path: Path, layout: str = "auto") -> Listing:
-    """`path` is a folder, a zip file or a manifest."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    within = _upload_of(path)
-    if archives.is_zip(path):
-        path = within = archives.unpacked(path)
-    if path.is_file():
-        return read_manifest(path, within)
-    root = _unwrapped(path)
-    if layout == "auto" and (manifest := _manifest_in(root)):
-        return read_manifest(manifest, within)
-    files = picture_files(root)
-    if not files:
-        raise InputError(f"{path} holds no pictures")
-    places = [file.relative_to(root).parts[:-1] for file in files]
-    layout = _guess(root, places) if layout == "auto" else layout
-    roles, items, skipped = layout.split("/"), [], {}
-    for file, place in zip(files, places, strict=True):
-        name, named = file.relative_to(root).as_posix(), dict(zip(roles, place, strict=False))
-        if len(place) < len(roles) or named.get("split", "train").casefold() not in SPLIT_NAMES:
-            skipped[name] = f"it does not lie in {layout}/ folders"
-            continue
-        split = SPLIT_NAMES.get(named.get("split", "").casefold(), "")
-        context = named.get("context", "").replace("_", " ").casefold()  # Copies of NICO differ in both.
-        items.append(Item(file, name, named["class"], named.get("environment", ""), context, split))
-    return Listing(root, layout, _one_spelling(items), skipped=skipped)
+def list_pictures(
+    path: Path, layout: str = "auto", *, columns: str = "", table: str = "", manifest: str = "", encoding: str = ""
+) -> Listing:
+    """`path` is a folder, a zip file or a manifest. The rest are the options of the images dataset."""
+    folder, mapping = Folder(path), parse_mapping(columns)
+    tables.check_encoding(encoding)
+    if layout != "auto":
+        levels.check(layout)
+    found, ignored = folder.manifests(manifest or table, bool(manifest), mapping, encoding)
+    if layout != "auto" and not (table or manifest or mapping or folder.given) and "label" in levels.origins(layout):
+        ignored |= {each.name: "the layout was given" for each in found}
+        found = []
+    try:
+        listing = _from_tables(folder, found, ignored, layout, mapping) or folder.by_levels(layout)
+    except Ambiguous as error:
+        if not ignored or found:
+            raise
+        why = "; ".join(f"{name} was ignored, since {why}" for name, why in list(ignored.items())[:3])
+        raise Ambiguous(f"{error.question} ({why})", error.choices, error.earlier) from None
+    return replace(listing, items=_one_spelling(listing.items), ignored=ignored)
+
+
+class Folder:
+    """The files of a set. A manifest that names its pictures exactly never has its folder searched."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        self.path, within = path, _upload_of(path)
+        if archives.is_zip(path):
+            path = within = archives.unpacked(path)
+        self.given = path if path.is_file() else None
+        self.top = path.parent if self.given else path
+        self.locator = Locator(self.top, lambda: list(self.pictures.values()), within)
+
+    @cached_property
+    def root(self) -> Path:
+        """Where its levels begin."""
+        return self.top if self.given else _unwrapped(self.top)
+
+    @cached_property
+    def files(self) -> list[Path]:
+        return list(files_under(self.top))
+
+    @cached_property
+    def _places(self) -> dict[levels.Place, Path]:
+        inside = (file for file in self.files if may_be_picture(file) and file.is_relative_to(self.root))
+        return {tuple(map(readable, file.relative_to(self.root).parts)): file for file in inside}
+
+    @cached_property
+    def masks(self) -> set[levels.Place]:
+        return levels.masks_among(list(self._places))
+
+    @cached_property
+    def pictures(self) -> dict[levels.Place, Path]:
+        return {place: file for place, file in self._places.items() if place not in self.masks}
+
+    @cached_property
+    def tables(self) -> dict[str, Path]:
+        """Those near the top. One for each picture is a sidecar, and no manifest."""
+        depth, kinds = len(self.root.parts), defaultdict(list)
+        for file in self.files:
+            below = 1 if file.suffix.lower() == ".txt" else 3
+            if len(file.parts) <= depth + below and not file.name.startswith("~$"):
+                kinds[file.suffix.lower(), len(file.parts)].append(file)
+        near = (own for (kind, _), own in kinds.items() if kind in tables.SUFFIXES + records.SUFFIXES)
+        found = sorted(file for own in near if len(own) <= _MOST_TABLES for file in own)
+        return {readable(file.relative_to(self.top).as_posix()): file for file in found}
+
+    def manifests(
+        self, chosen: str, outside: bool, mapping: Mapping[str, str], encoding: str
+    ) -> tuple[list[Manifest], dict[str, str]]:
+        """The tables that name pictures, and why each other one is ignored."""
+        if outside or self.given:
+            return [Manifest.open(Path(chosen) if outside else self.path, self.locator, mapping, encoding)], {}
+        if chosen:
+            if chosen != NO_TABLE and chosen not in self.tables:
+                raise unknown("table", chosen, [*self.tables, NO_TABLE])
+            found = [] if chosen == NO_TABLE else [Manifest.open(self.tables[chosen], self.locator, mapping, encoding)]
+            return found, {name: f"table={chosen} was chosen" for name in self.tables if name != chosen}
+        found, ignored, questions = [], {}, []
+        for name, file in self.tables.items():
+            try:
+                if _EXAMPLE.search(file.name):
+                    raise InputError("it is a competition's example of answers")
+                found.append(Manifest.open(file, self.locator, mapping, encoding))
+            except Ambiguous as error:
+                questions.append(error)
+            except InputError as error:
+                if file.stem.lower() == "manifest" and file.suffix.lower() in tables.SUFFIXES:
+                    raise
+                if file.suffix.lower() != ".txt":
+                    ignored[name] = re.sub(rf"^{re.escape(str(file))},?", "it", str(error))
+        if questions and not found:
+            raise Ambiguous(
+                questions[0].question, {**questions[0].choices, "ignore it": {"table": NO_TABLE}}, {"table": NO_TABLE}
+            )
+        return found, ignored
+
+    def by_levels(self, layout: str) -> Listing:
+        if not self.pictures:
+            raise InputError(f"{self.path} holds no pictures")
+        layout = levels.guess(self.root, list(self.pictures)) if layout == "auto" else layout
+        if "label" not in (origins := levels.origins(layout)):
+            raise InputError(f"option layout: {layout} has no class, and no table gives one")
+        items, skipped = [], {"/".join(place): MASK for place in sorted(self.masks)}
+        for place, file in self.pictures.items():
+            if isinstance(values := levels.read_place(place, layout), str):
+                skipped["/".join(place)] = values
+            else:
+                items.append(Item(file, "/".join(place), **values))  # type: ignore[arg-type]
+        train = any(item.label.casefold() == "train" for item in items)
+        notes = ("The folder train is read as a class, since no other split lies beside it.",) if train else ()
+        return Listing(self.root, layout, items, skipped=skipped, origins=origins, notes=notes)
+
+    def place_of(self, file: Path) -> levels.Place | None:
+        return self._by_file.get(file)
+
+    @cached_property
+    def _by_file(self) -> dict[Path, levels.Place]:
+        real = self.root.resolve()
+        found = {real / file.relative_to(self.root): place for place, file in self.pictures.items()}
+        return found | {file: place for place, file in self.pictures.items()}
+
+
+def _from_tables(
+    folder: Folder, found: list[Manifest], ignored: dict[str, str], layout: str, mapping: Mapping[str, str]
+) -> Listing | None:
+    """None if the folders are to be read instead. It adds to `ignored`."""
+    for heading in filter(None, mapping.values()):
+        if not any(each.table.find(heading) for each in found):
+            raise unknown("heading in option columns", heading, [h for each in found for h in each.table.headings][:40])
+    if not found:
+        return None
+    by_folder = layout != "auto" and "label" in levels.origins(layout) and not folder.given
+    used = [each for each in found if each.labelled or by_folder]
+    if not used:
+        _ask_unless_folders_do(folder, max(found, key=lambda each: len(each.table.rows)), mapping)
+        ignored |= {each.name: "it has no column of labels" for each in found}
+        return None
+    used = _parts(folder, used)
+    ignored |= {
+        e.name: "another table is used" if e.labelled else "it has no labels"
+        for e in found
+        if e.name not in {u.name for u in used}
+    }
+    listing = listing_of(used, folder.locator, needs_label=not by_folder)
+    return listing if folder.given else _with_folders(listing, folder, layout)
+
+
+def _ask_unless_folders_do(folder: Folder, manifest: Manifest, mapping: Mapping[str, str]) -> None:
+    """For a table with no known column of labels. The folders do if it has no rival to them, or repeats them."""
+    try:
+        by_folder = None if folder.given else folder.by_levels("auto")
+    except InputError:
+        by_folder = None
+    if by_folder is None or len({item.label for item in by_folder.items}) < 2:
+        raise manifest.which_label(mapping)
+    if not (columns := manifest.could_label()):
+        return
+    labels = {folder.place_of(item.path): item.label.casefold() for item in by_folder.items}
+    listed = listing_of([manifest], folder.locator, needs_label=False).items
+    for name in columns:
+        if all(labels.get(folder.place_of(item.path)) == dict(item.others)[name].casefold() for item in listed):
+            return
+    classes = ", ".join(sorted({item.label for item in by_folder.items})[:3])
+    both = {"layout": by_folder.layout, "table": manifest.name}
+    raise manifest.which_label(mapping, {f"the folders are the classes: {classes}": both})
+
+
+def _parts(folder: Folder, found: list[Manifest]) -> list[Manifest]:
+    """The one table, or those that each hold one split."""
+    if len(found) == 1:
+        return found
+    if named := [each for each in found if each.name.rpartition(".")[0].lower() in ("manifest", "metadata")]:
+        return named[:1]
+    if len({each.split for each in found} - {""}) == len(found):
+        return sorted(found, key=lambda each: each.split != "train")
+    choices = {f"{each.name}, of {len(each.table.rows):,} rows": {"table": each.name} for each in found}
+    top = [each.name for each in found if "/" not in each.name]
+    raise Ambiguous(f"{folder.path} holds several manifests", choices, {"table": top[0] if top else NO_TABLE})
+
+
+def _with_folders(listing: Listing, folder: Folder, layout: str) -> Listing:
+    """Add what the folders say and the table does not, and name the pictures that the table leaves out."""
+    places = [folder.place_of(item.path) for item in listing.items]
+    if layout == "auto":
+        known = [place for place in places if place]
+        roles = levels.evident(known) if len(known) == len(places) > 0 else []
+        splits = {split_of(place[roles.index("split")]) for place in known} if "split" in roles else set()
+        taken = {"subject", "visit", *(["split"] if len(splits) > 1 else [])} - listing.origins.keys()
+        layout = "/".join(role if role in taken else "ignore" for role in roles)
+    items, skipped = [], dict(listing.skipped)
+    for item, place in zip(listing.items, places, strict=True):
+        values = levels.read_place(place, layout) if place and levels.origins(layout) else {}
+        if isinstance(values, str) or not (item := replace(item, **values)).label:  # type: ignore[arg-type]
+            skipped[item.name] = values if isinstance(values, str) else UNLABELLED
+        else:
+            items.append(item)
+    listed, prefix = set(places), folder.root.relative_to(folder.top).parts
+    rest = {place: UNLABELLED for place in folder.pictures if place not in listed}
+    rest |= dict.fromkeys(sorted(folder.masks), MASK)
+    shown = {item.name for item in items}
+    skipped = {name: why for place, why in rest.items() if (name := "/".join((*prefix, *place))) not in shown} | skipped
+    return replace(listing, items=items, skipped=skipped, origins=listing.origins | levels.origins(layout))
 
 
 def _upload_of(path: Path) -> Path | None:
     """The upload that `path` lies in. Its manifest must not reach the server's other files."""
-    resolved, uploads = path.resolve(), uploads_folder().resolve()
+    resolved, uploads = path.resolve(), uploads_folder()
     return uploads.joinpath(*resolved.relative_to(uploads).parts[:2]) if resolved.is_relative_to(uploads) else None
 
 
@@ -70,46 +252,17 @@ def _unwrapped(folder: Path) -> Path:
     except OSError as error:
         raise InputError(f"{folder} cannot be read: {error.strerror}") from error
     folders = [child for child in children if child.is_dir()]
-    if len(folders) == 1 and not folders[0].is_symlink() and not _manifest_in(folder):
+    loose = sum(child.is_file() and may_be_picture(child) for child in children)
+    if len(folders) == 1 and not folders[0].is_symlink() and loose < 3:
         return _unwrapped(folders[0]) if any(inner.is_dir() for inner in folders[0].iterdir()) else folder
     return folder
 
 
-def _manifest_in(folder: Path) -> Path | None:
-    found = []
-    for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in tables.SUFFIXES and not is_litter(path.name) and not path.name.startswith("~$"):
-            if path.stem.lower() in ("manifest", "metadata"):
-                return path
-            with suppress(InputError):
-                open_manifest(path)
-                found.append(path)
-    if len(found) > 1:
-        raise InputError(f"{folder} holds several manifests ({found[0].name}, {found[1].name}): give one of them")
-    return found[0] if found else None
-
-
-def _guess(root: Path, places: list[tuple[str, ...]]) -> str:
-    depth = Counter(map(len, places)).most_common(1)[0][0]
-    if depth == 0:
-        raise InputError(f"{root} has no labels: put its pictures in a folder for each class, or add a manifest")
-    if depth == 1:
-        return "class"
-    first, second = ({place[level].casefold() for place in places if len(place) >= depth} for level in (0, 1))
-    if first <= SPLIT_NAMES.keys():
-        if depth == 2:
-            return "split/class"
-        return "split/context/class" if second & _NICO_PLUS_CONTEXTS else "split/environment/class"
-    if depth > 2 and first <= _NICO_GROUPS:
-        return "group/class/context"
-    if sum(bool(_NICO_CONTEXT.fullmatch(name)) for name in second) >= len(second) / 3:
-        return "class/context"
-    if root.name.casefold() == "train" and first <= _NICO_PLUS_CONTEXTS:
-        return "context/class"
-    return "environment/class"
-
-
 def _one_spelling(items: list[Item]) -> list[Item]:
-    """`Dog` in one folder and `dog` in another are one class, under its commoner spelling."""
-    spelling = {label.casefold(): label for label, _ in reversed(Counter(item.label for item in items).most_common())}
-    return [replace(item, label=spelling[item.label.casefold()]) for item in items]
+    """`Dog` in one place and `dog` in another are one class, under its commoner spelling."""
+
+    def folded(label: str) -> str:
+        return unicodedata.normalize("NFC", label).casefold()
+
+    spelling = {folded(label): label for label, _ in reversed(Counter(item.label for item in items).most_common())}
+    return [item if (own := spelling[folded(item.label)]) == item.label else replace(item, label=own) for item in items]

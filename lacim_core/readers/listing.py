@@ -1,7 +1,11 @@
 """What is known of a set of the user's pictures before any is opened."""
 
+import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
+
+LEFT_OUT = "left out"
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,8 @@ class Item:
     subject: str = ""
     ds: tuple[float, ...] = ()
     others: tuple[tuple[str, str], ...] = ()  # a manifest's other columns, each with its heading
+    visit: str = ""
+    row: str = ""  # the table and line that list it
 
 
 @dataclass(frozen=True)
@@ -24,10 +30,39 @@ class Listing:
     items: list[Item]
     attributes: tuple[str, ...] = ()  # the names of `ds`
     skipped: dict[str, str] = field(default_factory=dict)  # why, by file or by line
+    origins: dict[str, str] = field(default_factory=dict)  # where each field of an item came from, in words
+    columns: dict[str, str] = field(default_factory=dict)  # the heading that each role was read from
+    tables: tuple[dict[str, object], ...] = ()  # each that was used, as JSON
+    ignored: dict[str, str] = field(default_factory=dict)  # why, by table
+    notes: tuple[str, ...] = ()
 
 
+UNLABELLED = "it has no label"
+MASK = "it is a mask of another picture"
 SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training", "trainval"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "valset"), "validation"),
+    **dict.fromkeys(("test", "testing", "testset", "holdout", "eval", "evaluation"), "test"),
 }
+# Words that say nothing of what a picture shows.
+_FILLERS = frozenset(
+    "image images img imgs pic pics picture pictures photos jpg jpeg jpegimages png dicom dcm data dataset set sets "
+    "files input raw all original resized cropped part batch chunk shard fold folder disc export v".split()
+)
+_BESIDE_A_SPLIT = _FILLERS | {"seg", "split", "id", "ood", "label", "labels", "metadata", "list", "public", "private"}
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).casefold())
+
+
+@lru_cache(4096)
+def split_of(name: str) -> str:
+    """The split that a name such as `Training Set`, `id_val` or `test2017` stands for, or ""."""
+    words = [word for word in _words(name) if word not in _BESIDE_A_SPLIT]
+    return SPLIT_NAMES.get("".join(words), "")
+
+
+def says_nothing(name: str) -> bool:
+    """Such as `images_part_1`."""
+    return bool(words := _words(name)) and set(words) <= _FILLERS

@@ -1,92 +1,242 @@
-"""A table that lists pictures with their labels. Waterbirds' metadata.csv is one."""
+"""Tables that list pictures with their labels. Waterbirds' metadata.csv is one."""
 
-import os
 import re
-import unicodedata
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from lacim_core.errors import InputError
+from lacim_core.errors import Ambiguous, InputError, unknown
 from lacim_core.readers import cells
-from lacim_core.readers.folders import files_under
-from lacim_core.readers.listing import SPLIT_NAMES, Item, Listing
-from lacim_core.readers.tables import Table, read_table
+from lacim_core.readers.folders import picture_files
+from lacim_core.readers.listing import LEFT_OUT, UNLABELLED, Item, Listing, split_of
+from lacim_core.readers.locator import Locator
+from lacim_core.readers.tables import Table, key, read_table
+from lacim_core.readers.text import readable
 
+# Each role's headings, best first.
 COLUMNS = {
     "path": ("path", "file", "filename", "filepath", "img_filename", "image_path", "image", "img"),
-    "label": ("label", "class", "y", "category", "target"),
+    "label": (
+        *("label", "class", "category", "target", "labels", "class_name", "label_name"),
+        *("dx", "diagnosis", "finding_labels", "finding", "y"),
+    ),
     "environment": ("environment", "env", "domain", "site"),
     "context": ("context", "place", "background", "scene"),
     "split": ("split", "partition"),
-    "subject": ("subject", "subject_id", "patient", "patient_id"),
+    "subject": ("subject", "subject_id", "patient", "patient_id", "participant_id", "lesion_id"),
+    "visit": ("visit", "session", "session_id"),
 }
+ORIGIN = "read from"  # The heading under which a description says where its values came from. It is not read back.
+_IDS = ("image_id", "image_name", "image_index", "img_id", "file_id", "id_code", "id", "name")
 _ATTRIBUTE = re.compile(r"d_?s([\W_\d].*)?", re.IGNORECASE)  # ds, d_s_age, ds1
-_SPLITS = SPLIT_NAMES | {"0": "train", "1": "validation", "2": "test", "": ""}
+_SPLITS = {"0": "train", "1": "validation", "2": "test", "": "", LEFT_OUT: LEFT_OUT}
 _WATERBIRDS = {"label": {"0": "landbird", "1": "waterbird"}, "context": {"0": "land", "1": "water"}}
+_PROBED, _MOST_OFFERED = 60, 12
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """A table, and the heading of each role that it has."""
+
+    name: str
+    table: Table
+    roles: dict[str, str]
+    beside: Path  # the folder that its names start from
+    split: str = ""  # that its own name or its folder's stands for
+    one_hot: tuple[str, ...] = ()  # a column for each class, in place of one of labels
+
+    @classmethod
+    def open(cls, path: Path, files: Locator, mapping: Mapping[str, str], encoding: str = "") -> "Manifest":
+        """Raises `InputError` if no column names the pictures."""
+        expected = [*(name for names in COLUMNS.values() for name in names), *_IDS, *mapping.values()]
+        table, inside = read_table(path, expected, encoding), path.is_relative_to(files.root)
+        beside = path.parent if inside else files.root
+        roles = {role: table.find(*([mapping[role]] if role in mapping else names)) for role, names in COLUMNS.items()}
+        if key(roles["label"] or "") == "y" and "label" not in mapping and table.find("x"):
+            roles["label"] = None  # a coordinate
+        if "path" not in mapping:
+            roles["path"] = _naming_column(table, files, beside)
+        if not roles["path"]:
+            found = ", ".join(table.headings[:12])[:200]
+            raise InputError(f"{path} has no column named path, and none names the pictures; its headings are {found}")
+        known = {
+            role: heading for role, heading in roles.items() if heading and (role == "path" or heading != roles["path"])
+        }
+        name = readable(path.relative_to(files.root).as_posix() if inside else path.name)
+        split = split_of(path.stem) or (split_of(path.parent.name) if beside != files.root else "")
+        return cls(name, table, known, beside, split, () if "label" in known else _one_hot(table, known))
+
+    @property
+    def labelled(self) -> bool:
+        return any(self.column("label"))
+
+    def column(self, role: str) -> list[str]:
+        if role == "label" and self.one_hot:
+            marks = zip(*map(self.table.column, self.one_hot), strict=True)
+            return [next(name for name, mark in zip(self.one_hot, row, strict=True) if mark[0] == "1") for row in marks]
+        values = self.table.column(self.roles.get(role))
+        words = _WATERBIRDS.get(role, {}) if self.is_waterbirds else {}
+        return [words.get(cell, cell) for cell in values]
+
+    @property
+    def is_waterbirds(self) -> bool:
+        return bool(self.table.find("img_filename")) and [self.roles.get(r) for r in _WATERBIRDS] == ["y", "place"]
+
+    def could_label(self) -> dict[str, list[str]]:
+        """The columns with no role whose values repeat as classes do, and those values."""
+        spare = (name for name in dict.fromkeys(self.table.headings) if name not in self.roles.values())
+        values = {name: sorted(set(self.table.column(name)) - {""}) for name in spare if name != ORIGIN}
+        return {name: own for name, own in values.items() if 1 < len(own) <= max(len(self.table.rows) / 2, 2)}
+
+    def which_label(self, mapping: Mapping[str, str], more: Mapping[str, Mapping[str, str]] = {}) -> Ambiguous:
+        columns = sorted(self.could_label().items(), key=lambda pair: len(pair[1]))[:_MOST_OFFERED]
+        choices = {
+            f"{name}: {', '.join(values[:3])[:60]}{'…' if len(values) > 3 else ''}": {
+                "columns": written({**mapping, "label": name})
+            }
+            for name, values in columns
+        }
+        found = ", ".join(self.table.headings[:12])[:200]
+        question = f"{self.table.name} lists the pictures, but has no column named label; its headings are {found}"
+        return Ambiguous(question, {**choices, **more}, {"table": "none"})
+
+
+def parse_mapping(text: str, roles: Sequence[str] = tuple(COLUMNS)) -> dict[str, str]:
+    """Read `role=heading,role=heading`. With no heading, the role takes no column."""
+    pairs = [part.partition("=") for part in re.split(r",(?=[^,=]*=|\s*$)", text) if part.strip()]
+    for role, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"option columns: write {role.strip()[:40]!r} as ROLE=HEADING")
+        if role.strip() not in roles:
+            raise unknown("role in option columns", role.strip(), roles)
+    return {role.strip(): heading.strip() for role, _, heading in pairs}
+
+
+def written(mapping: Mapping[str, str]) -> str:
+    return ",".join(map("=".join, mapping.items()))
 
 
 def open_manifest(path: Path) -> Table:
-    table = read_table(path, [name for names in COLUMNS.values() for name in names])
-    if missing := [role for role in ("path", "label") if not table.find(*COLUMNS[role])]:
-        found = ", ".join(table.headings[:12])[:200]
-        raise InputError(f"{path} has no column named {' or '.join(missing)}; its headings are {found}")
-    return table
+    manifest = Manifest.open(path, Locator(path.parent, lambda: picture_files(path.parent), None), {})
+    if "label" not in manifest.roles and not manifest.one_hot:
+        raise manifest.which_label({})
+    return manifest.table
 
 
 def read_manifest(path: Path, within: Path | None = None) -> Listing:
     """Paths are relative to the manifest. With `within`, none may lead out of that folder."""
-    table, files = open_manifest(path), _Files(path.parent, within)
-    columns = {role: table.column(table.find(*names)) for role, names in COLUMNS.items()}
-    if waterbirds := bool(table.find("img_filename") and table.find("place")):
-        columns |= {role: [words.get(cell, cell) for cell in columns[role]] for role, words in _WATERBIRDS.items()}
-    attributes = tuple(heading for heading in table.headings if _ATTRIBUTE.fullmatch(heading))
-    values = [cells.numbers(table, heading) for heading in attributes]
-    used = {table.find(*names) for names in COLUMNS.values()}
-    rest = {heading: place for place, heading in enumerate(table.headings) if heading not in used}
-    has_environments, items, skipped = any(columns["environment"]), [], {}
-    for index, line in enumerate(table.lines):
-        row, where = {role: column[index] for role, column in columns.items()}, f"{path.name}, line {line}"
-        name, split = row.pop("path").replace("\\", "/"), row.pop("split")
-        if split.casefold() not in _SPLITS:
-            raise InputError(f"{path}, line {line}: the split {split[:40]!r} is not train, validation or test")
-        if not name or not row["label"] or (has_environments and not row["environment"]):
-            skipped[where] = f"it has no {'path' if not name else 'label' if not row['label'] else 'environment'}"
-        elif (file := files.find(name)) is None:
-            skipped[where] = f"{name[:200]} is not {'among the files given' if within else 'there'}"
-        else:
-            others = tuple((heading, table.rows[index][place]) for heading, place in rest.items())
-            ds = tuple(column[index] for column in values)
-            items.append(Item(file, name, **row, split=_SPLITS[split.casefold()], ds=ds, others=others))
-    return Listing(path.parent, "Waterbirds" if waterbirds else "manifest", items, attributes, skipped)
+    files = Locator(path.parent, lambda: picture_files(path.parent), within)
+    if "label" not in (manifest := Manifest.open(path, files, {})).roles and not manifest.one_hot:
+        raise manifest.which_label({})
+    return listing_of([manifest], files)
 
 
-class _Files:
-    """Finds a file whose name was written on another system: in another case, or under another drive's folder."""
+def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool = True) -> Listing:
+    """Several tables are the parts of one set, and each gives its split by its name."""
+    first, items, skipped, loose = manifests[0], [], {}, set()
+    attributes = tuple(heading for heading in first.table.headings if _ATTRIBUTE.fullmatch(heading))
+    claims = defaultdict(set)
+    for manifest in manifests:
+        table, columns = manifest.table, {role: manifest.column(role) for role in COLUMNS}
+        values = [cells.numbers(table, table.find(heading)) for heading in attributes]
+        used = {*manifest.roles.values(), *manifest.one_hot, ORIGIN}
+        rest = {heading: place for place, heading in enumerate(table.headings) if heading not in used}
+        has_environments = any(columns["environment"])
+        for index, line in enumerate(table.lines):
+            row, where = {role: column[index] for role, column in columns.items()}, f"{manifest.name}, line {line}"
+            name, said = row.pop("path").replace("\\", "/"), row.pop("split")
+            if (split := _SPLITS.get(said.casefold(), split_of(said) or None)) is None:
+                raise InputError(
+                    f"{table.name}, line {line}: the split {said[:40]!r} is not train, validation or test; mend it, "
+                    "or set columns=split= to ignore that column"
+                )
+            split = split or (manifest.split if len(manifests) > 1 else "")
+            exact = files.exactly(name, manifest.beside)
+            found = [exact] if exact else files.find(name, manifest.beside, split or manifest.split)
+            if why := _unusable(name, found, files):
+                skipped[where] = why
+                continue
+            name = name if exact and manifest.beside == files.root else _shown(found[0], files.root)
+            if split == LEFT_OUT or (needs_label and not row["label"]):
+                skipped[name] = f"{where} leaves it out" if split == LEFT_OUT else UNLABELLED
+            elif has_environments and not row["environment"]:
+                skipped[name] = f"it has no environment in {where}"
+            else:
+                others = tuple((heading, table.rows[index][place]) for heading, place in rest.items())
+                ds = tuple(column[index] for column in values)
+                items.append(Item(found[0], name, **row, split=split, ds=ds, others=others, row=where))
+                claims[found[0]].add(columns["path"][index])
+                loose |= set() if exact else {where}
+    # Two different names that were both taken for one file cannot both be right.
+    doubtful = {item.row for item in items if item.row in loose and len(claims[item.path]) > 1}
+    skipped |= dict.fromkeys(sorted(doubtful), "its file is not there, and the nearest belongs to another row")
+    origins = {role: f"column {heading}" for role, heading in first.roles.items() if role != "path"}
+    origins |= {"label": f"columns {', '.join(first.one_hot[:6])}"} if first.one_hot else {}
+    origins |= {"split": "the table's name"} if len(manifests) > 1 and "split" not in origins else {}
+    about = tuple(
+        {"file": m.name, "rows": len(m.table.rows), "encoding": m.table.encoding, "headings": m.table.headings}
+        for m in manifests
+    )
+    layout, kept = "Waterbirds" if first.is_waterbirds else "manifest", [i for i in items if i.row not in doubtful]
+    return Listing(files.root, layout, kept, attributes, skipped, origins, first.roles, about, notes=_rivals(first))
 
-    def __init__(self, folder: Path, within: Path | None) -> None:
-        self.folder, self.within = folder, within and within.resolve()
 
-    def find(self, name: str) -> Path | None:
-        if "\0" in name:
-            return None
-        path = Path(os.path.realpath(self.folder / name))
-        if (self.within is None or path.is_relative_to(self.within)) and os.path.isfile(path):  # noqa: PTH113
-            return path
-        parts = [part for part in _folded(name).split("/") if part not in ("", ".")]
-        absolute = re.match(r"/|[A-Za-z]:", name)
-        for start in range(len(parts) if absolute else 1):
-            if matches := self._by_name.get("/".join(parts[start:])):
-                return matches[0] if len(matches) == 1 else None
-        return None
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[Path]]:
-        found = defaultdict(list)
-        for path in files_under(self.folder):
-            found[_folded(path.relative_to(self.folder).as_posix())].append(path)
-        return found
+def _unusable(name: str, found: list[Path], files: Locator) -> str:
+    if len(found) > 1:
+        return f"{name[:200]} could be any of {len(found)} files, such as {_shown(found[0], files.root)}"
+    if not found:
+        return (
+            f"{name[:200]} is not {'among the files given' if files.within else 'there'}" if name else "it has no path"
+        )
+    return ""
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def _shown(path: Path, root: Path) -> str:
+    home = next((folder for folder in (root, root.resolve()) if path.is_relative_to(folder)), None)
+    return readable((path.relative_to(home) if home else path).as_posix())
+
+
+def _rivals(manifest: Manifest) -> tuple[str, ...]:
+    label = manifest.roles.get("label")
+    others = [name for wanted in COLUMNS["label"][:-1] if (name := manifest.table.find(wanted)) not in (None, label)]
+    notes = [f"The label is the column {label}; {name} could be one too (columns=label={name})." for name in others]
+    if label and any("|" in cell for cell in manifest.table.column(label)):
+        notes.append(f"Some cells of {label} hold several labels, and each combination counts as a class.")
+    return tuple(notes)
+
+
+def _naming_column(table: Table, files: Locator, beside: Path) -> str | None:
+    """The column of a known heading that names files, or else the one whose cells turn out to."""
+
+    def share(heading: str) -> float:
+        sample = [cell for cell in table.column(heading)[:: len(table.rows) // _PROBED + 1] if cell]
+        found = sum(bool(files.find(cell.replace("\\", "/"), beside)) for cell in sample)
+        return found / len(sample) if sample else 0
+
+    named = table.find(*COLUMNS["path"])
+    if named and share(named):
+        return named
+    if heading := next((name for name in table.headings[:8] if "." in name and files.find(name, beside)), None):
+        raise InputError(f"{table.name} begins with {heading[:80]}: add a first row of headings, such as path,label")
+    ids = [heading for name in _IDS if (heading := table.find(name))]
+    distinct = [h for h in table.headings[:50] if len(set(own := table.column(h))) > len(own) / 2 and h not in ids]
+    # Under an unknown heading, 0, 1, 2… may as well count the rows as name 0.png, 1.png and 2.png.
+    telling = [heading for heading in distinct if not all(map(str.isdecimal, table.column(heading)))]
+    for heading in (*telling, *ids):
+        # A list of classes has numbers as its ids too, but few rows.
+        numbered = all(map(str.isdecimal, table.column(heading)))
+        least = 0.01 if heading in ids and not numbered else 0.5
+        if share(heading) >= least and (not numbered or len(table.rows) > files.count / 3):
+            return heading
+    if numbers := [heading for heading in distinct if len(table.rows) > files.count / 3 and share(heading) >= 0.9]:
+        choices = {f"{heading} holds the files' names": {"columns": f"path={heading}"} for heading in numbers}
+        raise Ambiguous(f"{table.name} has no column named path", choices, {"table": "none"})
+    return named
+
+
+def _one_hot(table: Table, roles: Mapping[str, str]) -> tuple[str, ...]:
+    spare = [heading for heading in table.headings if heading not in roles.values()]
+    marks = {name: column for name in spare if set(column := table.column(name)) <= {"0", "1", "0.0", "1.0"}}
+    one_each = all(sum(mark[0] == "1" for mark in row) == 1 for row in zip(*marks.values(), strict=True))
+    return tuple(marks) if len(marks) > 1 and len(marks) == len(spare) and one_each else ()

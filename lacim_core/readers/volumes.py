@@ -3,10 +3,10 @@
 import gzip
 import math
 import os
+import re
 import struct
 import warnings
-from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ import nibabel as nib
 import numpy as np
 
 from lacim_core.errors import InputError
-from lacim_core.readers import archives, dicom
+from lacim_core.readers import archives, dicom, sequences
 from lacim_core.readers.folders import files_under
 
 MAX_VOXELS = 512**3
+VOLUME_NAME = re.compile(r"\.(nii|hdr)(\.gz)?$|\.mg[hz]$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,12 @@ def read_volume(path: str | os.PathLike[str]) -> nib.Nifti1Image:
 
 
 def read_scan(path: Path) -> Scan:
-    series = _series_in(path)
-    values, affine, notes = dicom.read_series(series, MAX_VOXELS) if series else _read_file(path)
+    source = _scan_in(archives.unpacked(path) if archives.is_zip(path) else path, path)
+    try:
+        is_series = source.is_dir() or dicom.is_dicom(source)
+        values, affine, notes = dicom.read_series(source, MAX_VOXELS) if is_series else _read_file(source)
+    except InputError as error:
+        raise InputError(str(error).replace(str(source), str(path))) from error
     np.nan_to_num(values, copy=False, posinf=0, neginf=0)
     if values.min() == values.max():
         raise InputError(f"{path} has no signal: every voxel is {values.max():g}")
@@ -54,14 +59,22 @@ def read_scan(path: Path) -> Scan:
     return Scan(volume, notes)
 
 
-def _series_in(path: Path) -> Path | None:
-    folder = archives.unpacked(path) if archives.is_zip(path) else path
+def _scan_in(folder: Path, path: Path) -> Path:
+    """The file, or the folder of a DICOM series. `path` is what the user gave."""
     if not folder.is_dir():
-        return path if dicom.is_dicom(path) else None
-    counts = Counter(file.parent for file in files_under(folder) if dicom.is_dicom(file))
-    if len(counts) != 1:
-        raise InputError(f"{path} holds {'several DICOM series: give one' if counts else 'no DICOM series'}")
-    return next(iter(counts))
+        return folder
+    files = list(files_under(folder))
+    if not (folders := list(dict.fromkeys(file.parent for file in files if dicom.is_dicom(file)))):
+        volumes = [file for file in files if VOLUME_NAME.search(file.name)]
+        if len(volumes := [file for file in volumes if sequences.is_t1(file.name)] or volumes) != 1:
+            raise InputError(f"{path} holds {'several scans: give one' if volumes else 'no DICOM series or volume'}")
+        return volumes[0]
+    if len(folders) > 1:  # A DICOMDIR lies beside the series, and holds no picture.
+        best = {folder: found[0] for folder in folders if (found := dicom.series_in(folder, quickly=True))}
+        folders = [folder for folder, series in best.items() if series.is_t1] or list(best) or folders[:1]
+    if len(folders) > 1:
+        raise InputError(f"{path} holds several DICOM series, and no single one says that it is the T1: give one")
+    return folders[0]
 
 
 def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
@@ -80,12 +93,17 @@ def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}") from error
     except Exception as error:  # nibabel, gzip and zlib share no base class for damaged data.
         raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
-    analyze = type(image) is nib.Spm2AnalyzeImage
-    return (
-        values,
-        affine,
-        ("it is an Analyze file, which does not record left and right: check them",) if analyze else (),
-    )
+    return values, affine, _doubts(image)
+
+
+def _doubts(image: Any) -> tuple[str, ...]:
+    if type(image) is nib.Spm2AnalyzeImage:
+        return ("it is an Analyze file, which does not record left and right: check them",)
+    if isinstance(image, nib.Nifti1Pair) and image.header["sform_code"] and image.header["qform_code"]:
+        with suppress(ValueError, nib.spatialimages.HeaderDataError):
+            if np.linalg.det(image.header.get_sform()) * np.linalg.det(image.header.get_qform()) < 0:
+                return ("its qform and sform disagree on left and right, and the sform was used: check them",)
+    return ()
 
 
 def _open(path: Path, files: ExitStack) -> Any:

@@ -61,9 +61,11 @@ def check_room() -> None:
     if not is_on():
         return
     home().mkdir(parents=True, exist_ok=True)
-    used = sum(bytes_in(home() / part) for part in ("runs", "uploads", "cache"))
+    used = sum(bytes_in(home() / part) for part in ("runs", "uploads", "cache", "bin"))
     if used > MAX_HOME_BYTES or shutil.disk_usage(home()).free < MIN_FREE_BYTES:
-        raise InputError("the classroom's disk space is used up: delete a run or an upload, or ask your teacher")
+        raise InputError(
+            "the classroom's disk space is used up: delete a run or an upload and empty the bin, or ask your teacher"
+        )
 
 
 def bytes_in(folder: Path) -> int:

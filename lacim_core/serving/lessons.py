@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from bisect import bisect
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -15,6 +14,7 @@ from lacim_core.data.samples import Dataset
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.plan import Plan
+from lacim_core.readers.text import read_toml
 from lacim_core.system.paths import home, product_root
 from lacim_core.system.storage import check_format
 
@@ -94,15 +94,9 @@ def listed() -> tuple[dict[str, Lesson], list[str]]:
 
 def read_lesson(path: Path) -> Lesson:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES // 1000} kB")
-        document = tomllib.loads(path.read_text("utf-8-sig"))
+        document = read_toml(path, MAX_BYTES)
         check_format(document, FORMAT, "it")
         return _lesson({key: value for key, value in document.items() if key != "format"})
-    except OSError as error:
-        raise InputError(f"{path.name} cannot be read: {error.strerror}") from error
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid TOML in UTF-8: {error}") from error
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 

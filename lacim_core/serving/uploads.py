@@ -4,19 +4,25 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from lacim_core.errors import InputError
 from lacim_core.readers import archives
 from lacim_core.readers.folders import is_litter
+from lacim_core.readers.text import readable
 from lacim_core.serving import classroom
-from lacim_core.system.paths import uploads_folder
-from lacim_core.system.storage import write_bytes
+from lacim_core.system import cache
+from lacim_core.system.paths import bin_folder, uploads_folder
+from lacim_core.system.storage import check_format, read_json, write_bytes, write_json
+from lacim_core.training.run import Run
 
+FORMAT = 1
+_DETAILS = "about.json"
 MAX_BYTES = 20_000_000_000  # for each browser, outside a classroom
 MAX_FILES = 50_000
 _NAME = re.compile(r"(\d{8}-\d{6})-([\w-]+)-[0-9a-f]{8}")
@@ -36,16 +42,59 @@ class Upload:
         return self.folder.name
 
     @property
+    def about(self) -> Path:
+        """The folder of what the user has said of it: its name, options, edited tables and corrected masks."""
+        return self.folder.with_name(f"{self.name}.about")
+
+    @property
     def title(self) -> str:
+        if title := self._details().get("title"):
+            return str(title)
         if self.folder.is_file():
-            return str(self.data)
+            return readable(str(self.data))
         return f"Upload of {datetime.strptime(self.name[:15], '%Y%m%d-%H%M%S'):%d %b, %H:%M:%S}"
 
+    @property
+    def options(self) -> dict[str, str]:
+        """How it is to be read."""
+        return dict(self._details().get("options", {}))
+
+    def remember(self, **details: object) -> None:
+        """Save its `title` or its `options`."""
+        self.about.mkdir(exist_ok=True)
+        write_json(self.about / _DETAILS, {"format": FORMAT} | self._details() | details)
+
+    def keep(self, name: str, content: bytes) -> Path:
+        classroom.check_room()
+        (path := archives.inside(self.about, name)).parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(path, content)
+        return path
+
     def delete(self) -> None:
-        """A folder that was only pointed to is forgotten, and not touched."""
+        """For good, with its cached pixels. A folder that was only pointed to is forgotten, and not touched."""
+        if self.folder.exists():
+            forget(self.data)
         if self.folder.is_file():
             self.folder.unlink()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        for folder in (self.folder, self.about):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _details(self) -> dict[str, Any]:
+        if not (path := self.about / _DETAILS).exists():
+            return {}
+        check_format(details := read_json(path), FORMAT, path)
+        return details
+
+
+def is_upload(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def forget(data: Path) -> None:
+    """Delete what the cache folder holds of a set, and of the zip files in it."""
+    cache.forget(data)
+    for path in (data, *(data.rglob("*.[zZ][iI][pP]") if data.is_dir() else ())):
+        archives.forget(path)
 
 
 def limit() -> int:
@@ -67,18 +116,40 @@ def owner_of(data: str | os.PathLike[str] | None) -> str | None:
 
 def point_to(owner: str, dataset: str, typed: str) -> Upload:
     """Remember a folder or file on this machine, so that an address can name it without holding its path."""
-    if classroom.is_on():
-        raise InputError("folders on the server are turned off in the classroom")
-    path = Path(os.path.expanduser(typed.strip().strip("\"'")))  # noqa: PTH111 - Path's raises on an unknown user
-    if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
-        raise InputError(f"{typed[:300]} is not the full path of anything on this machine")
-    if owner_of(path) not in (None, owner) or uploads_folder().is_relative_to(path.resolve()):
-        raise InputError(f"{path} holds other browsers' uploads: choose the data's own folder")
+    path = _typed(owner, typed)
     if known := [upload for upload in listed(owner, dataset) if upload.data == path]:
         return known[0]
     (place := _new_place(owner, dataset)).parent.mkdir(parents=True, exist_ok=True)
     write_bytes(place, os.fsencode(path))
     return Upload(place)
+
+
+def follow(owner: str, dataset: str, old: Path, typed: str, runs: Iterable[Run]) -> None:
+    """Data has moved. What was saved of it, and those of `runs` that trained on it, go to the new place."""
+    cache.follow(old, new := _typed(owner, typed))
+    for upload in listed(owner, dataset):
+        if upload.folder.is_file() and upload.data == old:
+            write_bytes(upload.folder, os.fsencode(new))
+    for run in runs:
+        with suppress(InputError):
+            if run.recipe.data == str(old) and not run.state.active:
+                run.point_at(new)
+
+
+def _typed(owner: str, typed: str) -> Path:
+    if classroom.is_on():
+        raise InputError("folders on the server are turned off in the classroom")
+    path = Path(os.path.expanduser(typed.strip().strip("\"'")))  # noqa: PTH111 - Path's raises on an unknown user
+    if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{typed[:300]} is not the full path of anything on this machine")
+    shared = (uploads_folder(), bin_folder().resolve())
+    if (
+        owner_of(path) not in (None, owner)
+        or path.resolve().is_relative_to(shared[1])
+        or shared[0].is_relative_to(path.resolve())
+    ):
+        raise InputError(f"{path} holds other browsers' uploads: choose the data's own folder")
+    return path
 
 
 def _new_place(owner: str, dataset: str) -> Path:
@@ -90,7 +161,7 @@ def store(owner: str, dataset: str, files: Sequence[tuple[str, IO[bytes]]]) -> U
     if len(files) > MAX_FILES:
         raise InputError(f"an upload takes at most {MAX_FILES:,} files, and this has {len(files):,}")
     classroom.check_room()
-    room = limit() - classroom.bytes_in(uploads_folder() / owner)
+    room = limit() - sum(classroom.bytes_in(root / owner) for root in (uploads_folder(), bin_folder()))
     folder = _new_place(owner, dataset)
     partial = folder.with_name(f".{folder.name}")
     try:
@@ -116,7 +187,7 @@ def _write(file: IO[bytes], name: str, target: Path, room: int) -> int:
         return classroom.bytes_in(target.with_suffix(""))
     if size > room:
         raise InputError(
-            f"{name} would pass the limit of {limit() // 10**6:,} MB for a browser: delete an upload first"
+            f"{name} would pass the limit of {limit() // 10**6:,} MB for a browser: delete one, and empty the bin"
         )
     if target.exists():
         raise InputError(f"two files are named {name}: upload their folder, or a zip file of it")

@@ -20,7 +20,7 @@ from lacim_core.serving.queue import waiting
 from lacim_core.system import progress
 from lacim_core.system.machine import cores, reuse_freed_memory
 from lacim_core.system.paths import home
-from lacim_core.training.run import Run
+from lacim_core.training.run import RUN_FILE, Run
 
 MAX_ATTEMPTS = 3
 
@@ -90,13 +90,18 @@ def _slot() -> FileLock:
 
 
 def _attempt(run: Run) -> None:
-    with run.lock().acquire(timeout=5):
-        if run.count_attempt() > MAX_ATTEMPTS:
-            run.fail(f"training was killed {MAX_ATTEMPTS} times, perhaps for lack of memory: lower batch_size")
-        else:
-            _train(run)
-        run.dequeue()
-        queue.end_turn(run.owner)
+    owner = run.owner
+    try:
+        with run.lock().acquire(timeout=5):
+            if run.count_attempt() > MAX_ATTEMPTS:
+                run.fail(f"training was killed {MAX_ATTEMPTS} times, perhaps for lack of memory: lower batch_size")
+            else:
+                _train(run)
+            run.dequeue()
+    except OSError:
+        if (run.folder / RUN_FILE).exists():  # Otherwise someone has deleted it, and the others go on.
+            raise
+    queue.end_turn(owner)
 
 
 def _train(run: Run) -> None:

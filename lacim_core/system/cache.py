@@ -4,14 +4,22 @@ import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import zlib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from lacim_core import moved
 from lacim_core.errors import InputError
 from lacim_core.system import limits
 from lacim_core.system.paths import home, uploads_folder
+
+_BEGIN_AGAIN = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_READONLY_DBMOVED")
+
+
+class CacheError(InputError):
+    """The fault is the cache's, and not that of the file being read."""
 
 
 def cache_folder() -> Path:
@@ -19,15 +27,14 @@ def cache_folder() -> Path:
 
 
 class Cache:
-    """Bytes by key in one SQLite file, which threads and processes may share."""
+    """Bytes by key in one SQLite file, which threads and processes may share.
+
+    A damaged entry counts as missing, and a damaged file is begun again.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self._lock = path, threading.Lock()
-        with self._reported():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.touch()  # Its time says when it was last used.
-            self._connection = sqlite3.connect(path, timeout=60, check_same_thread=False)
-            self._connection.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB)")
+        self._using(self._connect)
         _prune(keep=path)
 
     def __del__(self) -> None:
@@ -35,23 +42,47 @@ class Cache:
             self._connection.close()
 
     def get(self, key: bytes) -> bytes | None:
-        with self._reported():
-            row = self._connection.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchone()
-        return row and row[0]
+        query = "SELECT CAST(value AS BLOB), crc FROM entries WHERE key = ?"
+        row = self._using(lambda: self._connection.execute(query, (key,)).fetchone())
+        return row[0] if row and row[0] and row[1] in (None, zlib.crc32(row[0])) else None
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
-        with self._reported(), self._connection:
-            self._connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", entries.items())
+        def write() -> None:
+            with self._connection:
+                rows = ((key, value, zlib.crc32(value)) for key, value in entries.items())
+                self._connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
 
-    @contextmanager
-    def _reported(self) -> Iterator[None]:
+        self._using(write)
+
+    def _connect(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.touch()  # Its time says when it was last used.
+        self._connection = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
+        self._connection.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, crc INTEGER)")
+        if len(self._connection.execute("PRAGMA table_info(entries)").fetchall()) < 3:  # from the first release
+            self._connection.execute("ALTER TABLE entries ADD COLUMN crc INTEGER")
+
+    def _using(self, action: Callable[[], Any]) -> Any:
         try:
             with self._lock:
-                yield
+                try:
+                    return action()
+                except sqlite3.DatabaseError as error:
+                    if not (name := getattr(error, "sqlite_errorname", "")).startswith(_BEGIN_AGAIN):
+                        raise
+                    self._connection.close()
+                    if "MOVED" not in name:
+                        self.path.unlink(missing_ok=True)
+                    self._connect()
+                    return action()
         except (OSError, sqlite3.Error) as error:
-            raise InputError(
+            raise CacheError(
                 f"the cache {self.path} cannot be used ({error}): free some space, or delete it"
             ) from error
+
+
+def place_code(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
 
 
 def cache_for(data: Path, kind: str) -> Cache:
@@ -59,7 +90,20 @@ def cache_for(data: Path, kind: str) -> Cache:
     data = data.resolve()
     if data.is_relative_to(uploads_folder()) and data.is_dir():
         return Cache(data / f".{kind}.sqlite")
-    return Cache(cache_folder() / f"{kind}-{hashlib.sha256(os.fsencode(data)).hexdigest()[:16]}.sqlite")
+    return Cache(cache_folder() / f"{kind}-{place_code(data)}.sqlite")
+
+
+def follow(old: Path, new: Path) -> None:
+    """Keep the cache of a set that has moved."""
+    for path in cache_folder().glob(f"*-{place_code(old)}.sqlite"):
+        if not (target := path.with_name(path.name.replace(place_code(old), place_code(new)))).exists():
+            path.rename(target)
+
+
+def forget(data: Path) -> None:
+    """Delete what the cache folder holds of one of the user's sets."""
+    for path in cache_folder().glob(f"*-{place_code(data)}.sqlite*"):
+        path.unlink(missing_ok=True)
 
 
 def _prune(keep: Path) -> None:

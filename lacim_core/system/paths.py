@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def product_root() -> Path:
-    """The folder that holds `app/`, `pretrained/` and `.streamlit/`: inside a wheel, or the checkout."""
+    """The folder that holds `app/` and `pretrained/`: inside a wheel, or the checkout."""
     package = Path(__file__).resolve().parents[1]
     bundled = package / "_bundled"
     return bundled if bundled.is_dir() else package.parent
@@ -17,7 +17,7 @@ def home() -> Path:
         return Path(chosen).expanduser().resolve()
     from platformdirs import user_data_path
 
-    return user_data_path("lacim", appauthor=False)
+    return user_data_path("lacim", appauthor=False).resolve()
 
 
 def runs_folder() -> Path:
@@ -26,4 +26,9 @@ def runs_folder() -> Path:
 
 def uploads_folder() -> Path:
     """It holds a folder for each browser, and in that one for each upload."""
-    return home() / "uploads"
+    return (home() / "uploads").resolve()
+
+
+def bin_folder() -> Path:
+    """It holds a folder for each browser, and in that one for each deletion."""
+    return home() / "bin"

@@ -11,6 +11,7 @@ from lacim_core.errors import InputError
 
 MODEL_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+DATA_FILE = "data.safetensors"
 MAX_JSON_BYTES = 10_000_000
 
 

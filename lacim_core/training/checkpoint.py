@@ -1,5 +1,6 @@
 """A trainer's state in one safetensors file, so that an interrupted run can go on."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -7,11 +8,12 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from lacim_core.data.inventory import checksum
 from lacim_core.errors import InputError
 from lacim_core.system.storage import check_format, write_bytes
 from lacim_core.training.loop import Trainer
 
-FORMAT = 1
+FORMAT = 2
 
 
 def save(trainer: Trainer, path: Path) -> None:
@@ -22,15 +24,18 @@ def save(trainer: Trainer, path: Path) -> None:
         tensors |= {f"optimiser/{name}/{key}": value for key, value in trainer.optimiser.state[parameter].items()}
     state = json.dumps({"format": FORMAT, "step": trainer.step, "history": trainer.history})
     plain = {name: value.detach().cpu().contiguous() for name, value in tensors.items()}
-    write_bytes(path, safetensors.torch.save(plain, {"state": state}))
+    write_bytes(path, safetensors.torch.save(plain, {"state": state, "checksum": _checksum(plain, state)}))
 
 
 def restore(trainer: Trainer, path: Path) -> None:
     try:
         with safe_open(path, "pt") as file:
-            state = json.loads(file.metadata()["state"])
+            about = file.metadata()
+            state = json.loads(about["state"])
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 - not a dict
         check_format(state, FORMAT, path)
+        if (state["format"] > 1 or "checksum" in about) and about["checksum"] != _checksum(tensors, about["state"]):
+            raise ValueError("wrong checksum")
         trainer.method.load_state_dict(_under(tensors, "weights/"))
         for name, parameter in trainer.method.named_parameters():
             # The fused optimiser walks raw memory, so each moment must take its parameter's layout.
@@ -43,6 +48,10 @@ def restore(trainer: Trainer, path: Path) -> None:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{path} is damaged: delete it to train from the first step") from error
+
+
+def _checksum(tensors: dict[str, Tensor], state: str) -> str:
+    return hashlib.sha256((checksum(tensors) + state).encode()).hexdigest()
 
 
 def _under(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

@@ -92,11 +92,11 @@ def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:
             held, blank = recipe.options[BY[by]], dict.fromkeys(BY.values(), "")
             data = replace(recipe, method="", options=as_json(plan.source.options) | blank)
             method = replace(recipe, options={**recipe.options, **blank})
-            key = by, held.partition("/")[2] if by == "subject" else "", data
+            key = by, held.partition("/")[2] if by == "subject" else "", data, result.get("data_digest")
             gathered[key].setdefault(method, {}).setdefault(held, result)
             plans[method] = plan
     found = []
-    for (by, folds, _), methods in gathered.items():
+    for (by, folds, *_), methods in gathered.items():
         if len({name for results in methods.values() for name in results}) < 2:
             continue
         table = Table(by, plans[next(iter(methods))], {}, {}, _folds(int(folds or 0)))

@@ -1,6 +1,7 @@
 """A handle on a run folder. It keeps nothing in memory, so any process may hold one."""
 
 import io
+import os
 import secrets
 import shutil
 import zipfile
@@ -15,7 +16,15 @@ from filelock import FileLock, Timeout
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
 from lacim_core.system.paths import runs_folder
-from lacim_core.system.storage import MODEL_FILE, WEIGHTS_FILE, check_format, read_json, write_bytes, write_json
+from lacim_core.system.storage import (
+    DATA_FILE,
+    MODEL_FILE,
+    WEIGHTS_FILE,
+    check_format,
+    read_json,
+    write_bytes,
+    write_json,
+)
 
 FORMAT = 1
 RUN_FILE = "run.json"
@@ -28,7 +37,10 @@ _QUEUED_FILE = ".queued"  # holds one byte for each attempt by a worker
 _CANCEL_FILE = ".cancel"
 _OWNER_FILE = ".owner"
 _REUSED_FILE = ".reused"
-_KEPT = (RUN_FILE, MODEL_FILE, WEIGHTS_FILE, CARD_FILE, PROGRESS_FILE, PREVIEW_FILE, CHECKPOINT_FILE, ERROR_FILE)
+_KEPT = (
+    *(RUN_FILE, MODEL_FILE, WEIGHTS_FILE, DATA_FILE, CARD_FILE),
+    *(PROGRESS_FILE, PREVIEW_FILE, CHECKPOINT_FILE, ERROR_FILE),
+)
 
 
 class State(StrEnum):
@@ -170,7 +182,7 @@ class Run:
 
     def fail(self, message: str) -> None:
         try:
-            write_bytes(self.folder / ERROR_FILE, message.encode())
+            write_bytes(self.folder / ERROR_FILE, message.encode(errors="backslashreplace"))
         except OSError:
             (self.folder / ERROR_FILE).touch()  # An empty file fits on a full disk.
 
@@ -179,6 +191,12 @@ class Run:
         (self.folder / _REUSED_FILE).touch()
         for name in filter(other._has, (PROGRESS_FILE, PREVIEW_FILE, CARD_FILE, WEIGHTS_FILE, MODEL_FILE)):
             write_bytes(self.folder / name, (other.folder / name).read_bytes())
+
+    def point_at(self, data: Path) -> None:
+        """Its data has moved. Whether those are the same files is checked whenever they are used."""
+        for path in (self.folder / name for name in (RUN_FILE, MODEL_FILE) if self._has(name)):
+            document = read_json(path)
+            write_json(path, document | {"recipe": document["recipe"] | {"data": os.fspath(data)}})
 
     def tidy(self) -> None:
         """Remove what a killed writer left. The caller holds the lock."""

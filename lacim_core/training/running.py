@@ -16,20 +16,25 @@ from lacim_core.analysis.report import model_card
 from lacim_core.analysis.shortcut import illustrated
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
+from lacim_core.data.inventory import Frozen
 from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError, TrainingError
+from lacim_core.models import held_out
 from lacim_core.models.familiarity import Familiarity
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
 from lacim_core.system import progress
 from lacim_core.system.devices import choose_device
-from lacim_core.system.storage import write_bytes, write_json
-from lacim_core.training import checkpoint
+from lacim_core.system.storage import DATA_FILE, write_bytes, write_json
+from lacim_core.training import checkpoint, memory
 from lacim_core.training.loop import Trainer
 from lacim_core.training.run import CARD_FILE, CHECKPOINT_FILE, PREVIEW_FILE, PROGRESS_FILE, RUN_FILE, Run, State
 
 _ARRAYS = "arrays"
+_RESUMED_UNRECORDED = (
+    "It was resumed from a release that kept no list of its files, so a change to them was not checked."
+)
 OnReport = Callable[[dict[str, Any]], None]
 
 
@@ -68,20 +73,22 @@ def train(
         with suppress(InputError):  # The call that began it under an earlier release meant that release's defaults.
             earlier = Plan.of(replace(recipe, format=stored.format))
             plan = earlier if earlier.recipe == Plan.of(stored).recipe else plan
-    dataset = dataset or plan.dataset()  # Bad data is refused before anything is written.
-    if out is None:
-        trainer = Trainer(plan, dataset, chosen)
+    run = None if out is None else Run(Path(out))
+    begun = run is not None and (run.folder / RUN_FILE).exists()
+    # Bad data is refused before anything is written.
+    dataset = dataset or (data_of(run, plan) if run and begun else plan.dataset())
+    if run is None or not run.finished:
+        memory.check(plan, dataset.spec, chosen)
+    if run is None:
+        frozen, trainer = held_out.freeze(plan, dataset), Trainer(plan, dataset, chosen)
         while not trainer.done:
             if trainer.advance() and on_report:
                 on_report(trainer.history[-1])
-        return _measured(trainer)
-    run = Run(Path(out))
-    if not (run.folder / RUN_FILE).exists():
+        return replace(_measured(trainer), record=frozen.to_bytes() if frozen else b"")
+    if not begun:
         Run.create(plan.recipe, run.folder)
-    elif Plan.of(run.recipe).recipe != plan.recipe:
-        raise InputError(
-            f"{run.folder} holds a run with another recipe or other data: choose another folder, or delete it"
-        )
+    elif plan.data and plan.data != (before := Plan.of(run.recipe).data) and not (before and before.exists()):
+        run.point_at(plan.data)
     if run.state is State.FINISHED:
         return Model.open(run.folder)
     try:
@@ -90,6 +97,30 @@ def train(
             return execute(run, chosen, on_report, dataset)
     except Timeout as error:
         raise InputError(f"{run.folder} is being trained by another process") from error
+
+
+def data_of(run: Run, plan: Plan, named: bool = True) -> Dataset:
+    """The plan's dataset, if the run began with that very recipe and data. Only the data's place may differ."""
+    stored, record = Plan.of(run.recipe), run.folder / DATA_FILE
+    moved = replace(stored.recipe, data=plan.recipe.data) if record.exists() else stored.recipe
+    if moved != plan.recipe:
+        raise InputError(
+            f"{run.folder} holds a run with another recipe or other data: choose another folder, or delete it"
+        )
+    if not record.exists():
+        return held_out.as_first_read(plan) if _has_trained(run) else plan.dataset()
+    frozen = Frozen.from_bytes(record.read_bytes(), record)
+    if Frozen.of(dataset := plan.dataset()).digest != frozen.digest:
+        assert dataset.inventory is not None
+        changes = held_out.what_changed(frozen, stored, dataset.inventory, named)
+        raise InputError(
+            f"the data has changed since {run.name} began: {changes}. Put it back as it was, or train in another folder"
+        )
+    return dataset
+
+
+def _has_trained(run: Run) -> bool:
+    return run.finished or (run.folder / CHECKPOINT_FILE).exists()
 
 
 def execute(run: Run, device: torch.device, on_report: OnReport | None = None, dataset: Dataset | None = None) -> Model:
@@ -106,12 +137,18 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
             write_json(run.folder / PROGRESS_FILE, {"history": [], "preparing": [what, done, total]})
 
     tell = progress.listener()
-    plan, saved = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE
+    plan, saved, record = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE, run.folder / DATA_FILE
     try:
         run.tidy()
         with progress.listening(preparing):
             plan.fetch()
-            trainer = Trainer(plan, dataset or plan.dataset(), device)
+            dataset = dataset or data_of(run, plan, named=not getattr(plan.source, "names_identify", False))
+            memory.check(plan, dataset.spec, device)
+            if not record.exists() and saved.exists() and dataset.inventory:
+                dataset = replace(dataset, notes=(*dataset.notes, _RESUMED_UNRECORDED))
+            elif not record.exists() and (frozen := held_out.freeze(plan, dataset)):
+                write_bytes(record, frozen.to_bytes())
+            trainer = Trainer(plan, dataset, device)
         if saved.exists():
             checkpoint.restore(trainer, saved)
         while not trainer.done:
@@ -121,7 +158,7 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
                 _write_progress(run, trainer)
                 if on_report:
                     on_report(trainer.history[-1])
-        model = _measured(trainer, stop_if_cancelled)
+        model = replace(_measured(trainer, stop_if_cancelled), record=record.read_bytes() if record.exists() else b"")
         stop_if_cancelled()
         write_bytes(run.folder / CARD_FILE, model_card(model).encode())
         model.save(run.folder)
@@ -145,6 +182,8 @@ def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Mod
         splits = trainer.dataset.train, trainer.dataset.validation
         train, validation = (model.over(split.spread(ANALYSIS_ROWS), model.describe) for split in splits)
         model = replace(model, familiar=Familiarity.fit(train, validation, standardise=not model.spec.features))
+    if inventory := trainer.pixels.inventory:
+        result["data_digest"] = inventory.digest
     if result["selection"] == "oracle":  # so that the honest figure always stands beside it
         result["test_at_last_step"] = measure(trainer.model(last=True), trainer.dataset.test)
     return replace(model, result=result | {"seconds": round(trainer.seconds, 1), "device": trainer.device.type})

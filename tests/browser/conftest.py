@@ -1,5 +1,6 @@
 """The app as a wheel installs it, in Chromium."""
 
+import os
 import subprocess
 import sys
 import zipfile
@@ -11,7 +12,7 @@ from benchmarks.browser import chromium, opened, served, settle
 from lacim_core.system.paths import product_root
 from support import missing
 
-expect.set_options(timeout=120_000)
+expect.set_options(timeout=int(os.environ.get("LACIM_PATIENCE", 120)) * 1000)
 
 
 @pytest.fixture(scope="session")
@@ -26,9 +27,13 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(installed, tmp_path_factory):
+def browser_at_hand():
     if not chromium():
         missing("Chromium is not on the PATH (or set LACIM_CHROMIUM)")
+
+
+@pytest.fixture(scope="session")
+def server(installed, browser_at_hand, tmp_path_factory):
     home = tmp_path_factory.mktemp("served")
     with served(home, {"PYTHONPATH": str(installed)}) as address:
         yield address, home

@@ -180,3 +180,62 @@ def test_a_download_in_several_zip_files_is_one_cohort_and_an_uploads_copy_goes_
     assert Cohort.open(upload.data).values("diagnosis", at_visit=True) == ["NC", "MCI"]
     upload.delete()
     assert not list(home.rglob("*.nii"))
+
+
+PEOPLE = "id,visit,diagnosis\n1,bl,CN\n12,bl,MCI\n12,m24,AD\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("site_12/1/t1.nii", "NC"),
+        ("batch1/patient12/month_24/scan.nii", "AD"),
+        ("12_M24_T1w.nii", "AD"),
+        ("T2_study/12_baseline.nii", "MCI"),
+        ("1_2.nii", "NC"),
+        ("12_m48.nii", None),
+        ("1/12/t1.nii", "its path names 2 subjects"),
+        ("sub-07/ses-1/anat/sub-07_ses-1_T1w.nii", "its subject is in no table"),
+        ("112.nii", "its subject is in no table"),
+        ("12_bl_T1_mask.nii", "it is not a T1 scan"),
+        ("12/FLAIR/scan.nii", "it is not a T1 scan"),
+    ],
+)
+def test_a_scan_gets_its_own_row_or_none(tmp_path, name, label):
+    found = cohort(tmp_path, {name: "", "people.csv": PEOPLE})
+    assert (found.skipped.get(name) or found.values("diagnosis", at_visit=True)[0]) == label
+
+
+def test_volumes_that_do_not_say_what_they_are_are_asked_about(tmp_path):
+    with pytest.raises(lacim.InputError, match="scans=T1/"):
+        cohort(tmp_path, {"T1/1.nii": "", "T2/1.nii": "", "people.csv": PEOPLE})
+    assert [scan.name for scan in Cohort.open(tmp_path / "set", scans="T1/").scans] == ["T1/1.nii"]
+
+
+def test_a_name_that_many_files_share_is_matched_by_its_folder(tmp_path):
+    table = "subject,file,diagnosis\nann,t1.nii,CN\nbob,t1.nii,AD\n"
+    found = cohort(tmp_path, {"ann/t1.nii": "", "bob/t1.nii": "", "cyd/t1.nii": "", "t.csv": table})
+    assert found.values("diagnosis") == ["NC", "AD"] and list(found.skipped) == ["cyd/t1.nii"]
+
+
+def test_rows_that_disagree_give_no_label_and_ids_that_collide_are_refused(tmp_path):
+    assert cohort(tmp_path, {"a.nii": "", "t.csv": "id,diagnosis\na,CN\na,AD\n"}).values("diagnosis", True) == [None]
+    with pytest.raises(lacim.InputError, match=r"line 3: .* only in punctuation"):
+        cohort(tmp_path, {"t.csv": "id,diagnosis\n1-12,CN\n11-2,AD\n"})
+
+
+def test_a_cohorts_description_shows_each_match_and_can_be_given_back(loni, tmp_path, lacim_command):
+    before, _ = lacim_command("inspect", loni, "--json", "--out", out := tmp_path / "edit.csv")
+    first = before["scans"][0]
+    assert (first["subject"], first["visit"], first["date"], first["gap_days"]) == (
+        "990_S_9000",
+        "bl",
+        "2099-02-01",
+        19,
+    )
+    assert first["from"] == "ADNIMERGE_01Jan2100.csv, line 2"
+    heading, one, _, *rest = out.read_text("utf-8-sig").splitlines()
+    out.write_text("\n".join([heading, one.replace('"NC"', '"AD"'), *rest]))
+    after, _ = lacim_command("inspect", loni, f"--set=manifest={out}", "--json")
+    assert after["scans"][0]["label"] == "AD" and len(after["scans"]) == 29
+    assert [scan["split"] for scan in after["scans"][1:]] == [scan["split"] for scan in before["scans"][2:]]

@@ -3,13 +3,16 @@
 import hashlib
 import json
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import lacim_core as lacim
+from lacim_core.data.inventory import Frozen
 from lacim_core.models.plan import Plan
+from lacim_core.serving import bin, uploads
 from lacim_core.serving.lessons import read_lesson
 from lacim_core.training.run import Run, State
 from lacim_core.training.sweeps import tables
@@ -68,3 +71,29 @@ def test_the_call_that_began_a_run_under_the_first_release_still_finishes_it(tmp
     call = lacim.Recipe("digits", "vrex", options={"steps": 1, "size": 20})
     Run.create(replace(Plan.of(replace(call, format=1)).recipe, format=1), tmp_path)
     assert lacim.train(call, tmp_path).recipe.options["penalty_weight"] == 1
+
+
+V2 = Path(__file__).parent / "v2"
+
+
+def test_a_checkpoint_with_a_checksum_resumes(tmp_path):
+    run, steps = Run(shutil.copytree(V2 / "run", tmp_path / "run")), []
+    lacim.train(run.recipe, run.folder, "cpu", lambda row: steps.append(row["step"]))
+    assert steps == [3, 4]
+
+
+def test_a_record_of_files_opens():
+    frozen = Frozen.from_bytes((V2 / "data.safetensors").read_bytes(), "it")
+    assert frozen.labels == ("cat", "dog") and Counter(frozen.splits.values()) == {
+        "train": 4,
+        "validation": 4,
+        "test": 4,
+    }
+
+
+def test_an_uploads_choices_come_back_from_the_bin(home, monkeypatch):
+    shutil.copytree(V2 / "bin", home / "bin")
+    monkeypatch.setattr(bin, "KEPT_DAYS", 10**6)
+    bin.listed("ann")[0].restore()
+    (upload,) = uploads.listed("ann", "images")
+    assert (upload.title, upload.options) == ("Sample", {"layout": "class/subject"})

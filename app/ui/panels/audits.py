@@ -26,12 +26,16 @@ def verdict(plan: Plan, audit: Mapping[str, Any]) -> None:
         st.error(text.plain(f"It cannot be trained on yet: {audit['problem'].removeprefix(f'{plan.data}: ')}"))
     else:
         splits = ", ".join(f"{count:,} {name}" for name, count in audit["splits"].items())
-        st.success(text.plain(f"Ready: {splits}. {' '.join(audit['notes'])}"))
+        notes = (note for note in audit["notes"] if not note.startswith("The table "))
+        st.success(text.plain(f"Ready: {splits}. {' '.join(notes)}"))
+    for warning in audit["warnings"]:
+        st.warning(text.plain(warning), icon=":material/warning:")
     with st.container(horizontal=True):
         if st.button("Train on these", type="primary", icon=":material/arrow_forward:", disabled="problem" in audit):
             st.switch_page(pages.path("train"))
         if st.button("Read the files again", icon=":material/refresh:") and plan.data:
-            del st.session_state["audit"]
+            for kept in ("audit", "cohort", "levels", "library"):
+                st.session_state.pop(kept, None)
             data.forget(plan.data)
             st.rerun()
 
@@ -44,7 +48,15 @@ def counts(audit: Mapping[str, Any], by: str) -> None:
         st.dataframe(table.rename_axis(by.capitalize()), width="content")
 
 
+def tables(audit: Mapping[str, Any]) -> None:
+    used = (f"{t['file']} ({t['rows']:,} rows, {t['encoding'] or 'a workbook'})" for t in audit["tables"][:8])
+    if words := ", ".join(used):
+        st.caption(text.plain(f"Tables read: {words}{'…' if len(audit['tables']) > 8 else '.'}"))
+    for entry in audit["ignored_tables"][:8]:
+        st.caption(text.plain(f"Table ignored: {entry['file']}, since {entry['error']}."))
+
+
 def skipped(audit: Mapping[str, Any]) -> None:
     if rows := audit["skipped"]:
         with st.expander(f"Skipped: {len(rows):,}", expanded=len(rows) < 6, icon=":material/warning:"):
-            st.dataframe([{"File": row["file"], "Why": row["error"]} for row in rows])
+            st.dataframe([{"File": row["file"], "Why": row["error"]} for row in rows[:5000]])

@@ -1,39 +1,48 @@
 """The user's scans: what was recognised, what to predict, and how each scan fits the template."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
+import numpy as np
 import streamlit as st
+from PIL import Image
 
 from lacim_core.domains.brains import columns, planes
 from lacim_core.domains.brains.cohort import Cohort
 from lacim_core.domains.brains.inspection import audit
 from lacim_core.domains.brains.mri import Mri
-from lacim_core.domains.brains.registration import MIN_QUALITY, register_file
+from lacim_core.domains.brains.registration import MIN_QUALITY, Registered, register_file
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.system.cache import cache_for
-from ui.panels import audits
+from ui.panels import audits, description, reading
 from ui.shell import draft
 from ui.widgets import forms, pictures, text
 
+_HEADINGS = {"file": "File", "code": "Code", "subject": "Subject", "visit": "Visit", "date": "Scan date"}
+_HEADINGS |= {"label": "Label", "from": "Label read from", "label_gap_days": "Days to that visit"}
+_HEADINGS |= {"row": "Nearest visit", "gap_days": "Days to it", "environment": "Environment", "split": "Split"}
+_HEADINGS |= {"left_out": "Why left out", "quality": "Quality"}
+_THROUGH_HIPPOCAMPUS = 46  # on the fine grid, at about y = -20 mm
+
 
 def show(plan: Plan) -> None:
-    assert isinstance(plan.source, Mri) and plan.data is not None
-    mapping = plan.source.options.columns
     try:
-        cohort = _cohort(plan.data, mapping)
+        cohort = _cohort(plan)
     except InputError as error:
-        st.error(text.plain(str(error)))
-        _apply(plan, forms.form(draft.editable(("columns",)), plan.recipe.options, "data", 1))
+        reading.trouble(plan, error)
+        reading.text_options(plan, "columns", "scans", "encoding")
         return
-    _columns(cohort, mapping)
+    with st.expander(f"How the files are read: {len(cohort.roles)} columns recognised", icon=":material/account_tree:"):
+        reading.columns(list(columns.ROLES), cohort.roles, cohort.headings, plan.source.options.columns)
+        reading.text_options(plan, "scans", "encoding")
+        reading.start_again()
     _question(plan, cohort)
     found = audits.found(plan, audit)
     text.section(
         "Audit", f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}."
     )
+    audits.tables(found)
     audits.verdict(plan, found)
     audits.counts(found, "environment")
     if missing := ", ".join(f"{name} for {count}" for name, count in found["missing"].items() if count):
@@ -41,36 +50,27 @@ def show(plan: Plan) -> None:
     audits.skipped(found)
     _registration(plan, cohort, found)
 
+    def picture(index: int) -> Image.Image:
+        coronal = _registered(plan, cohort, found["scans"][index]).values[::2, _THROUGH_HIPPOCAMPUS, ::2]
+        return Image.fromarray(np.rot90(coronal))
 
-def _cohort(data: Path, mapping: str) -> Cohort:
-    if "audit" not in st.session_state or st.session_state.get("cohort", [None])[0] != (data, mapping):
+    description.show(plan, found, [{"environment": ""} | scan for scan in found["scans"]], _HEADINGS, picture)
+
+
+def _cohort(plan: Plan) -> Cohort:
+    assert isinstance(plan.source, Mri) and plan.data is not None
+    key = plan.data, *(plan.recipe.options[name] for name in ("columns", "scans", "manifest", "encoding"))
+    if st.session_state.get("cohort", [None])[0] != key:
         with st.spinner("Matching scans to visits…"):
-            st.session_state["cohort"] = (data, mapping), Cohort.open(data, mapping)
+            st.session_state["cohort"] = key, plan.source.cohort(plan.data)
     return st.session_state["cohort"][1]
 
 
-def _apply(plan: Plan, chosen: Mapping[str, Any]) -> None:
-    if forms.changed(chosen, draft.editable(), plan.recipe.options):
-        draft.save(draft.options() | dict(chosen))
-        st.rerun()
-
-
-def _columns(cohort: Cohort, mapping: str) -> None:
-    roles, headings = cohort.roles, [heading for heading in cohort.headings if not {",", "="} & set(heading)]
-
-    def remap(role: str, key: str) -> None:
-        changed = columns.parse_mapping(mapping) | {role: st.session_state[key] or ""}
-        draft.save(draft.options() | {"columns": ",".join(map("=".join, changed.items()))})
-
-    with st.expander(f"Columns: {len(roles)} recognised"):
-        cells = st.columns(4)
-        for index, role in enumerate(columns.ROLES):
-            key, choices = f"role {role} {mapping}", list(dict.fromkeys([*headings, *filter(None, [roles.get(role)])]))
-            place = choices.index(roles[role]) if role in roles else None
-            label = role.replace("_", " ").capitalize()
-            cells[index % 4].selectbox(
-                label, choices, place, key=key, on_change=remap, args=(role, key), placeholder="none"
-            )
+def _registered(plan: Plan, cohort: Cohort, scan: Mapping[str, Any]) -> Registered:
+    assert plan.data is not None
+    return register_file(
+        next(own.path for own in cohort.scans if own.name == scan["file"]), cache_for(plan.data, "scans")
+    )
 
 
 def _question(plan: Plan, cohort: Cohort) -> None:
@@ -90,7 +90,7 @@ def _question(plan: Plan, cohort: Cohort) -> None:
     rest = draft.editable(("label_cuts", "test_environment", "scanner_effect", "grid"))
     chosen |= forms.form(rest, values, "data")
     chosen |= {"test_environment": ""} if chosen["shift"] != values["shift"] else {}
-    _apply(plan, chosen | ({"label_cuts": ""} if chosen["label"] != values["label"] else {}))
+    draft.apply(chosen | ({"label_cuts": ""} if chosen["label"] != values["label"] else {}))
 
 
 def _registration(plan: Plan, cohort: Cohort, found: Mapping[str, Any]) -> None:
@@ -105,23 +105,20 @@ def _registration(plan: Plan, cohort: Cohort, found: Mapping[str, Any]) -> None:
 
     def title(row: int) -> str:
         scan = scans[row]
-        split = "" if "problem" in found else f", {scan['split']}"
-        return f"{scan['quality']:.2f}{', flagged' if scan['flags'] else ''}{split}: {scan['file'][-70:]}"
+        flag = ", flagged" if scan["flags"] else ""
+        return f"{scan['quality']:.2f}{flag}: {scan['subject']} {scan['visit']} ({scan['code']})"
 
     left, right = st.columns([3, 2], gap="large")
     with right:
-        row = st.selectbox("Scan, worst first", order, format_func=title)
+        row = st.selectbox("Scan, worst first", order, format_func=title, key=f"scan to check {plan.data}")
         for remark in scans[row]["flags"] + scans[row]["notes"]:
             st.warning(text.sentence(remark))
         code = scans[row]["code"]
         leave = st.toggle("Exclude this scan", code in excluded, key=f"exclude {code} {code in excluded}")
         chosen = forms.form(draft.editable(("flagged",)), plan.recipe.options, "data", 1)
-        _apply(plan, chosen | ({"exclude": ",".join(sorted(excluded ^ {code}))} if leave != (code in excluded) else {}))
+        draft.apply(chosen | ({"exclude": ",".join(sorted(excluded ^ {code}))} if leave != (code in excluded) else {}))
     with left:
-        path = next(scan.path for scan in cohort.scans if scan.name == scans[row]["file"])
-        values = register_file(path, cache_for(plan.data, "scans")).values
+        values = _registered(plan, cohort, scans[row]).values
         pictures.strip(
             [planes.with_outline(values / 255)], ["The template's outline should lie on the brain's own."], 720
         )
-    with st.expander("Every scan"):
-        st.dataframe([scan | {name: "; ".join(scan[name]) for name in ("flags", "notes")} for scan in scans])

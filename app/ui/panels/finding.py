@@ -70,12 +70,12 @@ def _training_set(model: Model) -> Samples | None:
     if len(model.spec.shape) == 1:
         return None
     try:
-        dataset = data.built(model.plan)
+        dataset = data.trained_on(model)
     except InputError as error:
         st.caption(f"The pictures cannot be shown. {text.sentence(str(error))}")
         return None
     counted = {entry["label"]: entry for entry in model.result["shortcut"]["rules"][0]["classes"]}
-    if dataset.spec.classes != model.spec.classes or any(
+    if any(
         int((dataset.train.y == model.spec.classes.index(label)).sum()) != sum(entry[k]["trained"] for k in _KINDS)
         for label, entry in counted.items()
     ):

@@ -1,23 +1,38 @@
 """What a set of the user's pictures holds."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
 import streamlit as st
+from PIL import Image
 
+from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.inspection import audit
+from lacim_core.domains.photos.library import Library
+from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
-from ui.panels import audits
-from ui.shell import draft
-from ui.widgets import forms, pictures, text
+from lacim_core.readers.manifests import COLUMNS
+from ui.panels import audits, description, reading
+from ui.widgets import text
 
-_PREVIEW = 24
+_HEADINGS = {name: name.capitalize() for name in ("file", "label", "environment", "context", "subject", "visit")}
+_HEADINGS |= {"split": "Split", "code": "Code", "from": "Read from"}
+_THUMBNAIL = 64
 
 
 def show(plan: Plan) -> None:
-    options = draft.editable(("layout", "test_environment", "sampling", "image_size"))
-    if forms.changed(chosen := forms.form(options, plan.recipe.options, "data"), options, plan.recipe.options):
-        draft.save(draft.options() | chosen)
-        st.rerun()
-    found = audits.found(plan, audit)
+    try:
+        found = audits.found(plan, audit)
+    except InputError as error:
+        reading.trouble(plan, error)
+        with suppress(InputError), st.expander("Name the folder levels yourself"):
+            reading.folder_levels(plan, plan.source.options.layout)
+            reading.text_options(plan, "columns", "encoding")
+        return
+    _how(plan, found)
     text.section("Audit", f"Read as {text.plain(found['layout'])}.")
+    audits.tables(found)
     totals = {"Pictures": found["images"]} | {
         name.capitalize(): len(found[name]) for name in ("classes", "environments", "contexts")
     }
@@ -33,13 +48,16 @@ def show(plan: Plan) -> None:
         )
     audits.skipped(found)
     if copies := found["duplicates"]:
-        across = sum(entry["across_splits"] for entry in copies)
+        across, count = found["duplicates_across_splits"], found["duplicate_count"]
         with st.expander(
-            f"Duplicates: {len(copies):,}, of which {across:,} across splits",
+            f"Duplicates: {count:,}, of which {across:,} across splits",
             across > 0,
             icon=":material/content_copy:",
         ):
-            st.caption("An exact copy of a held-out picture is never trained on. Near copies are only reported.")
+            st.caption(
+                "An exact copy of a held-out picture is never trained on. Near copies are only reported."
+                + (f" The first {len(copies)} are listed." if count > len(copies) else "")
+            )
             st.dataframe(
                 [
                     {
@@ -51,8 +69,28 @@ def show(plan: Plan) -> None:
                     for row in copies
                 ]
             )
-    if "problem" not in found:
-        dataset = draft.dataset()
-        text.section("Preview", "Training pictures, as the models are given them.")
-        shown = dataset.train[:_PREVIEW].loaded()
-        pictures.strip(shown.x, pictures.captions(shown, dataset.spec), 110)
+    library = _library(plan)
+
+    def picture(index: int) -> Image.Image:
+        return Image.fromarray(library.pixels(index).transpose(1, 2, 0)).resize((_THUMBNAIL, _THUMBNAIL))
+
+    description.show(plan, found, found["files"], _HEADINGS, picture)
+
+
+def _how(plan: Plan, found: Mapping[str, Any]) -> None:
+    options = plan.source.options
+    with st.expander("How the files are read", icon=":material/account_tree:"):
+        reading.folder_levels(plan, found["layout"] if options.layout == "auto" else options.layout)
+        if found["tables"]:
+            reading.columns(list(COLUMNS), found["columns"], found["tables"][0]["headings"], options.columns)
+            reading.text_options(plan, "encoding")
+        reading.start_again()
+    reading.text_options(plan, "test_environment", "sampling", "image_size")
+
+
+def _library(plan: Plan) -> Library:
+    """The one that the audit was made from."""
+    assert isinstance(plan.source, Images)
+    if st.session_state.get("library", [None])[0] != plan.recipe:
+        st.session_state["library"] = plan.recipe, plan.source.library(plan.data, whole=True)
+    return st.session_state["library"][1]

@@ -9,10 +9,11 @@ from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
 from lacim_core.models import export
 from lacim_core.models.plan import Plan
-from lacim_core.serving import classroom, queue, worker
+from lacim_core.readers.text import readable
+from lacim_core.serving import bin, classroom, queue, worker
 from lacim_core.system.spreadsheets import as_csv
 from lacim_core.training.run import PREVIEW_FILE, Run, State
-from ui.panels import finding
+from ui.panels import deleting, finding
 from ui.shell import data, identity, pages, sidebar
 from ui.shell import state as address
 from ui.widgets import charts, pictures, text
@@ -44,7 +45,7 @@ def show(run: Run) -> None:
     plan, state, history = Plan.of(run.recipe), run.state, run.history
     st.markdown(f"**{plan.title}**: {state}")
     if not (classroom.is_on() and plan.data):  # It would show a path on the server.
-        st.code(plan.command(), language=None, wrap_lines=True)
+        st.code(readable(plan.command()), language=None, wrap_lines=True)
     if state.active:
         st.progress(*_progress(run, state, history, plan.method_options.steps))
     elif state is State.FINISHED:
@@ -101,9 +102,12 @@ def _buttons(run: Run, state: State) -> None:
         st.download_button("Download", run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
         if state is State.FINISHED:
             _exports(run)
-        with st.popover("Delete", icon=":material/delete:"):
-            st.markdown("This removes the run and its model for good.")
-            st.button("Delete this run", on_click=run.delete)
+        delete_button(run)
+
+
+def delete_button(run: Run) -> None:
+    words = f"This deletes **{text.plain(run.name)}**, with its model and result. No other run depends on it."
+    deleting.button("Delete", "Delete this run", run.name, words, lambda: bin.put_run(run, identity.owner(), run.name))
 
 
 def _exports(run: Run) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import count
@@ -16,16 +17,19 @@ from torch import Tensor
 
 from lacim_core.config.options import as_json
 from lacim_core.config.recipe import Recipe
+from lacim_core.data import SOURCES
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from lacim_core.models import catalog
+from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import MODEL_FILE
 from lacim_core.training.run import Run
 from ui.shell import identity, locations, pages, state
+from ui.widgets import text
 
 # Orange and blue stay apart for colour-blind eyes, and every chart repeats them with a line style or a symbol.
 _STYLES = {"A": ("#c8640a", "dash", "square"), "B": ("#2457c5", "solid", "circle")}
@@ -37,7 +41,7 @@ BY_CONTENT: dict[Any, Callable[[Any], Any]] = {
     Tensor: lambda x: x.numpy().tobytes(),
 }
 _MOST_DATASETS = 12
-_datasets: OrderedDict[Recipe, Dataset] = OrderedDict()
+_datasets: OrderedDict[tuple[Recipe, str], Dataset] = OrderedDict()
 _lock = Lock()
 
 
@@ -77,6 +81,7 @@ class Choice:
     name: str
     plan: Plan
     pretrained: bool
+    files: str = ""  # a digest of the user's files that it trained on, if it kept one
 
     @property
     def label(self) -> str:
@@ -93,6 +98,10 @@ class Choice:
     @cached_property
     def variant(self) -> Recipe:
         return self.plan.variant
+
+    def shares_test_with(self, other: "Choice") -> bool:
+        """If the files changed between two runs, one's test set may hold what the other trained on."""
+        return self.variant == other.variant and (self.files == other.files or not (self.files and other.files))
 
     @cached_property
     def changes(self) -> dict[str, str]:
@@ -111,15 +120,17 @@ def choices(dataset: str) -> tuple[dict[str, Choice], list[str]]:
     for entry in listed:
         try:
             if entry.recipe.dataset == dataset:
-                found[entry.name] = _choice(entry.name, entry.recipe, entry.pretrained)
+                found[entry.name] = _choice(
+                    entry.name, entry.recipe, entry.pretrained, str(entry.result.get("data_digest", ""))
+                )
         except InputError as error:
             problems.append(f"{entry.name}: {error}")
     return found, problems
 
 
 @lru_cache(1024)
-def _choice(name: str, recipe: Recipe, pretrained: bool) -> Choice:
-    return Choice(name, Plan.of(recipe), pretrained)
+def _choice(name: str, recipe: Recipe, pretrained: bool, files: str) -> Choice:
+    return Choice(name, Plan.of(recipe), pretrained, files)
 
 
 def folder_of(name: str) -> Path:
@@ -164,15 +175,25 @@ def built(plan: Plan) -> Dataset:
     recipe = Recipe(plan.recipe.dataset, "erm", plan.recipe.seed, as_json(plan.source.options), plan.recipe.data)
     if plan.source.reads_data and not plan.source.own_data:
         recipe = replace(recipe, data=locations.data(recipe.dataset) or recipe.data)
-    if (found := _datasets.get(recipe)) is None:
-        if plan.source.reads_data:
-            with locations.progress_shown():
-                found = Plan.of(recipe).dataset()
-        else:
-            found = Plan.of(recipe).dataset()
+    return _kept(recipe, "", lambda: Plan.of(recipe).dataset())
+
+
+def trained_on(of: Model) -> Dataset:
+    """A model's dataset. Of the user's own files, exactly the rows that it trained on and held out."""
+    if not of.source.own_data:
+        return built(of.plan)
+    which = of.frozen.digest if of.frozen else f"unrecorded {BY_CONTENT[Model](of)}"
+    return _kept(of.plan.variant, which, lambda: own_dataset(of))
+
+
+def _kept(recipe: Recipe, which: str, build: Callable[[], Dataset]) -> Dataset:
+    gone = recipe.data is not None and not Path(recipe.data).exists()
+    if (found := _datasets.get(key := (recipe, which))) is None or gone:
+        with locations.progress_shown() if SOURCES[recipe.dataset].reads_data else nullcontext():
+            found = build()
     with _lock:
-        _datasets[recipe] = found
-        _datasets.move_to_end(recipe)
+        _datasets[key] = found
+        _datasets.move_to_end(key)
         if len(_datasets) > _MOST_DATASETS:
             _datasets.popitem(last=False)
     return found
@@ -180,14 +201,16 @@ def built(plan: Plan) -> Dataset:
 
 def forget(data: Path) -> None:
     with _lock:
-        for recipe in [recipe for recipe in _datasets if recipe.data == str(data)]:
-            del _datasets[recipe]
+        for key in [key for key in _datasets if key[0].data == str(data)]:
+            del _datasets[key]
 
 
 def gallery(of: Model) -> Samples:
     """Test inputs that no model has trained on, with their true labels. Call `loaded` on the rows to be shown."""
+    if of.source.own_data:
+        return trained_on(of).test
     if of.source.reads_data:
-        return built(of.plan if of.source.own_data else Plan.of(replace(of.plan.variant, data=of.recipe.data))).test
+        return built(Plan.of(replace(of.plan.variant, data=of.recipe.data))).test
     # Only a dataset with priors promises the same test inputs whatever the seed.
     return _gallery(of.plan.variant) if isinstance(of.source, ContextSource) else built(of.plan).test
 
@@ -196,6 +219,13 @@ def gallery(of: Model) -> Samples:
 def _gallery(variant: Recipe) -> Samples:
     dataset = Plan.of(variant).dataset()
     return dataset.test.first_subjects(2000 // max(len(dataset.spec.contexts), 1))
+
+
+def test_set(of: Model) -> Samples:
+    """`gallery`, with a word on the page if the user's files are no longer as they were."""
+    if of.source.own_data and (caveat := trained_on(of).caveat):
+        st.warning(text.plain(caveat), icon=":material/history:")
+    return gallery(of)
 
 
 def selected(samples: Samples) -> int:

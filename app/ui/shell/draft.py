@@ -1,6 +1,6 @@
 """The training data that the user is designing. Data and Environments edit it; Train and Theory read it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, quote
@@ -14,20 +14,22 @@ from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.serving import classroom
+from lacim_core.serving.uploads import Upload
 from ui.shell import data, locations, state
-from ui.widgets import text
+from ui.widgets import forms, text
 
 CUSTOM = "Your own"
 _PATHS = "paths of the draft"  # They stay out of the address: a link must not reach into the server's files.
 
 
 def plan() -> Plan:
-    """The draft with a plain classifier. An address that holds a broken draft gets the default one."""
+    """The draft with a plain classifier. An address that holds a broken draft gets the saved one."""
     shared = {name: value for name, value in parse_qsl(state.get("priors"), separator=";") if name not in _paths()}
+    saved = upload.options if (upload := _own_data()) else {}
     try:
-        return _plan(shared | st.session_state.get(_PATHS, {}))
+        return _plan(shared | st.session_state.get(f"{_PATHS} {state.get('dataset')}", {}) | saved)
     except InputError:
-        return _plan({})
+        return _plan(saved)
 
 
 def options() -> dict[str, str]:
@@ -35,10 +37,40 @@ def options() -> dict[str, str]:
 
 
 def save(values: Mapping[str, Any]) -> None:
-    """Raises `InputError` and keeps the old draft if these are no valid options."""
-    changes = _plan(values).changes()
-    st.session_state[_PATHS] = {name: changes.pop(name) for name in _paths() if name in changes}
+    """Raises `InputError` and keeps the old draft if these are no valid options.
+
+    How the user's own files are read is saved with those files. The rest goes to the address.
+    """
+    changes = (new := _plan(values)).changes()
+    if upload := _own_data():
+        upload.remember(options={name: changes.pop(name) for name in new.source.variant_options if name in changes})
+    paths = {name: changes.pop(name) for name in _paths() if name in changes}
+    st.session_state[f"{_PATHS} {state.get('dataset')}"] = paths
     state.put(priors=";".join(f"{name}={quote(value, ',:= ')}" for name, value in changes.items()))
+
+
+def change(chosen: Mapping[str, Any]) -> None:
+    """For a callback. Options that the dataset lacks are passed over."""
+    try:
+        save(options() | dict(chosen))
+    except InputError as error:
+        st.toast(text.sentence(str(error)))
+
+
+def forget(names: Iterable[str]) -> None:
+    save({name: value for name, value in options().items() if name not in names})
+
+
+def apply(chosen: Mapping[str, Any]) -> None:
+    """Save a form's values and draw the page again, if any has changed."""
+    known = editable()
+    if forms.changed({name: chosen[name] for name in chosen.keys() & known}, known, plan().recipe.options):
+        save(options() | dict(chosen))
+        st.rerun()
+
+
+def _own_data() -> Upload | None:
+    return locations.chosen(state.get("dataset")) if SOURCES[state.get("dataset")].own_data else None
 
 
 def dataset() -> Dataset:

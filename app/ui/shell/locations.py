@@ -54,7 +54,7 @@ def add(dataset: str, what: str, takes_uploads: bool = True) -> None:
         st.error(text.plain(str(error)))
         return
     if new:
-        state.put(data=new.name, priors="")
+        select(new.name)
         st.session_state["uploads taken"] = st.session_state.get("uploads taken", 0) + 1  # which empties the uploader
         st.rerun()
 
@@ -80,19 +80,5 @@ def _uploaded(dataset: str, what: str, folder: bool) -> uploads.Upload | None:
         return uploads.store(identity.owner(), dataset, [(file.name, file) for file in files])
 
 
-def choose(dataset: str) -> Path | None:
-    """A list of this browser's data, with a way to remove each."""
-    own = {upload.name: upload for upload in uploads.listed(identity.owner(), dataset)}
-    if (upload := chosen(dataset)) is None:
-        return None
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        binding = state.bound("data", upload.name)
-        binding["on_change"] = lambda: state.put(data=st.session_state[binding["key"]], priors="")
-        st.selectbox("Data", list(own), format_func=lambda name: own[name].title, **binding)
-        with st.popover("Remove", icon=":material/delete:"):
-            uploaded = upload.folder.is_dir()
-            st.markdown(
-                "This deletes the uploaded files for good." if uploaded else "The folder itself is not touched."
-            )
-            st.button("Remove this data", on_click=upload.delete)
-    return upload.data
+def select(name: str) -> None:
+    state.put(data=name, priors="")

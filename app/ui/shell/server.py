@@ -3,7 +3,7 @@
 import streamlit as st
 import torch
 
-from lacim_core.serving import classroom, worker
+from lacim_core.serving import bin, classroom, worker
 
 
 def start() -> None:
@@ -16,3 +16,4 @@ def start() -> None:
 @st.cache_resource(show_spinner=False)
 def _once() -> None:
     worker.wake()  # Runs that were waiting when the machine stopped go on.
+    bin.listed("")

@@ -25,8 +25,8 @@ def _models() -> None:
         st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
     if choices:
         a = _pick("a", choices, source.opening[0], "Usually the baseline.")
-        alike = {name: choice for name, choice in choices.items() if choice.variant == choices[a].variant}
-        _pick("b", alike, source.opening[1], "Only models that take the same kind of input as A are listed.")
+        alike = {name: choice for name, choice in choices.items() if choice.shares_test_with(choices[a])}
+        _pick("b", alike, source.opening[1], "Only models that can be shown the same test inputs as A are listed.")
     else:
         state.put(a="", b="")
         st.caption("Your models appear here once they are trained.")
@@ -37,11 +37,8 @@ def _models() -> None:
 def compare_with_baseline(name: str) -> None:
     """Make a model B. A becomes the plain classifier that trained on the most similar data, if there is one."""
     plan = data.model(name).plan
-    others = [
-        choice
-        for choice in data.choices(plan.recipe.dataset)[0].values()
-        if choice.variant == plan.variant and choice.name != name
-    ]
+    choices = data.choices(plan.recipe.dataset)[0]
+    others = [choice for choice in choices.values() if choice.shares_test_with(choices[name]) and choice.name != name]
 
     def likeness(choice: data.Choice) -> tuple[bool, bool]:
         return choice.plan.source.options == plan.source.options, choice.plan.recipe.method == plan.source.opening[0]

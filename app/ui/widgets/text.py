@@ -4,11 +4,13 @@ import re
 
 import streamlit as st
 
+from lacim_core.readers.text import readable
+
 
 def plain(text: str) -> str:
     """Keep a file name or a message as text where Streamlit would read Markdown, links, colours or maths."""
     # The word joiner after each mark stops the passes that run after unescaping: bare links and :shortcodes:.
-    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(text.split()))
+    escaped = re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", " ".join(readable(text).split()))
     return re.sub(r"(\\[:@]|www)(?=\S)", "\\1\u2060", escaped)
 
 

@@ -25,10 +25,10 @@ def as_numbers(values: Sequence[Value]) -> np.ndarray:
 
 
 def by_value(values: Sequence[Value]) -> tuple[tuple[str, ...], np.ndarray]:
-    """The groups' names, and each row's group or -1. Spellings that differ only in case are one group."""
+    """The groups' names, and each row's group or -1. Letter case and a full stop do not divide a group."""
     texts = [None if value is None else value if isinstance(value, str) else f"{value:g}" for value in values]
-    spelling = {text.casefold(): text for text, _ in reversed(Counter(filter(None, texts)).most_common())}
-    texts = [text and spelling[text.casefold()] for text in texts]
+    spelling = {text.casefold().rstrip("."): text for text, _ in reversed(Counter(filter(None, texts)).most_common())}
+    texts = [text and spelling[text.casefold().rstrip(".")] for text in texts]
     names = sorted(spelling.values(), key=lambda name: (DIAGNOSES.index(name) if name in DIAGNOSES else 3, name))
     return tuple(names), splits.codes(texts, names)
 

@@ -4,14 +4,13 @@ import math
 import re
 from collections.abc import Mapping
 
-from lacim_core.errors import InputError, unknown
-from lacim_core.readers import cells
+from lacim_core.readers import cells, manifests
 from lacim_core.readers.tables import Table, key
 
 # Each role's headings, best first. Case and punctuation do not matter.
 ROLES = {
     "subject": ("PTID", "participant_id", "Subject ID", "Subject", "RID", "patient_id", "patient", "ID"),
-    "visit": ("VISCODE2", "VISCODE", "session_id", "MRI ID", "Visit", "session"),
+    "visit": ("VISCODE2", "VISCODE", "session_id", "MRI ID", "Visit", "session", "visit_id", "timepoint"),
     "date": ("EXAMDATE", "examination_date", "Acq Date", "SCANDATE", "VISDATE", "date"),
     "image": ("Image Data ID", "Image ID", "IMAGEUID"),
     "path": ("path", "file", "filename", "scan"),
@@ -30,6 +29,7 @@ ROLES = {
     "fdg": ("FDG", "adni_fdg"),
 }
 IDENTIFYING = ("subject", "date", "image", "path")
+OF_A_DESCRIPTION = {"code", "split", "readfrom"}  # keys of headings that `lacim inspect` adds
 ATTRIBUTES = ("age", "sex", "education", "apoe4", "amyloid", "tau", "ptau", "av45", "fdg")
 BIOMARKERS = ATTRIBUTES[4:]
 DIAGNOSES = ("NC", "MCI", "AD")
@@ -51,13 +51,7 @@ Value = str | float | None
 
 def parse_mapping(text: str) -> dict[str, str]:
     """Read `role=heading,role=heading`."""
-    pairs = [part.partition("=") for part in text.split(",") if part.strip()]
-    for role, equals, _ in pairs:
-        if not equals:
-            raise InputError(f"option columns: write {role.strip()[:40]!r} as ROLE=HEADING")
-        if role.strip() not in ROLES:
-            raise unknown("role in option columns", role.strip(), ROLES)
-    return {role.strip(): heading.strip() for role, _, heading in pairs}
+    return manifests.parse_mapping(text, tuple(ROLES))
 
 
 def recognise(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
@@ -97,7 +91,7 @@ def _diagnoses(table: Table, heading: str) -> list[Value]:
         return [codes.get(number) for number in cells.numbers(table, heading)]
     # Old exports write a change as "NL to MCI".
     return [
-        None if _missing(cell) else _WORDS.get(cell.casefold().rpartition(" to ")[2], cell)
+        None if _missing(cell) else _WORDS.get(cell.casefold().rpartition(" to ")[2].strip(" ."), cell)
         for cell in table.column(heading)
     ]
 

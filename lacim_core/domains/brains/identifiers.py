@@ -6,6 +6,12 @@ import unicodedata
 ADNI = re.compile(r"(?<!\d)\d{3}_S_(\d{4,5})(?!\d)|ADNI\d{3}S(\d{4,5})", re.IGNORECASE)
 OASIS = re.compile(r"(OAS\d)_(\d{4})(?:_(MR\d+))?", re.IGNORECASE)
 BIDS = re.compile(r"(?<![A-Za-z0-9])sub-([A-Za-z0-9]+)")
+DAY = re.compile(r"(?<!\d)((?:19|2[01])\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?!\d)")
+VISIT = re.compile(
+    r"(?<![^\W_])(bl|baseline|screening|follow[-_ ]?up\d*|"
+    r"(visit|v|ses|session|tp|timepoint|m|month|y|year)[-_ ]?\d{1,3})(?![^\W_])",
+    re.IGNORECASE,
+)
 _BASELINE = {"bl", "sc", "scmri", "baseline", "screening", "init"}
 
 
@@ -19,11 +25,45 @@ def subject_key(text: str) -> str:
     return re.sub(r"^0+(?=\d+$)", "", re.sub(r"[\W_]+", "", text.casefold()))
 
 
+def alike(first: str, second: str) -> bool:
+    """Whether two ids of one key divide their digits alike: 1-12 is not 11-2, nor 112."""
+    return len({tuple(number.lstrip("0") for number in re.findall(r"\d+", text)) for text in (first, second)}) == 1
+
+
+def named_in(name: str) -> set[str]:
+    """The subjects that a path names in ADNI's, OASIS's or BIDS's way."""
+    pattern = next((pattern for pattern in (ADNI, OASIS) if pattern.search(name)), BIDS)
+    return {subject_key(match[0]) for match in pattern.finditer(name)}
+
+
+def stem(name: str) -> str:
+    """A file's name without its folders and endings."""
+    base = name.replace("\\", "/").rstrip("/").rpartition("/")[2]
+    return re.sub(r"(\.(nii|hdr|img|mgz|mgh|zip))?(\.gz)?$", "", base, count=1, flags=re.IGNORECASE)
+
+
+def without(text: str, subject: str) -> str:
+    """With each mention of the subject blanked."""
+    if not subject:
+        return text
+    for pattern in (ADNI, OASIS, BIDS):
+        text = pattern.sub(" ", text)
+    words = list(re.finditer(r"[^\W_]+", text))
+    for start, first in enumerate(words):
+        for last in words[start : start + 8]:
+            run = text[first.start() : last.end()]
+            if subject in (subject_key(run), subject_key(re.sub(r"(?i)^(patient|subject|p|s)(?=\d+$)", "", run))):
+                return f"{text[: first.start()]} {text[last.end() :]}"
+    return text
+
+
 def visit_key(text: str) -> str:
     """`bl`, `sc`, `m0` and `ses-M000` are all "m0"; `m06` and `ses-M006` are "m6"."""
     text = unicodedata.normalize("NFKC", text).strip(" .").casefold().removeprefix("ses-")
     if match := OASIS.search(text):
         return match[3] or ""
+    text = re.sub(r"^(visit|v|ses|session|tp|timepoint)[-_ ]?(?=\d+$)|(?<=\d)\.0$", "", text)
+    text = re.sub(r"^(m|y)(?:onth|ear)?[-_ ]?(?=\d+$)", r"\1", re.sub(r"^follow[-_ ]up", "followup", text))
     return "m0" if text in _BASELINE else re.sub(r"^([a-z]*)0+(?=\d)", r"\1", text)
 
 

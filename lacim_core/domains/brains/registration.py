@@ -10,6 +10,8 @@ from pathlib import Path
 import nibabel as nib
 import numpy as np
 
+from lacim_core.data.inventory import DIGEST_BYTES
+from lacim_core.data.reading import CODE_LETTERS
 from lacim_core.domains.brains import template
 from lacim_core.errors import InputError
 from lacim_core.readers.folders import files_under
@@ -20,6 +22,7 @@ MIN_QUALITY = 0.4  # Good fits score 0.45 to 0.8, and failures under 0.35.
 MIN_COVERAGE = 0.97
 _ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already. One named so needs only a good fit.
 _VERSION = 1  # of the procedure; a change makes the cache miss
+_SEE = b"@"  # begins a key that is kept as the value of another
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,11 @@ class Registered:
         poor = (f"it fits the template poorly (quality {self.quality:.2f})",)
         cut = (f"the head is truncated: {1 - self.coverage:.0%} of the brain is missing",)
         return (poor if self.quality < MIN_QUALITY else ()) + (cut if self.coverage < MIN_COVERAGE else ())
+
+    @property
+    def digest(self) -> bytes:
+        """Of its voxels and where they lie."""
+        return _digest(self.code, self.affine)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -83,20 +91,36 @@ def register(
     brain = template.coordinates(48)[:, template.brain(48)]
     voxels = nib.affines.apply_affine(np.linalg.inv(to_mni @ affine), brain.T)
     coverage = float(((voxels >= -1) & (voxels <= values.shape)).all(1).mean())
-    code = hashlib.sha256(values.tobytes()).hexdigest()[:8]
+    code = _code(values)
     kept = (255 * template.standardised(on_grid)).round().astype(np.uint8)
     return Registered(kept, to_mni, affine, values.shape, alignment.match(on_grid), coverage, code, notes)
 
 
 def register_file(path: Path, cache: Cache | None = None) -> Registered:
-    key = cache_key(path)
-    if cache and (content := cache.get(key)):
-        return Registered.from_bytes(content)
-    scan = read_scan(path)
-    found = register(scan.image, scan.notes, path)
+    """A file that was only moved or copied is known by its content, and is not registered again."""
+    if cache and (found := cached(cache_key(path), cache)):
+        return found
+    key, scan = cache_key(path), read_scan(path)
+    content = _SEE + bytes([_VERSION]) + _digest(_code(scan.image.get_fdata(dtype=np.float32)), scan.image.affine)
+    if not (found := cached(content, cache) if cache else None):
+        found = register(scan.image, scan.notes, path)
     if cache:
-        cache.put({key: found.to_bytes()})
+        cache.put({key: content, content: found.to_bytes()})
     return found
+
+
+def cached(key: bytes, cache: Cache) -> Registered | None:
+    content = cache.get(key)
+    content = cache.get(content) if content and content.startswith(_SEE) else content
+    return Registered.from_bytes(content) if content else None
+
+
+def _code(values: np.ndarray) -> str:
+    return hashlib.sha256(values.tobytes()).hexdigest()[:CODE_LETTERS]
+
+
+def _digest(code: str, affine: np.ndarray) -> bytes:
+    return hashlib.sha256(code.encode() + (np.round(affine, 2) + 0.0).tobytes()).digest()[:DIGEST_BYTES]
 
 
 def cache_key(path: Path) -> bytes:

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from lacim_core.domains.brains.cohort import Cohort
-from lacim_core.domains.brains.registration import Registered, register_file
+from lacim_core.domains.brains.registration import Registered, cache_key, cached, register_file
 from lacim_core.errors import InputError
+from lacim_core.readers.text import readable
 from lacim_core.system import progress
-from lacim_core.system.cache import Cache, cache_for
+from lacim_core.system.cache import Cache, CacheError, cache_for
 
 
 @dataclass(frozen=True)
@@ -17,23 +18,31 @@ class Study:
     cohort: Cohort  # without the scans that could not be read
     fits: list[Registered]  # one for each scan, without its voxels: see `scan`
     _cache: Cache
+    _keys: list[bytes]
 
     @classmethod
-    def open(cls, path: Path, mapping: str = "") -> "Study":
-        cohort, cache = Cohort.open(path, mapping), cache_for(path, "scans")
-        scans, fits, skipped = [], [], dict(cohort.skipped)
+    def open(cls, path: Path, mapping: str = "", **reading: str) -> "Study":
+        """`reading` goes to `Cohort.open`."""
+        cohort, cache = Cohort.open(path, mapping, **reading), cache_for(path, "scans")
+        scans, fits, keys, skipped = [], [], [], dict(cohort.skipped)
         for done, scan in enumerate(cohort.scans):
             progress.report("Registering scans", done, len(cohort.scans))
             try:
                 fits.append(replace(register_file(scan.path, cache), values=np.empty(0)))
                 scans.append(scan)
+                keys.append(cache_key(scan.path))
+            except CacheError:
+                raise
             except InputError as error:
-                if str(cache.path) in str(error):
-                    raise
-                skipped[scan.name] = str(error).removeprefix(f"{scan.path} ")
+                skipped[scan.name] = readable(str(error).removeprefix(f"{scan.path} "))
         if not scans:
-            raise InputError(f"{path} holds no readable scan whose subject is in a table: see `lacim inspect`")
-        return cls(replace(cohort, scans=scans, skipped=skipped), fits, cache)
+            why = next((f" ({name}: {why})" for name, why in reversed(skipped.items())), "")
+            raise InputError(f"{path} holds no readable T1 scan whose subject is in a table{why}")
+        return cls(replace(cohort, scans=scans, skipped=skipped), fits, cache, keys)
 
     def scan(self, index: int) -> Registered:
-        return register_file(self.cohort.scans[index].path, self._cache)
+        """As it was when the study was opened."""
+        found = cached(self._keys[index], self._cache) or register_file(self.cohort.scans[index].path, self._cache)
+        if found.digest != self.fits[index].digest:
+            raise InputError(f"the scan {self.fits[index].code} has changed while it was in use: read the files again")
+        return found

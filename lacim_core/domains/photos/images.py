@@ -1,42 +1,55 @@
 """The user's own pictures, from a folder, a zip file or a manifest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from lacim_core import moved
 from lacim_core.config.options import TEXT, declared, option
-from lacim_core.data import splits
+from lacim_core.data import reading, splits
 from lacim_core.data.augment import random_affine
-from lacim_core.data.priors import PriorOptions, Priors, flip_labels, usual_context
-from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.inventory import Inventory
+from lacim_core.data.priors import PriorOptions
+from lacim_core.data.samples import Dataset
 from lacim_core.data.source import OwnData, Preset
-from lacim_core.data.store import Store
-from lacim_core.domains.photos import resampling
 from lacim_core.domains.photos.compose import Backdrops
 from lacim_core.domains.photos.landscapes import SCENES
 from lacim_core.domains.photos.library import Library, usual_side
 from lacim_core.domains.photos.photos import TINY, Photos
-from lacim_core.errors import InputError, MissingData, unknown
+from lacim_core.domains.photos.splitting import MAX_GROUPS, Builder, few_names
+from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.networks import backbones
-from lacim_core.readers.layouts import LAYOUTS, list_pictures
+from lacim_core.readers import levels
+from lacim_core.readers.layouts import LAYOUTS, Folder, list_pictures
 
-MAX_CLASSES = 1000
-MAX_GROUPS = 64  # environments, and contexts
-NOT_RECORDED = "not recorded"
 _LEAST_SIDE = 16
 _DRAWN = {"sampling": "priors"}
-_TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
+_READING = ("layout", "columns", "table", "manifest", "encoding")
+_USUAL_ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic")
 
 
 @dataclass(frozen=True)
 class ImageOptions(PriorOptions):
     agreement: tuple[tuple[float, ...], ...] = ((0.95,), (0.8,))
-    layout: str = option("auto", "Layout", "What each level of folders names.", choices=("auto", *LAYOUTS))
+    layout: str = option(
+        "auto",
+        "Layout",
+        f"What each level of folders names, from {', '.join(levels.ROLES)}, with / between them. End it with name if "
+        "each file's name begins with its class.",
+        choices=("auto", *LAYOUTS),
+        pattern=levels.PATTERN,
+    )
+    columns: str = reading.columns_option("label=Edema,path=image_id", keyword=True)
+    table: str = option(
+        "", "Table", "Which of the folder's tables to read, or none.", keyword=True, kind=str, pattern=TEXT
+    )
+    manifest: str = reading.manifest_option()
+    encoding: str = reading.encoding_option()
+    exclude: str = reading.exclude_option("pictures", keyword=True)
     test_environment: str = option(
         "",
         "Test environment",
@@ -75,7 +88,7 @@ class Images(Photos, OwnData):
     credit = "the user's own pictures"
     options_type = ImageOptions
     opening = ("linear", "lacim-d")
-    variant_options = ("layout", "test_environment", "test_fold", "sampling", "image_size")
+    variant_options = (*_READING, "exclude", "test_environment", "test_fold", "sampling", "image_size")
     presets = (
         Preset("As it is", "Every picture, in its own environment.", {"sampling": "none"}),
         Preset("Moderate shortcut", "Most training pictures have their class's usual context.", _DRAWN),
@@ -86,13 +99,18 @@ class Images(Photos, OwnData):
     )
 
     def __init__(self, options: ImageOptions) -> None:
+        if options.layout != "auto":
+            levels.check(options.layout)
         super().__init__(options, Backdrops(SCENES, options.image_size))
 
     @classmethod
     def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
         defaults: dict[str, Any] = {"sampling": "auto" if given.keys() & declared(PriorOptions) else "none"}
         if data is not None and "image_size" not in given:
-            side = usual_side(data, str(given.get("layout", "auto"))) or ImageOptions.image_size
+            side = (
+                usual_side(data, **{name: str(given[name]) for name in _READING if name in given})
+                or ImageOptions.image_size
+            )
             defaults["image_size"] = max(min(side, ImageOptions.image_size), _LEAST_SIDE)
         side = declared(ImageOptions)["image_size"].parse("image_size", (defaults | dict(given)).get("image_size", 160))
         return defaults | {"augmentation": "turn" if side < TINY else "mirror"}
@@ -108,26 +126,20 @@ class Images(Photos, OwnData):
     def method_defaults(self) -> Mapping[str, Any]:
         return {**super().method_defaults(), "network": backbones.DEFAULT}
 
-    def library(self, data: Path | None) -> Library:
+    def library(self, data: Path | None, whole: bool = False) -> Library:
+        """Without the pictures that the user has excluded, unless `whole`."""
         if data is None:
             raise MissingData("the images dataset needs your pictures: give a folder, a zip file or a manifest as data")
-        return Library.open(data, self.side, self.options.layout)
+        library = Library.open(data, self.side, **{name: getattr(self.options, name) for name in _READING})
+        return library if whole else library.without(reading.listed_codes(self.options.exclude))
 
-    def listed(self, seed: int, data: Path | None) -> tuple[Samples, list[str], list[str], tuple[str, ...]]:
-        """Every readable picture, even of a set that could not be trained on."""
-        from lacim_core.domains.photos.inspection import split_names
+    def inventory(self, data: Path | None) -> Inventory:
+        return self.library(data).inventory()
 
-        library = self.library(data)
-        try:
-            dataset = self.build(seed, data)
-        except InputError:
-            dataset = None
-        classes = _names("classes", labels := [item.label for item in library.items], MAX_CLASSES)
-        keys, y = torch.arange(len(labels)), torch.from_numpy(splits.codes(labels, classes))
-        samples = Samples(
-            keys, y, y * 0, keys, torch.ones(len(y)), store=Store((3, self.side, self.side), library.pixels)
-        )
-        return samples, [item.name for item in library.items], split_names(library, dataset), classes
+    def as_manifest(self, found: Mapping[str, Any]) -> list[list[Any]]:
+        from lacim_core.domains.photos import inspection
+
+        return inspection.as_manifest(found)
 
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
         from lacim_core.domains.photos import inspection
@@ -138,135 +150,24 @@ class Images(Photos, OwnData):
     def count_inputs(cls, data: Path) -> float:
         """Ten count as one scan, since a cohort often has a few pictures of each."""
         try:
-            return sum(item.path.suffix.lower() in (".jpg", ".jpeg", ".png") for item in list_pictures(data).items) / 10
+            folder = Folder(data)
+            files = [item.path for item in list_pictures(data).items] if folder.given else folder.pictures.values()
+        except Ambiguous:
+            return 0.5
         except InputError:
             return 0
+        return sum(file.suffix.lower() in _USUAL_ENDINGS for file in files) / 10
 
     def environments(self, data: Path | None) -> tuple[str, ...]:
-        return _names("environments", [item.environment for item in self.library(data).items], MAX_GROUPS)
+        return few_names("environments", [item.environment for item in self.library(data).items], MAX_GROUPS)
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         """A row's key is its picture's place in the library."""
         library = self.library(data)
         try:
-            return _Builder(library, self.options).dataset(seed)
+            return Builder(library, self.options).dataset(seed)
         except InputError as error:
             raise InputError(f"{data}: {error}") from error
 
 
-class _Builder:
-    """Every array has an entry for each readable picture."""
-
-    def __init__(self, library: Library, options: ImageOptions) -> None:
-        self.library, self.options, items = library, options, library.items
-        self.notes = [f"Files or rows that were skipped: {len(library.skipped)}."] if library.skipped else []
-        self.classes = _names("classes", [item.label for item in items], MAX_CLASSES)
-        if len(self.classes) < 2:
-            raise InputError(f"it has one class, {self.classes[0]}, and training needs two")
-        self.y = splits.codes([item.label for item in items], self.classes)
-        self.environment = np.array([item.environment for item in items])
-        contexts = [item.context or NOT_RECORDED for item in items]
-        self.contexts = _names("contexts", contexts, MAX_CLASSES)
-        self.context = splits.codes(contexts, self.contexts)
-        subjects = [item.subject or index for index, item in enumerate(items)]
-        self.subject = splits.linked(splits.codes(subjects), splits.codes(library.digests))
-        self.given = np.array([item.split for item in items])
-        self.environments = _names("environments", self.environment.tolist(), MAX_GROUPS)
-        plain = len(self.environments) == 1 and "test" not in self.given
-        self.sampled = options.sampling == "priors" or (options.sampling == "auto" and plain and len(self.contexts) > 1)
-        if self.sampled and len(self.contexts) < 2:
-            raise InputError("option sampling: priors need each picture's context, and none is recorded")
-
-    def dataset(self, seed: int) -> Dataset:
-        train, validation, test = self._split()
-        priors, weight, y = None, np.ones(len(self.y)), self.y.copy()
-        if self.sampled:
-            priors = Priors.of(self.options, len(self.classes))
-            environment, names = self._draw(priors, train, validation, test, weight, seed), priors.names
-            train &= environment >= 0
-            for index, noise in enumerate(priors.label_noise):
-                rows, generator = train & (environment == index), torch.Generator().manual_seed(seed)
-                y[rows] = flip_labels(torch.from_numpy(y[rows]), noise, len(self.classes), generator).numpy()
-        else:
-            trained = sorted(set(self.environment[train].tolist()))
-            environment, names = splits.codes(self.environment.tolist(), trained), tuple(p or "All" for p in trained)
-            validation &= environment >= 0
-        if not validation.any() or len(set(y[train])) < 2:
-            raise InputError("too few pictures are left for training: it needs two classes with a few pictures each")
-        if absent := [name for label, name in enumerate(self.classes) if label not in y[train]]:
-            self.notes.append(f"No training picture has the class {', '.join(absent[:10])}.")
-        attributes, ds = self._attributes(priors, names, environment, train)
-        means = tuple(tuple(ds[train & (environment == index)].mean(0).tolist()) for index in range(len(names)))
-        shape, contexts = (3, self.library.side, self.library.side), self.contexts if len(self.contexts) > 1 else ()
-        columns = np.arange(len(y)), y, np.where(test, -1, environment), self.subject, weight.astype(np.float32)
-        x, labels, environments, subjects, weights = map(torch.from_numpy, columns)
-        context = torch.from_numpy(self.context) if contexts else None
-        rows_of = Samples(x, labels, environments, subjects, weights, context, torch.from_numpy(ds).float())
-        everything = replace(rows_of, store=Store(shape, self.library.pixels))
-        spec = DataSpec(shape, self.classes, contexts, names, attributes, means, layered=True)
-        parts = (everything[splits.shuffled(rows)] for rows in (train, validation, test))
-        return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes))
-
-    def _split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Masks of the training, validation and test pictures."""
-        cell, chosen = self.y * len(self.contexts) + self.context, self.options.test_environment
-        if chosen and (chosen not in self.environments or len(self.environments) < 2):
-            if len(self.environments) < 2:
-                raise InputError("option test_environment: the data has no environments to choose from")
-            raise unknown("test_environment", chosen, self.environments)
-        if fold := self.options.test_fold:
-            strata = cell * len(self.environments) + splits.codes(self.environment.tolist())
-            test = splits.in_fold(np.ones(len(cell), bool), self.subject, strata, fold, chosen)
-            self.notes.append(f"The test set is fold {fold} of the subjects, so it cannot expose a shortcut.")
-        elif not chosen and "test" in self.given:
-            test = self.given == "test"
-        elif len(self.environments) > 1 and (chosen or not self.sampled):
-            chosen = chosen or next((p for p in self.environments if p.casefold() == "test"), self.environments[-1])
-            test = self.environment == chosen
-            self.notes.append(f"The test set is the environment {chosen}.")
-        else:
-            test = splits.held_out(np.ones(len(cell), bool), self.subject, cell, _TEST_SHARE)
-            if not self.sampled:
-                self.notes.append("The test set is a random fifth of the data, so it cannot expose a shortcut.")
-        free = ~np.isin(self.subject, self.subject[test])
-        validation = free & (self.given == "validation")
-        if not np.isin(self.environment[validation], self.environment[free & ~validation]).any():
-            cell = cell * len(self.environments) + splits.codes(self.environment.tolist())
-            validation = splits.held_out(free & ~validation, self.subject, cell, _VALIDATION_SHARE)
-        train = free & ~np.isin(self.subject, self.subject[validation]) & (self.given != "validation")
-        if not test.any() or not train.any():
-            raise InputError("it has too few pictures to hold some out for a test and train on the rest")
-        if leaks := int((~(train | validation | test)).sum()):
-            self.notes.append(f"Pictures left out, since a copy or the same subject is held out: {leaks}.")
-        return train, validation, test
-
-    def _draw(
-        self, priors: Priors, train: np.ndarray, validation: np.ndarray, test: np.ndarray, weight: np.ndarray, seed: int
-    ) -> np.ndarray:
-        """Each picture's environment. It also fills in the weights of those that are held out."""
-        order = resampling.usual_first(self.y[train], self.context[train], len(self.contexts))
-        self.contexts, self.context = tuple(self.contexts[k] for k in order), np.argsort(order)[self.context]
-        usual, rng = self.context == usual_context(self.y, len(self.contexts)), np.random.default_rng(seed)
-        environment = np.full(len(usual), -1)
-        environment[train] = resampling.deal(self.y[train], usual[train], priors, rng)
-        environment[validation] = rng.permutation(int(validation.sum())) % len(priors.size)
-        for index, agreement in ((-1, priors.test_agreement), *enumerate(priors.agreement)):
-            if (rows := (test | validation) & (environment == index)).any():
-                weight[rows] = resampling.weights(self.y[rows], usual[rows], agreement)
-        self.notes.append(f"The priors use {(environment[train] >= 0).sum():,} of {train.sum():,} training pictures.")
-        return environment
-
-    def _attributes(
-        self, priors: Priors | None, environments: tuple[str, ...], environment: np.ndarray, train: np.ndarray
-    ) -> tuple[tuple[str, ...], np.ndarray]:
-        """d_s: the manifest's columns, or else the agreement, or else just which environment it is."""
-        if names := self.library.listing.attributes:
-            return names, splits.impute_median(np.array([item.ds for item in self.library.items]), train)
-        names, table = priors.attributes(self.classes) if priors else (environments, np.eye(len(environments)))
-        return names, table[environment]
-
-
-def _names(kind: str, values: list[str], most: int) -> tuple[str, ...]:
-    if len(names := tuple(sorted(set(values)))) > most:
-        raise InputError(f"it has {len(names):,} {kind}, and the limit is {most:,}: check its layout")
-    return names
+__getattr__ = moved.old_names(__name__)

@@ -1,32 +1,45 @@
 """What a set of the user's pictures holds, and what is wrong with it, before any training."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lacim_core.data.confounds import ONE_ENVIRONMENT, confounds
+from lacim_core.data.reading import listed_codes
 from lacim_core.data.samples import Dataset
 from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library
+from lacim_core.domains.photos.splitting import Builder
 from lacim_core.errors import InputError
+from lacim_core.readers.listing import LEFT_OUT, MASK, UNLABELLED
+from lacim_core.readers.manifests import ORIGIN
+from lacim_core.readers.tables import key
 from lacim_core.system import wording
 
 _NEAR = 6  # of 255: the most that any value of two near copies' sketches differs
+_GREY = 8  # of 255: the most that the channels of a grey picture differ
+_TINTS = ("reddish", "greenish", "bluish")
+_DIRECTIONS = 8
 _MOST_LISTED = 500
+_DESCRIBED = ("label", "environment", "context", "subject", "visit")
+_WRITTEN = ("path", *_DESCRIBED, "split")
 _ROLES = ("environment", "label", "context")
 
 
 def audit(source: Images, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. A set that cannot be trained on is still audited, and `problem` says why."""
-    library = source.library(data)
+    whole, excluded = source.library(data, whole=True), listed_codes(source.options.exclude)
+    library, listing = whole.without(excluded), whole.listing
     try:
-        dataset, problem = source.build(0, data), None
+        dataset, problem = Builder(library, source.options).dataset(0), None
     except InputError as error:
-        dataset, problem = None, str(error)
-    items, splits = library.items, split_names(library, dataset)
+        dataset, problem = None, f"{data}: {error}"
+    items = library.items
+    splits = split_names(library, dataset) if dataset else [item.split for item in items]
     cells = Counter((item.environment, item.label, item.context) for item in items)
     environments, classes, contexts = (Counter(getattr(item, role) for item in items) for role in _ROLES)
     empty = [
@@ -36,24 +49,88 @@ def audit(source: Images, data: Path) -> dict[str, Any]:
         for name, label in product(sorted(names), sorted(classes))
         if (name, label) not in filled
     ]
+    copies, reasons, tied = _duplicates(library, splits), Counter(library.skipped.values()), _confounds(library)
+    lone = [ONE_ENVIRONMENT] if dataset and len(dataset.spec.environments) < 2 else []
     return {
         "path": str(data),
-        "layout": library.listing.layout,
+        "layout": listing.layout,
         "images": len(items),
         "classes": dict(sorted(classes.items())),
         "environments": {name: count for name, count in sorted(environments.items()) if name},
         "contexts": {name: count for name, count in sorted(contexts.items()) if name},
-        "splits": dict(sorted(Counter(splits).items())) if dataset else {},
+        "subjects": len({item.subject for item in items} - {""}),
+        "splits": dict(sorted(Counter(filter(None, splits)).items())),
+        "unlabelled": reasons[UNLABELLED],
+        "masks_left_out": reasons[MASK],
+        "origins": listing.origins,
+        "columns": listing.columns,
+        "tables": list(listing.tables),
+        "ignored_tables": [{"file": name, "error": why} for name, why in listing.ignored.items()],
         "cells": [dict(zip(_ROLES, cell, strict=True), count=count) for cell, count in sorted(cells.items())],
         "empty_cells": empty[:_MOST_LISTED],
         "skipped": [{"file": name, "error": why} for name, why in library.skipped.items()],
-        "duplicates": _duplicates(library, splits)[:_MOST_LISTED],
+        "duplicates": copies[:_MOST_LISTED],
+        "duplicate_count": len(copies),
+        "duplicates_across_splits": sum(entry["across_splits"] for entry in copies),
+        "confounds": tied,
+        "warnings": [*(entry["words"] for entry in tied), *lone, *listing.notes],
         "notes": list(dataset.notes) if dataset else [],
+        "files": _described(whole, excluded, splits),
     } | ({"problem": problem} if problem else {})
 
 
+def _described(library: Library, excluded: set[str], splits: list[str]) -> list[dict[str, Any]]:
+    in_turn, origins = iter(splits), library.listing.origins
+    return [
+        {"file": item.name, "code": code}
+        | {role: getattr(item, role) for role in _DESCRIBED}
+        | {"split": LEFT_OUT if code in excluded else next(in_turn), "excluded": code in excluded}
+        | {"from": item.row or origins["label"].partition(" level")[0], "others": dict(item.others)}
+        for item, code in zip(library.items, library.codes, strict=True)
+    ]
+
+
+def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
+    """Pictures that are left out only by today's split or priors keep a blank split, so that they can come back."""
+    files = found["files"]
+    others = list(dict.fromkeys(name for row in files for name in row["others"] if key(name) not in _WRITTEN))
+    rows = (
+        [
+            row["file"],
+            *(row[role] for role in _DESCRIBED),
+            "" if row["split"] == LEFT_OUT and not row["excluded"] else row["split"],
+            *(row["others"].get(name, "") for name in others),
+            row["from"],
+        ]
+        for row in files
+    )
+    blank = [""] * (len(_DESCRIBED) + len(others) + 2)
+    unlabelled = ([row["file"], *blank] for row in found["skipped"] if row["error"] == UNLABELLED)
+    return [["path", *_DESCRIBED, "split", *others, ORIGIN], *rows, *unlabelled]
+
+
+def _confounds(library: Library) -> list[dict[str, Any]]:
+    items, about = library.items, library.summaries
+    means = library.sketches.mean((2, 3))
+    grey = np.ptp(library.sketches, axis=1).max((1, 2)) < _GREY
+    others = [dict(item.others) for item in items]
+    columns: dict[str, Sequence[Any]] = {
+        f"the {role}": [getattr(item, role) for item in items] for role in ("environment", "context", "visit")
+    }
+    columns |= {
+        "the files' format": np.char.decode(about["format"]).tolist(),
+        "the pictures' size": [f"{width} × {height}" for width, height in about["size"].tolist()],
+        "the pictures' count of pixels": about["size"].prod(1).tolist(),
+        "the files' size in bytes": about["bytes"].tolist(),
+        "the pictures' colour": np.where(grey, "grey", np.array(_TINTS)[means.argmax(1)]).tolist(),
+    }
+    del columns["the pictures' size" if len(np.unique(about["size"], axis=0)) > 30 else "the pictures' count of pixels"]
+    columns |= {f"the column {name}": [row.get(name, "") for row in others] for name in list(others[0])[:100]}
+    return confounds([item.label for item in items], [item.subject or row for row, item in enumerate(items)], columns)
+
+
 def split_names(library: Library, dataset: Dataset | None) -> list[str]:
-    names = np.full(len(library.items), "left out", object)
+    names = np.full(len(library.items), LEFT_OUT, object)
     for name in ("train", "validation", "test") if dataset else ():
         names[getattr(dataset, name).x.numpy()] = name
     return names.tolist()
@@ -65,7 +142,7 @@ def _duplicates(library: Library, splits: list[str]) -> list[dict[str, Any]]:
     for index, digest in enumerate(library.digests):
         equal[digest].append(index)
     sets = [(rows, True) for rows in equal.values() if len(rows) > 1]
-    sets += [(pair, False) for pair in _near_pairs(library.sketches, [rows[0] for rows in equal.values()])]
+    sets += [(pair, False) for pair in near_pairs(library.sketches, [rows[0] for rows in equal.values()])]
     found = [
         {
             "files": [library.items[row].name for row in rows],
@@ -79,14 +156,19 @@ def _duplicates(library: Library, splits: list[str]) -> list[dict[str, Any]]:
     return sorted(found, key=lambda entry: not entry["across_splits"])
 
 
-def _near_pairs(sketches: np.ndarray, rows: list[int]) -> list[list[int]]:
-    """Copies that were resized or saved again. A coarser sketch finds the candidates without comparing all pairs."""
+def near_pairs(sketches: np.ndarray, rows: list[int]) -> list[list[int]]:
+    """Copies that were resized or saved again. They are neighbours along the set's few main directions, where a tree
+    finds them without comparing all pairs."""
     from scipy.spatial import KDTree
 
-    coarse = sketches[rows].reshape(len(rows), 3, 2, 8, 2, 8).mean((3, 5)).reshape(len(rows), -1)
-    neighbours = KDTree(coarse).query(coarse, 4, p=np.inf, distance_upper_bound=_NEAR / 2)[1]
-    pairs = sorted({(rows[a], rows[b]) for a, near in enumerate(neighbours) for b in near if a < b < len(rows)})
-    return [[a, b] for a, b in pairs if np.abs(sketches[a].astype(int) - sketches[b]).max() <= _NEAR]
+    coarse = sketches[rows].reshape(len(rows), 3, 8, 2, 8, 2).mean((3, 5), np.float32).reshape(len(rows), -1)
+    sample = coarse[:: len(rows) // 2000 + 1]
+    points = coarse @ np.linalg.svd(sample - sample.mean(0), full_matrices=False)[2][:_DIRECTIONS].T
+    neighbours = KDTree(points).query(points, 4, eps=1, distance_upper_bound=16 * _NEAR)[1]
+    pairs = sorted(
+        {(rows[min(a, b)], rows[max(a, b)]) for a, near in enumerate(neighbours) for b in near if a != b < len(rows)}
+    )
+    return [[a, b] for a, b in pairs if np.abs(sketches[a].astype(np.int16) - sketches[b]).max() <= _NEAR]
 
 
 def in_words(found: Mapping[str, Any]) -> list[str]:
@@ -99,5 +181,5 @@ def in_words(found: Mapping[str, Any]) -> list[str]:
     return [
         f"{found['images']:,} pictures in {len(found['classes']):,} classes, read as {found['layout']}",
         wording.listed("Empty cells", (", ".join(cell.values()) for cell in found["empty_cells"])),
-        wording.listed("Duplicates", map(pair, found["duplicates"])),
+        wording.listed("Duplicates", map(pair, found["duplicates"]), found["duplicate_count"]),
     ]

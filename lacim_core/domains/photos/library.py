@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from pathlib import Path
 from statistics import median_low
 
@@ -13,17 +13,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lacim_core.data.inventory import DIGEST_BYTES, File, Inventory
+from lacim_core.data.reading import CODE_LETTERS
+from lacim_core.data.store import Store
 from lacim_core.domains.photos.compose import as_bytes, as_tensor, squeezed
 from lacim_core.errors import InputError
-from lacim_core.readers.images import longer_side, read_picture
-from lacim_core.readers.layouts import LAYOUTS, list_pictures
+from lacim_core.readers.images import decode_picture, file_content, longer_side, read_picture
+from lacim_core.readers.layouts import list_pictures
 from lacim_core.readers.listing import Item, Listing
+from lacim_core.readers.text import readable
 from lacim_core.system import progress
-from lacim_core.system.cache import Cache, cache_for
+from lacim_core.system.cache import Cache, CacheError, cache_for
 
 _SKETCH = 16  # pixels a side
-_DIGEST = 20  # bytes
 _AT_ONCE = 64
+_SUMMARY = np.dtype(
+    [
+        ("pixels", "V20"),  # a digest that is equal for pictures with equal pixels
+        ("content", f"V{DIGEST_BYTES}"),  # a digest of the file
+        ("format", "S8"),
+        ("size", "<u4", 2),
+        ("bytes", "<u4"),
+        ("sketch", "u1", (3, _SKETCH, _SKETCH)),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -31,34 +44,72 @@ class Library:
     listing: Listing
     side: int
     items: list[Item]  # the readable ones
-    digests: list[bytes]  # equal for pictures with equal pixels
-    sketches: np.ndarray  # (N, 3, 16, 16) bytes
+    summaries: np.ndarray  # a `_SUMMARY` of each
     skipped: dict[str, str]  # why, by file or line
     _cache: Cache
-    _keys: list[bytes]
+    excluded: int = 0
 
     @classmethod
-    def open(cls, path: Path, side: int, layout: str = "auto") -> "Library":
-        listing, cache = list_pictures(path, layout), cache_for(path, f"pictures-{side}")
-        items, digests, sketches, keys, skipped = [], [], [], [], dict(listing.skipped)
+    def open(cls, path: Path, side: int, layout: str = "auto", **reading: str) -> "Library":
+        """`reading` goes to `list_pictures`."""
+        listing, cache = list_pictures(path, layout, **reading), cache_for(path, f"pictures-{side}")
+        items, kept, skipped = [], [], dict(listing.skipped)
         summaries = progress.counted("Reading pictures", _summaries(listing.items, side, cache), len(listing.items))
-        for (key, summary), item in zip(summaries, listing.items, strict=True):
+        for summary, item in zip(summaries, listing.items, strict=True):
             if isinstance(summary, str):
-                skipped[item.name] = summary.removeprefix(f"{item.path} ")
-                continue
-            items.append(item)
-            keys.append(key)
-            digests.append(summary[:_DIGEST])
-            sketches.append(summary[_DIGEST:])
+                skipped[item.name] = readable(summary.removeprefix(f"{item.path} "))
+            else:
+                items.append(item)
+                kept.append(summary)
         if not items:
             first = next((f" ({name}: {why})" for name, why in skipped.items()), "")
             raise InputError(f"{path} holds no readable picture with a label{first}")
-        stacked = np.frombuffer(b"".join(sketches), np.uint8).reshape(-1, 3, _SKETCH, _SKETCH)
-        return cls(listing, side, items, digests, stacked, skipped, cache, keys)
+        return cls(listing, side, items, np.frombuffer(b"".join(kept), _SUMMARY), skipped, cache)
+
+    @cached_property
+    def digests(self) -> list[bytes]:
+        """Equal for pictures with equal pixels."""
+        return self.summaries["pixels"].tolist()
+
+    @property
+    def sketches(self) -> np.ndarray:
+        """(N, 3, 16, 16) bytes."""
+        return self.summaries["sketch"]
+
+    @cached_property
+    def codes(self) -> list[str]:
+        return [digest.hex()[:CODE_LETTERS] for digest in self.summaries["content"].tolist()]
+
+    def without(self, codes: Collection[str]) -> "Library":
+        if len(rows := [row for row, code in enumerate(self.codes) if code not in codes]) == len(self.items):
+            return self
+        if not rows:
+            raise InputError("option exclude: it leaves no picture")
+        items = [self.items[row] for row in rows]
+        return replace(self, items=items, summaries=self.summaries[rows], excluded=len(self.items) - len(rows))
+
+    def inventory(self) -> Inventory:
+        names, digests = self.listing.attributes, self.summaries["content"].tolist()
+        files = [
+            File(
+                item.name,
+                digest,
+                item.label,
+                code,
+                {n: x for n, x in zip(names, item.ds, strict=True) if not np.isnan(x)},
+            )
+            for item, digest, code in zip(self.items, digests, self.codes, strict=True)
+        ]
+        return Inventory(files, Store((3, self.side, self.side), self.pixels))
 
     def pixels(self, index: int) -> np.ndarray:
-        """(3, side, side) bytes."""
-        content = self._cache.get(b"pixels" + self._keys[index]) or _decoded(self.items[index].path, self.side)[1]
+        """(3, side, side) bytes, of the file as it was when the library was opened."""
+        digest = self.summaries["content"][index].tobytes()
+        if (content := self._cache.get(b"pixels" + digest)) is None:
+            summary, content = _decoded(self.items[index].path, self.side)
+            if _content_digest(summary) != digest:
+                raise InputError(f"{self.items[index].path} has changed while it was in use: read the files again")
+            self._cache.put({b"pixels" + digest: content})
         return np.frombuffer(content, np.uint8).reshape(3, self.side, self.side)
 
 
@@ -67,47 +118,56 @@ def pictures_at(items: Sequence[Item], side: int) -> Tensor:
     return torch.stack([as_tensor(read_picture(item.path, side).image, side) for item in items])
 
 
-def usual_side(path: Path, layout: str) -> int | None:
+def usual_side(path: Path, **reading: str) -> int | None:
     """The median of the pictures' longer sides, from the headers of a sample. None if the set cannot be read."""
     try:
-        return _usual_side(path, layout if layout in LAYOUTS else "auto", path.stat().st_mtime_ns)
+        return _usual_side(path, path.stat().st_mtime_ns, **reading)
     except (InputError, OSError):
         return None
 
 
 @lru_cache(64)
-def _usual_side(path: Path, layout: str, modified: int) -> int | None:
-    items = list_pictures(path, layout).items
+def _usual_side(path: Path, modified: int, **reading: str) -> int | None:
+    items = list_pictures(path, **reading).items
     sides = [side for item in items[:: len(items) // _AT_ONCE + 1] if (side := longer_side(item.path))]
     return median_low(sides) if sides else None
 
 
-def _summaries(items: list[Item], side: int, cache: Cache) -> Iterator[tuple[bytes, bytes | str]]:
-    """Each picture's key, with its digest and sketch or else the reason why it was refused."""
+def _summaries(items: list[Item], side: int, cache: Cache) -> Iterator[bytes | str]:
+    """Each picture's summary, or else the reason why it was refused."""
 
-    def look(item: Item) -> tuple[bytes, bytes | str, bytes | None]:
+    def look(item: Item) -> tuple[bytes | str, dict[bytes, bytes]]:
+        """With what the cache lacks."""
         try:
             about = item.path.stat()
-            key = hashlib.sha256(os.fsencode(f"{item.path}|{about.st_size}|{about.st_mtime_ns}")).digest()[:_DIGEST]
-            return (key, known, None) if (known := cache.get(key)) else (key, *_decoded(item.path, side))
+            stamp = f"{item.path}|{about.st_size}|{about.st_mtime_ns}|{about.st_ctime_ns}"
+            if known := cache.get(key := hashlib.sha256(os.fsencode(stamp)).digest()[:20]):
+                return known, {}
+            summary, pixels = _decoded(item.path, side)
+            return summary, {key: summary, b"pixels" + _content_digest(summary): pixels}
         except OSError as error:
-            return b"", f"cannot be read: {error.strerror}", None
+            return f"cannot be read: {error.strerror}", {}
+        except CacheError:
+            raise
         except InputError as error:
-            return b"", str(error), None
+            return str(error), {}
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         for start in range(0, len(items), _AT_ONCE):
             found = list(pool.map(look, items[start : start + _AT_ONCE]))
-            new: dict[bytes, bytes] = {}
-            for key, summary, pixels in found:
-                if pixels is not None and isinstance(summary, bytes):
-                    new |= {key: summary, b"pixels" + key: pixels}
-            if new:
+            if new := {key: value for _, entries in found for key, value in entries.items()}:
                 cache.put(new)
-            yield from ((key, summary) for key, summary, _ in found)
+            yield from (summary for summary, _ in found)
+
+
+def _content_digest(summary: bytes) -> bytes:
+    return np.frombuffer(summary, _SUMMARY)["content"].tobytes()
 
 
 def _decoded(path: Path, side: int) -> tuple[bytes, bytes]:
-    image = squeezed(read_picture(path, side).image, side)
-    pixels = as_bytes(image).tobytes()
-    return hashlib.sha256(pixels).digest()[:_DIGEST] + as_bytes(squeezed(image, _SKETCH)).tobytes(), pixels
+    """The summary and the pixels."""
+    picture = decode_picture(content := file_content(path), os.fspath(path), side)
+    image = squeezed(picture.image, side)
+    pixels, sketch = as_bytes(image).tobytes(), as_bytes(squeezed(image, _SKETCH))
+    digests = hashlib.sha256(pixels).digest()[:20], hashlib.sha256(content).digest()[:DIGEST_BYTES]
+    return np.array([(*digests, picture.format, picture.size, len(content), sketch)], _SUMMARY).tobytes(), pixels

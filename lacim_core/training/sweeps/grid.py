@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -17,6 +16,7 @@ from lacim_core.errors import InputError, unknown
 from lacim_core.methods import METHODS
 from lacim_core.models.plan import Plan, shared_out
 from lacim_core.networks import backbones, is_backbone
+from lacim_core.readers.text import read_toml
 
 MAX_BYTES = 1_000_000
 MAX_RUNS = 10_000
@@ -52,9 +52,7 @@ def run_name(recipe: Recipe) -> str:
 def read_sweep(path: Path) -> Sweep:
     """Every recipe is checked here, so a slip in the last grid is found before the first run starts."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB")
-        document = tomllib.loads(path.read_text("utf-8-sig"))
+        document = read_toml(path, MAX_BYTES)
         title, grids = str(document.pop("title", path.stem)), document.pop("grid", [{}])
         if not isinstance(grids, list) or not grids or not all(isinstance(grid, dict) for grid in grids):
             raise InputError("write each grid under [[grid]]")
@@ -63,12 +61,6 @@ def read_sweep(path: Path) -> Sweep:
             merged = document | grid | {key: _table(document, key) | _table(grid, key) for key in ("options", "vary")}
             room = MAX_RUNS - sum(len(cell.recipes) for cell in cells.values())
             cells |= {(cell.grid, cell.recipes): cell for cell in _cells(merged, path.parent, room)}
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it as that") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return Sweep(title, tuple(cells.values()))

@@ -16,7 +16,7 @@ from lacim_core.errors import InputError, TrainingError
 from lacim_core.models.plan import Plan
 from lacim_core.system.devices import cards
 from lacim_core.system.machine import cores, reuse_freed_memory
-from lacim_core.system.storage import MODEL_FILE
+from lacim_core.system.storage import DATA_FILE, MODEL_FILE
 from lacim_core.training.run import RUN_FILE, Run
 from lacim_core.training.sweeps.grid import Sweep, run_name
 
@@ -54,7 +54,14 @@ def run_folders(out: Path, recipes: Iterable[Recipe]) -> dict[Recipe, Path]:
 
 
 def unfinished(sweep: Sweep, out: Path, device: str) -> list[Job]:
-    folders = run_folders(out, sweep.recipes)
+    """A finished run whose data has since changed is refused, or one table would mix two sets of data."""
+    from lacim_core.training.running import data_of
+
+    folders, checked = run_folders(out, sweep.recipes), set()
+    for recipe, folder in folders.items():
+        if (folder / DATA_FILE).exists() and (record := (folder / DATA_FILE).read_bytes()) not in checked:
+            data_of(Run(folder), Plan.of(recipe))
+            checked.add(record)
     return [Job(recipe, folder, device) for recipe, folder in folders.items() if not (folder / MODEL_FILE).exists()]
 
 

@@ -2,12 +2,12 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from lacim_core.system.spreadsheets import not_a_formula
 from lacim_core.system.storage import write_bytes
+from lacim_core.system.wording import markdown
 from lacim_core.training.sweeps.results import METRICS, Results, Row
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "²": "$^2$"}
@@ -51,14 +51,14 @@ def cells(rows: Sequence[Row], metrics: Sequence[str] | None = None) -> list[lis
 
 
 def markdown_table(lines: list[list[str]]) -> str:
-    heading, *body = ([_markdown(cell) for cell in line] for line in lines)
+    heading, *body = ([markdown(cell) for cell in line] for line in lines)
     return "\n".join(f"| {' | '.join(line)} |" for line in [heading, ["---"] * len(heading), *body])
 
 
 def as_markdown(results: Results) -> str:
-    parts = [f"# {_markdown(results.title)}", _LEGEND]
+    parts = [f"# {markdown(results.title)}", _LEGEND]
     for grid, rows in results.by_grid().items():
-        parts += [f"## {_markdown(grid)}", markdown_table(cells(rows))] if grid else [markdown_table(cells(rows))]
+        parts += [f"## {markdown(grid)}", markdown_table(cells(rows))] if grid else [markdown_table(cells(rows))]
     return "\n\n".join(parts) + "\n"
 
 
@@ -88,10 +88,6 @@ def as_csv(results: Results) -> str:
             [not_a_formula(row.grid), row.dataset, row.method, options, row.selection, len(row.seeds), *numbers]
         )
     return text.getvalue()
-
-
-def _markdown(text: str) -> str:
-    return re.sub(r"([\\`*|<>\[\]])", r"\\\1", " ".join(text.split()))
 
 
 def _latex(text: str) -> str:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import splits
+from lacim_core.data.inventory import Frozen
 from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import mean_interval, wilson
 from lacim_core.data.store import Store
@@ -25,6 +26,7 @@ from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library, pictures_at
 from lacim_core.errors import InputError
 from lacim_core.models.embedding import embedded
+from lacim_core.models.held_out import own_dataset
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
 from lacim_core.readers import tables
@@ -44,12 +46,14 @@ def audit(
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
     layout: str = "auto",
+    **reading: str,
 ) -> Report:
     """Find where a classifier of pictures fails, and what it leans on.
 
     `classifier` is a torch module or a function from (N, 3, size, size) floats to (N, classes) scores, a `Model` or
     its name, an ONNX file, or a table with the columns `path` and `prediction`. `data` is a folder, zip file or
     manifest of labelled pictures. `classes` names the outputs in order. Pixels are in 0-1, less `mean`, over `std`.
+    `layout`, and options such as `columns` and `table`, say how to read the data, as for the images dataset.
 
     The report shows itself in a notebook, and has `save` and `to_json`.
 
@@ -61,7 +65,7 @@ def audit(
     >>> report.save(folder / "report.html")
     """
     classes, mean, std = (None if values is None else np.ravel(values).tolist() for values in (classes, mean, std))
-    plan = Plan.of(Recipe("images", "lacim-d", options={"anchor": "learned", "layout": layout}, data=data))
+    plan = Plan.of(Recipe("images", "lacim-d", options={"anchor": "learned", "layout": layout} | reading, data=data))
     assert isinstance(plan.source, Images)
     library = plan.source.library(plan.data)
     if isinstance(classifier, str | os.PathLike) and Path(classifier).suffix.lower() in tables.SUFFIXES:
@@ -123,16 +127,16 @@ def _trained_on(classifier: Classifier, library: Library, notes: list[str]) -> s
     if model is None or not isinstance(model.source, Images) or model.plan.data is None:
         notes.append("Any picture that the classifier trained on flatters it.")
         return set()
-    try:
-        own, keys = model.source.library(model.plan.data), model.plan.dataset().train.x.tolist()
-        alike = Library.open(model.plan.data, library.side, model.source.options.layout)  # Digests depend on the size.
-    except InputError:
-        notes.append("Its training data could not be read, so pictures that it trained on may flatter it.")
-        return set()
-    paths = {own.items[key].path for key in keys}
-    return {digest for item, digest in zip(alike.items, alike.digests, strict=True) if item.path in paths} & {
-        *library.digests
-    }
+    splits = model.frozen.splits if model.frozen else {}
+    if not model.frozen:
+        try:
+            dataset = own_dataset(model)
+        except InputError:
+            notes.append("Its training data could not be read, so pictures that it trained on may flatter it.")
+            return set()
+        splits = Frozen.of(dataset).splits
+    files = zip(library.inventory().files, library.digests, strict=True)
+    return {pixels for file, pixels in files if splits.get(file.digest) == "train"}
 
 
 def _score(wrong: np.ndarray) -> dict[str, Any]:

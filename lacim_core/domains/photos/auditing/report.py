@@ -17,8 +17,8 @@ from lacim_core.analysis.metrics import balanced
 from lacim_core.analysis.pictures import to_image
 from lacim_core.analysis.report import in_words
 from lacim_core.data.statistics import mean_interval, wilson
-from lacim_core.domains.photos.images import Images
 from lacim_core.errors import InputError
+from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.system.storage import write_bytes
@@ -73,12 +73,13 @@ class Report:
 
     def beside(self, model: Model) -> dict[str, dict[str, Any]]:
         """Both balanced accuracies, on those of a model's test pictures that the audited classifier answered."""
-        assert isinstance(model.source, Images)
-        items, test = model.source.library(model.plan.data).items, model.plan.dataset().test
-        test = test[[row for row, key in enumerate(test.x.tolist()) if items[key].name in self.wrong]]
+        dataset = own_dataset(model)
+        assert dataset.inventory is not None
+        names = [file.name for file in dataset.inventory.of(dataset.test)]
+        test = dataset.test[[row for row, name in enumerate(names) if name in self.wrong]]
         if not len(test):
             raise InputError("the audited classifier answered for none of this model's test pictures")
-        theirs = ~np.array([self.wrong[items[key].name] for key in test.x.tolist()])
+        theirs = ~np.array([self.wrong[name] for name in names if name in self.wrong])
         ours, y = (model.over(test, model.logits).argmax(1) == test.y).numpy(), test.y.numpy()
 
         def score(hits: np.ndarray) -> dict[str, Any]:

@@ -1,0 +1,86 @@
+"""How the user's files are read: the question if that is unclear, and each folder level's and column's role."""
+
+from collections.abc import Mapping, Sequence
+
+import streamlit as st
+
+from lacim_core.errors import Ambiguous, InputError
+from lacim_core.models.plan import Plan
+from lacim_core.readers import levels, manifests
+from lacim_core.readers.layouts import NO_TABLE, Folder
+from ui.shell import draft
+from ui.widgets import forms, text
+
+_SETTLING = ("layout", "columns", "table", "scans", "manifest", "encoding")
+_MOST_HEADINGS = 300
+
+
+def trouble(plan: Plan, error: InputError) -> None:
+    """Data that cannot be read as it stands."""
+    if isinstance(error, Ambiguous) and error.choices:
+        st.warning(
+            text.sentence(error.question.replace(f"{plan.data}: ", "").replace(f"{plan.data}/", "")),
+            icon=":material/help:",
+        )
+        st.markdown("**Which is meant?**")
+        for meaning, options in error.choices.items():
+            st.button(text.plain(meaning), on_click=draft.change, args=(options,), key=f"meant {options}")
+    else:
+        st.error(text.plain(str(error)))
+    start_again()
+
+
+def start_again() -> None:
+    if chosen := [name for name in _SETTLING if name in draft.options()]:
+        help = f"Forget your choice of {', '.join(chosen)}."
+        st.button("Read it afresh", icon=":material/restart_alt:", help=help, on_click=draft.forget, args=(chosen,))
+
+
+def columns(roles: Sequence[str], found: Mapping[str, str], headings: Sequence[str], mapping: str) -> None:
+    def remap(role: str, key: str) -> None:
+        changed = manifests.parse_mapping(mapping, roles) | {role: st.session_state[key] or ""}
+        draft.change({"columns": manifests.written(changed)})
+
+    usable, cells = [heading for heading in headings if "=" not in heading][:_MOST_HEADINGS], st.columns(4)
+    for index, role in enumerate(roles):
+        choices = list(dict.fromkeys(["", *usable, found.get(role, "")]))
+        key, place = f"role {role} {mapping} {found.get(role)}", choices.index(found.get(role, ""))
+        label = f"{role.replace('_', ' ').capitalize()} column"
+        cells[index % 4].selectbox(
+            label, choices, place, lambda name: name or "none", key=key, on_change=remap, args=(role, key)
+        )
+
+
+def folder_levels(plan: Plan, layout: str) -> None:
+    """`layout` is the one in use, or "" if there is none yet."""
+    assert plan.data is not None
+    if st.session_state.get("levels", [None])[0] != plan.data:
+        folder = Folder(plan.data)
+        places = [] if folder.given else list(folder.pictures)
+        st.session_state["levels"] = (
+            plan.data,
+            levels.examples(places) if places else [],
+            list(folder.tables if places else ()),
+        )
+    _, names, tables = st.session_state["levels"]
+    if tables:
+        current = plan.recipe.options["table"]
+        choices, words = list(dict.fromkeys(["", *tables, NO_TABLE, current])), {"": "whichever lists the pictures"}
+        table = st.selectbox(
+            "Table", choices, choices.index(current), lambda n: words.get(n, n), key=f"table {current}"
+        )
+        draft.apply({"table": table, "columns": ""} if table != current else {})
+    roles = [role.replace("group", "ignore") for role in layout.split("/")] if levels.is_layout(layout) else []
+    with st.form(f"levels {layout}", border=False):
+        chosen = []
+        for level, (cell, own) in enumerate(zip(st.columns(max(len(names), 3)), names[:7], strict=False)):
+            role = roles[level] if roles[level:] and roles[level] != levels.BY_NAME else "ignore"
+            label = f"Level {level + 1}: {text.plain(', '.join(own[:3])[:50])}{'…' if len(own) > 3 else ''}"
+            chosen.append(cell.selectbox(label, levels.ROLES, levels.ROLES.index(role), key=f"level {level} {layout}"))
+        by_name = st.checkbox("Each file's name begins with its class", levels.BY_NAME in roles)
+        if st.form_submit_button("Read the folders so"):
+            draft.apply({"layout": "/".join([*chosen, *([levels.BY_NAME] if by_name else [])]) or "auto"})
+
+
+def text_options(plan: Plan, *names: str) -> None:
+    draft.apply(forms.form(draft.editable(names), plan.recipe.options, "data"))

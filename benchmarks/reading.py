@@ -1,0 +1,68 @@
+"""How reading grows with the count of files, and what the costly files of a folder take.
+
+`python -m benchmarks.reading [FOLDER_OF_COSTLY_FILES]`
+"""
+
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from lacim_core.domains.brains.cohort import Cohort
+from lacim_core.domains.photos.inspection import near_pairs
+from lacim_core.errors import InputError
+from lacim_core.readers.tables import read_table
+from lacim_core.readers.text import read_toml
+
+
+def cohort(folder: Path, count: int, by: str) -> Callable[[], object]:
+    """Scans are listed and matched, and not opened, so empty files will do."""
+    lines = ["participant_id,path,diagnosis" if by == "path" else "participant_id,sex"]
+    for number in range(count):
+        subject = f"sub-{number:05}"
+        name = f"scans/{number}/t1.nii" if by == "path" else f"{subject}/ses-1/anat/{subject}_ses-1_T1w.nii"
+        (folder / name).parent.mkdir(parents=True)
+        (folder / name).touch()
+        lines.append(f"{subject},{name},CN" if by == "path" else f"{subject},F")
+        if by != "path":
+            (folder / subject / f"{subject}_sessions.tsv").write_text("session_id\tdiagnosis\nses-1\tCN\n")
+    (folder / "participants.csv").write_text("\n".join(lines))
+
+    def read() -> None:
+        assert Cohort.open(folder).values("diagnosis", at_visit=True) == ["NC"] * count
+
+    return read
+
+
+def seconds(action: Callable[[], object], times: int = 3) -> float:
+    taken = []
+    for _ in range(times):
+        started = time.process_time()
+        with suppress(InputError):
+            action()
+        taken.append(time.process_time() - started)
+    return min(taken)
+
+
+def main(costly: Path | None) -> None:
+    for path in sorted(costly.iterdir()) if costly else ():
+        read = partial(read_toml, path, 10**6) if path.suffix == ".toml" else partial(read_table, path, ["path"])
+        print(f"{path.name}: {seconds(read, 1):.2f} s")
+    print(f"Peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    for by in ("path", "sessions.tsv"):
+        with tempfile.TemporaryDirectory() as folder:
+            few, many = (seconds(cohort(Path(folder, str(count)), count, by)) for count in (1000, 10_000))
+        print(f"Scans by {by}: 1,000 in {few:.2f} s, 10,000 in {many:.2f} s, {many / few:.1f} times")
+    sketches = np.random.default_rng(0).normal(128, 3, (50_000, 3, 16, 16)).astype(np.uint8)  # all much alike
+    few, many = (seconds(partial(near_pairs, sketches, list(range(count))), 1) for count in (5000, 50_000))
+    print(f"Near copies: 5,000 in {few:.2f} s, 50,000 in {many:.2f} s, {many / few:.1f} times")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if sys.argv[1:] else None)

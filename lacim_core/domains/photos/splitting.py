@@ -1,0 +1,143 @@
+"""Divide the user's pictures into training environments, a validation set and a test set."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from lacim_core.data import splits
+from lacim_core.data.priors import Priors, flip_labels, usual_context
+from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.domains.photos import resampling
+from lacim_core.domains.photos.library import Library
+from lacim_core.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    from lacim_core.domains.photos.images import ImageOptions
+
+MAX_CLASSES = 1000
+MAX_GROUPS = 64  # environments, and contexts
+NOT_RECORDED = "not recorded"
+_TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
+
+
+class Builder:
+    """Every array has an entry for each readable picture."""
+
+    def __init__(self, library: Library, options: "ImageOptions") -> None:
+        self.library, self.options, items = library, options, library.items
+        self.notes = [f"Files or rows that were skipped: {len(library.skipped)}."] if library.skipped else []
+        self.notes += [f"Pictures excluded by you: {library.excluded}."] if library.excluded else []
+        self.notes += [f"The table {name} was ignored: {why}." for name, why in library.listing.ignored.items()]
+        self.classes = few_names("classes", [item.label for item in items], MAX_CLASSES)
+        if len(self.classes) < 2:
+            raise InputError(f"it has one class, {self.classes[0]}, and training needs two")
+        self.y = splits.codes([item.label for item in items], self.classes)
+        self.environment = np.array([item.environment for item in items])
+        contexts = [item.context or NOT_RECORDED for item in items]
+        self.contexts = few_names("contexts", contexts, MAX_CLASSES)
+        self.context = splits.codes(contexts, self.contexts)
+        subjects = [item.subject or index for index, item in enumerate(items)]
+        self.subject = splits.linked(splits.codes(subjects), splits.codes(library.digests))
+        self.given = np.array([item.split for item in items])
+        self.environments = few_names("environments", self.environment.tolist(), MAX_GROUPS)
+        plain = len(self.environments) == 1 and "test" not in self.given
+        self.sampled = options.sampling == "priors" or (options.sampling == "auto" and plain and len(self.contexts) > 1)
+        if self.sampled and len(self.contexts) < 2:
+            raise InputError("option sampling: priors need each picture's context, and none is recorded")
+
+    def dataset(self, seed: int) -> Dataset:
+        train, validation, test = self._split()
+        priors, weight, y = None, np.ones(len(self.y)), self.y.copy()
+        if self.sampled:
+            priors = Priors.of(self.options, len(self.classes))
+            environment, names = self._draw(priors, train, validation, test, weight, seed), priors.names
+            train &= environment >= 0
+            for index, noise in enumerate(priors.label_noise):
+                rows, generator = train & (environment == index), torch.Generator().manual_seed(seed)
+                y[rows] = flip_labels(torch.from_numpy(y[rows]), noise, len(self.classes), generator).numpy()
+        else:
+            trained = sorted(set(self.environment[train].tolist()))
+            environment, names = splits.codes(self.environment.tolist(), trained), tuple(p or "All" for p in trained)
+            validation &= environment >= 0
+        if not validation.any() or len(set(y[train])) < 2:
+            raise InputError("too few pictures are left for training: it needs two classes with a few pictures each")
+        if absent := [name for label, name in enumerate(self.classes) if label not in y[train]]:
+            self.notes.append(f"No training picture has the class {', '.join(absent[:10])}.")
+        attributes, ds = self._attributes(priors, names, environment, train)
+        means = tuple(tuple(ds[train & (environment == index)].mean(0).tolist()) for index in range(len(names)))
+        shape, contexts = (3, self.library.side, self.library.side), self.contexts if len(self.contexts) > 1 else ()
+        columns = np.arange(len(y)), y, np.where(test, -1, environment), self.subject, weight.astype(np.float32)
+        x, labels, environments, subjects, weights = map(torch.from_numpy, columns)
+        context = torch.from_numpy(self.context) if contexts else None
+        rows_of = Samples(x, labels, environments, subjects, weights, context, torch.from_numpy(ds).float())
+        inventory = self.library.inventory()
+        everything = replace(rows_of, store=inventory.store)
+        spec = DataSpec(shape, self.classes, contexts, names, attributes, means, layered=True)
+        parts = (everything[splits.shuffled(rows)] for rows in (train, validation, test))
+        return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=inventory)
+
+    def _split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Masks of the training, validation and test pictures."""
+        cell, chosen = self.y * len(self.contexts) + self.context, self.options.test_environment
+        if chosen and (chosen not in self.environments or len(self.environments) < 2):
+            if len(self.environments) < 2:
+                raise InputError("option test_environment: the data has no environments to choose from")
+            raise unknown("test_environment", chosen, self.environments)
+        if fold := self.options.test_fold:
+            strata = cell * len(self.environments) + splits.codes(self.environment.tolist())
+            test = splits.in_fold(np.ones(len(cell), bool), self.subject, strata, fold, chosen)
+            self.notes.append(f"The test set is fold {fold} of the subjects, so it cannot expose a shortcut.")
+        elif not chosen and "test" in self.given:
+            test = self.given == "test"
+        elif len(self.environments) > 1 and (chosen or not self.sampled):
+            chosen = chosen or next((p for p in self.environments if p.casefold() == "test"), self.environments[-1])
+            test = self.environment == chosen
+            self.notes.append(f"The test set is the environment {chosen}.")
+        else:
+            test = splits.held_out(np.ones(len(cell), bool), self.subject, cell, _TEST_SHARE)
+            if not self.sampled:
+                self.notes.append("The test set is a random fifth of the data, so it cannot expose a shortcut.")
+        free = ~np.isin(self.subject, self.subject[test])
+        validation = free & (self.given == "validation")
+        if not np.isin(self.environment[validation], self.environment[free & ~validation]).any():
+            cell = cell * len(self.environments) + splits.codes(self.environment.tolist())
+            validation = splits.held_out(free & ~validation, self.subject, cell, _VALIDATION_SHARE)
+        train = free & ~np.isin(self.subject, self.subject[validation]) & (self.given != "validation")
+        if not test.any() or not train.any():
+            raise InputError("it has too few pictures to hold some out for a test and train on the rest")
+        if leaks := int((~(train | validation | test)).sum()):
+            self.notes.append(f"Pictures left out, since a copy or the same subject is held out: {leaks}.")
+        return train, validation, test
+
+    def _draw(
+        self, priors: Priors, train: np.ndarray, validation: np.ndarray, test: np.ndarray, weight: np.ndarray, seed: int
+    ) -> np.ndarray:
+        """Each picture's environment. It also fills in the weights of those that are held out."""
+        order = resampling.usual_first(self.y[train], self.context[train], len(self.contexts))
+        self.contexts, self.context = tuple(self.contexts[k] for k in order), np.argsort(order)[self.context]
+        usual, rng = self.context == usual_context(self.y, len(self.contexts)), np.random.default_rng(seed)
+        environment = np.full(len(usual), -1)
+        environment[train] = resampling.deal(self.y[train], usual[train], priors, rng)
+        environment[validation] = rng.permutation(int(validation.sum())) % len(priors.size)
+        for index, agreement in ((-1, priors.test_agreement), *enumerate(priors.agreement)):
+            if (rows := (test | validation) & (environment == index)).any():
+                weight[rows] = resampling.weights(self.y[rows], usual[rows], agreement)
+        self.notes.append(f"The priors use {(environment[train] >= 0).sum():,} of {train.sum():,} training pictures.")
+        return environment
+
+    def _attributes(
+        self, priors: Priors | None, environments: tuple[str, ...], environment: np.ndarray, train: np.ndarray
+    ) -> tuple[tuple[str, ...], np.ndarray]:
+        """d_s: the manifest's columns, or else the agreement, or else just which environment it is."""
+        if names := self.library.listing.attributes:
+            return names, splits.impute_median(np.array([item.ds for item in self.library.items]), train)
+        names, table = priors.attributes(self.classes) if priors else (environments, np.eye(len(environments)))
+        return names, table[environment]
+
+
+def few_names(kind: str, values: list[str], most: int) -> tuple[str, ...]:
+    if len(names := tuple(sorted(set(values)))) > most:
+        raise InputError(f"it has {len(names):,} {kind}, and the limit is {most:,}: check its layout")
+    return names

@@ -1,0 +1,138 @@
+"""A model's own data as it was when the model trained, and other data in the model's terms."""
+
+import json
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from lacim_core.data.inventory import SPLITS, Frozen, Inventory
+from lacim_core.data.samples import Dataset, DataSpec
+from lacim_core.data.source import OwnData
+from lacim_core.errors import Ambiguous, InputError, MissingData
+from lacim_core.models.model import Model
+from lacim_core.models.plan import Plan
+from lacim_core.system.cache import cache_for
+
+UNRECORDED = (
+    "This run kept no list of its files. If they have changed since it trained, today's test set is not the one that "
+    "it held out."
+)
+_SPLIT_ANEW = (
+    "This run kept no list of its files, and they no longer split as they did. Today's test set is not the one that it "
+    "held out, and may hold what it trained on: train again before you trust a figure on it."
+)
+
+
+def freeze(plan: Plan, dataset: Dataset) -> Frozen | None:
+    """The files' names go to the cache, which serves only to say later what has changed."""
+    if dataset.inventory is None or plan.data is None:
+        return None
+    frozen, names = Frozen.of(dataset), json.dumps([file.name for file in dataset.inventory.files])
+    with suppress(InputError):
+        if not (cache := cache_for(plan.data, "names")).get(_names_key(frozen)):
+            cache.put({_names_key(frozen): zlib.compress(names.encode())})
+    return frozen
+
+
+def what_changed(frozen: Frozen, plan: Plan, inventory: Inventory, named: bool = True) -> str:
+    names = None
+    with suppress(InputError):
+        names = plan.data and cache_for(plan.data, "names").get(_names_key(frozen))
+    return frozen.changes(inventory, json.loads(zlib.decompress(names)) if names else ()).in_words(named)
+
+
+def own_dataset(model: Model, data: Path | None = None) -> Dataset:
+    """The rows that it trained on and held out. `data` is where they are now, if they were moved.
+
+    Where the files have changed, or it cannot be known, the dataset's `caveat` says so.
+    """
+    plan = Plan.of(replace(model.recipe, data=data)) if data else model.plan
+    if not isinstance(plan.source, OwnData) or plan.data is None:
+        return plan.dataset()
+    if not plan.data.exists():
+        raise MissingData(f"{plan.data} is no longer there: if it was moved, point at it again")
+    if (frozen := model.frozen) is None:
+        return _unrecorded(model, plan)
+    inventory = None
+    with suppress(InputError):  # What is left may be too little to split.
+        if Frozen.of(dataset := plan.dataset()).digest == frozen.digest:
+            return dataset
+        inventory = dataset.inventory
+    inventory = inventory or plan.source.inventory(plan.data)
+    said = f"{plan.data.name} has changed since this model trained: {what_changed(frozen, plan, inventory)}"
+    try:
+        dataset = frozen.thawed(inventory, model.spec)
+    except InputError as error:
+        raise MissingData(f"{said}; {error}") from error
+    lost = len(frozen.tensors["test/x"]) - len(dataset.test)
+    less = f", less {lost:,} whose files are gone or changed" if lost else ""
+    return replace(
+        dataset, caveat=f"{said}. The test set is the one that it held out, with the labels of that time{less}."
+    )
+
+
+def other_dataset(model: Model, plan: Plan) -> Dataset:
+    """The plan's dataset with the model's classes, matched by name, and no test row that the model has seen."""
+    dataset = plan.dataset()
+    if (inventory := dataset.inventory) is None:
+        return dataset
+    if (frozen := model.frozen) is None:
+        dataset = in_classes(dataset, model.spec)
+        return replace(dataset, caveat=f"{dataset.caveat} {UNRECORDED}".strip())
+    seen = torch.tensor([frozen.splits.get(file.digest, "test") != "test" for file in inventory.of(dataset.test)])
+    if (dropped := torch.isin(dataset.test.subject, dataset.test.subject[seen])).all():
+        raise InputError(f"the model trained on every subject in the test set of {plan.data}")
+    words = f"Test rows left out, since the model trained on them or their subject: {dropped.sum():,}."
+    return in_classes(replace(dataset, test=dataset.test[~dropped], caveat=words if dropped.any() else ""), model.spec)
+
+
+def holds_its_files(model: Model, plan: Plan) -> bool:
+    """Whether a plan is the model's own, or only its data has moved."""
+    if replace(plan.recipe, data=model.recipe.data) != model.recipe:
+        return False
+    if plan.data == model.plan.data or model.frozen is None or not isinstance(plan.source, OwnData):
+        return plan.data == model.plan.data
+    places = model.frozen.places(inventory := plan.source.inventory(plan.data))
+    return 2 * sum(place >= 0 for place in places) > max(len(places), len(inventory.files))
+
+
+def in_classes(dataset: Dataset, spec: DataSpec) -> Dataset:
+    if dataset.spec.classes == spec.classes:
+        return dataset
+    ours = {name.casefold(): index for index, name in enumerate(spec.classes)}
+    code = torch.tensor([ours.get(name.casefold(), -1) for name in dataset.spec.classes])
+    parts = {split: replace(rows := getattr(dataset, split), y=code[rows.y]) for split in SPLITS}
+    parts = {split: rows[rows.y >= 0] for split, rows in parts.items()}
+    if not all(map(len, parts.values())) or (code >= 0).sum() < 2:
+        raise InputError(
+            f"the model was trained with the classes {', '.join(spec.classes[:8])}, and this data has "
+            f"{', '.join(dataset.spec.classes[:8])}: two or more must have the same names"
+        )
+    strange = [name for name, index in zip(dataset.spec.classes, code, strict=True) if index < 0]
+    words = f"Classes left out, which the model does not know: {', '.join(strange[:10])}." if strange else ""
+    caveat = f"{dataset.caveat} {words}".strip()
+    return replace(dataset, spec=replace(dataset.spec, classes=spec.classes), caveat=caveat, **parts)
+
+
+def as_first_read(plan: Plan) -> Dataset:
+    """For a run of the first release, which read without asking."""
+    try:
+        return plan.dataset()
+    except Ambiguous as error:
+        if all(plan.recipe.options.get(name) == value for name, value in error.earlier.items()):
+            raise
+        return as_first_read(Plan.of(replace(plan.recipe, options={**plan.recipe.options, **error.earlier})))
+
+
+def _unrecorded(model: Model, plan: Plan) -> Dataset:
+    dataset = in_classes(as_first_read(plan), model.spec)
+    counts = [(model.result.get(split, {}).get("count"), getattr(dataset, split)) for split in SPLITS[1:]]  # type: ignore[attr-defined]
+    differs = any(count not in (None, len(rows), len(rows.subject.unique())) for count, rows in counts)
+    return replace(dataset, caveat=f"{_SPLIT_ANEW if differs else UNRECORDED} {dataset.caveat}".strip())
+
+
+def _names_key(frozen: Frozen) -> bytes:
+    return frozen.digest.encode() + zlib.crc32(b"".join(frozen.digests)).to_bytes(4)

@@ -1,0 +1,69 @@
+"""Find the file that a table's cell names."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from lacim_core.readers.listing import says_nothing, split_of
+
+
+def parts_of(name: str) -> tuple[str, ...]:
+    folded = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    return tuple(part for part in folded.split("/") if part not in ("", "."))
+
+
+class Locator:
+    """A name may be in another case, under another machine's folders, without its folders, or without its ending.
+
+    With `within`, none may lead out of that folder.
+    """
+
+    def __init__(self, root: Path, files: Callable[[], list[Path]], within: Path | None) -> None:
+        self.root, self._files, self.within = root, files, within and within.resolve()
+
+    @property
+    def count(self) -> int:
+        return len(self._files())
+
+    def exactly(self, name: str, beside: Path) -> Path | None:
+        if "\0" in name:
+            return None
+        path = Path(os.path.realpath(beside / name))
+        return path if (self.within is None or path.is_relative_to(self.within)) and os.path.isfile(path) else None  # noqa: PTH113
+
+    def find(self, name: str, beside: Path, split: str = "") -> list[Path]:
+        """Every file that it could mean. `beside` is the table's folder, and `split` the one that the row is in."""
+        if path := self.exactly(name, beside):
+            return [path]
+        if not (parts := parts_of(name)):
+            return []
+        (whole, endings), home = self._index, parts_of(beside.relative_to(self.root).as_posix())
+        if found := whole.get((*home, *parts)) or whole.get(parts):
+            return found
+        if found := endings.get(parts):
+            alike = [path for path in found if split and split in map(split_of, path.relative_to(self.root).parts[:-1])]
+            return alike or found
+        absolute, ours = re.match(r"/|[A-Za-z]:", name), parts_of(beside.as_posix())
+        for start in range(1, len(parts)):
+            lost = parts[start - 1]
+            if (found := whole.get((*home, *parts[start:])) or whole.get(parts[start:])) is None:
+                continue
+            other_split = split_of(lost) and split_of(lost) != split_of(ours[-1] if ours else "")
+            if lost in ours[-1:] or (not other_split and (absolute or says_nothing(lost) or start < len(parts) - 1)):
+                return found
+        return []
+
+    @cached_property
+    def _index(self) -> tuple[dict[tuple[str, ...], list[Path]], ...]:
+        whole, endings = defaultdict(list), defaultdict(list)
+        for path in self._files():
+            parts = parts_of(path.relative_to(self.root).as_posix())
+            for spelt in {parts, (*parts[:-1], parts[-1].rpartition(".")[0] or parts[-1])}:
+                whole[spelt].append(path)
+                for start in range(1, len(spelt)):
+                    endings[spelt[start:]].append(path)
+        return whole, endings
