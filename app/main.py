@@ -4,11 +4,17 @@ import sys
 from pathlib import Path
 
 import streamlit as st
+from streamlit.elements import exception
 
 from lacim_core.errors import InputError, MissingData, system_error
 from ui.shell import identity, pages, state
 from ui.widgets import text
 
+# Streamlit's own words send the user to a cloud service.
+exception._GENERIC_UNCAUGHT_EXCEPTION_TEXT = (  # type: ignore[misc]
+    "Something went wrong in LaCIM Explorer. Your saved work is safe: reload the page. The details are in the terminal "
+    "that runs the app."
+)
 UI = Path(__file__).parent / "ui"
 # A Material icon would make the browser fetch it from another site.
 st.set_page_config(page_title="LaCIM Explorer", page_icon=str(UI / "icon.svg"), layout="wide")

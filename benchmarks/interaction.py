@@ -3,6 +3,7 @@
 The baseline is the first, cold, use of the same control.
 """
 
+import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,10 @@ from statistics import median
 
 from playwright.sync_api import Page
 
+import lacim_core as lacim
 from benchmarks.browser import opened, served, settle, visit
+from lacim_core.analysis.pictures import to_image
+from lacim_core.models.plan import Plan
 
 REPEATS = 7
 # Timed inside the page, from the key or button coming up to the frame after the script ends.
@@ -57,29 +61,61 @@ ACTIONS: list[tuple[str, str, Action]] = [
     ("Environments", "move the test prior", drag("Test images")),
     ("Intervene", "another image", another),
     ("Saliency", "another image", another),
-    ("Saliency", "occlusion or integrated gradients", pick("Occlusion", "Integrated gradients")),
+    ("Saliency", "occlusion or integrated gradients", pick("Integrated gradients", "Occlusion")),
+    ("Saliency", "filter the gallery", pick("A wrong, B right", "All")),
+    ("Latents", "another image", another),
     ("Latents", "mark by label or colour", pick("Label", "Colour")),
     ("Your image", "change the colour", pick("red", "green")),
 ]
 
 
-def main() -> int:
+LARGE = [action for action in ACTIONS if action[0] in ("Intervene", "Saliency") or action[2] is another]
+
+
+def large_set(folder: Path, home: Path) -> None:
+    """Two briefly trained models of a folder with 10,000 test pictures."""
+    digits = Plan.of(lacim.Recipe()).dataset().test
+    for number in range(10_400):
+        row, shift = number % len(digits), number // len(digits)
+        place = "test" if number < 10_000 else "AB"[number // 2 % 2]
+        (path := folder / place / f"class{int(digits.y[row])}" / f"{number}.png").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        to_image(digits.x[row].roll(shift - 2, 1)).save(path)
+    os.environ["LACIM_HOME"] = str(home)
+    for method in ("erm", "lacim-d"):
+        lacim.train(
+            lacim.Recipe("images", method, options={"network": "compact", "steps": 40}, data=folder),
+            home / "runs" / method,
+        )
+
+
+def timed(page: Page, actions: list[tuple[str, str, Action]]) -> float:
     slowest = 0.0
-    with tempfile.TemporaryDirectory() as home, served(Path(home)) as address, opened() as page:
-        page.goto(address)
-        page.wait_for_selector(".js-plotly-plot .scatterlayer .point")
-        for title, words, act in ACTIONS:
-            if title != "Start":
-                visit(page, title)
-            times = []
-            for turn in range(REPEATS + 1):
-                settle(page)
-                page.evaluate(_STOPWATCH)
-                act(page, turn)
-                times.append(page.evaluate("Promise.race([lap, new Promise((_, fail) => setTimeout(fail, 10000))])"))
-            slowest = max(slowest, median(times[1:]))
-            print(f"{title}, {words}: first {times[0]:.0f} ms; warm {median(times[1:]):.0f} ms", flush=True)
-    return 0 if slowest < 300 else 1
+    for title, words, act in actions:
+        if title != "Start":
+            visit(page, title)
+        times = []
+        for turn in range(REPEATS + 1):
+            settle(page)
+            page.evaluate(_STOPWATCH)
+            act(page, turn)
+            times.append(page.evaluate("Promise.race([lap, new Promise((_, fail) => setTimeout(fail, 20000))])"))
+        slowest = max(slowest, median(times[1:]))
+        print(f"{title}, {words}: first {times[0]:.0f} ms; warm {median(times[1:]):.0f} ms", flush=True)
+    return slowest
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        large_set(Path(folder, "set"), home := Path(folder, "home"))
+        with served(home) as address, opened() as page:
+            page.goto(address)
+            page.wait_for_selector(".js-plotly-plot .scatterlayer .point")
+            slowest = timed(page, ACTIONS)
+            print("With a test set of 10,000:")
+            page.goto(f"{address}/data?dataset=images&a=erm&b=lacim-d")
+            return 0 if max(slowest, timed(page, LARGE)) < 300 else 1
 
 
 if __name__ == "__main__":

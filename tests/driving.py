@@ -1,9 +1,14 @@
 """Drive the app with Streamlit's AppTest."""
 
+import hashlib
+import json
+
 from streamlit.testing.v1 import AppTest
 
 from lacim_core.system.paths import product_root
 from ui.shell import identity, pages
+
+OWNER = hashlib.sha256(b"a" * 32).hexdigest()[:24]
 
 
 def app(page=None, browser="a", **address):
@@ -29,6 +34,11 @@ def named(elements, label):
 
 def said(*groups):
     return " ".join(element.value for group in groups for element in group)
+
+
+def component(at, name):
+    """What one of our JavaScript components was given."""
+    return json.loads(next(each.proto.json for each in at.get("bidi_component") if each.proto.component_name == name))
 
 
 def every_page(at):

@@ -4,10 +4,10 @@ from lacim_core.moved import OldPaths
 
 _MOVED = {
     "shell": "pages sidebar state identity server notice data draft places=locations",
-    "widgets": "charts controls forms pictures text picker priors_table scatter graph",
+    "widgets": "charts controls forms pictures text priors_table scatter graph",
     "components": "brush canvas sharing viewer",
     "panels": (
-        "activities answers audits batch brain challenge classes cohort_audit picture_audit prior_curve progress "
+        "activities answers audits batch=album brain challenge classes cohort_audit picture_audit prior_curve progress "
         "scene_swap swaps sweeps"
     ),
 }

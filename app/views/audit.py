@@ -36,7 +36,11 @@ def ask(form: str) -> Report | None:
     with st.form(f"audit {form}", border=False):
         if form == "ours":
             choices = data.choices(plan.recipe.dataset)[0]
-            name = st.selectbox("Model", list(choices), format_func=lambda name: choices[name].label)
+            name = st.selectbox(
+                "Model",
+                list(choices),
+                format_func=data.labels({name: own.plan for name, own in choices.items()}).__getitem__,
+            )
         elif form == "table":
             file = st.file_uploader("A table with the columns `path` and `prediction`", list(tables.SUFFIXES))
             given["classes"] = st.text_input("Classes, if its predictions are numbers", placeholder="cat, dog")

@@ -1,36 +1,27 @@
 """The two models' results side by side, and tables over many seeds."""
 
-from typing import Any
-
 import streamlit as st
 
 from lacim_core.analysis.metrics import balanced, headline, worst_group
 from lacim_core.analysis.report import in_words
 from lacim_core.data.source import OwnData
-from ui.panels import classes, crossval, finding, sweeps
+from ui.panels import cards, classes, crossval, finding, sweeps, verdict
 from ui.shell import data, state
 from ui.widgets import charts, controls, text
 
 MOST_BARS = 24  # the worst
 
 
-def by_balance(side: data.Side) -> bool:
-    """Where classes may be uneven, plain accuracy can be high while a rare class is missed."""
-    return side.model.source.can("anatomy") or side.model.source.own_data
-
-
-def shown(side: data.Side, score: dict[str, Any]) -> dict[str, Any]:
-    return balanced(score) if by_balance(side) and "balanced_accuracy" in score else score
-
-
 def summary(side: data.Side) -> None:
     result = side.model.result
     scores = {"Validation": result["validation"], "Test": result["test"]}
-    if by_balance(side):
+    if cards.by_balance(side.model.plan):
         scores = {f"{name}, balanced": balanced(score) for name, score in scores.items()}
     if "groups" in result["test"]:
         scores["Worst test group"] = worst_group(result["test"])
-    st.markdown(f"**{side.title}**")
+    st.markdown(f"**{text.plain(side.title)}**")
+    facts = cards.facts(side.model.plan)
+    st.caption(text.plain(" · ".join(filter(None, (facts["Data"], facts["Priors"], f"{facts['Steps']} steps")))))
     for column, (name, score) in zip(st.columns(len(scores)), scores.items(), strict=True):
         if "interval" in score:
             column.metric(name, f"{score['accuracy']:.1%}")
@@ -47,20 +38,6 @@ def summary(side: data.Side) -> None:
         st.caption(found)
 
 
-def verdict(a: data.Side, b: data.Side) -> None:
-    if (a.model.source.options, a.model.recipe.data) != (b.model.source.options, b.model.recipe.data):
-        st.warning("These models were trained or tested on different data, so this is not a fair race.")
-    elif "interval" in a.model.result["test"]:
-        behind, ahead = sorted((a, b), key=lambda side: shown(side, side.model.result["test"])["accuracy"])
-        low, high = (shown(side, side.model.result["test"]) for side in (behind, ahead))
-        if low["interval"][1] < high["interval"][0]:
-            st.info(
-                f"**{ahead.title}** is ahead in the test, by {100 * (high['accuracy'] - low['accuracy']):.0f} points."
-            )
-        else:
-            st.info("The two test intervals overlap, so neither model is clearly ahead.")
-
-
 def breakdown(sides: tuple[data.Side, ...]) -> None:
     test = sides[0].model.result["test"]
     axis = charts.PERCENT if "accuracy" in test else None
@@ -68,7 +45,8 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
     with left:
         text.section("By environment", "Held-out inputs from each training environment, then the shifted test.")
         evened = all(
-            by_balance(side) and "balanced_accuracy" in side.model.result["validation"]["environments"][0]
+            cards.by_balance(side.model.plan)
+            and "balanced_accuracy" in side.model.result["validation"]["environments"][0]
             for side in sides
         )
         chart = charts.figure(y="Balanced accuracy" if evened else "Accuracy" if axis else "R²", yaxis=axis)
@@ -96,8 +74,8 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
 def search(sides: tuple[data.Side, ...]) -> None:
     text.section(
         "Encoder against search",
-        "The encoder answers in one pass. The search tunes S and Z for 50 steps to redraw the input, then answers from "
-        "S. If a line rises above its encoder's mark, the search helped.",
+        f"{text.ENCODER_AND_SEARCH} Both then answer from S. "
+        "If a line rises above its encoder's mark, the search helped.",
     )
     if not (searched := [side for side in sides if "search" in side.model.result]):
         st.info("Neither model has a decoder to search with. Choose a LaCIM model in the sidebar.")
@@ -112,10 +90,14 @@ def search(sides: tuple[data.Side, ...]) -> None:
     )
     for side in searched:
         found = side.model.result["search"]
-        charts.line(chart, side, range(len(found["by_step"])), found["by_step"], name=f"{side.title}, search")
+        charts.line(
+            chart, side, range(len(found["by_step"])), found["by_step"], name=f"{charts.as_text(side.title)}, search"
+        )
         mark = {"color": side.colour, "symbol": side.symbol, "size": 12}
         chart.add_scatter(x=[0], y=[headline(found["encoder"])], mode="markers", marker=mark, name="its encoder")
-        right.markdown(f"**{side.title}**  \nEncoder: {in_words(found['encoder'])}  \nSearch: {in_words(found)}")
+        right.markdown(
+            f"**{text.plain(side.title)}**  \nEncoder: {in_words(found['encoder'])}  \nSearch: {in_words(found)}"
+        )
         right.caption(f"Both on the first {found['count']} test subjects. {side.rule}.")
     with left:
         charts.show(chart, "search")
@@ -130,21 +112,24 @@ views |= {"noisy": "Noisy labels"} if sweeps.has("noisy", dataset) else {}
 views |= {"crossval": "Cross-validation"} if isinstance(sides[0].model.source, OwnData) else {}
 view = controls.segments("Show", "show", views, label_visibility="collapsed")
 if view == "two":
-    verdict(*sides)
+    verdict.unfairness(*sides)
+    for_verdict = st.container()
     for column, side in zip(st.columns(2, border=True), sides, strict=True):
         with column:
             summary(side)
     breakdown(sides)
     finding.of_sides(sides)
     classes.intervened(sides)
-    if by_balance(sides[0]):
+    if cards.by_balance(sides[0].model.plan):
         classes.by_class(sides)
         classes.by_environment(sides)
     search(sides)
+    with for_verdict:  # last, since it may have to answer the whole test set
+        verdict.show(*sides)
 elif view == "crossval":
     crossval.show(dataset)
 elif view == "many":
-    sweeps.browser(dataset)
+    sweeps.browser(sides[1].model.plan)
 else:
     st.markdown(
         "A quarter of the labels are flipped, so colour predicts them better than shape does. **Test, last step** is "

@@ -1,17 +1,21 @@
 """Edit the training priors, and see what they can teach."""
 
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 import streamlit as st
 import torch
 
 from lacim_core.analysis import interventions
 from lacim_core.analysis.environments import diagnose
-from lacim_core.data.priors import Priors, usual_context
+from lacim_core.data.priors import MIN_SIZE, Priors, usual_context
 from lacim_core.data.samples import Dataset
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from ui.panels import swaps
 from ui.shell import data, draft, pages, state
-from ui.widgets import controls, forms, pictures, priors_table, text
+from ui.widgets import charts, controls, forms, pictures, priors_table, text
 
 
 def diagnosis(priors: Priors, dataset: Dataset) -> None:
@@ -30,10 +34,47 @@ def diagnosis(priors: Priors, dataset: Dataset) -> None:
         )
     else:
         st.success("These environments differ enough to reveal a shortcut.", icon=":material/check:")
+    spread(priors, dataset.spec.classes)
     if found.test_outside:
-        st.info("The test prior lies **outside** the convex hull of the training priors: a model must extrapolate.")
+        st.caption("The test lies **outside** all that training shows, so a model must reach beyond it.")
     else:
-        st.info("The test prior lies **inside** the convex hull of the training priors: it is a mixture of them.")
+        st.caption("The test lies **inside** what training shows: it is a mixture of these environments.")
+
+
+def spread(priors: Priors, classes: tuple[str, ...]) -> None:
+    """Each environment's prior and the test's, on a line for each class that differs."""
+    rates = np.vstack([priors.agreement, priors.test_agreement])
+    names = [charts.as_text(name) for name in classes] if np.ptp(rates, axis=1).any() else [""]
+    axis = {"tickformat": ".0%", "range": [-0.05, 1.05]}
+    chart = charts.figure(f"Images with the usual {word}", "", 115 + 30 * len(names), axis, {"type": "category"})
+    for name, (*trained, _) in zip(names, rates.T.tolist(), strict=False):
+        band = {"line": {"color": "#c9d6f2", "width": 18}, "showlegend": False, "hoverinfo": "skip"}
+        chart.add_scatter(x=[min(trained), max(trained)], y=[name] * 2, mode="lines", **band)
+    for title, own, look in (
+        ("Training environments", rates[:-1], {"color": "#2457c5", "size": 13, "opacity": 0.75}),
+        ("Test", rates[-1:], {"color": "#c8640a", "size": 17, "symbol": "star"}),
+    ):
+        x = own[:, : len(names)].ravel().tolist()
+        chart.add_scatter(x=x, y=names * len(own), name=title, mode="markers", marker=look, hovertemplate="%{x:.1%}")
+    charts.show(chart, "priors")
+
+
+def most_images() -> int | None:
+    """That the training environments can share."""
+    if source.own_data:
+        return None
+    kept = {name: value for name, value in draft.options().items() if name in (*source.variant_options, "source")}
+    try:
+        return len(data.built(data.planned(replace(plan.recipe, options=kept))).train)
+    except InputError:
+        return None
+
+
+def save(values: dict[str, Any]) -> None:
+    sizes = list(values["size"]) * (len(values["agreement"]) // len(values["size"]))
+    if (most := most_images()) and (needed := sum(size or MIN_SIZE for size in sizes)) > most:
+        raise InputError(f"these environments need {needed:,} images, and there are {most:,}")
+    draft.save(draft.options() | values)
 
 
 def samples(dataset: Dataset) -> None:
@@ -112,9 +153,9 @@ def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) 
     left, right = st.columns([3, 2], gap="large")
     with left:
         draft.preset_choice()
-        priors_table.editor(
-            priors_table.to_table(priors, classes, contexts), lambda values: draft.save(draft.options() | values)
-        )
+        priors_table.editor(priors_table.to_table(priors, classes, contexts), save)
+        if most := most_images():
+            st.caption(f"The environments share {most:,} images, and each needs at least {MIN_SIZE}.")
         if priors.paired:
             st.caption("With two shortcuts, each rate is that of either one on its own. They are drawn independently.")
         if not source.own_data:

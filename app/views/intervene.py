@@ -6,72 +6,70 @@ import torch
 from lacim_core.analysis import interventions
 from lacim_core.data.source import Swappable
 from ui.components import viewer
-from ui.panels import answers, swaps
-from ui.shell import data, pages
-from ui.widgets import controls, picker, pictures, text
+from ui.panels import answers, gallery, swaps
+from ui.shell import data, pages, selection
+from ui.widgets import controls, pictures, text
 
 
 def in_pixels() -> None:
     if not isinstance(source, Swappable):
         return
-    images, names = answers.variants(sides[0].model, gallery, index)
+    images, names = answers.variants(shown, chosen)
     if len(images) < 2:
         return
     text.section("In the pixels", f"The same input in each {word}, with the model's answer. ✓ is right and ✗ is wrong.")
-    answers.in_every_context(sides, images, names, int(gallery.y[index]))
+    answers.in_every_context(sides, images, names, chosen.label, chosen.given.doubtful)
     for column, side in zip(st.columns(2), sides, strict=True):
         if "flip_rate" in (measured := side.model.result["interventions"]):
             column.metric(
                 f"Answers of {side.letter} that a new {word} flips, over the test set", f"{measured['flip_rate']:.1%}"
             )
             column.caption("{:.1%} to {:.1%}. ".format(*measured["flip_interval"]) + f"{side.rule}.")
-    if source.can("scenes") and not source.crossed:
+    if chosen.corrected_mask() is not None:
+        st.caption("The subject was cut out by your corrected mask.")
+    elif source.can("scenes") and chosen.true_mask is None:
         st.caption("The subject was cut out by a proposed mask, which knows animals best.")
     if source.can("scenes"):
         pages.link("your_image", "Correct the mask, or swap the scene of your own picture")
 
 
-def grid(decoder: data.Side) -> None:
-    st.markdown(f"**Swap**, decoded by {decoder.title}")
+def grid(decoder: data.Side, detail: bool) -> None:
+    st.markdown(f"**Swap**, decoded by {text.plain(decoder.title)}")
     st.caption(
         f"S comes from the row and Z from the column. If they are well parted, each row keeps its {subject} and "
-        f"each column its {word}."
+        f"each column its {word}. Under each picture is the model's answer to it."
     )
     small = pictures.is_tiny(spec.shape)
-    others = [(index + step * (len(spec.contexts) + 1)) % len(gallery) for step in range(4 if small else 3)]
-    swaps.grid(
-        decoder,
-        gallery[others].loaded().x,
-        swaps.donors(gallery, decoder.model, 6 if small else 4),
-        60 if small else 88,
-    )
+    others = [(index + step * (len(spec.contexts) + 1)) % len(test) for step in range(1, 4 if small else 3)]
+    rows = torch.cat([chosen.x[None], test[others].loaded().x])
+    swaps.grid(decoder, rows, swaps.donors(test, decoder.model, 6 if small else 4), detail, 66 if small else 92)
     if (taken := decoder.model.result["interventions"].get("swap_takes_context")) is not None:
         st.caption(f"Over the test set, {taken:.0%} of this model's swaps take the donor's {word}.")
 
 
-def slide(decoder: data.Side) -> int:
+def slide(decoder: data.Side, detail: bool) -> int:
     st.markdown("**Slide** from this input towards another")
     st.caption(f"Moving Z should change only the {word}, and moving S only the {subject}.")
-    latent = controls.choice("Move", "move", {"z": "Z", "s": "S"})
-    unlike = gallery.y != gallery.y[index]
-    if gallery.context is not None and (unlike & (gallery.context != gallery.context[index])).any():
-        unlike &= gallery.context != gallery.context[index]
+    latent, model = controls.choice("Move", "move", {"z": "Z", "s": "S"}), decoder.model
+    unlike = test.y != (int(model.logits(chosen.x[None]).argmax()) if chosen.label is None else chosen.label)
+    if chosen.context is not None and (unlike & (test.context != chosen.context)).any():
+        unlike &= test.context != chosen.context
     usual = int(unlike.nonzero()[index % int(unlike.sum())]) if unlike.any() else 0
-    target = controls.number("Towards test image", "towards", 0, len(gallery) - 1, usual, st.number_input, width=170)
-    positions = torch.tensor([controls.number("How far", "far", 0.0, 1.0, 0.5, step=0.05), *torch.linspace(0, 1, 7)])
-    start, end = gallery[[index, target]].loaded().x
-    decoded, probabilities = interventions.slide(decoder.model, start, end, latent, positions)
-    found = swaps.shown(decoder.model, decoded)
-    captions = ["From", f"Answer: {answers.verdict(probabilities[0], spec)}", "Towards"]
-    pictures.strip([start, found.images[0], end], captions, 112, [False, True, False])
-    pictures.strip(found.images[1:], found.contexts[1:], 48)
+    target = controls.number("Towards test image", "towards", 0, len(test) - 1, usual, st.number_input, width=170)
+    positions = torch.tensor([controls.number("How far", "far", 0.0, 1.0, 0.5, step=0.05), *torch.linspace(0, 1, 5)])
+    ends = torch.cat([chosen.x[None], test[[target]].loaded().x])
+    decoded = interventions.slide(model, ends[0], ends[1], latent, positions, detail)[0]
+    (middle, said), *steps = swaps.captioned(model, decoded, ends)
+    first, last = answers.verdicts(model, ends)
+    pictures.strip([ends[0], middle, ends[1]], [f"From\n{first}", said, f"Towards\n{last}"], 112, [False, True, False])
+    pictures.strip([x for x, _ in steps], [words for _, words in steps], 66)
     return target
 
 
 def difference(decoder: data.Side, donor: int) -> None:
-    model, (x, other) = decoder.model, gallery[[index, donor]].loaded().x.split(1)
+    model, x, other = decoder.model, chosen.x[None], test[[donor]].loaded().x
     swapped = model.swap(x, other, keep_detail=True)
-    before, after = (answers.verdict(row, spec) for row in model.logits(torch.cat([x, swapped])).softmax(1))
+    before, after = answers.verdicts(model, torch.cat([x, swapped]))
     change = (swapped - x)[0, 0].numpy()
     text.section(
         "What the swap changed",
@@ -86,15 +84,16 @@ sides = data.pair()
 spec, source = sides[0].model.spec, sides[0].model.source
 word, subject = source.context_word, source.subject_word
 text.heading("Intervene", f"Change the {word} and nothing else. A model that has learned the {subject} will not care.")
-gallery = data.test_set(sides[0].model)
-index = picker.choose_image(gallery, spec)
+chosen = gallery.choose(shown := selection.Gallery.of(sides))
+test, index = shown.everything, chosen.index or 0
 in_pixels()
 text.section("In the latents")
 if generative := swaps.generative_side(sides):
-    left, right = st.columns([6, 5], gap="large")
+    detail = swaps.keep_detail(generative.model)
+    left, right = st.columns([3, 2], gap="large")
     with left:
-        grid(generative)
+        grid(generative, detail)
     with right:
-        towards = slide(generative)
+        towards = slide(generative, detail)
     if source.can("anatomy"):
         difference(generative, towards)

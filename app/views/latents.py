@@ -2,22 +2,17 @@
 
 import numpy as np
 import streamlit as st
+import torch
 
+from lacim_core.analysis.gallery import fair_sample
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
-from ui.shell import data, pages, state
-from ui.widgets import charts, controls, pictures, scatter, text
+from ui.panels import gallery
+from ui.shell import data, selection, state
+from ui.widgets import controls, pictures, scatter, text
 
 SHOWN = 24
-TEST, HOME = "Test images", "Training environments"
-
-
-def rows_of(which: str) -> Samples:
-    most = scatter.points_for(side.model)
-    if which == TEST:
-        return data.gallery(side.model)[:most]
-    train = data.trained_on(side.model).train
-    return train[np.linspace(0, len(train) - 1, min(most, len(train))).astype(int).tolist()]
+AMONG_TRAINING = "caught in training"
 
 
 def marks_of(samples: Samples) -> scatter.Marks:
@@ -34,41 +29,53 @@ def marks_of(samples: Samples) -> scatter.Marks:
     return scatter.Marks(by, values, names)
 
 
-def draw(space: str) -> None:
-    key, chart = f"scatter {space} {tool}", scatter.chart(points[space], marks, ringed)
-    chart.update_layout(dragmode="lasso" if tool == "Lasso" else "pan")  # Streamlit ignores clicks while a lasso is on.
-
-    def remember() -> None:
-        picked = [point["customdata"][0] for point in st.session_state[key]["selection"]["points"]]
-        st.session_state["picked"] = (side.name, which, list(dict.fromkeys(picked)))
-
-    charts.show(chart, key, on_select=remember, selection_mode=("points", "lasso"))
-
-
-def picked_images(samples: Samples, which: str) -> None:
-    name, among, picked = st.session_state.get("picked", ("", "", []))
-    if (name, among) != (side.name, which) or not picked:
-        st.info(
-            "Click a point to see its image, or choose Lasso and draw round several.", icon=":material/lasso_select:"
-        )
-        return
-    shown = picked[:SHOWN]
-    text.section(f"{len(picked)} selected", f"The first {SHOWN} are shown." if len(picked) > SHOWN else "")
-    captions = pictures.captions(samples[shown], spec)
-    pictures.strip(
-        samples[shown].loaded().x,
-        [f"{caption}\nno. {row}" for row, caption in zip(shown, captions, strict=True)],
-        64 if pictures.is_tiny(spec.shape) else 96,
+def of_test() -> tuple[Samples, list[int]]:
+    samples = shown.rows[: scatter.points_for(side.model)]
+    found = projected(samples, shown.everything)
+    words = [f"{caption}\n{shown.name(row)}" for row, caption in enumerate(pictures.captions(samples, spec))]
+    ringed = chosen.index if chosen.index is not None and chosen.index < len(samples) else chosen.x
+    lit = torch.isin(torch.arange(len(samples)), gallery.matching(shown))
+    scatter.draw(
+        side,
+        found,
+        marks_of(samples),
+        words,
+        ringed,
+        lit,
+        lambda row: state.put(image=row),
+        lambda rows: gallery.set_lasso(shown, rows),
     )
-    if which != TEST:
-        st.caption("These are training images, so the other pages do not take them.")
-        return
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        row = st.selectbox("Send image", shown, width=140)
-        for script in ("intervene", "saliency"):
-            if st.button(f"Open in {script.capitalize()}"):
-                state.put(image=row)
-                st.switch_page(pages.path(script))
+    st.caption(
+        "Point at one to see it, click to select it, or drag round several to filter the gallery. The ring is the "
+        "selected one, and faint points fail the gallery's filters. Near points are alike to the model."
+    )
+    return samples, [row for row in gallery.lasso(shown) or () if row < len(samples)]
+
+
+def of_training() -> tuple[Samples, list[int]]:
+    train = data.trained_on(side.model).train
+    samples = train[
+        np.linspace(0, len(train) - 1, min(scatter.points_for(side.model), len(train))).astype(int).tolist()
+    ]
+    name, rows = st.session_state.get(AMONG_TRAINING, ("", []))
+    rows = [row for row in rows if row < len(samples)] if name == side.name else []
+
+    def catch(rows: list[int]) -> None:
+        st.session_state[AMONG_TRAINING] = side.name, rows
+
+    lit = torch.isin(torch.arange(len(samples)), torch.tensor(rows)) if rows else None
+    found, words = projected(samples, train), pictures.captions(samples, spec)
+    scatter.draw(side, found, marks_of(samples), words, chosen.x, lit, lambda row: catch([row]), catch)
+    st.caption(
+        "Only training images have an environment, so these are not in the gallery. The ring is its selected one."
+    )
+    return samples, rows
+
+
+def projected(samples: Samples, among: Samples) -> scatter.Projected:
+    if len(samples) < 4:
+        raise InputError(f"{len(samples)} images are too few to plot")
+    return scatter.projected(side.model, samples, (by == "environment", len(among), samples.x[:50]), how)
 
 
 sides = data.pair()
@@ -78,8 +85,10 @@ text.heading(
     f"Each point is an image. If the split worked, S sorts them by label and ignores {word}, and Z sorts them by "
     f"{word}.",
 )
+chosen = gallery.choose(shown := selection.Gallery.of(sides))
 with st.container(horizontal=True, gap="medium"):
-    side = sides["AB".index(controls.choice("Model", "model", {side.letter: side.title for side in sides}, "B"))]
+    titles = {side.letter: text.plain(side.title) for side in sides}
+    side = sides["AB".index(controls.choice("Model", "model", titles, "B"))]
     spec = side.model.spec
     # Elsewhere d_s describes the environment, and says nothing of one image.
     attributes = {f"ds{index}": name for index, name in enumerate(spec.attributes) if side.model.source.can("anatomy")}
@@ -87,18 +96,11 @@ with st.container(horizontal=True, gap="medium"):
     form = {"widget": st.selectbox, "width": 170} if attributes else {}
     by = controls.choice("Mark by", "by", ways | attributes, **form)  # type: ignore[arg-type]
     how = controls.choice("Projection", "projection", ["PCA", "t-SNE"])
-    tool = controls.choice("Select by", "tool", ["Click", "Lasso"])
-data.test_set(side.model)
-which = HOME if by == "environment" else TEST
-samples = rows_of(which)
-if len(samples) < 4:
-    raise InputError(f"{len(samples)} images are too few to plot")
-crossed = f"Each test subject appears in every {word}." if side.model.source.crossed else ""
-st.caption(
-    "Near points are alike to the model; the axes have no units. "
-    + (crossed if which == TEST else "Only training images have an environment.")
-)
-points, marks = scatter.projected(side.model, samples, which, how), marks_of(samples)
-ringed = data.selected(data.gallery(side.model)) if which == TEST else None
-scatter.both_spaces(side, points, draw)
-picked_images(samples, which)
+scatter.verdict(side)
+samples, caught = (of_training if by == "environment" else of_test)()
+scatter.probes(side)
+if caught:
+    groups = samples.y * max(len(spec.contexts), 1) + (0 if samples.context is None else samples.context)
+    some = samples[fair_sample(caught, groups, SHOWN)]
+    text.section(f"{len(caught)} caught", f"A fair sample of {SHOWN}." if len(caught) > SHOWN else "")
+    pictures.strip(some.loaded().x, pictures.captions(some, spec), 64 if pictures.is_tiny(spec.shape) else 96)

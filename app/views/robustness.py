@@ -10,16 +10,16 @@ from torch import Tensor
 from lacim_core.analysis import robustness
 from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
-from ui.panels import answers
-from ui.shell import data
-from ui.widgets import charts, controls, picker, pictures, text
+from ui.panels import answers, gallery
+from ui.shell import data, selection
+from ui.widgets import charts, controls, pictures, text
 
 BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 def attacked_rows(model: Model) -> Samples:
     """Unweighted rows of the gallery, in which the context says nothing of the label. Large inputs get fewer."""
-    gallery, step = data.gallery(model), len(model.spec.contexts) if model.source.crossed else 1
+    test, step = data.gallery(model), len(model.spec.contexts) if model.source.crossed else 1
     count = (
         16
         if model.spec.features or model.source.kind == "volumes"
@@ -27,7 +27,7 @@ def attacked_rows(model: Model) -> Samples:
         if pictures.is_tiny(model.spec.shape)
         else 48
     )
-    rows = gallery[[row * step + row % step for row in range(min(count, len(gallery) // step))]]
+    rows = test[[row * step + row % step for row in range(min(count, len(test) // step))]]
     return replace(rows, weight=torch.ones(len(rows)))
 
 
@@ -47,7 +47,7 @@ text.heading(
     "An attacker may move every pixel by a small budget, and knows the model. This stands in for the paper's "
     "DeepFake experiment. Resisting a shortcut and resisting an attacker are different skills.",
 )
-spec, gallery, sample = sides[0].model.spec, data.test_set(sides[0].model), attacked_rows(sides[0].model)
+spec, shown, sample = sides[0].model.spec, selection.Gallery.of(sides), attacked_rows(sides[0].model)
 with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     how = controls.choice(
         "Attack",
@@ -59,7 +59,7 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
         "Also try the search",
         "search",
         disabled=not any(side.model.has_latents for side in sides),
-        help="It takes a few seconds.",
+        help=f"{text.ENCODER_AND_SEARCH} It takes a few seconds.",
     )
 
 chart = charts.figure("Budget: the most that a value from 0 to 1 may move", "Accuracy", 340, yaxis=charts.PERCENT)
@@ -72,7 +72,7 @@ for side in sides:
         side,
         BUDGETS,
         [score["accuracy"] for score in scores],
-        name=f"{side.title} ({side.model.selection_rule})",
+        name=f"{charts.as_text(side.title)} ({side.model.selection_rule})",
     )
     if "search" in points[0]:
         style = {
@@ -97,10 +97,11 @@ st.caption(
 )
 
 text.section("One image under attack", "Each model gets its own attack, at each budget.")
-index = picker.choose_image(gallery, spec)
-x, y = gallery[[index]].loaded().x, gallery.y[[index]]
+chosen = gallery.choose(shown)
+x = chosen.x[None]
 for side in sides:
+    y = side.model.logits(x).argmax(1) if chosen.label is None else torch.tensor([chosen.label])
     attacked = under_attack(side.model, x, y, how)
-    rows = zip(BUDGETS, side.model.logits(attacked).softmax(1), strict=True)
-    st.markdown(f"**{side.title}**")
-    pictures.strip(attacked, [f"{budget:g}\n{answers.verdict(row, spec, int(y))}" for budget, row in rows], 96)
+    rows = zip(BUDGETS, answers.verdicts(side.model, attacked, chosen.label), strict=True)
+    st.markdown(f"**{text.plain(side.title)}**")
+    pictures.strip(attacked, [f"{budget:g}\n{said}" for budget, said in rows], 96)

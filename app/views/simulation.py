@@ -25,9 +25,10 @@ def held_out(name: str) -> Samples:
     return Plan.of(data.model(name).recipe).dataset().validation[::3]
 
 
-def scatter(title: str, points: Tensor, environment: Tensor, key: str) -> None:
-    st.markdown(f"**{title}**")
-    chart = charts.figure(height=290).update_layout(legend={"itemwidth": 30, "entrywidth": 8})
+def scatter(title: str, points: Tensor, environment: Tensor, key: str, latent: str) -> None:
+    st.markdown(f"**{text.plain(title)}**")
+    chart = charts.figure(f"{latent}, first coordinate", f"{latent}, second coordinate", 310)
+    chart.update_layout(legend={"itemwidth": 30, "entrywidth": 8})
     for index in environment.unique().tolist():
         x, y = points[environment == index].T.numpy()
         chart.add_scatter(
@@ -58,7 +59,11 @@ def recovered(sides: list[data.Side]) -> None:
     for number, (column, (title, points, environment)) in enumerate(zip(st.columns(len(panels)), panels, strict=True)):
         with column:
             scatter(
-                title, recovery.centred(points, environment) if within else points, environment, f"recovered {number}"
+                title,
+                recovery.centred(points, environment) if within else points,
+                environment,
+                f"recovered {number}",
+                "SZ"[space],
             )
     st.caption(
         "Held-out rows, marked by environment, as in the paper's Figure 4. A model has recovered the latent if its "
@@ -78,8 +83,9 @@ def recovered(sides: list[data.Side]) -> None:
         ]
     )
     st.caption(
-        "MCC is the correlation with the truth: 1 is perfect. **Pooled MCC flatters** when environments lie far "
-        "apart, since their number alone then scores well. Within an environment it earns nothing."
+        "MCC is the correlation with the truth: 1 is perfect. **Pooled** takes it over all environments together, and "
+        "flatters when they lie far apart, since an environment's number (its **index**) alone then scores well. "
+        "**Within** an environment that earns nothing. The pooled model, likewise, is not told the environment."
     )
 
 

@@ -4,24 +4,43 @@ from typing import Any
 
 import streamlit as st
 
-from lacim_core.config.options import declared
+from lacim_core.config.options import Option, declared
 from lacim_core.config.recipe import MAX_SEED, Recipe
 from lacim_core.data.source import OwnData, Source
 from lacim_core.errors import InputError
 from lacim_core.methods.base import Options
 from lacim_core.models.plan import PRESET, Plan
-from lacim_core.serving import classroom, worker
-from lacim_core.training.run import Run
-from ui.panels import crossval, deleting, progress
+from lacim_core.serving import classroom
+from ui.panels import crossval, progress, runs
 from ui.panels.variants import SHARED, Variant, variants
-from ui.shell import data, draft, identity, pages, state
+from ui.shell import data, draft, pages, state
 from ui.widgets import forms, text
+
+SEED = Option("Seed", "It decides the first weights and every random draw.", int, high=MAX_SEED)
 
 
 def opening(source: Source, recipe: Recipe) -> dict[str, Any]:
     """What the form shows until the user changes it."""
     usual = dict(Plan.of(recipe).recipe.options)
     return usual | dict(source.lesson_options) if usual["network"] == "compact" else usual
+
+
+def remembered(option: Option, name: str, usual: Any) -> Any:
+    """A widget whose value is in the address once it is not the usual one. An address can name no folder."""
+    try:
+        value = option.parse(name, state.get(name) or usual)
+        classroom.check(Recipe(options={name: value}))
+        if value not in (*option.choices, usual, st.session_state.get(f"typed {name}")) and option.choices:
+            value = usual
+    except InputError:
+        value = usual
+    key = f"all {state.get('dataset')} {name} {usual}"
+
+    def changed() -> None:
+        st.session_state[f"typed {name}"] = chosen = st.session_state[key]
+        state.put(**{name: "" if chosen == usual else chosen})
+
+    return forms.widget(option, value, key, name, changed)
 
 
 def new_runs() -> None:
@@ -34,14 +53,11 @@ def new_runs() -> None:
             pages.link(*(("data", "Choose the data") if source.own_data else ("environments", "Edit the environments")))
     with right:
         first, second = source.opening
-        names = st.multiselect(
-            "Methods",
-            list(known),
-            [first, second if source.kind == "vectors" else f"{second}-learned"],
-            format_func=lambda name: known[name].title,
-            key=f"methods {dataset}",
-            persist_state="session",
-        )
+        pair = [first, second if source.kind == "vectors" else f"{second}-learned"]
+        names = [name for name in state.get("methods").split(",") if name in known] if state.get("methods") else pair
+        binding = state.bound("methods", names := list(dict.fromkeys(names)))
+        binding["on_change"] = lambda: state.put(methods=",".join(st.session_state[binding["key"]]) or "none")
+        st.multiselect("Methods", list(known), format_func=lambda name: known[name].title, **binding)
         st.caption(
             "  \n".join(
                 f"**{known[name].title}** (`{known[name].method.name}`): {known[name].summary}" for name in names
@@ -58,14 +74,16 @@ def new_runs() -> None:
         if source.kind == "vectors" or not source.presets:  # No other page edits its options.
             shared |= forms.form(draft.editable(), plan.recipe.options, "data")
         seed_column, *columns = st.columns(4)
-        seed = seed_column.number_input("Seed", 0, MAX_SEED, 0)
+        with seed_column:
+            seed = remembered(SEED, "seed", 0)
         # One value of each for all, so that the methods get the same encoder and budget.
         for column, name in zip(columns, SHARED, strict=True):
             option = PRESET if name == "preset" else declared(Options)[name]
-            usual = opening(source, recipe(known["erm"], {})).get(name, "default")
             with column:
                 if name != "preset" or not classroom.is_on():
-                    shared[name] = forms.widget(option, usual, f"all {dataset} {name} {usual}", name)
+                    shared[name] = remembered(
+                        option, name, opening(source, recipe(known["erm"], {})).get(name, "default")
+                    )
         for tab, name in zip(st.tabs([known[name].title for name in names]) if names else (), names, strict=True):
             with tab:
                 chosen[name] = forms.form(known[name].editable(), opening(source, recipe(known[name], {})), name)
@@ -80,46 +98,7 @@ def new_runs() -> None:
             st.error(text.plain(str(error)))
 
 
-def describe(run: Run) -> str:
-    try:
-        recipe = run.recipe
-        held = recipe.options.get("test_fold") or recipe.options.get("test_environment")
-        what = f"{recipe.method_name} on {recipe.dataset}{f' without {held}' if held else ''}"
-        return f"{run.created:%d %b %H:%M:%S}, {what}, seed {recipe.seed} ({run.name[-4:]})"
-    except InputError:
-        return run.name
-
-
-def past_runs(was_active: bool) -> None:
-    worker.wake()
-    runs = {run.name: run for run in identity.runs()}
-    states = {name: run.state for name, run in runs.items()}
-    if any(value.active for value in states.values()) != was_active:
-        st.rerun()  # Start or stop polling, and let the sidebar list what has finished.
-    deleting.show("run", lambda name: state.put(run=name))
-    if not runs:
-        st.info("No runs yet. Press **Start training**: the curves appear here as it goes.")
-        return
-    # Runs that were started together are shown one after the other, until the user picks one.
-    follow = st.session_state.get("follow", [])
-    if state.get("run") not in follow:
-        follow.clear()
-    elif len(follow) > 1 and states.get(follow[0]) == "finished":
-        state.put(run=follow[1])
-        del follow[0]
-    name = state.get("run") if state.get("run") in runs else next(iter(runs))
-    st.selectbox("Run", list(runs), format_func=lambda name: describe(runs[name]), **state.bound("run", name))
-    with st.container(border=True):
-        try:
-            progress.show(runs[name])
-        except InputError as error:
-            st.error(text.plain(str(error)))
-            progress.delete_button(runs[name])
-    st.dataframe([{"Run": describe(run), "State": str(states[name])} for name, run in runs.items()], key="runs")
-
-
 text.heading("Train", "Training runs in its own process. Change page, refresh or close the tab, and it goes on.")
 new_runs()
 text.section("Runs")
-active = any(run.state.active for run in identity.runs())
-st.fragment(past_runs, run_every=progress.poll_seconds() if active else None)(active)
+runs.show()

@@ -1,98 +1,107 @@
 """Draw or upload a picture, then predict, explain and swap."""
 
+from dataclasses import replace
+
 import streamlit as st
 
 from lacim_core.analysis import interventions
-from lacim_core.analysis.pictures import to_image
-from lacim_core.data.source import Prepared
 from lacim_core.errors import MissingData
 from lacim_core.models import familiarity
-from lacim_core.readers.images import Picture, decode_picture
+from lacim_core.readers.images import decode_picture
 from ui.components import canvas
-from ui.panels import answers, batch, scene_swap, swaps
-from ui.shell import data
+from ui.panels import album, answers, gallery, maps, scene_swap, swaps
+from ui.shell import data, selection, state
+from ui.shell.selection import AS_IT_IS, Selected
 from ui.widgets import controls, pictures, text
 
-AS_IT_IS = "As it is"
 
-
-def uploaded(what: str) -> tuple[Picture, str] | None:
-    """The picture to look at, and a name that no other has."""
-    file = batch.choose(batch.uploads(what), sides)
-    return (decode_picture(file.getvalue(), file.name), file.file_id) if file else None
-
-
-def test_scene() -> str:
-    gallery = data.gallery(model)
-    return "" if gallery.context is None else spec.contexts[gallery.context[data.selected(gallery)]]
-
-
-def test_image() -> tuple[Picture, str]:
+def from_gallery() -> Selected:
+    """A dataset whose files are not at hand still takes the user's own."""
     try:
-        gallery = data.gallery(model)
+        return gallery.choose(selection.Gallery.of(sides))
     except MissingData:
-        st.stop()
-    st.caption("Until you add your own, this is the selected test image.")
-    index = data.selected(gallery)
-    return Picture(to_image(gallery[[index]].loaded().x[0]), "the test image"), f"{sides[0].name} {index}"
+        if not (held := {key: kept.name for key, kept in selection.uploads(model).items()}):
+            st.stop()
+        state.put(image=key if (key := state.get("image")) in held else next(iter(held)))
+        st.selectbox("Look at", list(held), format_func=held.__getitem__, **state.bound("image", state.get("image")))
+        return selection.of_upload(model) or st.stop()
 
 
-def verdicts(prepared: Prepared) -> None:
-    for warning in prepared.warnings:
+def verdicts(chosen: Selected) -> None:
+    for warning in chosen.given.warnings:
         st.warning(text.plain(warning))
-    if strange := [side.letter for side in sides if side.model.unfamiliar(prepared.x[None])]:
+    if strange := [side.letter for side in sides if side.model.unfamiliar(chosen.x[None])]:
         st.warning(f"For {' and '.join(strange)}, {familiarity.WARNING}. Read all that follows with that in mind.")
     with st.container(horizontal=True, gap="large"):
         with st.container(width=170):
-            pictures.strip([prepared.x], ["What the models are given"], 168)
+            pictures.strip([chosen.x], ["What the models are given"], 168)
         with st.container():
             for side in sides:
-                st.metric(side.title, text.plain(answers.said(side.model, prepared.x)))
+                st.metric(text.plain(side.title), text.plain(answers.said(side.model, chosen.given)))
 
 
-def digit() -> Prepared:
-    draw = (
-        st.segmented_control(
-            "Source",
-            ["Draw", "Upload"],
-            default="Draw",
-            required=True,
-            key="image source",
-            label_visibility="collapsed",
-        )
-        == "Draw"
-    )
-    found = None if draw else uploaded("Pictures of one digit each")
-    left, right = st.columns([2, 3], gap="large") if draw else (st.container(), st.container())
+def paint_choice() -> str | None:
+    help = f"Of your own digits. The model knows only these. {AS_IT_IS} keeps the picture's own if it is one of them."
+    paint = controls.choice(word.capitalize(), "context", [*spec.contexts, AS_IT_IS], state.get("paint"), help=help)
+    state.put(paint="" if paint == spec.contexts[0] else paint)
+    return None if paint == AS_IT_IS else paint
+
+
+def drawn() -> Selected:
+    left, right = st.columns([2, 3], gap="large")
     with left:
-        if draw and (content := canvas.drawing()):
-            found = decode_picture(content, "the drawing"), ""
+        content = canvas.drawing()
     with right:
-        help = f"The model knows only these. {AS_IT_IS} keeps the picture's own if it is one of them."
-        context = controls.choice(word.capitalize(), "context", [*spec.contexts, AS_IT_IS], help=help)
-        prepared = model.prepare((found or test_image())[0], None if context == AS_IT_IS else context)
-        verdicts(prepared)
-    text.section(f"In each {word}", f"If an answer changes here, that model is reading the {word}.")
-    answers.in_every_context(sides, interventions.in_every_context(model, prepared.x), spec.contexts)
-    return prepared
+        paint = paint_choice()
+        if content:
+            chosen = Selected("", "the drawing", model.prepare(decode_picture(content, "the drawing"), paint), None)
+        else:
+            chosen = selection.selected(selection.Gallery.of(sides))
+            if paint and chosen.upload is None:
+                chosen = replace(chosen, given=model.prepare(chosen.x, paint))
+            st.caption(f"Until you draw, this is the selected picture: {text.plain(chosen.name)}.")
+        verdicts(chosen)
+        if content:
+            st.button("Keep it in the gallery", on_click=album.keep, args=(model, [("drawing.png", content)]))
+    return chosen
+
+
+def uploaded() -> Selected:
+    album.uploader(model, "Pictures" if photos else "Pictures of one digit each")
+    if not photos:
+        paint_choice()
+    album.table(sides)
+    chosen = from_gallery()
+    if chosen.upload is None and not selection.uploads(model):
+        st.caption("Until you add your own, this is the selected test image.")
+    verdicts(chosen)
+    return chosen
 
 
 sides = data.pair()
-model, mask = sides[0].model, None
+model = sides[0].model
 spec, word = model.spec, model.source.context_word
 photos = model.source.can("scenes")
 invitation = "Upload one picture or many." if photos else "Draw a digit, or upload some: a photo of pen on paper works."
-text.heading("Your image", f"{invitation} Nothing is saved, or goes further than this app.")
+text.heading(
+    "Your image",
+    f"{invitation} Uploads join the gallery on every page until you remove them. Only this browser sees them.",
+)
 if photos:
-    picture, name = (own := uploaded("Pictures")) or test_image()
-    verdicts(given := model.prepare(picture))
-    mask = scene_swap.show(sides, picture.image, name, "" if own else test_scene())
+    scene_swap.show(sides, chosen := uploaded())
 else:
-    given = digit()
+    ways, usual = ["Draw", "Upload"], "Upload" if selection.of_upload(model) else "Draw"
+    st.session_state.setdefault("image source", usual)
+    way = st.segmented_control("Source", ways, required=True, key="image source", label_visibility="collapsed")
+    chosen = drawn() if way == "Draw" else uploaded()
+    text.section(f"In each {word}", f"If an answer changes here, that model is reading the {word}.")
+    painted = interventions.in_every_context(model, chosen.x)
+    answers.in_every_context(sides, painted, spec.contexts, doubtful=chosen.given.doubtful)
 text.section("Where they look")
-answers.saliency_maps(sides, given.x, answers.explainer_choice(sides), mask=mask)
+maps.side_by_side(sides, chosen, maps.method_choice(sides))
 text.section(
     "Your S with another Z", "Your image is on the left. Each picture beside it has the Z of the test image above."
 )
 if decoder := swaps.generative_side(sides):
-    swaps.grid(decoder, given.x[None], swaps.donors(data.gallery(model), decoder.model), 110 if photos else 80)
+    donors, detail = swaps.donors(data.gallery(model), decoder.model), swaps.keep_detail(decoder.model)
+    swaps.grid(decoder, chosen.x[None], donors, detail, 110 if photos else 80)

@@ -56,6 +56,22 @@ def nearest(model: Model, decoded: Tensor, among: Tensor) -> Tensor:
     return torch.cdist(decoded.flatten(1), model.embed(among).flatten(1)).argmin(1)
 
 
+def distinct_nearest(decoded: Tensor, among: Tensor, subject: Tensor, barred: Tensor | None = None) -> list[int]:
+    """For each row of features in turn, the nearest of `among` whose subject is not yet taken, while any is left.
+
+    The subjects of the `barred` features, such as those that the swap began from, count as taken.
+    """
+    taken = torch.zeros(len(among), dtype=torch.bool)
+    if barred is not None:
+        taken = torch.isin(subject, subject[torch.cdist(among, barred).amin(1) < 0.01 * among.norm(dim=1)])
+    rows = []
+    for distances in torch.cdist(decoded, among):
+        taken &= ~taken.all()
+        rows.append(int(distances.masked_fill(taken, torch.inf).argmin()))
+        taken |= subject == subject[rows[-1]]
+    return rows
+
+
 def contexts_shown(model: Model, decoded: Tensor, known: Samples) -> Tensor:
     """By the dataset's own rule if it has one for these, else the context of the nearest of the `known` rows."""
     if isinstance(model.source, ContextSource) and not model.spec.features:
@@ -100,12 +116,25 @@ def swap_grid(model: Model, rows: Tensor, columns: Tensor) -> Tensor:
     return model.decode(s.repeat_interleave(len(z), 0), z.repeat(len(s), 1)).unflatten(0, (len(s), len(z)))
 
 
-def slide(model: Model, start: Tensor, end: Tensor, latent: str, positions: Tensor) -> tuple[Tensor, Tensor]:
-    """Move "s" or "z" from one image's value to another's and hold the other. Gives images and p(y|s) at each."""
-    s, z = model.encode(torch.stack([start, end]))
+def slide(
+    model: Model, start: Tensor, end: Tensor, latent: str, positions: Tensor, keep_detail: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Move "s" or "z" from one image's value to another's and hold the other. Gives images, and the model's
+    probabilities for each of them. `keep_detail` carries along what the latents leave out, as in `Model.swap`."""
+    (first, last), (own, other) = model.encode(torch.stack([start, end]))
     along, held = positions[:, None], torch.zeros(len(positions), 1)
-    s, z = s[0].lerp(s[1], along if latent == "s" else held), z[0].lerp(z[1], along if latent == "z" else held)
-    return model.decode(s, z), model.latent_method.classify(torch.cat([s, z], 1)).softmax(1)
+    s, z = first.lerp(last, along if latent == "s" else held), own.lerp(other, along if latent == "z" else held)
+    images = model.decode(s, z)
+    if keep_detail and latent == "z":
+        with torch.no_grad():
+            x = model.embed(start[None]).expand_as(images)
+            images = model.latent_method.decoder.counterfactual(x, s, own.expand_as(z), z)
+    elif keep_detail:
+        sharp = torch.cat([model.embed(start[None]), model.swap(end[None], start[None], keep_detail=True)])
+        detail = sharp - model.decode(torch.stack([first, last]), z[:1].expand(2, -1))
+        images = images + detail[0].lerp(detail[1], positions.view(-1, *[1] * (images.dim() - 1)))
+    images = images.clamp(0, 1) if images.dim() > 2 else images
+    return images, model.logits(images).softmax(1)
 
 
 def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tuple[Tensor, Tensor]:

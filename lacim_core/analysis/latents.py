@@ -76,3 +76,38 @@ def project(values: Tensor, how: str) -> np.ndarray:
     return TSNE(2, perplexity=min(30, (len(values) - 1) / 3), max_iter=500, random_state=0).fit_transform(
         values.numpy()
     )
+
+
+def placed(value: Tensor, among: Tensor, points: np.ndarray) -> np.ndarray:
+    """Where a (D,) latent lies on a projection of others: exactly if that is linear, and else at its nearest."""
+    known = np.c_[among.double().numpy(), np.ones(len(among))]
+    fit = np.linalg.lstsq(known, points, rcond=None)[0]
+    if len(among) > known.shape[1] and np.abs(known @ fit - points).max() < 0.01 * np.ptp(points):
+        return np.append(value.numpy(), 1) @ fit
+    return points[int((among - value).norm(dim=1).argmin())]
+
+
+def split_in_words(model: Model) -> str:
+    """Whether S holds the label and Z alone the context, by how far each probe is from chance to perfect."""
+    scores, spec, word = model.result["latents"], model.spec, model.source.context_word
+    if not model.has_latents:
+        return f"This model makes no split: label and {word} share its one layer."
+    if not {"label_from_s", "context_from_s", "context_from_z"} <= scores.keys():
+        return f"Whether the split worked cannot be measured: that takes a recorded {word}, with every class in each."
+
+    def held(name: str, kinds: int) -> float:
+        return (scores[name] - 1 / kinds) / (1 - 1 / kinds)
+
+    label, leak, context = (f"{scores[name]:.0%}" for name in ("label_from_s", "context_from_s", "context_from_z"))
+    faults = [f"S holds little of the label ({label})"] if held("label_from_s", len(spec.classes)) < 0.6 else []
+    faults += [f"Z holds little of the {word} ({context})"] if held("context_from_z", len(spec.contexts)) < 0.6 else []
+    if faults:
+        return f"The split did not work: {' and '.join(faults)}."
+    if held("context_from_s", len(spec.contexts)) > 0.4:
+        return (
+            f"The split half worked: S holds the label ({label}) and Z the {word} ({context}), but the {word} can be "
+            f"read from S too ({leak})."
+        )
+    return (
+        f"The split worked: S holds the label ({label}) and little of the {word} ({leak}), which is in Z ({context})."
+    )

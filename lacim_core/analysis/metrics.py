@@ -1,5 +1,6 @@
 """Accuracy with 95% intervals, or R² for a continuous Y: overall, by group and by environment."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.statistics import mean_interval, wilson
 
 _MOST_IN_CONFUSION = 20  # classes
+_MOST_SIGNS, _DRAWS = 100, 20_000  # With more subjects that differ, the normal curve will do.
 
 
 def score(hits: Tensor, samples: Samples, weighted: bool = True) -> dict[str, Any]:
@@ -34,6 +36,25 @@ def measure_of(outputs: Tensor, samples: Samples) -> dict[str, Any]:
         return score(outputs.argmax(1) == samples.y, samples)
     error = float((outputs - samples.y).square().mean())
     return {"r2": 1 - error, "mse": error, "count": len(samples)}
+
+
+def paired_test(first: Tensor, second: Tensor, samples: Samples, by_class: bool = False) -> tuple[float, float]:
+    """The second's accuracy less the first's, from their (N,) hits, and its two-sided p-value.
+
+    If the two are equally good, each subject's difference is as likely to have either sign. With equal weights that is
+    McNemar's exact test. `by_class` compares balanced accuracies.
+    """
+    weight = samples.weight.double()
+    weight = weight / samples.y.bincount(weight)[samples.y] if by_class else weight
+    gains = samples.subject.unique(return_inverse=True)[1].bincount(
+        (second.double() - first.double()) * weight / weight.sum()
+    )
+    gains = gains[gains.abs() > 1e-12]
+    difference = float(gains.sum())
+    if len(gains) > _MOST_SIGNS:
+        return difference, math.erfc(abs(difference) / float(gains.norm()) / math.sqrt(2))
+    signs = 2.0 * torch.randint(2, (_DRAWS, len(gains)), generator=torch.Generator().manual_seed(0)).double() - 1
+    return difference, (int(((signs @ gains).abs() >= abs(difference) - 1e-12).sum()) + 1) / (_DRAWS + 1)
 
 
 def headline(summary: dict[str, Any]) -> float:

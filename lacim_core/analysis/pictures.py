@@ -27,14 +27,22 @@ def to_image(x: Tensor, side: int | None = None) -> Image.Image:
     return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
 
 
+def ramp(signed: bool) -> np.ndarray:
+    """A map's colours as (stops, 3) bytes, from its lowest value to its highest."""
+    return _SIGNED if signed else _STRENGTH
+
+
+def scale_of(explanation: Explanation) -> float:
+    """The size at which its colours end. A large map has a few extreme pixels, which would leave the rest black."""
+    sizes = np.abs(explanation.values.numpy())
+    return float(np.quantile(sizes, 1 if sizes.size < 2000 else 0.995) or sizes.max() or 1)
+
+
 def overlay(x: Tensor, explanation: Explanation) -> Tensor:
     """The map in colour over a faint grey copy of the image, as (3, H, W). Each map has its own scale."""
-    values = explanation.values.numpy()
-    # A large map has a few extreme pixels, which would leave the rest of it black.
-    values = values / (np.quantile(np.abs(values), 1 if values.size < 2000 else 0.995) or np.abs(values).max() or 1)
-    ramp, low = (_SIGNED, -1) if explanation.signed else (_STRENGTH, 0)
-    stops = np.linspace(low, 1, len(ramp))
-    colours = torch.from_numpy(np.stack([np.interp(values, stops, channel / 255) for channel in ramp.T])).float()
+    values, shades = explanation.values.numpy() / scale_of(explanation), ramp(explanation.signed)
+    stops = np.linspace(-1 if explanation.signed else 0, 1, len(shades))
+    colours = torch.from_numpy(np.stack([np.interp(values, stops, channel / 255) for channel in shades.T])).float()
     return 1 - (1 - colours) * (1 - 0.3 * x.amax(0))
 
 

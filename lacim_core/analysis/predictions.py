@@ -13,6 +13,26 @@ def label_of(answer: Mapping[str, Any]) -> str:
     return UNSURE if answer.get("unfamiliar") else answer.get("label", "")
 
 
+def in_words(answer: Mapping[str, Any]) -> str:
+    """Such as "cat (97%)". No confidence is given for an input that is unlike the training data."""
+    if "label" not in answer:
+        return ""
+    label = answer["label"]
+    return f"{UNSURE}, leans {label}" if answer.get("unfamiliar") else f"{label} ({answer['probabilities'][label]:.0%})"
+
+
+def by_file(answers: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Row]:
+    """A heading, then one row for each file, with each model's label and its confidence in percent."""
+    heading = ["file", *(title for model in answers for title in (model, f"{model}, %")), "remarks"]
+
+    def cells(row: Mapping[str, Any]) -> Row:
+        sure = "label" in row and not row.get("unfamiliar")
+        return label_of(row), round(100 * row["probabilities"][row["label"]], 1) if sure else None
+
+    files = zip(*answers.values(), strict=True)
+    return [heading, *([rows[0]["file"], *(c for row in rows for c in cells(row)), remarks(*rows)] for rows in files)]
+
+
 def as_rows(answers: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Row]:
     """A heading, then a row for each model and file. `answers` holds predictions and errors, by model."""
     given = [(model, row) for model, rows in answers.items() for row in rows]
@@ -23,11 +43,13 @@ def as_rows(answers: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Row]:
     )
     heading = ["file", "model", "label", *(f"p({name})" if kind == "probabilities" else name for kind, name in keys)]
     body: list[Row] = [
-        [row["file"], model, label_of(row), *(row.get(kind, {}).get(name) for kind, name in keys), _remarks(row)]
+        [row["file"], model, label_of(row), *(row.get(kind, {}).get(name) for kind, name in keys), remarks(row)]
         for model, row in given
     ]
     return [[*heading, "remarks"], *body]
 
 
-def _remarks(row: Mapping[str, Any]) -> str:
-    return row.get("error") or "; ".join(row["warnings"])
+def remarks(*rows: Mapping[str, Any]) -> str:
+    return "; ".join(
+        dict.fromkeys(said for row in rows for said in ([row["error"]] if "error" in row else row["warnings"]))
+    )

@@ -152,7 +152,7 @@ def _prediction(model: Model, x: Tensor, search: bool, wanted: int | None) -> tu
         logits = model.logits(images, search=True) if search else model.method(images)
         return logits[:, label] - logits[:, others].logsumexp(1)
 
-    return log_odds, f"the {'search' if search else 'encoder'}'s answer, {model.spec.classes[label]}"
+    return log_odds, f"the {'search’s ' if search else ''}answer, {model.spec.classes[label]}"
 
 
 def _unit(model: Model, space: str) -> tuple[Score, str]:

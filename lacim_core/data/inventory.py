@@ -31,6 +31,7 @@ class File:
     label: str
     code: str  # names it, and says nothing of whose it is
     attributes: Mapping[str, float] = field(default_factory=dict)
+    environment: str = ""
 
 
 @dataclass(frozen=True)

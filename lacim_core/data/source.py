@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -43,6 +43,7 @@ class Prepared:
     x: Tensor  # (*shape)
     name: str
     warnings: tuple[str, ...] = ()
+    doubtful: bool = field(default=False, kw_only=True)  # whether it is plainly not what the model was trained on
 
 
 @dataclass(frozen=True)

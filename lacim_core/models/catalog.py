@@ -59,11 +59,11 @@ def entries(wanted: Callable[[Path], bool] = lambda folder: True) -> tuple[list[
     `wanted` picks among the folders of saved models.
     """
     found, problems = [], []
-    for name, folder in folders().items():
+    for folder in folders().values():
         if folder.parent == runs_folder() and not wanted(folder):
             continue
         try:
-            found.append(_entry(name, folder, (folder / MODEL_FILE).stat().st_mtime_ns))
+            found.append(entry(folder))
         except InputError as error:
             problems.append(str(error))
         except FileNotFoundError:  # It was deleted just now.
@@ -71,6 +71,10 @@ def entries(wanted: Callable[[Path], bool] = lambda folder: True) -> tuple[list[
         except OSError as error:
             problems.append(f"{folder} cannot be read: {error.strerror}")
     return found, problems
+
+
+def entry(folder: Path) -> Entry:
+    return _entry(folder.name, folder, (folder / MODEL_FILE).stat().st_mtime_ns)
 
 
 @lru_cache(1024)

@@ -197,7 +197,7 @@ class Model:
         def caveats(item: Prepared, strange: bool) -> dict[str, Any]:
             if strange:
                 return {"warnings": [*item.warnings, familiarity.WARNING], "unfamiliar": True}
-            return {"warnings": list(item.warnings)}
+            return {"warnings": list(item.warnings)} | ({"unfamiliar": True} if item.doubtful else {})
 
         return [
             cast(Prediction, {"file": item.name, **answer(row), **caveats(item, strange)})

@@ -88,8 +88,12 @@ class Plan:
         own = options.declared(type(self.source.options))
         plain = [name for name in own if name not in self.source.defaults_for(None, {})]
         # Each of these may move the defaults of those after it.
-        for names in (plain, own, ("network", "anchor"), declared):
-            usual = Plan.of(replace(self.recipe, options=given)).recipe.options
+        for names in (plain, own):  # No source is made from these, since some of them make sense only together.
+            of_data = {**self.source.defaults_for(self.data, given), **given}
+            usual = options.as_json(options.build(type(self.source.options), of_data))
+            given |= {name: values[name] for name in names if values.get(name) != usual.get(name)}
+        for names in (["network", "anchor"], declared):
+            usual = dict(Plan.of(replace(self.recipe, options=given)).recipe.options)
             given |= {name: values[name] for name in names if values.get(name) != usual.get(name)}
         return {
             name: options.as_text(option.parse(name, given[name]), option.separators)

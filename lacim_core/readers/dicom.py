@@ -40,6 +40,12 @@ class Series:
     files: "dict[Path, Dataset]"  # with their headers
 
     @property
+    def is_altered(self) -> bool:
+        """Reformatted, or taken with a contrast agent."""
+        header = next(iter(self.files.values()))
+        return "DERIVED" in (header.get("ImageType") or ()) or bool(header.get("ContrastBolusAgent"))
+
+    @property
     def slices(self) -> int:
         return sum(map(_frames, self.files.values()))
 
@@ -92,7 +98,7 @@ def picture(content: bytes, name: str, most_pixels: int) -> tuple[np.ndarray, in
                 header
             )
         low, high = values.min(), values.max()
-        if "WindowCenter" in header and (width := float(np.ravel(header.get("WindowWidth") or 0)[0])) > 1:
+        if header.get("WindowCenter") is not None and (width := float(np.ravel(header.get("WindowWidth") or 0)[0])) > 1:
             low = float(np.ravel(header.WindowCenter)[0]) - width / 2
             high = low + width - 1
         elif header.get("VOILUTSequence"):
@@ -122,7 +128,13 @@ def _grouped(paths: list[Path]) -> list[Series]:
         for (name, modality, study, _), files in groups.items()
     ]
     return sorted(
-        found, key=lambda series: (series.slices < 2, (True, None, False).index(series.is_t1), -series.slices)
+        found,
+        key=lambda series: (
+            series.slices < 2,
+            (True, None, False).index(series.is_t1),
+            series.is_altered,
+            -series.slices,
+        ),
     )
 
 

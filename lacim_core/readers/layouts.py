@@ -169,7 +169,9 @@ def _from_tables(
     by_folder = layout != "auto" and "label" in levels.origins(layout) and not folder.given
     used = [each for each in found if each.labelled or by_folder]
     if not used:
-        _ask_unless_folders_do(folder, max(found, key=lambda each: len(each.table.rows)), mapping)
+        _ask_unless_folders_do(folder, largest := max(found, key=lambda each: len(each.table.rows)), mapping)
+        if len(largest.roles) > 1 and len(largest.table.rows) >= len(folder.pictures):  # It has subjects, or the like.
+            return _from_tables(folder, [largest], ignored, levels.guess(folder.root, list(folder.pictures)), mapping)
         ignored |= {each.name: "it has no column of labels" for each in found}
         return None
     used = _parts(folder, used)
@@ -259,10 +261,10 @@ def _unwrapped(folder: Path) -> Path:
 
 
 def _one_spelling(items: list[Item]) -> list[Item]:
-    """`Dog` in one place and `dog` in another are one class, under its commoner spelling."""
+    """`Dog` and `dog` are one class, under its commoner spelling, and so are `1` and `1.0`."""
 
     def folded(label: str) -> str:
-        return unicodedata.normalize("NFC", label).casefold()
+        return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label).casefold())
 
     spelling = {folded(label): label for label, _ in reversed(Counter(item.label for item in items).most_common())}
     return [item if (own := spelling[folded(item.label)]) == item.label else replace(item, label=own) for item in items]

@@ -18,13 +18,16 @@ _NICO_GROUPS = {"animal", "animals", "vehicle", "vehicles"}
 _NICO_CONTEXT = re.compile(r"(on|in|at)[ _].+", re.IGNORECASE)
 _NICO_PLUS_CONTEXTS = {"autumn", "dim", "grass", "outdoor", "rock", "water"}
 _LOOKS = {
-    "subject": r"(patient|pat|pt|subject|subj|sub|case|participant|person|lesion|slide|animal|mouse)[-_ ]?[a-z]?\d+",
+    "subject": r"(patient|pat|pt|subject|subj|sub|case|participant|person|lesion|slide|animal|mouse)[-_ ]?[a-z]?\d+"
+    r"([-_ ]\w+)?",
     "visit": r"(visit|study|session|ses|timepoint|exam)[-_ ]?[a-z]?\d+|\d{4}-\d\d-\d\d",
     "environment": r"(site|hospital|clinic|cent(er|re)|scanner|camera|domain|env|environment|lab)([-_ ].+|\d+|[a-z])",
 }
 _CODE = re.compile(r"[a-z]{0,4}[-_]?\d+([-_]\w{1,4})*", re.IGNORECASE)
 _NO_CLASS = re.compile(r"(seg_)?(unlabell?ed|pred|predict|predictions?|inference)([-_ ]\w+)?", re.IGNORECASE)
 _MASK = r"(masks?|segmentations?|segs?|gt|ground[-_ ]?truths?|trimaps?|annotations?|labels?)"
+_FINDING = re.compile(r"(ab)?normal|benign|malignant|healthy|sick|diseased?|cancer|tumou?r|positive|negative|real|fake")
+_VIEW = re.compile(r"\d+x|cc|mlo|pa|ap|frontal|lateral|axial|coronal|sagittal")
 _MANY = 12  # So many codes are people, and not places.
 
 
@@ -37,6 +40,8 @@ def masks_among(places: Sequence[Place]) -> set[Place]:
     def shared(place: Place, kind: Collection[int]) -> Place:
         return (*(folder for level, folder in enumerate(place[:-1]) if level not in kind), stem(place[-1]))
 
+    if any(re.fullmatch(r"(?i)(no|without)[-_ ]?masks?", folder) for folder in {f for p in places for f in p[:-1]}):
+        return set()  # These are pictures of masks.
     suspects, pictures = {}, set()
     for place in places:
         levels = [at for at, folder in enumerate(place[:-1]) if re.fullmatch(rf"(\w+[-_ ])?{_MASK}", folder, re.I)]
@@ -135,6 +140,14 @@ def guess(root: Path, places: Sequence[Place]) -> str:
             return settled("class", "context")
         if folded[upper] & _NICO_PLUS_CONTEXTS and ("split" in roles or root.name.casefold() == "train"):
             return settled("context", "class")
+        findings = [any(map(_FINDING.fullmatch, folded[level])) for level in left]
+        if findings == [True, False] or all(map(_VIEW.fullmatch, folded[lower])):
+            readings = [
+                settled(*pair)
+                for other in ("environment", "context", "subject")
+                for pair in permutations(("class", other))
+            ]
+            raise asking("its classes seem to be the upper folders, and are usually the lower ones", *readings)
         # With one folder in each, either reading gives the same classes but for their names.
         if "environment" not in roles and (_shared(deep, lower) or len(folded[lower]) == len(folded[upper])):
             return settled("environment", "class")
@@ -149,7 +162,7 @@ def guess(root: Path, places: Sequence[Place]) -> str:
 
 def _is_no_class(name: str) -> bool:
     """A train is a vehicle too, so one among other classes stays. `guess` takes it for a split beside another split."""
-    return bool(_NO_CLASS.fullmatch(name) or (split_of(name) and name.casefold() != "train"))
+    return bool(re.fullmatch("(?i)unlabell?ed", name) or (split_of(name) and name.casefold() != "train"))
 
 
 def _leading_word(name: str) -> str:
@@ -159,6 +172,8 @@ def _leading_word(name: str) -> str:
 
 def _depth(places: Sequence[Place]) -> int:
     """Of most files that may have a label: a test folder is often flat."""
+    if len({split_of(place[0]) for place in places if len(place) > 1} - {""}) > 1:
+        places = [place for place in places if len(place) > 1 and split_of(place[0])]
     labelled = [p for p in places if not any(split_of(f) == "test" or _NO_CLASS.fullmatch(f) for f in p[:-1])]
     return Counter(len(place) - 1 for place in labelled or places).most_common(1)[0][0]
 
@@ -175,7 +190,7 @@ def _looks(places: Sequence[Place], names: list[list[str]]) -> list[str]:
             role = "split"
         elif all(says_nothing(name) or split_of(name) for name in own) and (len(own) == 1 or "photos" not in own):
             role = "ignore"
-        elif not role and len(names) > 1 and all(map(_CODE.fullmatch, own)):
+        elif not role and len(names) > 1 and all(map(_CODE.fullmatch, own)) and max(map(len, own)) > 1:
             nested = level and "" in roles and not _shared(deep, level)
             parent = "" not in roles and level + 1 < len(names) and len(own) > max(_MANY, len(names[level + 1]))
             role = "subject" if nested or parent else ""

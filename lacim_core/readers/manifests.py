@@ -1,7 +1,7 @@
 """Tables that list pictures with their labels. Waterbirds' metadata.csv is one."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,7 +30,7 @@ COLUMNS = {
 ORIGIN = "read from"  # The heading under which a description says where its values came from. It is not read back.
 _IDS = ("image_id", "image_name", "image_index", "img_id", "file_id", "id_code", "id", "name")
 _ATTRIBUTE = re.compile(r"d_?s([\W_\d].*)?", re.IGNORECASE)  # ds, d_s_age, ds1
-_SPLITS = {"0": "train", "1": "validation", "2": "test", "": "", LEFT_OUT: LEFT_OUT}
+_SPLITS, _NUMBERED = {"": "", LEFT_OUT: LEFT_OUT}, {"0": "train", "1": "validation", "2": "test"}
 _WATERBIRDS = {"label": {"0": "landbird", "1": "waterbird"}, "context": {"0": "land", "1": "water"}}
 _PROBED, _MOST_OFFERED = 60, 12
 
@@ -55,6 +55,10 @@ class Manifest:
         roles = {role: table.find(*([mapping[role]] if role in mapping else names)) for role, names in COLUMNS.items()}
         if key(roles["label"] or "") == "y" and "label" not in mapping and table.find("x"):
             roles["label"] = None  # a coordinate
+        if not roles["split"] and "split" not in mapping:
+            roles["split"] = next(
+                (h for h in table.headings[:50] if h not in roles.values() and _holds_splits(table, h)), None
+            )
         if "path" not in mapping:
             roles["path"] = _naming_column(table, files, beside)
         if not roles["path"]:
@@ -142,11 +146,19 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
         values = [cells.numbers(table, table.find(heading)) for heading in attributes]
         used = {*manifest.roles.values(), *manifest.one_hot, ORIGIN}
         rest = {heading: place for place, heading in enumerate(table.headings) if heading not in used}
-        has_environments = any(columns["environment"])
+        has_environments, commonest = any(columns["environment"]), Counter(columns["split"]).most_common(1)
+        # 0, 1 and 2 are Waterbirds' codes. Elsewhere 1 may as well mean training.
+        codes = _SPLITS | (_NUMBERED if manifest.is_waterbirds or (commonest and commonest[0][0] == "0") else {})
+        if (
+            manifest.split == "test"
+            and len(set(columns["label"])) == 1
+            and columns["label"][0] not in first.column("label")
+        ):
+            columns["label"] = [""] * len(table.rows)  # a placeholder, such as -1
         for index, line in enumerate(table.lines):
             row, where = {role: column[index] for role, column in columns.items()}, f"{manifest.name}, line {line}"
             name, said = row.pop("path").replace("\\", "/"), row.pop("split")
-            if (split := _SPLITS.get(said.casefold(), split_of(said) or None)) is None:
+            if (split := codes.get(said.casefold(), split_of(said) or None)) is None:
                 raise InputError(
                     f"{table.name}, line {line}: the split {said[:40]!r} is not train, validation or test; mend it, "
                     "or set columns=split= to ignore that column"
@@ -233,6 +245,11 @@ def _naming_column(table: Table, files: Locator, beside: Path) -> str | None:
         choices = {f"{heading} holds the files' names": {"columns": f"path={heading}"} for heading in numbers}
         raise Ambiguous(f"{table.name} has no column named path", choices, {"table": "none"})
     return named
+
+
+def _holds_splits(table: Table, heading: str) -> bool:
+    values = set(table.column(heading))
+    return len(values) <= 6 and all(map(split_of, values)) and len(set(map(split_of, values))) > 1
 
 
 def _one_hot(table: Table, roles: Mapping[str, str]) -> tuple[str, ...]:

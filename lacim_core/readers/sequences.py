@@ -6,7 +6,8 @@ _T1 = re.compile(r"\b(m?t1w?|t1wi|3dt1|t1mprage|me?mprage|mp ?rage|mpr|(ir)?f?sp
 # A name that says T1 may still be something made from one, or taken to plan one.
 _NOT_THE_SCAN = re.compile(
     r"\b(t1 ?(map|rho|ce|gd|c)|(brain)?masks?|[adf]?seg|probseg|segmentation|labels?|pve\d?|gm|wm|csf|gad|gd|"
-    r"locali[sz]er|scout|survey|aahscout|calibration|(?<!and )phase|ph|warp|xfm)\b"
+    r"locali[sz]er|scout|survey|aahscout|calibration|(?<!and )phase(?! \d)|ph|lesions?|biasfield|"
+    r"warp|xfm)\b"
 )
 _OTHER = re.compile(
     r"\b(t2\w*|flair|dti|dwi|adc|pet|fdg|av45|pdw|bold\w*|(rs)?fmri|(pc?)?asl|swi|field ?map\w*|magnitude\d|"

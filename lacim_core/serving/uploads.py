@@ -182,6 +182,8 @@ def _write(file: IO[bytes], name: str, target: Path, room: int) -> int:
     """Returns the bytes that it took."""
     size = file.seek(0, 2)
     file.seek(0)
+    if (target.with_suffix("") if target.suffix.lower() == ".zip" else target).exists():
+        raise InputError(f"two files are named {name}: upload their folder, or a zip file of it")
     if target.suffix.lower() == ".zip":
         archives.unpack(file, name, target.with_suffix(""), max(room, 0))
         return classroom.bytes_in(target.with_suffix(""))
@@ -189,8 +191,6 @@ def _write(file: IO[bytes], name: str, target: Path, room: int) -> int:
         raise InputError(
             f"{name} would pass the limit of {limit() // 10**6:,} MB for a browser: delete one, and empty the bin"
         )
-    if target.exists():
-        raise InputError(f"two files are named {name}: upload their folder, or a zip file of it")
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("wb") as written:
         shutil.copyfileobj(file, written)

@@ -33,13 +33,15 @@ PROGRESS_FILE = "progress.json"
 PREVIEW_FILE = "reconstructions.png"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 ERROR_FILE = "error.txt"
+TITLE_FILE = "name.txt"
+MAX_TITLE = 60
 _QUEUED_FILE = ".queued"  # holds one byte for each attempt by a worker
 _CANCEL_FILE = ".cancel"
 _OWNER_FILE = ".owner"
 _REUSED_FILE = ".reused"
 _KEPT = (
     *(RUN_FILE, MODEL_FILE, WEIGHTS_FILE, DATA_FILE, CARD_FILE),
-    *(PROGRESS_FILE, PREVIEW_FILE, CHECKPOINT_FILE, ERROR_FILE),
+    *(PROGRESS_FILE, PREVIEW_FILE, CHECKPOINT_FILE, ERROR_FILE, TITLE_FILE),
 )
 
 
@@ -101,6 +103,17 @@ class Run:
             return (self.folder / _OWNER_FILE).read_text("utf-8")
         except OSError:
             return ""
+
+    @property
+    def title(self) -> str:
+        """The name that the user gave it, or ""."""
+        try:
+            return (self.folder / TITLE_FILE).read_text("utf-8", "replace").strip()[:MAX_TITLE]
+        except OSError:
+            return ""
+
+    def rename(self, title: str) -> None:
+        write_bytes(self.folder / TITLE_FILE, " ".join(title.split())[:MAX_TITLE].encode(errors="replace"))
 
     @property
     def finished(self) -> bool:

@@ -1,6 +1,7 @@
 """A researcher's and a clinician's way through the app."""
 
 import gzip
+import re
 
 import nibabel as nib
 import numpy as np
@@ -30,7 +31,7 @@ def train(page, steps):
     field.press("Enter")
     settle(page)
     page.get_by_role("button", name="Start training").click()
-    expect(page.get_by_text("LaCIM-d + learned confounder: finished")).to_be_visible()
+    expect(page.get_by_text(re.compile("learned confounder.*: finished"))).to_be_visible()
     settle(page)
     page.get_by_role("button", name="Open in Compare").click()
     expect(page.get_by_role("heading", name="By class")).to_be_visible()
@@ -67,8 +68,17 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     expect(moved).not_to_have_attribute("src", on_snow)
     settle(page)
     on_beach = moved.get_attribute("src")
-    page.locator("canvas").click(position={"x": 30, "y": 300})
+    page.get_by_label("The picture, with the part").click(position={"x": 30, "y": 300})
     expect(moved).not_to_have_attribute("src", on_beach)
+    corrected = moved.get_attribute("src")
+    page.reload()
+    expect(moved).to_have_attribute("src", corrected)
+    address = page.url
+    visit(page, "Intervene")
+    expect(page.get_by_text("cut out by your corrected mask")).to_be_visible()
+    page.goto(address)
+    expect(moved).to_have_attribute("src", corrected)
+    settle(page)
     page.get_by_role("button", name="Reset").click()
     expect(moved).to_have_attribute("src", on_beach)
 

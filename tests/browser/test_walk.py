@@ -14,7 +14,7 @@ def test_the_wheel_brings_its_own_models_and_binds_to_loopback(installed, server
     assert f"started on {server[0].removeprefix('http://')}" in (server[1] / "server.log").read_text()
 
 
-def test_from_start_through_training_to_a_click_in_the_scatter_plot(page, server):
+def test_from_start_through_training_to_the_maps(page, server):
     plain = page.get_by_test_id("stMetricValue").first
     before = plain.inner_text()
     page.get_by_role("slider").press("End")
@@ -22,9 +22,9 @@ def test_from_start_through_training_to_a_click_in_the_scatter_plot(page, server
 
     visit(page, "Environments")
     table = page.get_by_test_id("stDataFrame").bounding_box()
-    page.mouse.dblclick(table["x"] + 110, table["y"] + 88)
+    page.mouse.dblclick(table["x"] + 130, table["y"] + 88)
     editor = page.locator(".gdg-clip-region input")
-    editor.fill("0.7")
+    editor.fill("70")
     editor.press("Enter")
     page.wait_for_url(lambda url: "0.7%3A0.98" in url or "0.7:0.98" in url)
     settle(page)
@@ -51,44 +51,14 @@ def test_from_start_through_training_to_a_click_in_the_scatter_plot(page, server
 
     visit(page, "Intervene")
     expect(page.locator(".swap-grid img")).to_have_count(6 + 4 * 7)
-    expect(page.locator(".swap-grid tr").nth(1).locator("figcaption")).to_have_text(["S: green", *["green", "red"] * 3])
+    expect(page.locator(".swap-grid tr").nth(1).locator("figcaption")).to_contain_text(["S", *["green", "red"] * 3])
 
     visit(page, "Saliency")
     maps = page.locator("img[alt^='Map of']")
     before = maps.last.get_attribute("src")
-    page.get_by_text("Occlusion", exact=True).click()
+    page.get_by_text("Gradient", exact=True).click()
     expect(maps.last).not_to_have_attribute("src", before)
     expect(maps).to_have_count(2)
-
-    visit(page, "Latents")
-    point = page.locator(".js-plotly-plot").last.locator(".scatterlayer .trace").nth(1).locator(".point").nth(20)
-    box = point.bounding_box()
-    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    page.wait_for_timeout(300)
-    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    expect(page.get_by_role("heading", name="1 selected")).to_be_visible()
-    caption = page.locator("figcaption").inner_text()
-    assert "red" in caption  # the second trace, whose own indices would name green images as often
-    page.get_by_role("button", name="Open in Saliency").click()
-    expect(page.get_by_role("spinbutton", name="Test image")).to_have_value(caption.split("no. ")[1])
-    assert f"b={trained}" in page.url
-
-
-def test_a_lasso_shows_its_images(page):
-    visit(page, "Latents")
-    page.get_by_text("Lasso", exact=True).click()
-    settle(page)
-    box = page.locator(".js-plotly-plot .nsewdrag").first.bounding_box()
-    corners = [
-        (box["x"] + box["width"] * x, box["y"] + box["height"] * y)
-        for x, y in ((0.1, 0.1), (0.6, 0.1), (0.6, 0.9), (0.1, 0.9))
-    ]
-    page.mouse.move(*corners[0])
-    page.mouse.down()
-    for corner in corners[1:]:
-        page.mouse.move(*corner, steps=4)
-    page.mouse.up()
-    expect(page.locator("figcaption")).to_have_count(24)
 
 
 def test_a_drawn_seven_is_read_and_a_files_name_stays_text(page):

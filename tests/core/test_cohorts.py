@@ -196,6 +196,12 @@ PEOPLE = "id,visit,diagnosis\n1,bl,CN\n12,bl,MCI\n12,m24,AD\n"
         ("12_m48.nii", None),
         ("1/12/t1.nii", "its path names 2 subjects"),
         ("sub-07/ses-1/anat/sub-07_ses-1_T1w.nii", "its subject is in no table"),
+        ("patient_9/t1_12.nii", "its subject is in no table"),
+        ("1.5T/9/mpr-1.nii", "its subject is in no table"),
+        ("IXI002-Guys-0012-T1.nii", "its subject is in no table"),
+        ("1/MPRAGE/2006-10-17_12_31_00.0/I112/scan.nii", "NC"),
+        ("1/mri/t1.mgz", "NC"),
+        ("scan_1.nii", "NC"),
         ("112.nii", "its subject is in no table"),
         ("12_bl_T1_mask.nii", "it is not a T1 scan"),
         ("12/FLAIR/scan.nii", "it is not a T1 scan"),
@@ -239,3 +245,24 @@ def test_a_cohorts_description_shows_each_match_and_can_be_given_back(loni, tmp_
     after, _ = lacim_command("inspect", loni, f"--set=manifest={out}", "--json")
     assert after["scans"][0]["label"] == "AD" and len(after["scans"]) == 29
     assert [scan["split"] for scan in after["scans"][1:]] == [scan["split"] for scan in before["scans"][2:]]
+
+
+def test_one_id_for_two_people_is_never_merged(tmp_path):
+    files = {"a/01/t1.nii": "", "b/01/t1.nii": "", "a/t.csv": "id,dx\n1,AD\n", "b/t.csv": "id,dx\n1,CN\n"}
+    with pytest.raises(lacim.InputError, match="use the same ids"):
+        cohort(tmp_path, files)
+    assert not cohort(tmp_path / "x", {"control_1/t1.nii": "", "patient_1/t1.nii": "", "t.csv": PEOPLE}).scans
+    found = cohort(tmp_path / "y", {"P02/t1.nii": "", "t.csv": "id,file,dx\nP01,t1.nii,AD\nP02,,MCI due to AD\n"})
+    assert found.values("diagnosis") == ["MCI due to AD"]
+
+
+def test_only_the_first_dated_scan_takes_the_baseline_of_a_table_with_no_dates(tmp_path):
+    files = loni("998_S_9004", "2099-03-15", 101) | loni("998_S_9004", "2103-03-15", 102)
+    found = cohort(tmp_path, files | {"t.csv": "PTID,VISCODE,DX\n998_S_9004,bl,CN\n998_S_9004,m48,AD\n"})
+    assert [scan.image_id for scan in found.scans] == ["101"] and "no dates" in str(found.skipped)
+
+
+def test_the_plainest_t1_is_kept(tmp_path):
+    names = "T1w/BiasField.nii T1w/Aaa.nii T1w/mwp1_t1.nii T1w/t1.nii T1w/fast/t1_brain.nii T1w/T1_post.nii"
+    found = cohort(tmp_path, {f"1/{name}": "" for name in names.split()} | {"t.csv": PEOPLE})
+    assert [scan.name for scan in found.scans] == ["1/T1w/t1.nii"]

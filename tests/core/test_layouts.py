@@ -48,7 +48,8 @@ def expanded(names):
         ("2019,2020/0,1/1.png", "environment/class"),
         ("farm,zoo/with_hat,with_cap/1.png", "environment/class"),
         ("bus,car,train/1.png", "class"),
-        ("mask,no_mask/1.png", "class"),
+        ("raw,mask,no_mask/1.png", "class"),
+        ("pred,prey/1.png", "class"),
         ("cat.0.png dog.0.png", "name"),
     ],
 )
@@ -63,6 +64,8 @@ def test_a_plain_layout_is_read(tmp_path, names, layout):
         ("benign/ann,bob/1.png malignant/cyd,dee/1.png", "class/subject"),
         ("a,b/c,d/e,f/1.png", "environment/class/ignore"),
         ("train/cat_1.png,cat_2.png,dog_1.png,dog_2.png test/1.png", "split/name"),
+        ("benign,malignant/40X,100X/1.png", "class/environment"),
+        ("patient_004_node_4,patient_005_node_1/1.png", "class"),
         ("patient1,patient2/1.png", "class"),
         ("train,test/1.png", None),
         ("imgs_1,imgs_2/1.png", None),
@@ -114,6 +117,18 @@ def test_a_table_beside_class_folders_is_used_asked_about_or_reported(tmp_path):
         list_pictures(tmp_path / "set", **choice).items[1] for choice in asked.value.choices.values()
     )
     assert (by_column.label, by_folder.label, by_folder.environment) == ("high", "cat", "B")
+
+
+def test_a_table_without_labels_still_gives_subjects_and_splits(tmp_path):
+    table = {"metadata.csv": "file,patient_id,data set\n1.png,p,train\n2.png,q,test\n"}
+    items = listed(tmp_path, "cat/1.png dog/2.png", table).items
+    assert [(item.label, item.subject, item.split) for item in items] == [("cat", "p", "train"), ("dog", "q", "test")]
+    with pytest.raises(lacim.InputError, match="the split '1' is not"):
+        listed(tmp_path, "", {"metadata.csv": "file,label,split\n1.png,a,1\n2.png,b,1\n"})
+
+
+def test_a_nested_copy_does_not_hide_the_set(tmp_path):
+    assert len(listed(tmp_path, "train,test/a,b/1.png copy/train,test/a,b/1.png,2.png").items) == 4
 
 
 def test_json_labels_are_read_and_other_json_is_named(tmp_path):

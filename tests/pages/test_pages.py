@@ -35,7 +35,7 @@ def test_every_page_opens_for_ten_classes_three_environments_and_another_shortcu
 
 def test_the_start_slider_moves_the_plain_classifier_and_not_lacim_d(erm):
     at, learned = app(), lacim.load("digits-lacim-d-learned")
-    assert at.metric[1].label == "B: LaCIM-d + learned confounder"
+    assert at.metric[1].label == text.plain("B: LaCIM-d + learned confounder")
     before = [float(metric.value[:-1]) for metric in at.metric]
     assert before == pytest.approx([100 * model.result["test"]["accuracy"] for model in (erm, learned)], abs=0.06)
     after = [float(metric.value[:-1]) for metric in at.slider[0].set_value(100).run().metric]
@@ -44,12 +44,13 @@ def test_the_start_slider_moves_the_plain_classifier_and_not_lacim_d(erm):
 
 def test_choices_carry_across_pages_and_live_in_the_address():
     at = app("intervene")
-    named(at.number_input, "Test image").set_value(41).run()
+    first = at.query_params["image"]
+    assert (image := named(at.button, "Another").click().run().query_params["image"]) != first
     named(at.sidebar.selectbox, "Model B").set_value("digits-lacim-d").run()
     go(at, "saliency")
-    assert (at.query_params["image"], at.query_params["b"]) == ("41", "digits-lacim-d")
+    assert (at.query_params["image"], at.query_params["b"]) == (image, "digits-lacim-d")
     again = app("intervene", **at.query_params)
-    assert named(again.number_input, "Test image").value == 41
+    assert f"**Test image {image}**" in said(again.markdown)
     assert named(again.sidebar.selectbox, "Model B").value == "digits-lacim-d"
 
 
@@ -71,18 +72,18 @@ def test_a_damaged_saved_model_gets_a_message(home):
 
 def test_editing_the_priors_changes_the_advice_and_the_recipe(no_worker):
     at = app("environments")
-    assert at.success and "**outside**" in said(at.info)
+    assert at.success and "**outside**" in said(at.caption)
     named(at.selectbox, "Preset").set_value("No shortcut").run()
     assert "too alike" in said(at.warning)
     named(at.button, "Add an environment").click().run()
     edits = {
-        "edited_rows": {2: {"P(green | 0-4)": 0.05, "P(red | 5-9)": 0.05, "Images": 500}},
+        "edited_rows": {2: {"0-4 in green": 5, "5-9 in red": 5, "Images": 500}},
         "added_rows": [],
         "deleted_rows": [],
     }
     at.session_state[at.session_state["table key"]] = edits
     ok(at.run())
-    assert at.success and "**inside**" in said(at.info)
+    assert at.success and "**inside**" in said(at.caption)
     assert at.query_params["priors"] == "agreement=0.5,0.5,0.05;size=0,0,500"
     named(go(at, "train").button, "Start training").click().run()
     assert {run.recipe.method: run.recipe.options["size"] for run in Run.saved()} == {
@@ -128,7 +129,9 @@ def test_a_run_can_be_cancelled_resumed_opened_and_deleted(no_worker):
 
 def test_compare_shows_the_rule_in_pictures_and_tells_the_papers_method_from_ours():
     at = app("compare", a="digits-lacim-d")
-    assert {"**A: LaCIM-d**", "**B: LaCIM-d + learned confounder**"} <= {item.value for item in at.markdown}
+    assert {"**A\\: LaCIM\\-d**", f"**{text.plain('B: LaCIM-d + learned confounder')}**"} <= {
+        item.value for item in at.markdown
+    }
     assert "**Shortcut found.**" in said(at.caption) and "best matches **colour**" in said(at.markdown)
     assert "**5\\-9: break it**, 18 in training" in said(at.markdown)
     assert sum(item.value.count("<figure") for item in at.main.html) == 4 * 6
@@ -146,8 +149,8 @@ def test_two_shortcuts_can_be_chosen_trained_and_shown_on_every_page():
 
 
 def test_compare_names_whichever_model_is_ahead():
-    assert "A: Adjusted classifier** is ahead" in said(app("compare", a="digits-erm-adjusted", b="digits-lacim-d").info)
-    assert "overlap" in said(app("compare", a="digits-erm", b="digits-erm").info)
+    assert "Adjusted classifier** is ahead" in said(app("compare", a="digits-erm-adjusted", b="digits-lacim-d").info)
+    assert "Neither model is clearly ahead" in said(app("compare", a="digits-erm", b="digits-erm").info)
 
 
 def test_each_saliency_method_and_target_draws_its_own_map():

@@ -1,4 +1,3 @@
-import hashlib
 import io
 
 import pytest
@@ -6,8 +5,8 @@ from PIL import Image
 
 import lacim_core as lacim
 import made_up
-from driving import app, every_page, go, named, ok, said
-from lacim_core.serving import uploads, worker
+from driving import OWNER, app, component, every_page, go, named, ok, said
+from lacim_core.serving import album, uploads, worker
 from lacim_core.training.run import Run
 
 pytestmark = pytest.mark.usefixtures("no_worker")
@@ -78,8 +77,12 @@ def test_many_pictures_get_a_table_and_a_strange_one_gets_no_label(tmp_path):
         ("a.png", b"%PDF", "image/png"),
     ]
     table = ok(at.file_uploader[0].set_value(files).run()).dataframe[0].value
-    assert table["label"].tolist() == ["cat", "unsure", "", "dog", "unsure", ""] and "PDF" in table["remarks"][2]
-    assert "unlike the training data" in said(ok(named(at.selectbox, "Look at").set_value(1).run()).warning)
+    assert table["File"].tolist() == ["dog.png", "noise.png"] and "PDF" in said(at.error)
+    assert [cell.split()[0] for cell in table.iloc[:, 2:4].to_numpy().ravel()] == ["cat", "dog", "unsure,", "unsure,"]
+    at.session_state["shared"]["image"] = album.listed(OWNER, "scenes")[1].key
+    assert "unlike the training data" in said(ok(at.run()).warning)
+    for page in ("intervene", "saliency"):  # The same picture gets the same words everywhere.
+        assert "A: unsure" in said(go(at, page).markdown)
 
 
 def test_a_real_scan_gets_the_phantom_warning_and_a_bad_one_a_message(shared):
@@ -92,21 +95,18 @@ def test_a_real_scan_gets_the_phantom_warning_and_a_bad_one_a_message(shared):
 def test_group_means_and_any_attribute():
     at = app("saliency", dataset="brain-phantom", **{"saliency.show": "mean"})
     assert "mean gradient map of 24" in said(at.caption)
-    assert (
-        "colorbar"
-        in named(go(at, "latents").selectbox, "Mark by").set_value("ds0").run().get("plotly_chart")[0].proto.spec
-    )
+    named(go(at, "latents").selectbox, "Mark by").set_value("ds0").run()
+    assert component(at, "scatter")["legend"][0][0].startswith("age ")
 
 
 def test_another_browser_sees_neither_an_upload_nor_what_was_trained_on_it(pictures):
     mine = app("data", dataset="images")
-    owner = hashlib.sha256(b"a" * 32).hexdigest()[:24]
     files = [(path.relative_to(pictures).as_posix(), io.BytesIO(path.read_bytes())) for path in pictures.rglob("*.png")]
-    upload = uploads.store(owner, "images", files)
+    upload = uploads.store(OWNER, "images", files)
     recipe = lacim.Recipe(
         "images", "erm", options={"network": "compact", "steps": 1, "image_size": 32}, data=upload.data
     )
-    run = worker.submit(recipe, owner)
+    run = worker.submit(recipe, OWNER)
     worker.work()
     assert named(mine.run().metric, "Pictures").value == "48" and mine.query_params["a"] == run.name
     theirs = app("data", browser="b", dataset="images", data=upload.name, a=run.name, run=run.name)

@@ -1,7 +1,7 @@
 // The mask lives on a canvas of its own, white where the picture is kept. After each stroke it goes to Python as a PNG.
 const loaded = (src) => new Promise((done) => Object.assign(new Image(), { onload: (event) => done(event.target), src }));
 
-export default function ({ parentElement, data, setStateValue }) {
+export default function ({ parentElement, data, setTriggerValue }) {
   const canvas = parentElement.querySelector("canvas");
   if (canvas.dataset.name === data.name) return;
   canvas.dataset.name = data.name;
@@ -35,8 +35,8 @@ export default function ({ parentElement, data, setStateValue }) {
       extend(event); // A path's first point draws nothing.
     };
     canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && extend(event);
-    canvas.onpointerup = () => setStateValue("mask", mask.toDataURL("image/png"));
-    parentElement.querySelector("button").onclick = () => (begin(proposed), setStateValue("mask", ""));
+    canvas.onpointerup = () => setTriggerValue("mask", mask.toDataURL("image/png"));
+    parentElement.querySelector("button").onclick = () => (begin(proposed), setTriggerValue("mask", "reset"));
     begin(start);
   });
 }

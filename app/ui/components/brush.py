@@ -2,14 +2,18 @@
 
 import base64
 import binascii
+import hashlib
+import os
 from pathlib import Path
 
 import streamlit as st
 from PIL import Image
 
+from lacim_core.analysis.pictures import png_bytes
 from lacim_core.domains.photos import masks
 from lacim_core.errors import InputError
-from lacim_core.readers.images import decode_picture
+from lacim_core.readers.images import decode_picture, read_picture
+from lacim_core.system.storage import write_bytes
 from ui.widgets import pictures
 
 _HTML = """<canvas aria-label="The picture, with the part that will be replaced faded"></canvas>
@@ -27,21 +31,29 @@ button { padding: 3px 12px; font: inherit; color: inherit; background: none; cur
 _JS = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
-def mask_of(picture: Image.Image, name: str) -> Image.Image:
-    """The subject's mask, with the user's corrections. `name` tells one picture from the next."""
-    if st.session_state.get("mask", {}).get("name") != name:
-        st.session_state["mask"] = {"name": name, "proposed": masks.propose_for(picture), "painted": ""}
-    kept = st.session_state["mask"]
+def mask_of(picture: Image.Image, file: Path) -> Image.Image:
+    """The subject's mask. The user's corrections are kept in `file`, which tells one picture from the next."""
+    name = hashlib.sha256(os.fsencode(file)).hexdigest()
+    if st.session_state.get("mask", [None])[0] != name:
+        st.session_state["mask"] = name, masks.propose_for(picture)
+    proposed = st.session_state["mask"][1]
 
     def keep() -> None:
-        kept["painted"] = st.session_state["brush"].get("mask") or ""
+        if not (sent := st.session_state["brush"].get("mask")):
+            return
+        if sent == "reset":
+            file.unlink(missing_ok=True)
+            return
+        try:
+            mask = decode_picture(base64.b64decode(sent.partition(",")[2]), "the mask").image.convert("L")
+        except (binascii.Error, InputError):
+            st.toast("The mask arrived damaged. Paint it again.")
+            return
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(file, png_bytes(mask.resize(picture.size)))
 
-    view = {"name": name, "picture": pictures.data_url(picture), "proposed": pictures.data_url(kept["proposed"])}
+    painted = read_picture(file).image.convert("L").resize(picture.size) if file.exists() else None
+    view = {"name": name, "picture": pictures.data_url(picture), "proposed": pictures.data_url(proposed)}
     component = st.components.v2.component("brush", html=_HTML, css=_CSS, js=_JS)
-    component(key="brush", data=view | {"painted": kept["painted"]}, on_mask_change=keep)
-    if not kept["painted"]:
-        return kept["proposed"]
-    try:
-        return decode_picture(base64.b64decode(kept["painted"].partition(",")[2]), "the mask").image.convert("L")
-    except binascii.Error as error:
-        raise InputError("the mask arrived damaged: press Reset") from error
+    component(key="brush", data=view | {"painted": painted and pictures.data_url(painted)}, on_mask_change=keep)
+    return painted or proposed

@@ -5,7 +5,8 @@ const DROPPED = `script, iframe, [data-testid=stIconMaterial], [data-testid=stEl
 
 function frozen(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.cloneNode();
-  if (node.matches(DROPPED)) return document.createTextNode("");
+  // An icon is a word in a font of its own, and would be printed as that word.
+  if (node.matches(DROPPED) || /Material Symbols/.test(getComputedStyle(node).fontFamily)) return document.createTextNode("");
   if (node instanceof HTMLCanvasElement) {
     const { width, height } = node.getBoundingClientRect();
     return Object.assign(new Image(width, height), { src: node.toDataURL() });
@@ -19,15 +20,31 @@ function frozen(node) {
   return copy;
 }
 
-function report() {
+// The text's own font goes along, since charts have measured their legends in it.
+async function fonts() {
+  const faces = [...document.styleSheets].flatMap((sheet) =>
+    [...sheet.cssRules].filter((rule) => rule instanceof CSSFontFaceRule).map((rule) => [rule, sheet.href ?? location.href]),
+  );
+  const used = faces.filter(([{ style }]) => /Source Sans/.test(style.fontFamily) && style.fontStyle !== "italic");
+  const embedded = async ([{ cssText }, base]) => {
+    const [written, path] = cssText.match(/url\("(.+?)"\)/);
+    const [reader, blob] = [new FileReader(), await (await fetch(new URL(path, base))).blob()];
+    await new Promise((done) => ((reader.onload = done), reader.readAsDataURL(blob)));
+    return cssText.replace(written, `url("${reader.result}")`);
+  };
+  return (await Promise.allSettled(used.map(embedded))).map(({ value }) => value ?? "");
+}
+
+async function report() {
   const page = document.implementation.createHTMLDocument(`LaCIM Explorer: ${document.querySelector("h1")?.innerText}`);
   const add = (parent, tag, textContent) => parent.appendChild(Object.assign(page.createElement(tag), { textContent }));
   add(page.head, "meta", "").setAttribute("charset", "utf-8");
   const rules = [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules].map((rule) => rule.cssText));
   const main = document.querySelector("[data-testid=stMainBlockContainer]");
   const { font, color } = getComputedStyle(main);
-  const own = `body { font: ${font}; color: ${color}; width: ${main.offsetWidth}px; margin: auto; overflow: auto; }`;
-  add(page.head, "style", [...rules.filter((rule) => !rule.startsWith("@font-face")), own].join("\n"));
+  const own = `body { font: ${font}; color: ${color}; width: ${main.offsetWidth}px; margin: auto; overflow: auto; }
+    .legend [clip-path] { clip-path: none; } .main-svg { overflow: visible !important; }`;
+  add(page.head, "style", [...rules.filter((rule) => !rule.startsWith("@font-face")), ...(await fonts()), own].join("\n"));
   page.body.append(frozen(main));
   const chosen = [...document.querySelectorAll("[data-testid=stSidebarUserContent] [data-testid=stCaptionContainer]")];
   const about = [`Saved from LaCIM Explorer on ${new Date().toLocaleString()}`, ...chosen.map((line) => line.innerText)];
@@ -46,8 +63,8 @@ export default function ({ parentElement }) {
     field.remove();
     setTimeout(() => (link.textContent = "Copy link"), 2000);
   };
-  parentElement.querySelector("#save").onclick = () => {
-    const href = URL.createObjectURL(new Blob([report()], { type: "text/html" }));
+  parentElement.querySelector("#save").onclick = async () => {
+    const href = URL.createObjectURL(new Blob([await report()], { type: "text/html" }));
     Object.assign(document.createElement("a"), { href, download: `lacim-${location.pathname.slice(1) || "start"}.html` }).click();
   };
 }

@@ -8,10 +8,10 @@ import streamlit as st
 from lacim_core.errors import InputError
 from lacim_core.serving import lessons
 from lacim_core.training.run import Run
-from ui.panels import answers, finding, prior_curve, swaps
-from ui.shell import data
+from ui.panels import answers, finding, gallery, maps, prior_curve, swaps
+from ui.shell import data, selection, state
 from ui.shell.data import Side
-from ui.widgets import charts, controls, picker, scatter
+from ui.widgets import charts, controls, pictures, scatter
 
 _ON_ONE_IMAGE = ("pixel-swap", "latent-swap", "saliency")
 
@@ -19,29 +19,27 @@ _ON_ONE_IMAGE = ("pixel-swap", "latent-swap", "saliency")
 def show(steps: Sequence[lessons.Step], sides: tuple[Side, ...], results: lessons.Results) -> None:
     if len({side.model.plan.variant for side in sides}) > 1 or len({step.activity for step in steps}) < len(steps):
         raise InputError("a lesson's models must take the same kind of input, and it can use each activity once")
-    index = None
+    chosen = None
     for step in steps:
         st.markdown(lessons.filled(step.text, results))
         if step.activity in _ON_ONE_IMAGE:
-            gallery = data.gallery(sides[0].model)
-            index = picker.choose_image(gallery, sides[0].model.spec) if index is None else index
-            _on_one_image(step.activity, sides, index)
+            shown = selection.Gallery.of(sides)
+            _on_one_image(step.activity, shown, chosen := chosen or gallery.choose(shown))
         else:
             others = {"test-prior": prior_curve.show, "latents": _latents, "checkpoints": _checkpoints}
             (others | {"finding": _finding})[step.activity](sides)
 
 
-def _on_one_image(activity: str, sides: tuple[Side, ...], index: int) -> None:
-    gallery = data.gallery(sides[0].model)
-    row = gallery[[index]].loaded()
+def _on_one_image(activity: str, shown: selection.Gallery, chosen: selection.Selected) -> None:
     if activity == "pixel-swap":
-        answers.in_every_context(sides, *answers.variants(sides[0].model, gallery, index), int(row.y[0]))
-    elif activity == "saliency" and sides[0].model.spec.is_image:
-        answers.saliency_maps(sides, row.x[0], "smoothgrad", mask=None if row.mask is None else row.mask[0])
+        answers.in_every_context(shown.sides, *answers.variants(shown, chosen), chosen.label)
+    elif activity == "saliency" and shown.model.spec.is_image:
+        maps.side_by_side(shown.sides, chosen, maps.usual_method(shown.model))
     elif activity == "saliency":
         raise InputError("the saliency activity is for pictures")
-    elif decoder := swaps.generative_side(sides):
-        swaps.grid(decoder, row.x, swaps.donors(gallery, decoder.model), 88)
+    elif decoder := swaps.generative_side(tuple(shown.sides)):
+        donors, detail = swaps.donors(shown.everything, decoder.model), swaps.keep_detail(decoder.model)
+        swaps.grid(decoder, chosen.x[None], donors, detail, 88)
 
 
 def _latents(sides: Sequence[Side]) -> None:
@@ -50,8 +48,10 @@ def _latents(sides: Sequence[Side]) -> None:
     marks = scatter.Marks("label", samples.y, model.spec.classes)
     if samples.context is not None and controls.choice("Mark the points by", "by", [word, "label"]) == word:
         marks = scatter.Marks(word, samples.context, model.spec.contexts)
-    points = scatter.projected(model, samples, "Test images", "PCA")
-    scatter.both_spaces(sides[-1], points, lambda space: charts.show(scatter.chart(points[space], marks), space))
+    found, words = scatter.projected(model, samples, "a lesson", "PCA"), pictures.captions(samples, model.spec)
+    ringed = int(row) if (row := state.get("image")) in map(str, range(len(samples))) else None
+    scatter.draw(sides[-1], found, marks, words, ringed, clicked=lambda row: state.put(image=row))
+    scatter.probes(sides[-1])
 
 
 def _finding(sides: Sequence[Side]) -> None:
@@ -71,7 +71,9 @@ def _checkpoints(sides: Sequence[Side]) -> None:
     steps, held_out = [row["step"] for row in history], [fmean(row["environments"].values()) for row in history]
     left, right = st.columns([1, 2], gap="large")
     with left:
-        chosen = controls.number("Keep checkpoint", "checkpoint", 1, len(history), len(history)) - 1
+        titles = {str(number): f"{step:,}" for number, step in enumerate(steps, 1)}
+        label, help = "Keep the model as it was at step", "A checkpoint is a copy of the model, saved during training."
+        chosen = int(controls.choice(label, "checkpoint", titles, str(len(steps)), st.select_slider, help=help)) - 1
         peek = controls.toggle("Peek at the test set", "peek")
         st.metric("Validation accuracy", f"{held_out[chosen]:.1%}")
         st.metric("Test accuracy", f"{history[chosen]['oracle']:.1%}" if peek else "hidden")

@@ -19,7 +19,7 @@ from lacim_core.errors import InputError
 from lacim_core.models import catalog
 from lacim_core.models.model import Model
 from ui.components import viewer
-from ui.panels import answers
+from ui.panels import answers, maps
 from ui.shell import data
 from ui.shell.data import BY_CONTENT, Side
 from ui.widgets import controls, text
@@ -29,7 +29,7 @@ _REGIONS_SHOWN = 8
 
 def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None) -> None:
     with st.container(horizontal=True, gap="medium"):
-        how = answers.explainer_choice(sides)
+        how = maps.method_choice(sides)
         targets = {"prediction": "The prediction", "s": "The S unit most tied to the label"}
         target = controls.choice("Explain", "target", targets)
     findings = [_finding(side.model, scan.x, how, _another_seed(side), target) for side in sides]
@@ -84,10 +84,10 @@ def _download_map(side: Side, values: np.ndarray, scan: Prepared | None) -> None
     st.download_button(f"Map of {side.letter} as NIfTI", content, name, icon=":material/download:", on_click="ignore")
 
 
-def _regions(sides: Sequence[Side], maps: list[np.ndarray]) -> regions.Atlas:
+def _regions(sides: Sequence[Side], cubes: list[np.ndarray]) -> regions.Atlas:
     text.section("By region", "Density is a region's mean against the whole brain's. The densest come first.")
     atlas = _atlas()
-    for column, side, values in zip(st.columns(len(sides)), sides, maps, strict=True):
+    for column, side, values in zip(st.columns(len(sides)), sides, cubes, strict=True):
         totals = regions.totals(values, atlas)
         rows = [{"Region": row.region, "Share": row.share, "Density": row.density} for row in totals]
         number = st.column_config.NumberColumn

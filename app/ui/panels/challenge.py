@@ -8,8 +8,10 @@ import streamlit as st
 
 from lacim_core.analysis.report import in_words
 from lacim_core.data.source import ContextSource
+from lacim_core.models import naming
 from lacim_core.models.plan import Plan
 from lacim_core.serving import lessons, worker
+from lacim_core.serving.course import Course
 from lacim_core.training.run import Run, State
 from ui.panels import finding, progress
 from ui.shell import data, identity, state
@@ -18,7 +20,7 @@ from ui.widgets import priors_table, text
 _EDITABLE = ("agreement", "size", "label_noise")
 
 
-def show(lesson: lessons.Lesson) -> None:
+def show(lesson: lessons.Lesson, name: str) -> None:
     challenge = lesson.challenge
     assert challenge is not None
     st.markdown(lesson.intro)
@@ -48,7 +50,9 @@ def show(lesson: lessons.Lesson) -> None:
         st.caption(f"The goal is a test accuracy of {challenge.goal:.0%}.")
     if run and not over:
         active = run.state.active
-        st.fragment(_outcome, run_every=progress.poll_seconds() if active else None)(lesson, challenge, run, active)
+        st.fragment(_outcome, run_every=progress.poll_seconds() if active else None)(
+            lesson, name, challenge, run, active
+        )
 
 
 def _design(challenge: lessons.Challenge) -> Plan:
@@ -59,7 +63,7 @@ def _design(challenge: lessons.Challenge) -> Plan:
         return Plan.of(challenge.recipe(challenge.start))
 
 
-def _outcome(lesson: lessons.Lesson, challenge: lessons.Challenge, run: Run, was_active: bool) -> None:
+def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, run: Run, was_active: bool) -> None:
     worker.wake()
     if run.state.active != was_active:
         st.rerun()
@@ -69,6 +73,10 @@ def _outcome(lesson: lessons.Lesson, challenge: lessons.Challenge, run: Run, was
     result = data.model(run.name).result
     text.section("Your result")
     if result["test"]["accuracy"] >= challenge.goal:
+        if not (course := Course.of(identity.owner())).is_done(name):
+            design = naming.priors_in_words(data.planned(run.recipe))
+            course.note(name, guess=design, outcome=in_words(result["test"]), right=True)
+            st.rerun()
         st.success(f"You beat the shortcut: {in_words(result['test'])} in the test.")
         st.markdown(lessons.filled(lesson.explanation, {"a": result}))
     else:

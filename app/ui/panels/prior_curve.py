@@ -7,7 +7,7 @@ import streamlit as st
 
 from lacim_core.analysis.metrics import reweighted
 from ui.shell.data import Side
-from ui.widgets import charts, controls
+from ui.widgets import charts, controls, text
 
 
 @st.fragment
@@ -25,7 +25,7 @@ def show(sides: Sequence[Side]) -> None:
     chart = charts.figure(
         f"Test images with the usual {word}",
         "Accuracy",
-        310,
+        290,
         {"tickformat": ".0%", "range": [-0.02, 1.02]},
         charts.PERCENT,
     )
@@ -35,13 +35,15 @@ def show(sides: Sequence[Side]) -> None:
             for rate in (agreement, *rates)
         )
         low, high = now["interval"]
-        column.metric(side.title, f"{now['accuracy']:.1%}", help=side.model.plan.summary)
-        column.caption(f"{low:.0%} to {high:.0%}. {side.rule}.")
+        with column.container(key=f"score-{side.letter}"):
+            st.metric(text.plain(side.title), f"{now['accuracy']:.1%}", help=side.model.plan.summary)
+            st.caption(f"**Test accuracy**, {low:.0%} to {high:.0%}. {side.rule}.")
         charts.band(chart, side, rates, curve)
         charts.line(chart, side, rates, [point["accuracy"] for point in curve])
-        dot = {"color": side.colour, "symbol": side.symbol, "size": 14}
+        dot = {"color": side.colour, "symbol": side.symbol, "size": 18}
         chart.add_scatter(x=[agreement], y=[now["accuracy"]], marker=dot, name=side.title, showlegend=False)
     charts.level(chart, model.result["test"]["majority_accuracy"], "Majority class")
+    chart.update_layout(font_size=15)
     charts.show(chart, "curve")
     ours = any(side.model.plan.anchor == "learned" for side in sides)
     told = [side.letter for side in sides if side.model.told_context]

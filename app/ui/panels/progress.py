@@ -13,7 +13,7 @@ from lacim_core.readers.text import readable
 from lacim_core.serving import bin, classroom, queue, worker
 from lacim_core.system.spreadsheets import as_csv
 from lacim_core.training.run import PREVIEW_FILE, Run, State
-from ui.panels import deleting, finding
+from ui.panels import cards, deleting, finding
 from ui.shell import data, identity, pages, sidebar
 from ui.shell import state as address
 from ui.widgets import charts, pictures, text
@@ -41,9 +41,9 @@ def resume(run: Run) -> None:
         st.toast(text.sentence(str(error)))
 
 
-def show(run: Run) -> None:
-    plan, state, history = Plan.of(run.recipe), run.state, run.history
-    st.markdown(f"**{plan.title}**: {state}")
+def show(run: Run, label: str = "") -> None:
+    plan, state, history = data.planned(run.recipe), run.state, run.history
+    st.markdown(f"**{text.plain(label := label or plan.title)}**: {state}")
     if not (classroom.is_on() and plan.data):  # It would show a path on the server.
         st.code(readable(plan.command()), language=None, wrap_lines=True)
     if state.active:
@@ -52,14 +52,15 @@ def show(run: Run) -> None:
         model = data.model(run.name)
         result = model.result
         st.success(
-            f"Test: {in_words(result['test'])}. Checkpoint: {model.selection_rule}. Trained in "
+            f"Test{', balanced' if cards.by_balance(plan) else ''}: {in_words(cards.measured(plan, result['test']))}. "
+            f"Checkpoint: {model.selection_rule}. Trained in "
             f"{result['seconds']:.0f} s."
             + (" The same recipe had been trained before, so its result was reused." if run.reused else "")
         )
         finding.notice(result)
     elif state is State.FAILED:
         st.error(text.plain(run.error))
-    _buttons(run, state)
+    _buttons(run, state, label)
     if state is State.FINISHED:
         finding.rules(data.model(run.name))
     if history:
@@ -89,25 +90,32 @@ def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int)
     return step / steps, words
 
 
-def _buttons(run: Run, state: State) -> None:
+def _buttons(run: Run, state: State, label: str) -> None:
+    """Each key names the run, so that a click can never reach another that has just taken its place."""
     with st.container(horizontal=True):
         if state.active:
-            st.button("Cancel", icon=":material/stop:", on_click=run.cancel, disabled=state is State.STOPPING)
+            st.button(
+                "Cancel",
+                icon=":material/stop:",
+                on_click=run.cancel,
+                key=f"cancel {run.name}",
+                disabled=state is State.STOPPING,
+            )
             return
         if state is not State.FINISHED:
-            st.button("Resume", icon=":material/play_arrow:", on_click=resume, args=(run,))
-        elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:"):
+            st.button("Resume", icon=":material/play_arrow:", on_click=resume, args=(run,), key=f"resume {run.name}")
+        elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:", key=f"open {run.name}"):
             sidebar.compare_with_baseline(run.name)
             st.switch_page(pages.path("compare"))
         st.download_button("Download", run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
         if state is State.FINISHED:
             _exports(run)
-        delete_button(run)
+        delete_button(run, label)
 
 
-def delete_button(run: Run) -> None:
-    words = f"This deletes **{text.plain(run.name)}**, with its model and result. No other run depends on it."
-    deleting.button("Delete", "Delete this run", run.name, words, lambda: bin.put_run(run, identity.owner(), run.name))
+def delete_button(run: Run, label: str) -> None:
+    words = f"This deletes **{text.plain(label)}** ({text.plain(run.name)}), with its model."
+    deleting.button("Delete", "Delete this run", run.name, words, lambda: bin.put_run(run, identity.owner(), label))
 
 
 def _exports(run: Run) -> None:

@@ -6,13 +6,14 @@ import streamlit as st
 import torch
 from torch import Tensor
 
-from lacim_core.analysis import interventions
+from lacim_core.analysis import interventions, slides
 from lacim_core.data.samples import Samples
 from lacim_core.data.source import ContextSource
 from lacim_core.models.model import Model
+from ui.panels import answers
 from ui.shell import data, locations
 from ui.shell.data import Side
-from ui.widgets import controls, pictures
+from ui.widgets import controls, pictures, text
 
 _NEAREST_AMONG = 300
 
@@ -23,7 +24,7 @@ def generative_side(sides: tuple[Side, ...]) -> Side | None:
     if not able:
         st.info("Neither model has a decoder. Choose a LaCIM model in the sidebar to swap latents.")
         return None
-    titles = {letter: side.title for letter, side in able.items()}
+    titles = {letter: text.plain(side.title) for letter, side in able.items()}
     return able[controls.choice("Decode with", "decoder", titles) if len(able) > 1 else next(iter(able))]
 
 
@@ -44,15 +45,27 @@ class Decoded:
     contexts: list[str]  # that each shows; blank if nothing can tell
 
 
-def shown(model: Model, decoded: Tensor) -> Decoded:
-    """Decoded inputs as pictures. Features stand as the real test images that are nearest to them."""
+def shown(model: Model, decoded: Tensor, unlike: Tensor | None = None) -> Decoded:
+    """Decoded inputs as pictures. Features stand as real test images: for each the nearest that is not yet taken,
+    and none of the inputs `unlike`."""
     if decoded.dim() > 2:
         known = model.source.read_context(decoded) if isinstance(model.source, ContextSource) else None
     else:
         among = data.gallery(model)[:_NEAREST_AMONG]
-        rows = among[interventions.nearest(model, decoded, features(model, among))].loaded()
+        barred = None if unlike is None else model.embed(unlike)
+        rows = among[interventions.distinct_nearest(decoded, features(model, among), among.subject, barred)].loaded()
         decoded, known = rows.x, rows.context
     return Decoded(decoded, [""] * len(decoded) if known is None else [model.spec.contexts[k] for k in known])
+
+
+def captioned(model: Model, decoded: Tensor, unlike: Tensor) -> list[tuple[Tensor, str]]:
+    """Each picture with the model's answer to that very picture. Features have the swap's own score too."""
+    found = shown(model, decoded, unlike)
+    lines = [found.contexts, answers.verdicts(model, found.images)]
+    if decoded.dim() == 2:
+        sure, guess = model.logits(decoded).softmax(1).max(1)
+        lines.append([f"swap: {model.spec.classes[y]} ({p:.0%})" for y, p in zip(guess, sure, strict=True)])
+    return [(x, "\n".join(filter(None, words))) for x, *words in zip(found.images, *lines, strict=True)]
 
 
 def features(model: Model, samples: Samples) -> Tensor:
@@ -67,25 +80,28 @@ def features(model: Model, samples: Samples) -> Tensor:
 def keep_detail(model: Model) -> bool:
     """Ask, where it makes a difference, whether a swap keeps what S and Z leave out."""
     if model.spec.features:
-        st.caption("This model decodes to a backbone's features, so each swap is shown as the nearest real test image.")
+        st.caption(
+            "This model swaps a backbone's features, not pixels. **swap** is its score for those features. The picture "
+            "is a real test image near them, each a different one, with the model's answer to it."
+        )
         return False  # With its detail kept, an image would always be its own nearest.
     help = "On: only what the decoder puts down to Z is replaced. Off: the whole picture is drawn from S and Z."
     offered = model.source.can("scenes") or model.source.can("anatomy") or model.recipe.options["decoder"] == "film"
     return offered and controls.toggle("Keep the detail", "detail", True, help=help)
 
 
-def grid(side: Side, rows: Tensor, columns: Samples, width: int = 64) -> None:
+def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int = 64) -> None:
     model, count = side.model, len(columns)
-    if keep_detail(model):
+    if detail:
         swapped = model.swap(rows.repeat_interleave(count, 0), torch.cat([columns.x] * len(rows)), keep_detail=True)
     else:
         swapped = interventions.swap_grid(model, rows, columns.x).flatten(0, 1)
-
-    def tiles(found: Decoded, role: str = "") -> list[str]:
-        captions = (": ".join(filter(None, (role, name))) for name in found.contexts)
-        return [pictures.figure(x, caption, width) for x, caption in zip(found.images, captions, strict=True)]
-
-    names = [""] * count if columns.context is None else [model.spec.contexts[k] for k in columns.context]
-    cells = tiles(shown(model, swapped))
-    body = [[first, *cells[row * count :][:count]] for row, first in enumerate(tiles(shown(model, rows), "S"))]
-    pictures.grid([["", *tiles(Decoded(columns.x, names), "Z")], *body])
+    names = [""] * count if columns.context is None else [f": {model.spec.contexts[k]}" for k in columns.context]
+    cells = captioned(model, swapped, torch.cat([rows, columns.x]))
+    table: list[list[slides.Cell]] = [[None, *((x, f"Z{name}") for x, name in zip(columns.x, names, strict=True))]]
+    for row, (x, said) in enumerate(zip(rows, answers.verdicts(model, rows), strict=True)):
+        table.append([(x, f"S\n{said}"), *cells[row * count :][:count]])
+    pictures.grid([[pictures.figure(*cell, width) if cell else "" for cell in row] for row in table])
+    note = "S comes from the row and Z from the column. Under each picture is the model's answer to it."
+    note += " Each swap is shown as a real test image near it." if model.spec.features else ""
+    pictures.png_button("The grid, as PNG", lambda: slides.grid_png(table, side.title, note), "swaps.png")

@@ -6,18 +6,30 @@ import pandas as pd
 import streamlit as st
 
 from lacim_core.errors import InputError
+from lacim_core.models.plan import Plan
 from lacim_core.serving import classroom
 from lacim_core.training.sweeps import results, tables
 from ui.widgets import controls, text
+
+_WORDS = {
+    "search": f"**Search**: {text.ENCODER_AND_SEARCH}",
+    "mcc": "**MCC** is the correlation with the true latent, pooled over all environments.",
+    "index": "**Index** is what an environment's number alone scores by that measure.",
+    "within": "**Within** is the same inside each environment, where its number is no help.",
+}
 
 
 def table(rows: Sequence[results.Row], metrics: Sequence[str] | None = None) -> None:
     heading, *body = tables.cells(rows, metrics)
     st.dataframe(pd.DataFrame(body, columns=heading), hide_index=True, height="content" if len(body) < 25 else 600)
+    words = " ".join(heading).casefold()
+    if said := [meaning for word, meaning in _WORDS.items() if word in words]:
+        st.caption(" ".join(said))
 
 
-def browser(dataset: str) -> None:
-    found = {}
+def browser(plan: Plan) -> None:
+    """It opens on the table whose data is most like the plan's."""
+    found, dataset, shown = {}, plan.recipe.dataset, results.data_options(plan)
     for folder in results.folders():
         if classroom.is_on() and folder.parent != results.shipped_folder():
             continue  # The teacher's own sweeps are not the class's.
@@ -38,7 +50,18 @@ def browser(dataset: str) -> None:
     titles = {
         str(index): ": ".join(filter(None, (found[folder].title, grid))) for index, (folder, grid) in enumerate(keys)
     }
-    index = int(controls.choice("Table", "table", titles, widget=st.selectbox))
+
+    def unlikeness(index: int) -> tuple[int, int]:
+        rows = [row for row in grids[keys[index]] if row.dataset == dataset]
+        apart = min(len(dict(row.data.items() ^ shown.items())) if row.data is not None else 99 for row in rows)
+        return apart, -sum(
+            row.method == plan.recipe.method and row.varied.get("anchor", "none") == plan.anchor for row in rows
+        )
+
+    nearest = min(range(len(keys)), key=unlikeness)
+    index = int(controls.choice("Table", "table", titles, str(nearest), widget=st.selectbox))
+    if unlikeness(index)[0] or plan.source.own_data:
+        st.caption("This table need not be of the data that the two models in the sidebar trained on.")
     table(grids[keys[index]])
     sweep = found[keys[index][0]]
     st.caption(

@@ -1,8 +1,8 @@
 """Models and sample images, loaded once and shared by every visitor."""
 
 import re
-from collections import OrderedDict
-from collections.abc import Callable
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -21,7 +21,7 @@ from lacim_core.data import SOURCES
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
-from lacim_core.models import catalog
+from lacim_core.models import catalog, naming
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
@@ -52,10 +52,11 @@ class Side:
     letter: str
     name: str
     model: Model
+    called: str = ""  # in place of its method's title
 
     @property
     def title(self) -> str:
-        return f"{self.letter}: {self.model.plan.title}"
+        return f"{self.letter}: {self.called or self.model.plan.title}"
 
     @property
     def colour(self) -> str:
@@ -82,18 +83,6 @@ class Choice:
     plan: Plan
     pretrained: bool
     files: str = ""  # a digest of the user's files that it trained on, if it kept one
-
-    @property
-    def label(self) -> str:
-        recipe, title = self.plan.recipe, self.plan.title
-        if not self.pretrained:
-            return (
-                f"{title}, run {self.name[9:11]}:{self.name[11:13]} {self.name[-4:]}"
-                if self.name[:8].isdecimal()
-                else f"{title}, {self.name}"
-            )
-        rest = self.name.removeprefix(f"{recipe.dataset}-{recipe.method}").removeprefix("-learned")
-        return ", ".join(filter(None, (title, rest.replace("-", " ").strip())))
 
     @cached_property
     def variant(self) -> Recipe:
@@ -130,7 +119,14 @@ def choices(dataset: str) -> tuple[dict[str, Choice], list[str]]:
 
 @lru_cache(1024)
 def _choice(name: str, recipe: Recipe, pretrained: bool, files: str) -> Choice:
-    return Choice(name, Plan.of(recipe), pretrained, files)
+    return Choice(name, planned(recipe), pretrained, files)
+
+
+planned = lru_cache(1024)(Plan.of)
+
+
+def result_of(run: Run) -> dict[str, Any]:
+    return catalog.entry(run.folder).result
 
 
 def folder_of(name: str) -> Path:
@@ -167,7 +163,31 @@ def pair() -> tuple[Side, Side]:
             st.info("There is no model of this dataset yet. Train one.")
         pages.link("train", "Train")
         st.stop()
-    return Side("A", state.get("a"), model(state.get("a"))), Side("B", state.get("b"), model(state.get("b")))
+    first, second = sides([state.get("a"), state.get("b")])
+    return first, second
+
+
+def sides(names: Sequence[str]) -> tuple[Side, ...]:
+    """Each is called what the user calls it, or else by its method and what differs between two of one method."""
+    models = [model(name) for name in names]
+    usual = naming.names({index: own.plan for index, own in enumerate(models)})
+    return tuple(
+        Side(letter, name, own, Run(folder_of(name)).title or usual[index])
+        for index, (letter, name, own) in enumerate(zip("AB", names, models, strict=False))
+    )
+
+
+def labels(plans: Mapping[str, Plan], pretrained: Collection[str] = ()) -> dict[str, str]:
+    """A different label for each model or run, by its name."""
+    usual = naming.names(plans)
+    found = {
+        name: usual[name] if name in pretrained else Run(runs_folder() / name).title or usual[name] for name in plans
+    }
+    seen: Counter[str] = Counter()
+    for name in sorted(plans, key=lambda name: (name not in pretrained, name)):
+        seen[found[name]] += 1
+        found[name] += f" ({seen[found[name]]})" if seen[found[name]] > 1 else ""
+    return found
 
 
 def built(plan: Plan) -> Dataset:
@@ -226,9 +246,3 @@ def test_set(of: Model) -> Samples:
     if of.source.own_data and (caveat := trained_on(of).caveat):
         st.warning(text.plain(caveat), icon=":material/history:")
     return gallery(of)
-
-
-def selected(samples: Samples) -> int:
-    """The row of the gallery that the pages are looking at."""
-    index = state.get("image")
-    return int(index) % len(samples) if index.isdecimal() and len(index) < 10 else 0

@@ -1,7 +1,6 @@
 """The training data that the user is designing. Data and Environments edit it; Train and Theory read it."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any
 from urllib.parse import parse_qsl, quote
 
@@ -12,6 +11,7 @@ from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
 from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError
+from lacim_core.models import naming
 from lacim_core.models.plan import Plan
 from lacim_core.serving import classroom
 from lacim_core.serving.uploads import Upload
@@ -106,7 +106,11 @@ def preset_choice(label: str = "Preset") -> None:
 
     st.session_state["preset"] = title
     st.selectbox(label, list(dict.fromkeys([*presets, title])), key="preset", on_change=apply)
-    st.caption(presets[title].summary if title in presets else text.plain(", ".join(map("=".join, options().items()))))
+    st.caption(
+        presets[title].summary
+        if title in presets
+        else text.sentence(", ".join(naming.traits(current.recipe).values()) or "as it comes")
+    )
 
 
 def _paths() -> list[str]:
@@ -116,9 +120,8 @@ def _paths() -> list[str]:
 def _plan(values: Mapping[str, Any]) -> Plan:
     source = SOURCES[dataset := state.get("dataset")]
     own = {name: value for name, value in values.items() if name in declared(source.options_type)}
-    found = _planned(Recipe(dataset, "erm", options=own, data=locations.data(dataset) if source.reads_data else None))
+    found = data.planned(
+        Recipe(dataset, "erm", options=own, data=locations.data(dataset) if source.reads_data else None)
+    )
     classroom.check(found.recipe)
     return found
-
-
-_planned = lru_cache(256)(Plan.of)

@@ -19,6 +19,10 @@ def chosen(dataset: str) -> uploads.Upload | None:
     return next((upload for upload in own if upload.name == state.get("data")), own[0] if own else None)
 
 
+def holding(dataset: str, data: Path | None) -> uploads.Upload | None:
+    return next((upload for upload in uploads.listed(identity.owner(), dataset) if upload.data == data), None)
+
+
 def data(dataset: str) -> Path | None:
     return upload.data if (upload := chosen(dataset)) else None
 

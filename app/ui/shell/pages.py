@@ -10,7 +10,7 @@ from streamlit.navigation.page import StreamlitPage
 if TYPE_CHECKING:
     from lacim_core.data.source import Source
 
-_PAPER = "From the paper"
+_BUILD, _EXPLORE, _PAPER = "Build", "Explore", "From the paper"
 _OPENING = "digits"
 # The first menu is drawn while torch is still being imported, so it cannot ask the opening dataset what it can do.
 _NOT_FOR_OPENING = ("data", "audit", "your_scan")
@@ -42,16 +42,28 @@ class Page:
 PAGES = (
     Page("start", "Start", "flag", _has_priors),
     Page("lessons", "Lessons", "school"),
-    Page("data", "Data", "folder_open", lambda source: source.reads_data),
-    Page("environments", "Environments", "tune", _visible),
-    Page("train", "Train", "model_training"),
-    Page("compare", "Compare", "leaderboard"),
-    Page("audit", "Audit", "fact_check", lambda source: source.own_data and source.can("scenes")),
-    Page("intervene", "Intervene", "swap_horiz", _visible),
-    Page("saliency", "Saliency", "visibility", lambda source: source.kind == "images" or source.can("anatomy")),
-    Page("latents", "Latents", "scatter_plot", _visible),
-    Page("your_image", "Your image", "draw", lambda source: source.can("handwriting") or source.can("scenes")),
-    Page("your_scan", "Your scan", "neurology", lambda source: source.can("anatomy")),
+    Page("data", "Data", "folder_open", lambda source: source.reads_data, section=_BUILD),
+    Page("environments", "Environments", "tune", _visible, section=_BUILD),
+    Page("train", "Train", "model_training", section=_BUILD),
+    Page("compare", "Compare", "leaderboard", section=_EXPLORE),
+    Page("audit", "Audit", "fact_check", lambda source: source.own_data and source.can("scenes"), section=_EXPLORE),
+    Page("intervene", "Intervene", "swap_horiz", _visible, section=_EXPLORE),
+    Page(
+        "saliency",
+        "Saliency",
+        "visibility",
+        lambda source: source.kind == "images" or source.can("anatomy"),
+        section=_EXPLORE,
+    ),
+    Page("latents", "Latents", "scatter_plot", _visible, section=_EXPLORE),
+    Page(
+        "your_image",
+        "Your image",
+        "draw",
+        lambda source: source.can("handwriting") or source.can("scenes"),
+        section=_EXPLORE,
+    ),
+    Page("your_scan", "Your scan", "neurology", lambda source: source.can("anatomy"), section=_EXPLORE),
     Page("simulation", "Simulation", "science", section=_PAPER),
     Page("robustness", "Robustness", "shield", _visible, _PAPER),
     Page("theory", "Theory", "function", section=_PAPER),

@@ -3,11 +3,15 @@
 Those in `DEFAULTS` carry across pages. One that is named `page.control` is in the address only on its own page.
 """
 
+import time
 from typing import Any
 
 import streamlit as st
 
-DEFAULTS = {"dataset": "digits", "a": "", "b": "", "image": "0", "priors": "", "run": "", "data": ""}
+FILTERS = ("only", "label", "context", "environment")  # of the gallery
+OF_A_DATASET = ("a", "b", "image", "priors", "data", *FILTERS, "paint", "methods", "steps", "network", "preset")
+DEFAULTS = {"dataset": "digits"} | dict.fromkeys((*OF_A_DATASET, "order", "run", "seed"), "")
+_IN_FLIGHT = 3  # seconds
 _WRITTEN = "url as last written"
 
 
@@ -32,7 +36,10 @@ def clear_page() -> None:
 def read_url() -> None:
     """Take whatever the address says that we did not write there: a new visit, or the Back button."""
     written, address = st.session_state.get(_WRITTEN, {}), st.query_params.to_dict()
-    _values().update({name: value for name, value in address.items() if value != written.get(name)})
+    # A page that polls sends its address again and again, and some of those left before our last change reached it.
+    stale = st.session_state.get("replaced", {}) if _recent(st.session_state.get("polled")) else {}
+    new = {name: value for name, value in address.items() if value != written.get(name)}
+    _values().update({name: value for name, value in new.items() if not _recent(stale.get((name, value)))})
     st.session_state[_WRITTEN] = address
 
 
@@ -40,6 +47,9 @@ def write_url() -> None:
     """Streamlit clears the address on each change of page, so every run writes it again."""
     own = [name for name in _values() if name.startswith(on_this_page(""))]
     wanted = {name: get(name) for name in (*DEFAULTS, *own) if get(name)}
+    replaced = {pair: when for pair, when in st.session_state.get("replaced", {}).items() if _recent(when)}
+    gone = st.session_state.get(_WRITTEN, {}).items() - wanted.items()
+    st.session_state["replaced"] = replaced | dict.fromkeys(gone, time.monotonic())
     if st.query_params.to_dict() != wanted:
         st.query_params.from_dict(wanted)
     st.session_state[_WRITTEN] = wanted
@@ -50,6 +60,32 @@ def bound(name: str, value: Any, where: str = "") -> dict[str, Any]:
     key = f"widget {name} {where}"
     st.session_state[key] = value
     return {"key": key, "on_change": lambda: put(**{name: st.session_state[key]})}
+
+
+def steady(name: str, value: Any, options: Any) -> dict[str, Any]:
+    """`bound`, for a widget beside something that polls.
+
+    Each poll carries the value that the browser had when it left. So a change of ours makes a new widget, and the
+    browser's late word on the old one is never taken for the user's.
+    """
+    key, shown = st.session_state.get(f"steady {name}", ("", None))
+    if shown != options or st.session_state.get(key) != value:
+        key = f"widget {name} {time.monotonic_ns()}"
+        st.session_state[key], st.session_state[f"steady {name}"] = value, (key, options)
+
+    def changed() -> None:
+        if st.session_state[f"steady {name}"][0] == key:
+            put(**{name: st.session_state[key]})
+
+    return {"key": key, "on_change": changed}
+
+
+def polled() -> None:
+    st.session_state["polled"] = time.monotonic()
+
+
+def _recent(moment: float | None) -> bool:
+    return moment is not None and time.monotonic() - moment < _IN_FLIGHT
 
 
 def _values() -> dict[str, str]:

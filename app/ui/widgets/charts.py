@@ -55,7 +55,7 @@ def stroke(index: int) -> dict[str, Any]:
 
 def line(chart: go.Figure, side: Side, x: Sequence[float], y: Sequence[float], **more: Any) -> None:
     style = {"color": side.colour, "dash": side.dash, "width": 3}
-    chart.add_scatter(x=list(x), y=list(y), **{"name": side.title, "mode": "lines", "line": style} | more)
+    chart.add_scatter(x=list(x), y=list(y), **{"name": as_text(side.title), "mode": "lines", "line": style} | more)
 
 
 def band(chart: go.Figure, side: Side, x: Sequence[float], scores: Sequence[dict[str, Any]]) -> None:
@@ -77,7 +77,7 @@ def bars(chart: go.Figure, side: Side, names: Sequence[str], scores: Sequence[di
     chart.add_bar(
         x=list(map(as_text, names)),
         y=values,
-        name=f"{side.title} ({side.model.selection_rule})",
+        name=f"{as_text(side.title)} ({side.model.selection_rule})",
         marker={
             "color": side.colour,
             "pattern": {

@@ -1,6 +1,6 @@
 """Widgets drawn from declared options."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import streamlit as st
@@ -9,9 +9,9 @@ from lacim_core.config.options import Option, as_text
 from lacim_core.serving import classroom
 
 
-def widget(option: Option, value: Any, key: str, name: str = "") -> Any:
+def widget(option: Option, value: Any, key: str, name: str = "", on_change: Callable[[], None] | None = None) -> Any:
     """With `name`, it keeps within the classroom's limits."""
-    shared: dict[str, Any] = {"help": option.help, "key": key}
+    shared: dict[str, Any] = {"help": option.help, "key": key, "on_change": on_change}
     if option.choices:
         allowed = classroom.ONLY.get(name) if classroom.is_on() else None
         choices = list(dict.fromkeys([*(allowed or option.choices), value]))

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 
 import streamlit as st
@@ -50,6 +50,18 @@ def strip(
     st.html(f'<div class="tiles">{"".join(figure(x, caption, width, mark) for x, caption, mark in tiles)}</div>')
 
 
+def judged(images: Tensor, captions: Sequence[str], marks: Sequence[Sequence[tuple[str, bool]]], width: int) -> None:
+    """A strip with a large mark under each image for each model's letter."""
+
+    def tile(x: Tensor, caption: str, own: Sequence[tuple[str, bool]]) -> str:
+        spans = (
+            f'<span class="{"right" if hit else "wrong"}">{letter} {"✓" if hit else "✗"}</span>' for letter, hit in own
+        )
+        return f'<div>{figure(x, caption, width)}<div class="marks">{"".join(spans)}</div></div>'
+
+    st.html(f'<div class="tiles">{"".join(map(tile, images, captions, marks))}</div>')
+
+
 def grid(rows: Sequence[Sequence[str]]) -> None:
     """A table of `figure`s whose first row and column are headings."""
     body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
@@ -61,3 +73,7 @@ def captions(samples: Samples, spec: DataSpec) -> list[str]:
     if samples.context is None:
         return [spec.classes[y] for y in samples.y]
     return [f"{spec.classes[y]}\n{spec.contexts[k]}" for y, k in zip(samples.y, samples.context, strict=True)]
+
+
+def png_button(label: str, content: Callable[[], bytes], name: str) -> None:
+    st.download_button(label, content, name, "image/png", icon=":material/download:", on_click="ignore")

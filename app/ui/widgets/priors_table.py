@@ -10,32 +10,43 @@ from lacim_core.data.priors import MAX_ENVIRONMENTS, Priors, usual_context
 from lacim_core.errors import InputError
 from ui.widgets import text
 
-SIZE, NOISE = "Images", "Label noise"
+NUMBER, SIZE, NOISE = "No.", "Images", "Wrong labels"
 _SHARE = "Share of {}"
+_MOST_NOISE = 50
 
 
 def to_table(priors: Priors, classes: Sequence[str], contexts: Sequence[str]) -> pd.DataFrame:
-    names = [f"P({contexts[usual_context(y, len(contexts))]} | {name})" for y, name in enumerate(classes)]
+    """In percent."""
+    names = [f"{name} in {contexts[usual_context(y, len(contexts))]}" for y, name in enumerate(classes)]
     table = pd.DataFrame(priors.agreement, columns=names)
     if priors.first_class_share:
         table[_SHARE.format(classes[0])] = priors.first_class_share
-    return table.assign(**{SIZE: pd.array([size or None for size in priors.size], "Int64"), NOISE: priors.label_noise})
+    table = (100 * table.assign(**{NOISE: priors.label_noise})).round(8)
+    table.insert(0, NUMBER, range(1, len(table) + 1))
+    return table.assign(**{SIZE: pd.array([size or None for size in priors.size], "Int64")})
 
 
 def from_table(table: pd.DataFrame) -> dict[str, Any]:
+    """A value out of range is refused, and never bent into it."""
     if table.empty:
         raise InputError("the table needs at least one environment")
-    rates, shares = table.filter(regex=r"^P\("), table.filter(regex=f"^{_SHARE.format('')}")
-    if rates.isna().any(axis=None):
-        raise InputError("every environment needs a probability for each class")
+    percent = table.drop(columns=[NUMBER, SIZE]).astype(float)
+    for name, column in percent.items():
+        most = _MOST_NOISE if name == NOISE else 100
+        if wrong := [(row, value) for row, value in enumerate(column, 1) if value < 0 or value > most]:
+            raise InputError(f"{name} is {wrong[0][1]:g}% in environment {wrong[0][0]}, and must be from 0 to {most}%")
+    noise = (fractions := (percent / 100).round(10)).pop(NOISE)
+    shares = fractions.filter(regex=f"^{_SHARE.format('')}")
+    if (rates := fractions.drop(columns=shares.columns)).isna().any(axis=None):
+        raise InputError("every environment needs a percentage for each class")
 
     def shortest(values: list[Any]) -> list[Any]:
         return values[:1] if len(set(values)) == 1 else values
 
     return {
-        "agreement": [shortest(row) for row in rates.astype(float).to_numpy().tolist()],
+        "agreement": [shortest(row) for row in rates.to_numpy().tolist()],
         "size": shortest([0 if pd.isna(size) else int(size) for size in table[SIZE]]),
-        "label_noise": shortest([0.0 if pd.isna(noise) else float(noise) for noise in table[NOISE]]),
+        "label_noise": shortest(noise.fillna(0.0).tolist()),
     } | ({"cat_share": shortest(shares.iloc[:, 0].fillna(0.5).tolist())} if shares.size else {})
 
 
@@ -48,11 +59,13 @@ def editor(current: pd.DataFrame, save: Callable[[dict[str, Any]], None]) -> Non
         kept["table key"] = f"priors {kept['table version']}"
     kept["table shows"] = current
     number = st.column_config.NumberColumn
-    columns = {name: number(min_value=0.0, max_value=1.0, step=0.001, default=0.9, required=True) for name in current}
-    columns[SIZE] = number(min_value=0, step=1, help="Leave it empty for an equal share of the images that are left.")
-    columns[NOISE] = number(min_value=0.0, max_value=0.5, step=0.01, default=0.0, help="The share of wrong labels.")
+    share = "The share of that class which has that context."
+    columns = {name: number(step=0.1, format="%g%%", required=True, help=share) for name in current}
+    columns[NUMBER] = number(disabled=True, width=40, help="The environment's number.")
+    columns[SIZE] = number(step=1, help="Leave it empty for an equal share of the images that are left.")
+    columns[NOISE] = number(step=0.1, format="%g%%", help=f"The share of wrong labels, up to {_MOST_NOISE}%.")
     table = st.data_editor(
-        kept["table"], key=kept["table key"], num_rows="dynamic", column_config=columns, placeholder="equal share"
+        kept["table"], key=kept["table key"], column_config=columns, placeholder="equal share", hide_index=True
     )
     try:
         if (values := from_table(table)) != from_table(current) and values != kept.get("table saved"):
@@ -63,12 +76,19 @@ def editor(current: pd.DataFrame, save: Callable[[dict[str, Any]], None]) -> Non
         st.error(text.plain(f"Not applied: {error}"))
         return
     kept.pop("table saved", None)
+
+    def tried(values: dict[str, Any]) -> None:
+        try:
+            save(values)
+        except InputError as error:
+            st.toast(text.sentence(str(error)))
+
     with st.container(horizontal=True):
         longer, full = from_table(pd.concat([table, table.tail(1)])), len(table) >= MAX_ENVIRONMENTS
-        st.button("Add an environment", icon=":material/add:", on_click=save, args=(longer,), disabled=full)
+        st.button("Add an environment", icon=":material/add:", on_click=tried, args=(longer,), disabled=full)
         st.button(
             "Remove the last",
             icon=":material/remove:",
-            on_click=lambda: save(from_table(table[:-1])),
+            on_click=lambda: tried(from_table(table[:-1])),
             disabled=len(table) < 2,
         )

@@ -5,27 +5,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import plotly.graph_objects as go
 import streamlit as st
 import torch
+from PIL import Image
 from torch import Tensor
 
 from lacim_core.analysis import latents
+from lacim_core.analysis.pictures import to_image
 from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
-from ui.shell import data, locations
+from ui.components import scatter
+from ui.shell import data
 from ui.shell.data import Side
-from ui.widgets import charts
+from ui.widgets import charts, pictures, text
 
-_HIDDEN = {
-    "showticklabels": False,
-    "showgrid": False,
-    "showline": True,
-    "mirror": True,
-    "linecolor": "#ddd8ce",
-    "automargin": False,
-}
 _MOST_NAMED = 12  # groups in a legend
+_ACROSS, _CELL = 20, 48  # of the sheet of thumbnails
+_LOW_TO_HIGH = np.array([[68, 1, 84], [33, 145, 140], [230, 200, 20]])
 
 
 @dataclass(frozen=True)
@@ -37,75 +33,104 @@ class Marks:
     names: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Projected:
+    values: dict[str, Tensor]  # "s" and perhaps "z"
+    points: dict[str, np.ndarray]  # the same, in the unit square
+    sheet: str  # every input's thumbnail in one picture
+
+
 def points_for(model: Model) -> int:
-    return 200 if math.prod(model.spec.shape) > 100_000 else 400
-
-
-def projected(model: Model, samples: Samples, which: str, how: str) -> dict[str, np.ndarray]:
-    """`which` names the samples, for the cache."""
-    key = f"{which} {len(samples)} {locations.data(model.recipe.dataset) if model.source.reads_data else ''}"
-    return _projected(model, samples, key, how)
+    return (
+        60
+        if len(model.spec.shape) > 3 and not model.source.own_data
+        else 200
+        if math.prod(model.spec.shape) > 40_000
+        else 400
+    )
 
 
 @st.cache_resource(max_entries=48, show_spinner="Projecting…", hash_funcs=data.BY_CONTENT)
-def _projected(model: Model, _samples: Samples, which: str, how: str) -> dict[str, np.ndarray]:
+def projected(model: Model, _samples: Samples, which: object, how: str) -> Projected:
+    """`which` names the samples, for the cache."""
     parts = [latents.latent_spaces(model, x) for x in model.embedded(_samples).batches()]
-    return {space: latents.project(torch.cat([part[space] for part in parts]), how) for space in parts[0]}
+    values = {space: torch.cat([part[space] for part in parts]) for space in parts[0]}
+    points = {space: latents.project(own, how) for space, own in values.items()}
+    cell = min(_CELL, max(model.spec.shape))
+    sheet = Image.new("RGB", (_ACROSS * cell, math.ceil(len(_samples) / _ACROSS) * cell))
+    for row, x in enumerate(x for batch in _samples.batches() for x in batch):
+        sheet.paste(to_image(x).resize((cell, cell)), (row % _ACROSS * cell, row // _ACROSS * cell))
+    scaled = {space: (own - own.min(0)) / np.ptp(own, axis=0).clip(1e-9) for space, own in points.items()}
+    return Projected(values, scaled, pictures.data_url(sheet))
 
 
-def chart(points: np.ndarray, marks: Marks, ringed: int | None = None) -> go.Figure:
-    figure, values = charts.figure(height=320, xaxis=_HIDDEN, yaxis=_HIDDEN), marks.values.numpy()
-    if 0 < sum(len(name) + 6 for name in marks.names) <= 30:  # One line of legend. Fitting the margins draws it twice.
-        figure.update_layout(margin_autoexpand=False)
+def draw(
+    side: Side,
+    found: Projected,
+    marks: Marks,
+    words: Sequence[str],
+    ringed: Tensor | int | None = None,
+    lit: Tensor | None = None,
+    clicked: Callable[[int], None] = lambda row: None,
+    caught: Callable[[list[int]], None] = lambda rows: None,
+) -> None:
+    """`ringed` is a row, or an input that is not among them. Rows that are not `lit` are faint."""
+    titles = {"s": "S" if side.model.has_latents else "The last layer (this model has no Z)", "z": "Z"}
+    own = latents.latent_spaces(side.model, ringed[None]) if isinstance(ringed, Tensor) else {}
 
-    def add(rows: np.ndarray, name: str, marker: dict, **more: object) -> None:
-        # A selection's own index counts within one trace, so each point carries its row.
-        hover = f"{charts.as_text(name)}, image %{{customdata[0]}}<extra></extra>"
-        x, y = points[rows].T
-        figure.add_scatter(
-            x=x,
-            y=y,
-            customdata=rows[:, None].tolist(),
-            name=charts.as_text(name),
-            mode="markers",
-            marker=marker,
-            hovertemplate=hover,
-            **more,
-        )
+    def ring(space: str) -> list[float] | None:
+        if own:
+            return latents.placed(own[space][0], found.values[space], found.points[space]).clip(0, 1).tolist()
+        return None if ringed is None else found.points[space][ringed].tolist()
 
-    for index, name in enumerate(marks.names):
-        add(np.flatnonzero(values == index), name, charts.marker(index, name, size=6), showlegend=index < _MOST_NAMED)
-    if not marks.names:
-        scale = {"color": values, "colorscale": "Viridis", "size": 7, "colorbar": {"thickness": 10}}
-        add(np.arange(len(values)), marks.title, scale, showlegend=False)
-    if ringed is not None and ringed < len(points):
-        add(
-            np.array([ringed]),
-            "selected image",
-            {"symbol": "circle-open", "size": 18, "color": "#1f2430", "line": {"width": 2}},
-        )
-    return figure
+    panels = [
+        {"title": titles[space], "points": at.astype(float).round(3).tolist(), "ring": ring(space)}
+        for space, at in found.points.items()
+    ]
+    view = {"panels": panels, "words": list(words), "sheet": found.sheet, "across": _ACROSS}
+    view |= {
+        "sharp": pictures.is_tiny(side.model.spec.shape),
+        "lit": [True] * len(words) if lit is None else lit.tolist(),
+    }
+    scatter.plots(view | _looks(marks), clicked, caught)
 
 
-def both_spaces(side: Side, points: dict[str, np.ndarray], draw: Callable[[str], object]) -> None:
-    """`draw` is called with "s" and "z", each in its own column."""
-    spec, probes, word = side.model.spec, side.model.result["latents"], side.model.source.context_word
-    for column, space in zip(st.columns(2, gap="large"), "sz", strict=True):
-        with column:
-            if space not in points:
-                st.info("This model has no Z: all that it keeps of an image is on the left.")
-                continue
-            st.subheader(space.upper() if side.model.has_latents else "Last layer", anchor=False)
-            draw(space)
-            for cell, (name, target) in zip(
-                st.columns(2), (("Label", "label"), (word.capitalize(), "context")), strict=True
-            ):
-                if (score := probes.get(f"{target}_from_{space}")) is not None:
-                    cell.metric(f"{name} can be read", f"{score:.0%}")
-    if "context_from_s" in probes:
+def probes(side: Side) -> None:
+    spec, scores, word = side.model.spec, side.model.result["latents"], side.model.source.context_word
+    named = {"label": "Label", "context": word.capitalize()}
+    found = [
+        (f"{title} from {space.upper()}", scores.get(f"{target}_from_{space}"))
+        for space in "sz"
+        for target, title in named.items()
+    ]
+    for cell, (title, score) in zip(st.columns(4), found, strict=True):
+        if score is not None:
+            cell.metric(title if side.model.has_latents else title.replace("from S", "from the layer"), f"{score:.0%}")
+    chances = [
+        f"{1 / len(spec.classes):.0%} for the label",
+        *([f"{1 / len(spec.contexts):.0%} for the {word}"] if "context_from_s" in scores else []),
+    ]
+    if "label_from_s" in scores:
         st.caption(
-            f"Accuracy of linear probes, on test images whose {word} and label are independent. Chance is "
-            f"{1 / len(spec.classes):.0%} for the label and {1 / len(spec.contexts):.0%} for the {word}. {side.rule}."
+            f"How well a linear probe can read each from these points, on test inputs. "
+            f"Chance is {' and '.join(chances)}. {side.rule}."
         )
-    elif "label_from_s" in probes:
-        st.caption(f"Accuracy of linear probes on test images. {side.rule}.")
+
+
+def verdict(side: Side) -> None:
+    st.info(text.plain(latents.split_in_words(side.model)), icon=":material/call_split:")
+
+
+def _looks(marks: Marks) -> dict[str, object]:
+    values = marks.values.tolist()
+    if marks.names:
+        colours = [charts.marker(index, name)["color"] for index, name in enumerate(marks.names)]
+        legend = [(name, colours[index], index) for index, name in enumerate(marks.names[:_MOST_NAMED])]
+        return {"colours": [colours[value] for value in values], "shapes": values, "legend": legend}
+    stops = np.linspace(min(values), max(values) + 1e-9, len(_LOW_TO_HIGH))
+
+    def colour(value: float) -> str:
+        return "rgb({:.0f},{:.0f},{:.0f})".format(*(np.interp(value, stops, channel) for channel in _LOW_TO_HIGH.T))
+
+    legend = [(f"{marks.title} {stop:.3g}", colour(stop), 0) for stop in stops]
+    return {"colours": list(map(colour, values)), "shapes": [0] * len(values), "legend": legend}

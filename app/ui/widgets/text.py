@@ -6,6 +6,11 @@ import streamlit as st
 
 from lacim_core.readers.text import readable
 
+ENCODER_AND_SEARCH = (
+    "The encoder is the network that turns an input into S and Z in one pass. The search is the paper's slower way: it "
+    "tunes S and Z until the decoder redraws the input."
+)
+
 
 def plain(text: str) -> str:
     """Keep a file name or a message as text where Streamlit would read Markdown, links, colours or maths."""

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from statistics import median
 
@@ -15,6 +16,7 @@ from lacim_core.errors import InputError, unknown
 from lacim_core.readers.tables import check_encoding, key
 from lacim_core.readers.text import readable
 
+_MOST_COMPARED = 200
 _LASTING = ("sex", "education", "apoe4", "site")
 
 
@@ -49,7 +51,10 @@ class Cohort:
         download, remapped = discovery.everything_in(path), columns.parse_mapping(mapping)
         sheets, ignored = _sheets(download.tables, remapped, encoding)
         # LONI's collection table gives only the group at entry, so any other table is asked first.
-        sheets.sort(key=lambda sheet: (sheet.from_loni, "visit" not in sheet.roles, -len(sheet.roles)))
+        sheets.sort(
+            key=lambda sheet: (sheet.from_loni, "visit" not in sheet.roles, len(sheet.path.parts), -len(sheet.roles))
+        )
+        _check_one_study(sheets, download.scans)
         edited = Sheet(Path(manifest), {}, encoding) if manifest else None
         if edited and "path" not in edited.roles:
             raise InputError(f"{manifest} has no column named path")
@@ -173,6 +178,21 @@ def _sheets(tables: list[Path], mapping: dict[str, str], encoding: str) -> tuple
                 raise
             ignored[readable(table.name)] = str(error).replace(str(table), "it")
     return sheets, ignored
+
+
+def _check_one_study(sheets: list[Sheet], scans: list[ScanFile]) -> None:
+    """Two folders that each have their own scans and table may well give one id to two people."""
+    own = [sheet for sheet in sheets if not identifiers.BIDS.match(sheet.name)][:_MOST_COMPARED]
+    homes = {folder for scan in scans for folder in scan.path.parents} if len(own) > 1 else set()
+    for first, second in combinations([sheet for sheet in own if sheet.path.parent in homes], 2):
+        nested = first.path.is_relative_to(second.path.parent) or second.path.is_relative_to(first.path.parent)
+        spelt = (first.named[first.rows[subject][0]] for subject in first.rows.keys() & second.rows.keys())
+        local = any(not (identifiers.ADNI.search(name) or identifiers.OASIS.search(name)) for name in spelt)
+        if local and not nested and first.table.rows != second.table.rows:
+            raise InputError(
+                f"{first.path} and {second.path} use the same ids, and each has scans of its own: give one folder at a "
+                "time, or one table whose ids differ"
+            )
 
 
 def _headings(sheets: list[Sheet]) -> list[str]:

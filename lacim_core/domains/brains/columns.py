@@ -85,15 +85,16 @@ def _missing(cell: str) -> bool:
 
 def _diagnoses(table: Table, heading: str) -> list[Value]:
     codes = _CODES.get(key(heading))
-    if key(heading) == "diagnosis" and table.find("RID", "PTID"):  # DXSUM
+    if key(heading) == "diagnosis" and table.find("RID", "PTID") and "0" not in table.column(heading):  # DXSUM
         codes = _CODES["dxcurren"]
     if codes and cells.is_numeric(table, heading):
         return [codes.get(number) for number in cells.numbers(table, heading)]
-    # Old exports write a change as "NL to MCI".
-    return [
-        None if _missing(cell) else _WORDS.get(cell.casefold().rpartition(" to ")[2].strip(" ."), cell)
-        for cell in table.column(heading)
-    ]
+    return [None if _missing(cell) else _diagnosis(cell) for cell in table.column(heading)]
+
+
+def _diagnosis(cell: str) -> str:
+    stages = cell.casefold().strip(" .").split(" to ")  # Old exports write a change as "NL to MCI".
+    return _WORDS[stages[-1]] if all(stage in _WORDS for stage in stages) else cell
 
 
 def _sex(cell: str, adni_codes: bool) -> Value:

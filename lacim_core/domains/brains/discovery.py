@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lacim_core.domains.brains import identifiers, weighting
 from lacim_core.errors import InputError
-from lacim_core.readers import archives, dicom
+from lacim_core.readers import archives, dicom, sequences
 from lacim_core.readers.folders import files_under
 from lacim_core.readers.text import readable
 from lacim_core.readers.volumes import VOLUME_NAME
@@ -19,7 +19,7 @@ NOT_T1 = "it is not a T1 scan"
 _TABLES = (".csv", ".tsv", ".xlsx")
 # Of several scans of one visit, the one that matches the earliest of these is kept.
 _PREFERRED = ("desc-crop", "space-mni", "t88_masked_gfc", "t88_gfc", "scaled(?!_2)", "n3", "mpr-1")
-_SECOND_CHOICE = re.compile(r"repeat|mpr-r|grappa|sense|accel", re.IGNORECASE)
+_SECOND_CHOICE = re.compile(r"repeat|mpr-r|grappa|sense|accel|post", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,17 @@ def everything_in(path: Path) -> Download:
     return Download(layout[0][0], found, [path] if path.suffix.lower() in _TABLES else tables, skipped)
 
 
-def preference(scan: ScanFile) -> tuple[bool, int, str]:
+def preference(scan: ScanFile) -> tuple[bool, int, bool, int, str]:
     """Sorts the scans of one visit, best first."""
     rank = next(
         (rank for rank, sign in enumerate(_PREFERRED) if re.search(sign, scan.name.casefold())), len(_PREFERRED)
     )
     if freesurfer := weighting.FREESURFER.search(scan.name):
-        rank += 1 + [*weighting.FREESURFER_T1, freesurfer[1]].index(freesurfer[1])
-    return bool(_SECOND_CHOICE.search(weighting.own_part(scan.name, scan.subject))), rank, scan.name
+        rank += 1 + weighting.FREESURFER_T1.index(freesurfer[1])
+    own = weighting.own_part(scan.name, scan.subject)
+    # Of the rest, one whose own name says T1 and least else, since what is made from a scan adds to its name.
+    only_its_folder_says = not sequences.is_t1(own.rpartition("/")[2])
+    return bool(_SECOND_CHOICE.search(own)), rank, only_its_folder_says, len(re.findall(r"[^\W_]+", own)), scan.name
 
 
 def _files(root: Path, skipped: dict[str, str]) -> list[tuple[Path, str]]:

@@ -9,7 +9,7 @@ BIDS = re.compile(r"(?<![A-Za-z0-9])sub-([A-Za-z0-9]+)")
 DAY = re.compile(r"(?<!\d)((?:19|2[01])\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?!\d)")
 VISIT = re.compile(
     r"(?<![^\W_])(bl|baseline|screening|follow[-_ ]?up\d*|"
-    r"(visit|v|ses|session|tp|timepoint|m|month|y|year)[-_ ]?\d{1,3})(?![^\W_])",
+    r"(visit|v|ses|session|tp|timepoint|month|year)[-_ ]?\d{1,3}|[my]\d{1,3})(?![^\W_])",
     re.IGNORECASE,
 )
 _BASELINE = {"bl", "sc", "scmri", "baseline", "screening", "init"}

@@ -159,7 +159,7 @@ def _origins(source: Mri, cohort: Cohort, label: str) -> dict[str, str]:
 
 
 def _doubts(cohort: Cohort, label: str, scans: list[dict[str, Any]]) -> list[str]:
-    undated = [scan for scan in cohort.scans if not (scan.visit or scan.day or scan.image_id or scan.listed)]
+    undated = [scan for scan in cohort.scans if not (scan.visit or scan.listed or cohort.roster.is_dated(scan))]
     counts = {
         "Scans whose names do not say what they are, and were taken as T1": sum(
             not s.is_t1 and not s.listed for s in cohort.scans

@@ -15,7 +15,11 @@ from lacim_core.errors import Ambiguous
 
 _UNSAID = "several volumes belong to this visit, and none says that it is the T1: choose with the option scans"
 _PERSON = r"(p|s|pt|pat|patient|sub|subj|subject|case|id|rid|participant|person)"
-_NOT_A_PERSON = r"site|cent(er|re)|hospital|scanner|batch|part|disc|group|visit|ses|session|run|series|scan|tp|v|m|t"
+_NOT_A_PERSON = r"site|cent(er|re)|hospital|scanner|batch|part|disc|group|visit|ses|session|run|series|tp|v|m|t"
+_NOT_A_PERSON += "|mpr|echo|rep|repeat|month|year"
+_NO_ID = re.compile(
+    rf"{identifiers.DAY.pattern}([_T ]\d\d[_:]?\d\d[_:]?\d\d(\.\d+)?)?|\d\.\d+T?|\(\d+\)", re.IGNORECASE
+)
 
 
 class Roster:
@@ -25,6 +29,7 @@ class Roster:
         self.sheets_of: dict[str, list[Sheet]] = defaultdict(list)
         self.spelt: dict[str, str] = {}
         self._whole, self._endings = defaultdict(list), defaultdict(list)
+        self.visit_letters = {visit.rstrip("0123456789") for sheet in sheets for visit in sheet.visits if visit}
         self.days: dict[str, date | None] = {}  # by image id
         for sheet in sheets:
             for subject, rows in sheet.rows.items():
@@ -44,30 +49,47 @@ class Roster:
         return self._whole.get(parts) or self._endings.get(parts) or next(shorter, [])
 
     def subjects_in(self, name: str) -> set[str]:
-        """The known subjects whose whole id is in a path. A bare number counts only where nothing better does."""
-        if named := identifiers.named_in(name):
-            return named if len(named) > 1 else named & self.spelt.keys()
-        tiers = defaultdict(set)
+        """The known subjects whose whole id is in a path.
+
+        A bare number counts only where nothing is more plainly an id, even an id that no table knows.
+        """
+        named = identifiers.named_in(name)
+        if len(named) > 1 or named & self.spelt.keys():
+            return named
+        tiers: dict[int, set[str]] = defaultdict(set)
         for part in [*name.split("/")[:-1], identifiers.stem(name)]:
-            for tier, subject in self._mentions(re.findall(r"[^\W_]+", identifiers.DAY.sub(" ", part).casefold())):
+            for tier, subject in self._mentions(re.findall(r"[^\W_]+", _NO_ID.sub(" ", part).casefold())):
                 tiers[tier].add(subject)
-        return tiers[min(tiers)] if tiers else set()
+        best = min(tiers, default=0)
+        return {subject for subject in tiers[best] if subject in self.spelt and not (named and best)}
 
     def _mentions(self, words: list[str]) -> Iterator[tuple[int, str]]:
+        """Each with how plainly it is an id, from 0. Those of tiers above 0 may be unknown."""
         start = 0
         while start < len(words):
-            before, end = words[start - 1] if start else "", start + 1
+            word, before = words[start], words[start - 1] if start else ""
             for end in range(min(len(words), start + 8), start, -1):
-                run = "-".join(words[start:end])
-                prefixed = re.fullmatch(rf"{_PERSON}(\d+)", run) if run not in self.spelt else None
-                subject = identifiers.subject_key(prefixed[2] if prefixed else run)
-                if subject in self.spelt and (end == start + 1 or identifiers.alike(run, self.spelt[subject])):
-                    if not subject.isdecimal() or prefixed or re.fullmatch(_PERSON, before):
-                        yield 0, subject
-                    elif not re.fullmatch(_NOT_A_PERSON, before):
-                        yield 1, subject
+                subject = identifiers.subject_key(run := "-".join(words[start:end]))
+                whole = subject in self.spelt and (end == start + 1 or identifiers.alike(run, self.spelt[subject]))
+                if whole and (end > start + 1 or not subject.isdecimal()):
+                    yield 0, subject
                     break
+            else:
+                if match := re.fullmatch(rf"{_PERSON}-?(\d+)", f"{before}-{word}" if word.isdecimal() else word):
+                    yield 1, identifiers.subject_key(match[2])
+                elif word.isdecimal() and not re.fullmatch(_NOT_A_PERSON, before):
+                    yield 2 if len(words) == 1 else 3 if not start else 5, identifiers.subject_key(word)
+                elif re.fullmatch(r"[^\W\d]{2,}\d{2,}", word) and not re.match(rf"({_NOT_A_PERSON})\d", word):
+                    yield 4, word
             start = end
+
+    def is_dated(self, scan: ScanFile) -> bool:
+        """Whether a table can tell its visit from its date or its image id."""
+        rows = ((sheet, row) for sheet in self.sheets_of[scan.subject] for row in sheet.rows[scan.subject])
+        return any(
+            (scan.day and sheet.days[row]) or (scan.image_id and sheet.images[row] == scan.image_id)
+            for sheet, row in rows
+        )
 
     def visits_of(self, subject: str) -> set[str]:
         return {sheet.visits[row] for sheet in self.sheets_of[subject] for row in sheet.rows[subject]} - {""}
@@ -87,6 +109,9 @@ def one_for_each_visit(
         if len({sheet.subjects[row] for sheet, row in rows}) > 1 or any(claims[id(s), row] > 1 for s, row in rows):
             named = roster.subjects_in(scan.name)  # Many are called t1.nii, and then only the folder can tell.
             rows = [(sheet, row) for sheet, row in rows if {sheet.subjects[row]} == named]
+        elif rows and len(path_parts(rows[0][0].paths[rows[0][1]])) == 1 and "/" in scan.name:
+            named = roster.subjects_in(f"{scan.name.rpartition('/')[0]}/")
+            rows = rows if not named or rows[0][0].subjects[rows[0][1]] in named else []
         found = _with_subject(scan, rows, roster) if rows or not only else "the edited table does not list it"
         if isinstance(found, str):
             skipped[scan.name] = NOT_T1 if scan.is_t1 is False else found
@@ -111,8 +136,9 @@ def _with_subject(scan: ScanFile, rows: list[tuple[Sheet, int]], roster: Roster)
     if day := identifiers.DAY.search(own):
         with suppress(ValueError):
             scan = replace(scan, day=date(*map(int, day.groups())))
-    visits, text = roster.visits_of(scan.subject), identifiers.DAY.sub(" ", own)
+    visits, text = roster.visits_of(scan.subject), re.sub(r"(?i)(run|echo|mpr|rep)[-_ ]?\d+", " ", _NO_ID.sub(" ", own))
     coded = {identifiers.visit_key(match[0]) for match in identifiers.VISIT.finditer(text)}
+    coded = {code for code in coded if code == "m0" or not re.match(r"[my]\d", code) or code[0] in roster.visit_letters}
     words = [*re.findall(r"[^\W_]+", text), *text.split("/"), *(f for f in folders if not f.isdecimal())]
     tabled = {identifiers.visit_key(word) for word in words} & visits
     above = {identifiers.visit_key(folder) for folder in folders if identifiers.VISIT.fullmatch(folder)}
@@ -151,8 +177,23 @@ def _best_of_each(scans: list[ScanFile], roster: Roster, skipped: dict[str, str]
     kept: list[ScanFile] = []
     unsaid = []
     for subject, own in visits.items():
-        for when, (best, *others) in own.items():
-            if others and not best.is_t1:
+        ways = {
+            match[1]
+            for group in own.values()
+            for s in group
+            if (match := re.search(rf"([a-z]{{2,}})[-_ ]?0*{re.escape(subject)}/", s.name.casefold()))
+        }
+        for when, (best, *others) in sorted(own.items(), key=lambda pair: str(pair[0])):
+            told = best.listed or best.visit or not when or len(roster.visits_of(subject)) < 2 or roster.is_dated(best)
+            if subject.isdecimal() and len(ways) > 1 and not best.listed:
+                skipped |= {
+                    s.name: f"its number is used in {' and '.join(sorted(ways))} folders alike" for s in (best, *others)
+                }
+            elif not told and str(when) != min(map(str, own)):
+                skipped |= {
+                    s.name: "its subject has several visits, and the table gives no dates" for s in (best, *others)
+                }
+            elif others and not best.is_t1:
                 unsaid.append([best, *others])
             elif not when and len(own) > 1:
                 skipped |= {s.name: "it names no visit, and its subject's other scans do" for s in (best, *others)}
@@ -161,7 +202,7 @@ def _best_of_each(scans: list[ScanFile], roster: Roster, skipped: dict[str, str]
             else:
                 # With nothing to say when, each folder is a sitting of its own.
                 sittings = {
-                    "" if when else _folder(scan): scan
+                    "" if when or f"{_folder(scan)}/".startswith(f"{_folder(best)}/") else _folder(scan): scan
                     for scan in reversed([best, *others])
                     if scan.is_t1 == best.is_t1
                 }

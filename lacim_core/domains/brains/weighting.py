@@ -8,8 +8,8 @@ from pathlib import Path
 from lacim_core.domains.brains import identifiers
 from lacim_core.readers import sequences
 
-FREESURFER = re.compile(r"(?:^|/)mri/((?:\w+/)?[^/]+)\.mgz$")
 FREESURFER_T1 = ("T1", "orig", "nu", "rawavg", "orig/001", "norm", "brain", "brainmask")  # best first
+FREESURFER = re.compile(rf"(?:^|/)mri/({'|'.join(FREESURFER_T1)})\.mgz$")
 _BIDS_FILE = re.compile(r"(?:^|/)(anat|func|fmap|dwi|perf|pet|t1_linear)/sub-[^/]+$")
 _PLAIN = {"scan", "scans", "image", "images", "img", "mri", "mr", "brain", "head", "anat", "volume", "raw", "nifti"}
 _PLAIN |= {"dicom", "dcm", "series", "structural", "data", "sub", "subject", "patient"}
@@ -18,14 +18,16 @@ _MOST_SIDECAR_BYTES = 1_000_000
 
 def by_convention(name: str) -> bool | None:
     """By FreeSurfer's names, or by the suffix in a BIDS folder."""
-    if match := FREESURFER.search(name):
-        return match[1] in FREESURFER_T1
-    if _BIDS_FILE.search(name):
-        entities = identifiers.stem(name).split("_")
-        if suffix := " ".join(part for part in entities if "-" not in part):
-            altered = any(part == "part-phase" or part.startswith("ce-") for part in entities)
-            return bool(sequences.is_t1(suffix)) and not altered
-    return None
+    if FREESURFER.search(name):
+        return True
+    if not (match := _BIDS_FILE.search(name)):
+        return None
+    entities = identifiers.stem(name).split("_")
+    if match[1] not in ("anat", "t1_linear") or any(
+        part == "part-phase" or part.startswith("ce-") for part in entities
+    ):
+        return False
+    return sequences.is_t1(" ".join(part for part in entities if "-" not in part))
 
 
 def by_sidecar(path: Path) -> bool | None:

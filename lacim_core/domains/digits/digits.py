@@ -164,7 +164,7 @@ class Digits(ContextSource):
             context = 0
             warnings += (f"its {self.context_word} is none that the model knows, so it was given {self.contexts[0]}",)
         x = self.cue.draw(torch.from_numpy(ink.amount)[None, None], torch.tensor([context]))[0]
-        return Prepared(x, picture.name, warnings)
+        return Prepared(x, picture.name, warnings, doubtful=ink.doubtful)
 
     def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.cue.draw(self.cue.read(x)[0], context)

@@ -7,6 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from lacim_core.domains.digits.mnist import SIDE
+from lacim_core.domains.digits.paper import find_sheet
 from lacim_core.errors import InputError
 from lacim_core.readers.images import Picture
 
@@ -22,6 +23,7 @@ class Ink:
     amount: np.ndarray  # (28, 28) in 0-1
     colour: np.ndarray  # (3,) the ink's mean RGB in 0-1
     warnings: tuple[str, ...] = ()
+    doubtful: bool = False  # whether it is a blot, and no stroke
 
 
 def find_ink(picture: Picture) -> Ink:
@@ -29,7 +31,7 @@ def find_ink(picture: Picture) -> Ink:
     image.thumbnail((_WORKING_SIDE, _WORKING_SIDE))
     rgb = np.asarray(image, dtype=np.float32) / 255
     framed = rgb.shape[:2] == (SIDE, SIDE) and np.median(rgb.max(2)) < 0.02
-    amount = rgb.max(2) if framed else _contrast(rgb)
+    amount = rgb.max(2) if framed else _on_paper(rgb)
     # The fifth strongest pixel, so that one hot pixel does not set the scale.
     peak = float(np.sort(amount, axis=None)[-min(5, amount.size)])
     if peak < _MIN_CONTRAST:
@@ -44,9 +46,24 @@ def find_ink(picture: Picture) -> Ink:
     warnings = []
     if others or width > 1.6 * height:
         warnings.append(f"{picture.name} seems to hold more than one mark: crop it to a single digit")
-    if _stroke_width(strokes) > 0.35 * max(height, width):
+    if blot := _stroke_width(strokes) > 0.35 * max(height, width):
         warnings.append(f"{picture.name} does not look like handwriting, so the answer means little")
-    return Ink(_frame(soft[box]), rgb[strokes].mean(0), tuple(warnings))
+    return Ink(_frame(soft[box]), rgb[strokes].mean(0), tuple(warnings), blot)
+
+
+def _on_paper(rgb: np.ndarray) -> np.ndarray:
+    """`_contrast`, within the sheet if a desk shows round it. Ink that runs off a "sheet" shows that its edge was only
+    a shadow's."""
+    if (sheet := find_sheet(rgb)) is not None:
+        box = ndimage.find_objects(sheet.astype(int))[0]
+        nearest = ndimage.distance_transform_edt(~sheet[box], return_distances=False, return_indices=True)
+        amount = np.zeros(rgb.shape[:2], np.float32)
+        amount[box] = _contrast(rgb[box][tuple(nearest)]) * sheet[box]
+        if (peak := np.sort(amount, axis=None)[-5]) > 2 * _MIN_CONTRAST:
+            strokes = _main_strokes(amount > 0.45 * peak)[0]
+            if not (ndimage.binary_dilation(strokes, iterations=2) & ~sheet).any():
+                return amount
+    return _contrast(rgb)
 
 
 def _contrast(rgb: np.ndarray) -> np.ndarray:

@@ -97,6 +97,7 @@ class Library:
                 item.label,
                 code,
                 {n: x for n, x in zip(names, item.ds, strict=True) if not np.isnan(x)},
+                item.environment,
             )
             for item, digest, code in zip(self.items, digests, self.codes, strict=True)
         ]

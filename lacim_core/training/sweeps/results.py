@@ -7,6 +7,7 @@ from typing import Any
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
+from lacim_core.models.plan import Plan
 from lacim_core.models.results import METRICS as METRICS
 from lacim_core.models.results import Metric as Metric
 from lacim_core.system.paths import home, product_root
@@ -28,6 +29,7 @@ class Row:
     seeds: list[int]  # those that finished
     planned: int
     values: dict[str, list[float]]  # by metric, one for each finished seed
+    data: dict[str, str] | None = None  # see `data_options`; the first release did not keep it
 
     def mean(self, metric: str) -> float:
         return fmean(self.values[metric])
@@ -93,7 +95,17 @@ def _row(cell: Cell, runs: dict[Recipe, Path]) -> Row:
             values[name] = [round(value, 5) for value in found]
     first = cell.recipes[0]
     selection = first.options["selection"]
-    return Row(cell.grid, first.dataset, first.method, cell.varied, selection, list(results), len(paths), values)
+    return Row(
+        cell.grid,
+        first.dataset,
+        first.method,
+        cell.varied,
+        selection,
+        list(results),
+        len(paths),
+        values,
+        data_options(Plan.of(first)),
+    )
 
 
 def _at(value: Any, path: str) -> float | None:
@@ -101,3 +113,8 @@ def _at(value: Any, path: str) -> float | None:
         if value is not None:
             value = value[int(step)] if step.isdecimal() else value.get(step)
     return value
+
+
+def data_options(plan: Plan) -> dict[str, str]:
+    """Those of the dataset's options that are not its defaults."""
+    return {name: text for name, text in plan.changes().items() if name in vars(plan.source.options)}

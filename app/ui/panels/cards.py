@@ -1,0 +1,44 @@
+"""What a model is, in a few facts, and the one measure by which two are compared."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lacim_core.analysis.metrics import balanced
+from lacim_core.models import naming
+from lacim_core.models.plan import Plan
+from ui.shell import locations
+
+
+def by_balance(plan: Plan) -> bool:
+    """Where classes may be uneven, plain accuracy can be high while a rare class is missed."""
+    return plan.source.can("anatomy") or plan.source.own_data
+
+
+def measured(plan: Plan, summary: dict[str, Any]) -> dict[str, Any]:
+    return balanced(summary) if by_balance(plan) and "balanced_accuracy" in summary else summary
+
+
+def test_score(plan: Plan, result: Mapping[str, Any]) -> str:
+    score = measured(plan, result["test"])
+    return (
+        f"R² {score['r2']:.2f}"
+        if "r2" in score
+        else f"{score['accuracy']:.1%}{' balanced' if by_balance(plan) else ''}"
+    )
+
+
+def facts(plan: Plan) -> dict[str, str]:
+    source, data = plan.source, plan.source.title
+    if source.own_data and plan.data:
+        held = locations.holding(source.name, plan.data)
+        data = held.title.rpartition("/")[2] if held else plan.data.name
+    steps = f"{plan.method_options.steps:,}"
+    return {"Data": data, "Priors": naming.priors_in_words(plan), "Steps": steps, "Seed": str(plan.recipe.seed)}
+
+
+def budgets_differ(first: Plan, second: Plan) -> str:
+    """In words, or "". The linear model is fitted exactly, and has no budget of steps."""
+    stepped = "linear" not in (first.recipe.method, second.recipe.method)
+    names = ("steps", "batch_size", "network") if stepped else ("network",)
+    pairs = {name: (first.recipe.options[name], second.recipe.options[name]) for name in names}
+    return ", ".join(f"{name.replace('_', ' ')} {a} against {b}" for name, (a, b) in pairs.items() if a != b)

@@ -1,0 +1,211 @@
+"""The one input that every page looks at, and the gallery that it is chosen from."""
+
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from lacim_core.analysis import gallery
+from lacim_core.analysis.pictures import to_image
+from lacim_core.data.priors import usual_context
+from lacim_core.data.samples import Samples
+from lacim_core.data.source import Prepared
+from lacim_core.errors import InputError
+from lacim_core.models.model import Model
+from lacim_core.serving import album
+from ui.shell import data, identity, locations, state
+from ui.shell.data import Side
+
+AS_IT_IS = "As it is"
+_JUDGED_VALUES = 5_000_000  # of a built-in test set, whose inputs must first be drawn
+_THUMBNAIL = 72
+_kept: "WeakKeyDictionary[Model, dict[Any, Any]]" = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    """Model A's test inputs. `rows` are those that are listed: all of the user's own, and enough of the others."""
+
+    sides: Sequence[Side]
+    everything: Samples
+    rows: Samples
+
+    @classmethod
+    def of(cls, sides: Sequence[Side]) -> "Gallery":
+        model = sides[0].model
+        everything, each = data.test_set(model), len(model.spec.contexts) if model.source.crossed else 1
+        most = (
+            len(everything)
+            if model.source.own_data
+            else max(_JUDGED_VALUES // math.prod(model.spec.shape), 200 if model.spec.is_image else 60)
+        )
+        return cls(sides, everything, everything[: most - most % each])
+
+    @property
+    def model(self) -> Model:
+        return self.sides[0].model
+
+    @cached_property
+    def answers(self) -> list[gallery.Answers]:
+        return [
+            self._once(side.model, "answers", lambda m=side.model: gallery.Answers.of(m, self.rows))
+            for side in self.sides
+        ]  # type: ignore[misc]
+
+    def flips(self) -> Tensor:
+        """For any of the models."""
+        each = [
+            self._once(side.model, "flips", lambda m=side.model, a=answers: gallery.flips(m, self.rows, a))  # type: ignore[misc]
+            for side, answers in zip(self.sides, self.answers, strict=True)
+        ]
+        return torch.stack(each).any(0)
+
+    def breaks_shortcut(self) -> Tensor:
+        spec = self.model.spec
+        if not self.model.source.own_data:
+            return self.rows.context != usual_context(self.rows.y, len(spec.contexts))
+        usual = gallery.commonest_contexts(data.trained_on(self.model).train, len(spec.classes), len(spec.contexts))
+        return self.rows.context != usual[self.rows.y]
+
+    @property
+    def files(self) -> list[Any]:
+        """Of each row, if the data is the user's own."""
+        inventory = data.trained_on(self.model).inventory if self.model.source.own_data else None
+        return self._once(self.model, "files", lambda: inventory.of(self.everything) if inventory else [])
+
+    @property
+    def environments(self) -> dict[str, Tensor]:
+        """Which rows came from each, if the test set spans several."""
+
+        def found() -> dict[str, Tensor]:
+            names = [file.environment for file in self.files[: len(self.rows)]]
+            return {name: torch.tensor([own == name for own in names]) for name in sorted(set(names) - {""})}
+
+        return own if len(own := self._once(self.model, "environments", found)) > 1 else {}
+
+    def name(self, row: int) -> str:
+        if not self.files:
+            return f"Test {self.model.source.input_word} {row}"
+        hidden = getattr(self.model.source, "names_identify", False)
+        return f"Scan {self.files[row].code}" if hidden else self.files[row].name
+
+    def thumbnail(self, row: int) -> Image.Image:
+        known = self._once(self.model, "thumbnails", dict)
+        if row not in known:
+            known[row] = small(self.everything[[row]].loaded().x[0])
+        return known[row]
+
+    def _once(self, model: Model, what: str, make: Callable[[], Any]) -> Any:
+        """Shared by all visitors, for as long as the model is loaded and its test set is the same."""
+        kept = _kept.setdefault(model, {})
+        if kept.get(what, [None])[0] is not self.everything:
+            with locations.progress_shown():
+                kept[what] = self.everything, make()
+        return kept[what][1]
+
+
+@dataclass(frozen=True, eq=False)
+class Selected:
+    key: str  # as the address has it: a row of the gallery, or an upload's key
+    name: str
+    given: Prepared
+    mask_file: Path | None  # where a correction of its mask is kept
+    index: int | None = None
+    label: int | None = None
+    context: int | None = None
+    true_mask: Tensor | None = None
+    upload: album.Kept | None = field(default=None, repr=False)
+
+    @property
+    def x(self) -> Tensor:
+        return self.given.x
+
+    def corrected_mask(self) -> Tensor | None:
+        if self.mask_file is None or not self.mask_file.exists():
+            return None
+        from lacim_core.domains.photos.compose import as_tensor
+
+        with Image.open(self.mask_file) as mask:
+            return as_tensor(mask.convert("L"), self.x.shape[-1])[0]
+
+    @property
+    def mask(self) -> Tensor | None:
+        return self.true_mask if (own := self.corrected_mask()) is None else own > 0.5
+
+
+def small(x: Tensor) -> Image.Image:
+    (image := to_image(x)).thumbnail((_THUMBNAIL, _THUMBNAIL))
+    return image
+
+
+def uploads(model: Model) -> dict[str, album.Kept]:
+    return (
+        {kept.key: kept for kept in album.listed(identity.owner(), model.recipe.dataset)} if model.spec.is_image else {}
+    )
+
+
+def prepared(model: Model, kept: album.Kept) -> Prepared:
+    """In the colour that was chosen for the user's own digits."""
+    paint = state.get("paint") if model.source.can("handwriting") else AS_IT_IS
+    return _prepared(
+        model, kept, None if paint == AS_IT_IS else paint if paint in model.spec.contexts else model.spec.contexts[0]
+    )
+
+
+@lru_cache(1100)
+def _prepared(model: Model, kept: album.Kept, context: str | None) -> Prepared:
+    return model.prepare(kept.picture(), context)
+
+
+def of_upload(model: Model) -> Selected | None:
+    if (kept := uploads(model).get(state.get("image"))) is None:
+        return None
+    try:
+        return Selected(kept.key, kept.name, prepared(model, kept), kept.folder / "mask.png", upload=kept)
+    except InputError:
+        return None
+
+
+def selected(shown: Gallery) -> Selected:
+    """With none chosen, one on which the models differ."""
+    if own := of_upload(shown.model):
+        return own
+    key = state.get("image")
+    known = key.isdecimal() and len(key) < 10
+    row = int(key) % len(shown.everything) if known else int(gallery.telling_first(shown.answers)[0])
+    if not known:
+        state.put(image=row)
+    return of_row(shown, row)
+
+
+def of_row(shown: Gallery, row: int) -> Selected:
+    loaded, name = shown.everything[[row]].loaded(), shown.name(row)
+    code = shown.files[row].code if shown.files else hashlib.sha256(loaded.x.numpy().tobytes()).hexdigest()[:16]
+    context, mask = (
+        None if loaded.context is None else int(loaded.context[0]),
+        None if loaded.mask is None else loaded.mask[0],
+    )
+    return Selected(
+        str(row),
+        name,
+        Prepared(loaded.x[0], name),
+        _masks(shown.model) / f"{code}.png",
+        row,
+        int(loaded.y[0]),
+        context,
+        mask,
+    )
+
+
+def _masks(model: Model) -> Path:
+    """With the user's data if it is theirs, so that they go and come back with it."""
+    held = locations.holding(model.recipe.dataset, model.plan.data) if model.source.own_data else None
+    return (held.about if held else album.folder_of(identity.owner(), model.recipe.dataset)) / "masks"

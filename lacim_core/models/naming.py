@@ -1,0 +1,73 @@
+"""Name models by what tells them apart."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TypeVar
+
+from lacim_core.config.options import declared
+from lacim_core.config.recipe import Recipe
+from lacim_core.models.plan import Plan
+
+Key = TypeVar("Key")
+_MOST_NAMED = 3
+_SPELT = {"size": "{} images", "test_environment": "without {}", "test_fold": "fold {}", "steps": "{} steps"}
+_SPELT |= {"exclude": "some excluded", "manifest": "edited table", "network": "{}", "palette": "{} palette"}
+_SHARES = ("agreement", "test_agreement", "label_noise")
+
+
+@lru_cache(1024)
+def traits(recipe: Recipe) -> dict[str, str]:
+    """What a complete recipe has changed from the defaults, in words, by option. The data's options come first."""
+    plan = Plan.of(recipe)
+    known = declared(type(plan.source.options)) | declared(type(plan.method_options))
+    changes = {name: text for name, text in plan.changes().items() if name != "anchor" or text not in plan.title}
+    words = {name: _spelt(name, text, known[name].is_path) for name, text in changes.items()}
+    data = {"data": f"on {plan.data.name}"} if plan.data and plan.source.own_data else {}
+    return words | data | ({"seed": f"seed {recipe.seed}"} if recipe.seed else {})
+
+
+def differences(recipes: Mapping[Key, Recipe]) -> dict[Key, str]:
+    """For each, those of its traits that not all the others share. It may be nothing."""
+    own = {key: traits(recipe) for key, recipe in recipes.items()}
+    counts = Counter(pair for words in own.values() for pair in words.items())
+    return {
+        key: ", ".join(
+            [text for _, text in sorted(words.items(), key=counts.__getitem__) if counts[_, text] < len(own)][
+                :_MOST_NAMED
+            ]
+        )
+        for key, words in own.items()
+    }
+
+
+def names(plans: Mapping[Key, Plan]) -> dict[Key, str]:
+    """Each one's title, with what differs among those of one title and dataset."""
+    groups: dict[tuple[str, str], dict[Key, Recipe]] = defaultdict(dict)
+    for key, plan in plans.items():
+        groups[plan.title, plan.recipe.dataset][key] = plan.recipe
+    found = {key: words for group in groups.values() for key, words in differences(group).items()}
+    return {key: ", ".join(filter(None, (plan.title, found[key]))) for key, plan in plans.items()}
+
+
+def priors_in_words(plan: Plan) -> str:
+    options = plan.recipe.options
+    if plan.source.own_data and options.get("sampling", "none") == "none" and not plan.source.crossed:
+        return (
+            f"as it is, without {held}" if (held := options["test_environment"] or options["test_fold"]) else "as it is"
+        )
+    if "agreement" not in options:
+        return f"{options['environments']} environments" if "environments" in options else ""
+    own, rates = traits(plan.recipe), plan.source.options.agreement
+    first = _spelt("agreement", ",".join(":".join(map(str, row)) for row in rates))
+    return ", ".join([first, *(own[name] for name in ("size", "label_noise", "test_agreement") if name in own)])
+
+
+def _spelt(name: str, text: str, is_path: bool = False) -> str:
+    if name in _SHARES:
+        text = (
+            "/".join(":".join(f"{100 * float(rate):.4g}" for rate in row.split(":")) for row in text.split(",")) + "%"
+        )
+    elif name == "size":
+        text = text.replace(",", "+").replace("+0", "+the other")
+    return _SPELT.get(name, f"{name.replace('_', ' ')}{'' if is_path else ' {}'}").format(text[:40])
