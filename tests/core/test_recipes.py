@@ -124,4 +124,4 @@ def test_every_method_has_a_recipe_on_every_dataset(dataset):
 
 def test_options_that_make_sense_only_together_can_be_told_apart_from_the_defaults():
     options = {"agreement": "0.9,0.8,0.7", "cat_share": "0.2,0.5,0.6"}
-    assert Plan.of(lacim.Recipe("pets", "erm", options=options)).changes() == options
+    assert Plan.of(Recipe("pets", "erm", options=options)).changes() == options

@@ -66,6 +66,8 @@ def matching(shown: Gallery) -> Tensor:
 
 
 def choose(shown: Gallery) -> Selected:
+    if not state.get("image") and len(passing := matching(shown)):
+        state.put(image=int(passing[0]))
     chosen, spec = selection.selected(shown), shown.model.spec
     with st.container(border=True, gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", gap="small"):
