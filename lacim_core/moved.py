@@ -51,6 +51,7 @@ NAMES = {
     "lacim_core.domains.brains.mri": {
         name: f"lacim_core.domains.brains.splitting:{name}" for name in ("MAX_CLASSES", "NOT_RECORDED", "OTHER")
     },
+    "lacim_core.domains.brains.anatomy": {"attributes_only": "lacim_core.domains.brains.baselines:attributes_only"},
     "lacim_core.system.transfer": {"sent": "lacim_core.system.transfer:to_device"},
     "lacim_core.networks.decoders": {"Painter": "lacim_core.networks.decoders:DecoderNetwork"},
     "lacim_core.domains.photos.staged": {"Cast": "lacim_core.domains.photos.staged:Subjects"},

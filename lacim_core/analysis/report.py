@@ -74,6 +74,15 @@ def shortcut_in_words(result: Result) -> str:
     return " ".join(words)
 
 
+def baselines(result: Result) -> dict[str, dict[str, Any]]:
+    """The regressions that were measured beside a model of brains."""
+    found = {
+        "from attributes alone": result.get("attributes_only"),
+        "linear on the voxels": result.get("linear_on_voxels"),
+    }
+    return {words: summary for words, summary in found.items() if summary}
+
+
 def crossval_rows(summary: dict[str, Any]) -> list[list[str]]:
     """A heading, then a row for each thing that was held out, the mean and the worst. Each method has a column."""
     methods = summary["methods"].values()
@@ -113,7 +122,7 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
         rows.append(("Majority class", f"{test['majority_accuracy']:.1%}"))
     if seen := result.get("anatomy"):
         rows += [] if "auroc" in test else [("Balanced accuracy", in_words(balanced(test)))]
-        rows.append(("Balanced, from attributes alone", in_words(balanced(result["attributes_only"]))))
+        rows += [(f"Balanced, {words}", in_words(balanced(own))) for words, own in baselines(result).items()]
         places = {"in the true region": seen.get("true_region_density"), "at the ventricles": seen["ventricle_density"]}
         rows += [
             (f"Gradient {at}", f"{times:.1f} times the rest of the brain") for at, times in places.items() if times

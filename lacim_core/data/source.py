@@ -25,7 +25,7 @@ ABILITIES = {
     "scenes": "each input is a subject that can be cut out and put in another scene",
     "anatomy": "inputs are registered scans, with maps on the anatomy and attributes for each person",
     "familiarity": "its models warn of inputs that are unlike the training data",
-    "unlisted": "its data comes from a program, so the app cannot offer it",
+    "unlisted": "the app does not offer it, as when its data comes from a program",
 }
 
 

@@ -23,6 +23,7 @@ class Result(TypedDict, total=False):
     search: Summary
     intervened: Summary
     attributes_only: Summary
+    linear_on_voxels: Summary
     latents: dict[str, Any]
     interventions: dict[str, Any]
     shortcut: dict[str, Any]
@@ -51,6 +52,7 @@ METRICS = {
     "balanced_high": Metric("Balanced, 95% to", "test.balanced_interval.1", needs="anatomy"),
     "auroc": Metric("AUROC", "test.auroc", False),
     "attributes_only": Metric("Attributes alone", "attributes_only.balanced_accuracy"),
+    "linear_on_voxels": Metric("Linear on the voxels", "linear_on_voxels.balanced_accuracy"),
     "true_region_density": Metric("Density, true region", "anatomy.true_region_density", False),
     "ventricle_density": Metric("Density, ventricles", "anatomy.ventricle_density", False),
     "outside_brain": Metric("Outside the brain", "anatomy.outside_brain"),

@@ -2,15 +2,13 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from lacim_core import moved
 from lacim_core.analysis import saliency
-from lacim_core.analysis.metrics import summarise
-from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.samples import Samples
 from lacim_core.domains.brains import template
 from lacim_core.domains.brains.brains import Brains
 from lacim_core.models.model import Model, frozen
@@ -67,14 +65,4 @@ def randomised(model: Model) -> Model:
     return replace(model, method=frozen(method))
 
 
-def attributes_only(dataset: Dataset) -> dict[str, Any]:
-    """The test summary of a logistic regression on d_s, which never sees a scan."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    train, test = dataset.train, dataset.test
-    assert train.ds is not None and test.ds is not None
-    pipeline = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000, class_weight="balanced"))
-    answers: Tensor = torch.from_numpy(pipeline.fit(train.ds.numpy(), train.y.numpy()).predict(test.ds.numpy()))
-    return summarise(torch.eye(len(dataset.spec.classes))[answers], test, dataset.spec)
+__getattr__ = moved.old_names(__name__)

@@ -1,7 +1,7 @@
 """What the phantom and the user's own scans share: how a scan comes in, and its augmentation."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,16 +38,24 @@ class BrainOptions(PriorOptions):
         choices=("48", "64", "96"),
         pattern="48|64|96",
     )
+    effect: str = option(
+        scanners.SHADING,
+        "Scanners differ in",
+        "What the synthetic scanners do. The scanner decoder can draw shading, and none of the others.",
+        choices=scanners.EFFECTS,
+        keyword=True,
+    )
 
 
 @dataclass(frozen=True)
 class PreparedScan(Prepared):
     registered: registration.Registered = field(kw_only=True)  # the way back to the scan's own grid
+    file: Path | None = field(default=None, kw_only=True)  # for its voxels at their own resolution
 
 
-def scanned(head: Tensor, scanner: int) -> np.ndarray:
+def scanned(head: Tensor, scanner: int, effect: str = scanners.SHADING) -> np.ndarray:
     """A cube in 0-1 as that scanner sees it, in the bytes that a store keeps."""
-    seen = scanners.apply(head.view(1, 1, *head.shape[-3:]), torch.tensor([scanner]))
+    seen = scanners.apply(head.view(1, 1, *head.shape[-3:]), torch.tensor([scanner]), effect)
     return (255 * seen[0]).round().byte().numpy()
 
 
@@ -69,7 +77,9 @@ class Brains(Swappable):
 
     def test_scan(self, row: Samples) -> Prepared:
         """One row of a dataset that this source built, with the way back to its own grid if it has one."""
-        return Prepared(row.loaded().x[0], "a test scan")
+        return Prepared(
+            row.loaded().x[0], f"phantom {int(row.x) // len(scanners.NAMES)}{'abc'[int(row.x) % len(scanners.NAMES)]}"
+        )
 
     @property
     def input_values(self) -> int:
@@ -79,12 +89,18 @@ class Brains(Swappable):
         return _DEFAULTS
 
     def measures(self, model: "Model", dataset: Dataset) -> "Result":
-        from lacim_core.domains.brains import anatomy
+        from lacim_core.domains.brains import anatomy, baselines
 
-        return {
-            "anatomy": anatomy.where_it_looks(model, dataset.test),
-            "attributes_only": anatomy.attributes_only(dataset),
-        }
+        found: Result = {"anatomy": anatomy.where_it_looks(model, dataset.test)}
+        found["linear_on_voxels"] = baselines.linear_on_voxels(dataset)
+        return found | (
+            {"attributes_only": baselines.attributes_only(dataset)} if baselines.attributes_vary(dataset) else {}
+        )
+
+    def maps_archive(self, models: Sequence["Model"]) -> bytes:
+        from lacim_core.domains.brains import exports
+
+        return exports.all_maps(models)
 
     def as_file(self, values: Tensor, given: Prepared, name: str, is_map: bool) -> bytes:
         from lacim_core.domains.brains import files
@@ -120,4 +136,4 @@ class Brains(Swappable):
         return PreparedScan(self._in(x, context), name, found.warnings + self.caveats, registered=found)
 
     def _in(self, x: Tensor, context: int | None) -> Tensor:
-        return x if context is None else scanners.apply(x[None], torch.tensor([context]))[0]
+        return x if context is None else scanners.apply(x[None], torch.tensor([context]), self.options.effect)[0]

@@ -82,7 +82,7 @@ class Mri(Brains, OwnData):
     names_identify = True
     variant_options = (
         *("grid", "label", "label_cuts", "shift", "test_environment", "environments", "context"),
-        *("scanner_effect", "flagged", "exclude", "columns", "test_fold", *_READING),
+        *("scanner_effect", "effect", "flagged", "exclude", "columns", "test_fold", *_READING),
     )
     presets = (Preset("Your cohort", "The label, shift and scans that are chosen on the Data page.", {}),)
 
@@ -91,18 +91,30 @@ class Mri(Brains, OwnData):
         self.crossed = options.scanner_effect == "added"
         self.context_word = "scanner" if self.crossed else "context"
 
+    @classmethod
+    def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Age cannot be both the label and the shift."""
+        shifted = given.get("scanner_effect", "none") == "none"
+        return {"shift": "site"} if shifted and str(given.get("label", "")).casefold() == "age" else {}
+
     @property
     def swap_targets(self) -> tuple[str, ...]:
         return scanners.NAMES if self.crossed else ()
 
     def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
         """A real scan's own scanner cannot be undone, so the synthetic effect goes on top of it."""
-        return scanners.apply(x, context)
+        return scanners.apply(x, context, self.options.effect)
 
     def test_scan(self, row: Samples) -> Prepared:
         assert isinstance(row.store, Scans)
-        registered = row.store.study.scan(int(scan_of(row.x)))
-        return PreparedScan(row.loaded().x[0], "a test scan", registered.warnings, registered=registered)
+        registered = row.store.study.scan(index := int(scan_of(row.x)))
+        return PreparedScan(
+            row.loaded().x[0],
+            f"scan {registered.code}",
+            registered.warnings,
+            registered=registered,
+            file=row.store.study.cohort.scans[index].path,
+        )
 
     def study(self, data: Path | None) -> Study:
         if data is None:

@@ -12,7 +12,7 @@ from lacim_core.data.priors import Priors, Sampler
 from lacim_core.data.samples import Dataset, DataSpec
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.data.store import Store
-from lacim_core.domains.brains import columns, phantoms, scanners, template
+from lacim_core.domains.brains import artefacts, columns, phantoms, scanners, template
 from lacim_core.domains.brains.brains import BrainOptions, Brains, scanned
 
 _TEST, _VALIDATION, _TRAIN = 210, 90, 900
@@ -26,7 +26,7 @@ class Phantom(Brains, ContextSource):
         f"synthetic brains that this project makes from {template.CREDIT}. No patient's data, and not for diagnosis"
     )
     options_type = BrainOptions
-    variant_options = ("grid",)
+    variant_options = ("grid", "effect")
     classes, contexts = columns.DIAGNOSES, scanners.NAMES
     caveats = ("this model has seen only synthetic phantoms, so its answer on a real scan has no clinical meaning",)
     presets = (
@@ -34,6 +34,9 @@ class Phantom(Brains, ContextSource):
         Preset("Weak shortcut", "One scan in four breaks the rule.", {"agreement": "0.85,0.65"}),
         Preset("No shortcut", "The scanner says nothing about the diagnosis.", {"agreement": "0.333,0.333"}),
         Preset("Perfect shortcut", "Each diagnosis was scanned on its own scanner only.", {"agreement": "1,1"}),
+        Preset("Noise", "The scanners differ in their noise.", {"effect": "noise"}),
+        Preset("Sharpness", "One scanner blurs, and one sharpens.", {"effect": "sharpness"}),
+        Preset("Ghosting", "Two scanners add faint copies of the head.", {"effect": "ghosting"}),
     )
 
     def __init__(self, options: BrainOptions) -> None:
@@ -45,7 +48,7 @@ class Phantom(Brains, ContextSource):
 
         def read(key: int) -> np.ndarray:
             number, scanner = divmod(key, count)
-            return scanned(_head(number, self.side), scanner)
+            return scanned(_head(number, self.side), scanner, self.options.effect)
 
         labels, store = torch.tensor([person.diagnosis for person in people]), Store(self.shape, read)
         sampler = Sampler(labels, lambda who, where, _: who * count + where, self.classes, count, self.priors, store)
@@ -61,7 +64,12 @@ class Phantom(Brains, ContextSource):
         return phantoms.true_region(self.side)
 
     def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Only shading can be undone. The other effects go on top of what is there."""
+        if self.options.effect != scanners.SHADING:
+            return scanners.apply(x, context, self.options.effect)
         return scanners.apply(scanners.undo(x, self.read_context(x)), context)
 
     def read_context(self, x: Tensor) -> Tensor:
+        if self.options.effect != scanners.SHADING:
+            return artefacts.recognise(x[:, 0], _head(0, self.side)[0], self.options.effect, len(self.contexts))
         return scanners.recognise(x, phantoms.typical(self.side))

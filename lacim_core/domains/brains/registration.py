@@ -20,7 +20,7 @@ from lacim_core.system.cache import Cache
 
 MIN_QUALITY = 0.4  # Good fits score 0.45 to 0.8, and failures under 0.35.
 MIN_COVERAGE = 0.97
-_ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already. One named so needs only a good fit.
+_ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already.
 _VERSION = 1  # of the procedure; a change makes the cache miss
 _SEE = b"@"  # begins a key that is kept as the value of another
 
@@ -82,8 +82,7 @@ def register(
     if extent.max() < 100 or extent.max() > 1000:
         raise InputError(f"{name} is {extent.max():.0f} mm across, so it is not a head, or its voxel size is wrong")
     on_grid, to_mni = template.onto_grid(values, affine), np.eye(4)
-    said_aligned = any("mni" in part.casefold() for part in Path(str(name)).parts[-2:])
-    if alignment.match(on_grid) < (MIN_QUALITY if said_aligned else _ALIGNED):
+    if not _is_aligned(on_grid):
         try:
             on_grid, to_mni = alignment.align(values, affine)
         except (RuntimeError, np.linalg.LinAlgError) as error:
@@ -94,6 +93,15 @@ def register(
     code = _code(values)
     kept = (255 * template.standardised(on_grid)).round().astype(np.uint8)
     return Registered(kept, to_mni, affine, values.shape, alignment.match(on_grid), coverage, code, notes)
+
+
+def _is_aligned(on_grid: np.ndarray) -> bool:
+    """A fair fit that no shift of 4 mm improves is in MNI space too. Atrophy can keep its score low."""
+    from lacim_core.domains.brains.alignment import match
+
+    if not MIN_QUALITY <= (score := match(on_grid)) < _ALIGNED:
+        return score >= _ALIGNED
+    return all(match(np.roll(on_grid, shift, axis)) < score for axis in range(3) for shift in (-2, 2))
 
 
 def register_file(path: Path, cache: Cache | None = None) -> Registered:
@@ -127,4 +135,5 @@ def cache_key(path: Path) -> bytes:
     """It changes when any file of the scan does."""
     files = list(files_under(path)) if path.is_dir() else [path, path.with_suffix(".img"), path.with_suffix(".hdr")]
     stamps = [(about.st_size, about.st_mtime_ns) for file in files if file.is_file() and (about := file.stat())]
-    return hashlib.sha256(os.fsencode(f"{_VERSION}|{path.resolve()}|{stamps}")).digest()[:20]
+    again = "+" if "mni" in "/".join(path.parts[-2:]).casefold() else ""  # The first release trusted such names.
+    return hashlib.sha256(os.fsencode(f"{_VERSION}{again}|{path.resolve()}|{stamps}")).digest()[:20]

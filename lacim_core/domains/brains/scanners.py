@@ -1,11 +1,15 @@
-"""Synthetic scanner effects: each bends the contrast and shades the head in its own way."""
+"""Synthetic scanner effects: by default each scanner bends the contrast and shades the head in its own way."""
 
 from functools import cache
 
 import torch
 from torch import Tensor
 
+from lacim_core.domains.brains import artefacts
+
 NAMES = ("scanner A", "scanner B", "scanner C")
+SHADING = "shading"
+EFFECTS = (SHADING, *artefacts.KINDS)
 _GAMMA = torch.tensor([1.0, 0.75, 1.3])
 _SHADING = torch.tensor([[0.0, 0.0, 0.0], [0.0, 0.22, 0.0], [0.0, 0.0, 0.25]])  # towards the right, front and top
 
@@ -18,8 +22,11 @@ def _fields(side: int) -> Tensor:
     ).exp()
 
 
-def apply(x: Tensor, scanner: Tensor) -> Tensor:
+def apply(x: Tensor, scanner: Tensor, effect: str = SHADING) -> Tensor:
     """(N, 1, D, D, D) as scanner A saw them, to what each of (N,) scanners would."""
+    if effect != SHADING:
+        heads = zip(x[:, 0], scanner.tolist(), strict=True)
+        return torch.stack([artefacts.apply(head, own, effect) for head, own in heads])[:, None]
     return (x ** _GAMMA[scanner].view(-1, 1, 1, 1, 1) * _fields(x.shape[-1])[scanner, None]).clamp(0, 1)
 
 

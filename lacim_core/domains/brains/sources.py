@@ -1,6 +1,7 @@
 """This domain's datasets."""
 
+from lacim_core.domains.brains.ixi import Ixi
 from lacim_core.domains.brains.mri import Mri
 from lacim_core.domains.brains.phantom import Phantom
 
-RANK, SOURCES = 3, (Phantom, Mri)
+RANK, SOURCES = 3, (Phantom, Mri, Ixi)

@@ -32,10 +32,10 @@ def scan_of(key: Tensor) -> Tensor:
 
 
 class Scans(Store):
-    def __init__(self, study: Study, side: int) -> None:
+    def __init__(self, study: Study, side: int, effect: str) -> None:
         def read(key: int) -> np.ndarray:
             index, scanner = divmod(key, len(scanners.NAMES))
-            return scanned(torch.from_numpy(template.at_side(study.scan(index).values / 255, side)), scanner)
+            return scanned(torch.from_numpy(template.at_side(study.scan(index).values / 255, side)), scanner, effect)
 
         super().__init__((1, side, side, side), read)
         self.study = study
@@ -64,7 +64,7 @@ class Builder:
             self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
         if self.cohort.ignored:  # Their names may hold an id.
             self.notes.append(f"Tables that were ignored: {len(self.cohort.ignored)}.")
-        self.store = Scans(study, source.side)
+        self.store = Scans(study, source.side, source.options.effect)
 
     def inventory(self) -> Inventory:
         known = {name: binning.as_numbers(self.cohort.values(name)) for name in columns.ATTRIBUTES}

@@ -1,16 +1,21 @@
 """A cohort with every scan registered. The scans are kept on disk, so each is registered only once."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from lacim_core.domains.brains.cohort import Cohort
+from lacim_core.domains.brains.discovery import ScanFile
 from lacim_core.domains.brains.registration import Registered, cache_key, cached, register_file
 from lacim_core.errors import InputError
 from lacim_core.readers.text import readable
 from lacim_core.system import progress
 from lacim_core.system.cache import Cache, CacheError, cache_for
+from lacim_core.system.machine import cores
+
+_MOST_AT_ONCE = 16  # Each holds a scan or two in memory.
 
 
 @dataclass(frozen=True)
@@ -25,16 +30,27 @@ class Study:
         """`reading` goes to `Cohort.open`."""
         cohort, cache = Cohort.open(path, mapping, **reading), cache_for(path, "scans")
         scans, fits, keys, skipped = [], [], [], dict(cohort.skipped)
-        for done, scan in enumerate(cohort.scans):
-            progress.report("Registering scans", done, len(cohort.scans))
+
+        def fit(scan: ScanFile) -> tuple[Registered, bytes] | str:
             try:
-                fits.append(replace(register_file(scan.path, cache), values=np.empty(0)))
-                scans.append(scan)
-                keys.append(cache_key(scan.path))
+                return replace(register_file(scan.path, cache), values=np.empty(0)), cache_key(scan.path)
             except CacheError:
                 raise
             except InputError as error:
-                skipped[scan.name] = readable(str(error).removeprefix(f"{scan.path} "))
+                return readable(str(error).removeprefix(f"{scan.path} "))
+
+        pool = ThreadPoolExecutor(min(cores(), _MOST_AT_ONCE))
+        try:
+            found = progress.counted("Registering scans", pool.map(fit, cohort.scans), len(cohort.scans))
+            for outcome, scan in zip(found, cohort.scans, strict=True):
+                if isinstance(outcome, str):
+                    skipped[scan.name] = outcome
+                else:
+                    scans.append(scan)
+                    fits.append(outcome[0])
+                    keys.append(outcome[1])
+        finally:
+            pool.shutdown(cancel_futures=True)
         if not scans:
             why = next((f" ({name}: {why})" for name, why in reversed(skipped.items())), "")
             raise InputError(f"{path} holds no readable T1 scan whose subject is in a table{why}")

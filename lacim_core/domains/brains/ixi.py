@@ -1,0 +1,21 @@
+"""The IXI project's healthy heads, on which the shipped models of older against younger were trained."""
+
+from dataclasses import dataclass, field
+
+from lacim_core.domains.brains.mri import Mri, MriOptions
+
+
+@dataclass(frozen=True)
+class IxiOptions(MriOptions):
+    label: str = "age"
+    shift: str = "site"
+    test_fold: str = field(default="1/5", kw_only=True)
+
+
+class Ixi(Mri):
+    name = "ixi"
+    title = "IXI heads, older or younger"
+    credit = "181 healthy adults of the IXI project (Imperial College London, CC BY-SA 3.0). Not for diagnosis"
+    options_type = IxiOptions
+    abilities = Mri.abilities | {"unlisted"}
+    caveats = ("this model tells older from younger among healthy adults, and knows nothing of dementia",)
