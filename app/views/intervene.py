@@ -5,8 +5,9 @@ import torch
 
 from lacim_core.analysis import interventions
 from lacim_core.data.source import Swappable
+from lacim_core.domains.brains.backdrop import Backdrop
 from ui.components import viewer
-from ui.panels import answers, gallery, swaps
+from ui.panels import answers, atlases, gallery, swaps
 from ui.shell import data, pages, selection
 from ui.widgets import controls, pictures, text
 
@@ -77,7 +78,8 @@ def difference(decoder: data.Side, donor: int) -> None:
         f"to {abs(change).max():.1%} of full brightness. A change that is smooth over the head is the {word}'s; one at "
         "the ventricles or temporal lobes means that Z holds anatomy.",
     )
-    viewer.show([viewer.Layer(f"Answer before: {before}. After: {after}", swapped[0, 0].numpy(), change)])
+    layer = viewer.Layer(f"Answer before: {before}. After: {after}", change)
+    viewer.show(Backdrop.of_cube(swapped[0, 0].numpy()), [layer], atlases.current(), ("darker", "brighter"))
 
 
 sides = data.pair()

@@ -6,6 +6,7 @@ import torch
 
 from lacim_core.analysis.gallery import fair_sample
 from lacim_core.data.samples import Samples
+from lacim_core.domains.brains.columns import SEXES
 from lacim_core.errors import InputError
 from ui.panels import gallery
 from ui.shell import data, selection, state
@@ -18,15 +19,18 @@ AMONG_TRAINING = "caught in training"
 def marks_of(samples: Samples) -> scatter.Marks:
     if by in attributes:
         assert samples.ds is not None
-        return scatter.Marks(attributes[by], samples.ds[:, list(attributes).index(by)])
+        values = samples.ds[:, list(attributes).index(by)]
+        if attributes[by] == "sex" and set(values.tolist()) == {0, 1}:
+            return scatter.Marks("sex", values.long(), SEXES)
+        return scatter.Marks(attributes[by], values)
     groups = {
         "context": (samples.context, spec.contexts),
         "label": (samples.y, spec.classes),
         "environment": (samples.environment, spec.environments),
     }
-    values, names = groups[by]
-    assert values is not None
-    return scatter.Marks(by, values, names)
+    codes, names = groups[by]
+    assert codes is not None
+    return scatter.Marks(by, codes, names)
 
 
 def of_test() -> tuple[Samples, list[int]]:

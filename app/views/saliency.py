@@ -3,7 +3,7 @@
 import streamlit as st
 
 from lacim_core.domains.brains.brains import Brains
-from ui.panels import brain, gallery, maps
+from ui.panels import brain, gallery, maps, worklist
 from ui.shell import data, selection
 from ui.widgets import controls, text
 
@@ -43,13 +43,16 @@ def of_pictures() -> None:
 
 
 def of_brain() -> None:
-    views = {"one": "One scan", "mean": "Group means"}
+    views = {"one": "One scan", "mean": "Groups"}
     if controls.segments("Show", "show", views, label_visibility="collapsed") == "mean":
         brain.group_means(sides, shown.everything)
     else:
         chosen = gallery.choose(shown)
         assert isinstance(source, Brains) and chosen.index is not None
-        brain.one_scan(sides, source.test_scan(shown.everything[[chosen.index]]), chosen.label)
+        listed = st.container()
+        how = brain.one_scan(sides, source.test_scan(shown.everything[[chosen.index]]), chosen.label)
+        with listed:
+            worklist.show(shown, how)
 
 
 sides = data.pair()

@@ -5,10 +5,13 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 
 from lacim_core.analysis.report import crossval_rows
+from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.config.recipe import Recipe
-from lacim_core.models.plan import Plan, shared_out
+from lacim_core.data import SOURCES
+from lacim_core.errors import InputError
+from lacim_core.models.plan import shared_out
 from lacim_core.system.machine import reuse_freed_memory
 from lacim_core.system.paths import runs_folder
 from lacim_core.training import crossval as turns
@@ -18,6 +21,9 @@ from lacim_core.training.run import new_folder
 
 def crossval(arguments: Namespace) -> Output:
     dataset, methods = arguments.dataset, arguments.method or ["linear", "lacim-d"]
+    maps = arguments.maps and target(arguments.maps, (".zip",), arguments.data)
+    if maps and not SOURCES.named(dataset).can("anatomy"):
+        raise InputError(f"--maps is for scans, and not for {dataset}")
     shares = shared_out([(dataset, method) for method in methods], settings(arguments.set))
     recipes = [
         turn
@@ -32,8 +38,10 @@ def crossval(arguments: Namespace) -> Output:
         held = recipe.options[turns.BY[arguments.by]]
         print(f"{number}/{len(recipes)}  {recipe.method}, with {held} held out", file=sys.stderr)
         with redirect_stdout(sys.stderr):
-            finished.append((Plan.of(recipe), running.train(recipe, new_folder(recipe), arguments.device).result))
-    (found,) = turns.tables(finished)
+            finished.append(running.train(recipe, new_folder(recipe), arguments.device))
+    if maps:
+        write(maps, finished[0].source.maps_archive(finished))
+    (found,) = turns.tables((model.plan, model.result) for model in finished)
     heading = f"Balanced accuracy with 95% intervals, held out by {arguments.by}"
     text = f"{heading}\n{table(crossval_rows(summary := found.to_json()))}"
     return Output(summary, text, [f"the models are in {runs_folder()}, and the app shows this table on Compare"])

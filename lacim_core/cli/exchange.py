@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import lacim_core
@@ -20,7 +21,7 @@ _READING = ("layout", "columns", "table", "manifest", "encoding", "exclude")
 
 
 def export(arguments: Namespace) -> Output:
-    out = target(arguments.out, (".onnx", ".csv", ".xlsx"), *filter(None, [arguments.data]))
+    out = target(arguments.out, (".onnx", ".csv", ".xlsx", ".zip"), *filter(None, [arguments.data]))
     model = catalog.load(arguments.model)
     if model.plan.data and out.resolve() == model.plan.data.resolve():
         raise InputError(f"--out {out} is the model's own manifest, and would be overwritten")
@@ -29,6 +30,11 @@ def export(arguments: Namespace) -> Output:
             raise InputError("--data is for a table of answers: end --out in .csv or .xlsx")
         write(out, exporting.as_onnx(model))
         return Output({"out": str(out), "shape": model.spec.shape}, f"{out}: {model.source.preparation}")
+    if out.suffix.lower() == ".zip":
+        if arguments.data:
+            model = replace(model, plan=model.plan.of(replace(model.recipe, data=arguments.data)))
+        write(out, model.source.maps_archive([model]))
+        return Output({"out": str(out)}, f"{out}: each test scan's map, answer and totals by region")
     rows = exporting.table_of(model, arguments.data)
     write(out, (spreadsheets.as_csv if out.suffix.lower() == ".csv" else spreadsheets.as_xlsx)(rows))
     return Output({"out": str(out), "rows": len(rows) - 1}, f"{out}: answers, S and Z for {len(rows) - 1:,} inputs")

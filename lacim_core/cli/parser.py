@@ -58,6 +58,7 @@ def build_parser() -> argparse.ArgumentParser:
     crossval.add_argument("--folds", type=_count, default=5, metavar="N", help="with --by subject; default: 5")
     crossval.add_argument("--seed", type=int, default=0, help="default: 0")
     crossval.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    crossval.add_argument("--maps", metavar="FILE.zip", help="for scans: each one's answer and map, from its own turn")
     settable(crossval, "goes to each method that has it; see `lacim options`")
 
     evaluate = command("evaluate", "Measure a model again.")
@@ -104,7 +105,9 @@ def build_parser() -> argparse.ArgumentParser:
     paint(swap, "--paint-context", "the second image")
 
     export = command("export", "Write a model as ONNX, or its answers with S and Z as a table.")
-    export.add_argument("--out", required=True, metavar="FILE", help="a .onnx, .csv or .xlsx file")
+    export.add_argument(
+        "--out", required=True, metavar="FILE", help="a .onnx, .csv or .xlsx file; or .zip for all maps of scans"
+    )
     export.add_argument("--data", metavar="PATH", help="for a table: the dataset's folder, in place of the recipe's")
 
     audit = command("audit", "Find where a classifier of pictures fails, and what it leans on.", model=False)

@@ -32,6 +32,7 @@ class File:
     code: str  # names it, and says nothing of whose it is
     attributes: Mapping[str, float] = field(default_factory=dict)
     environment: str = ""
+    quality: float = 1  # of a scan's registration
 
 
 @dataclass(frozen=True)

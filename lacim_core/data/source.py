@@ -1,7 +1,7 @@
 """A dataset by name: how to build it, what it can do, and how a user's input comes into it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -126,6 +126,10 @@ class Source(ABC):
     ) -> str:
         """With the ability "anatomy": a page of HTML that explains one answer. `twin` differs only in its seed."""
         raise NotImplementedError
+
+    def maps_archive(self, models: "Sequence[Model]") -> bytes:
+        """With the ability "anatomy": a zip file of the answer and the map for each input that each model held out."""
+        raise InputError(f"an archive of maps is for models of scans, and not of {self.name}")
 
     def fetch(self, data: Path | None) -> None:
         """Download what `build` will need. Only training calls it, so that looking at a page downloads nothing."""

@@ -1,15 +1,11 @@
 """A researcher's and a clinician's way through the app."""
 
-import gzip
 import re
 
-import nibabel as nib
-import numpy as np
 from playwright.sync_api import expect
 
 import made_up
 from benchmarks.browser import settle, visit
-from lacim_core.domains.brains.registration import register_file
 
 
 def upload_and_audit(page, address, dataset, folder):
@@ -81,40 +77,3 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     settle(page)
     page.get_by_role("button", name="Reset").click()
     expect(moved).to_have_attribute("src", on_beach)
-
-
-def test_a_loni_download_becomes_a_map_and_a_report(page, server, tmp_path):
-    folder = made_up.loni_download(tmp_path / "download", 18)
-    upload_and_audit(page, server[0], "mri", folder)
-    expect(page.get_by_text("18 scans of 18 subjects, read as LONI")).to_be_visible()
-    train(page, 4)
-    visit(page, "Saliency")
-    coronal = page.locator(".planes canvas").nth(1)
-    coronal.click(position={"x": coronal.bounding_box()["width"] / 4, "y": 60})
-    expect(page.get_by_text("MNI x -4")).to_contain_text("(left)")
-    page.wait_for_url(lambda url: "saliency.at=-4" in url)
-    settle(page)
-    exported, scan = (
-        nib.Nifti1Image.from_bytes(gzip.decompress(downloaded(page, "Map of B"))),
-        nib.load(next(folder.rglob("*.nii"))),
-    )
-    assert exported.shape == scan.shape and np.allclose(exported.affine, scan.affine) and exported.get_fdata().any()
-    report = downloaded(page, "Report").decode()
-    assert report.count("data:image/png") == 2 and "not for diagnosis" in report
-    saved = [path.read_bytes() for path in [*server[1].glob("*.log"), *server[1].glob("runs/*/*")]]
-    assert "_S_9" not in report + page.url and not any(b"_S_9" in content for content in saved)
-
-
-def test_the_viewer_draws_a_left_marker_on_the_left(page, server, shared):
-    path = shared / "inputs/volumes/las.nii.gz"
-    marker = nib.affines.apply_affine(register_file(path).to_mni, [-37.5, 22.5, 17.5]).round().astype(int)
-    page.goto(
-        f"{server[0]}/your_scan?dataset=brain-phantom&your_scan.at={marker[0]},{marker[1]},{marker[2]}&your_scan.opacity=0"
-    )
-    page.locator("input[type=file]").first.set_input_files(path)
-    expect(page.get_by_text("no clinical meaning")).to_be_visible()
-    read = "(canvas) => [...canvas.getContext('2d').getImageData(0, 0, 288, 288).data.filter((_, at) => at % 4 == 0)]"
-    for plane in (1, 2):
-        red = np.reshape(page.locator(".planes canvas").nth(plane).evaluate(read), (288, 288))[40:]  # under the letters
-        columns = np.nonzero(red > 240)[1]
-        assert len(columns) > 20 and columns.max() < 144

@@ -38,7 +38,7 @@ def test_one_click_from_start_reaches_an_input_that_only_lacim_gets_right_and_it
     at = ok(named(app(dataset=dataset).button, "See where A fails").click().run())
     image = at.query_params["image"]
     for page in ("intervene", "saliency", "latents"):
-        assert re.search(rf"\*\*Test \w+ {image}\*\*.*A: [^·]*✗ · B: [^✗]*✓", words(go(at, page))), page
+        assert re.search(r"\*\*(Test image|Phantom) \w+\*\*.*A: [^·]*✗ · B: [^✗]*✓", words(go(at, page))), page
         assert component(at, "thumbnails")["selected"] == image
     assert all(panel["ring"] for panel in component(at, "scatter")["panels"])
 

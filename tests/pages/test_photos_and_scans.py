@@ -60,11 +60,15 @@ def test_own_scans_go_from_audit_through_training_to_every_page(loni):
     at = pointed_at("mri", loni)
     assert "30 scans of 30 subjects, read as LONI" in said(at.caption)
     ok(named(at.selectbox, "Shift").set_value("site").run())
-    ok(named(at.toggle, "Exclude").set_value(True).run())
+    ok(named(at.checkbox, "Exclude").set_value(True).run())
+    assert named(at.checkbox, "Exclude").value and "**Excluded:** 99" in said(at.markdown)
+    assert named(at.selectbox, "Test environment").options == ["the usual", "990", "991", "992", "993"]
+    assert set(at.dataframe[-1].value["Sex"]) == {"male", "female"}
     assert "excluded by you\\: 1" in said(at.success)
     every_page(trained(at, 2))
     assert "_S_9" not in str(at.query_params)
-    assert "Attributes only" in go(at, "compare").dataframe[0].value
+    assert {"Attributes only", "Linear on the voxels"} <= set(go(at, "compare").dataframe[0].value)
+    assert list(go(at, "saliency").dataframe[0].value)[::4] == ["Scan", "Quality"]
 
 
 def test_many_pictures_get_a_table_and_a_strange_one_gets_no_label(tmp_path):
@@ -89,12 +93,18 @@ def test_a_real_scan_gets_the_phantom_warning_and_a_bad_one_a_message(shared):
     at, path = app("your_scan", dataset="brain-phantom"), shared / "inputs/volumes/refuse_all_zeros.nii.gz"
     assert ok(at.file_uploader[0].upload("zeros.nii.gz", path.read_bytes()).run()).error[0].value.startswith("zeros")
     real = (shared / "data/brain/ixi/mni_3mm/IXI012-HH-1211_T1w.nii.gz").read_bytes()
-    assert "no clinical meaning" in said(ok(at.file_uploader[0].clear().upload("mni.nii.gz", real).run()).warning)
+    assert "no clinical meaning" in said(ok(at.file_uploader[0].clear().upload("a.nii.gz", real).run()).warning)
+    assert "true region" not in said(at.caption)
+    go(go(at, "compare"), "your_scan")
+    assert "nothing of dementia" in said(ok(named(at.radio, "Models").set_value("age").run()).warning)
+    assert [layer["title"].partition("Answer: ")[2][:9] for layer in component(at, "viewer")["layers"]] == [
+        "age under"
+    ] * 2
 
 
 def test_group_means_and_any_attribute():
     at = app("saliency", dataset="brain-phantom", **{"saliency.show": "mean"})
-    assert "mean gradient map of 24" in said(at.caption)
+    assert "mean gradient map of 70 test subjects" in said(at.caption)
     named(go(at, "latents").selectbox, "Mark by").set_value("ds0").run()
     assert component(at, "scatter")["legend"][0][0].startswith("age ")
 

@@ -1,64 +1,100 @@
-"""Three linked planes of a brain. The browser draws them on plain canvases, so a click needs no server and no WebGL."""
+"""Linked planes of a brain under its maps. The browser cuts and paints them, with no server and no WebGL.
 
-import base64
+NiiVue's packages do not serve: one is an iframe with few settings, and the other exports only a Jupyter widget.
+"""
+
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import streamlit as st
+from streamlit import runtime
 
-from lacim_core.domains.brains import planes, template
+from lacim_core.domains.brains import planes, regions, template
+from lacim_core.domains.brains.backdrop import Backdrop
 from ui.shell import state
 from ui.widgets import controls
 
-_CSS = """
-.layers { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 420px), 1fr)); gap: 16px; }
-.layers b { display: block; margin-bottom: 4px; }
-.planes { display: flex; max-width: 760px; gap: 4px; }
-.planes canvas, .planes img { flex: 1; width: 0; height: auto; border-radius: 6px;
-                              cursor: crosshair; touch-action: none; }
-.place { margin: 6px 0 0; font-size: 0.9rem; }
-"""
-_JS = Path(__file__).with_suffix(".js").read_text("utf-8")
+_HTML, _CSS, _JS = (Path(__file__).with_suffix(ending).read_text("utf-8") for ending in (".html", ".css", ".js"))
+_JS = Path(__file__).with_name("slices.js").read_text("utf-8") + _JS
+_HINT = "Click to move. Wheel or Page Up and Down: slices. Ctrl and wheel: zoom. Shift and drag: pan."
+_STEPS = 32_000
 
 
 @dataclass(frozen=True)
 class Layer:
     title: str
-    anatomy: np.ndarray  # a cube on one of the MNI grids, in 0-1
-    values: np.ndarray  # the map
+    values: np.ndarray  # a map on one of the MNI grids
+    letter: str = "the map"
 
 
-def show(layers: Sequence[Layer]) -> None:
-    """It opens at the last map's peak, and the address keeps wherever the user then clicks."""
+def show(
+    backdrop: Backdrop,
+    layers: Sequence[Layer],
+    atlas: regions.Atlas | None = None,
+    key: tuple[str, str] = ("against", "for"),
+    threshold: int = 25,
+) -> None:
+    """It opens at the last map's peak, and the address keeps wherever the user then clicks. `key` names the signs."""
+    atlas, name = atlas or regions.landmarks(), state.on_this_page("at")
+    place = st.container()
     with st.container(horizontal=True, gap="medium"):
-        threshold = controls.number("Threshold", "threshold", 0, 100, 25, format="%d%%", width=240)
+        threshold = controls.number("Threshold", "threshold", 0, 100, threshold, format="%d%%", width=240)
         opacity = controls.number("Opacity", "opacity", 0, 100, 80, format="%d%%", width=240)
-    name = state.on_this_page("at")
     given = re.fullmatch(r"(-?\d{1,3}),(-?\d{1,3}),(-?\d{1,3})", state.get(name))
+    shown = [_layer(layer, f"map {index}") for index, layer in enumerate(layers)]
     view = {
-        "layers": [
-            {
-                "title": layer.title,
-                "anatomy": _packed(255 * layer.anatomy),
-                "map": _packed(128 + 127 * planes.scaled(layer.values)),
-            }
-            for layer in layers
-        ],
-        "at": [int(value) for value in (given.groups() if given else planes.peak(layers[-1].values))],
-        "corner": (template.CENTRE - template.BOX_MM / 2).tolist(),
-        "box": template.BOX_MM,
+        "anatomy": _served(_packed(backdrop), backdrop.values.shape, backdrop.to_mni, "anatomy"),
+        "atlas": _served(_deflated(atlas.labels), atlas.labels.shape, template.affine(template.FINE), "atlas", True),
+        "regions": atlas.names,
+        "layers": shown,
+        "at": [int(value) for value in given.groups()] if given else shown[-1]["peak"],
+        "centre": template.CENTRE.tolist(),
+        "box": template.BOX_MM * (1.15 if backdrop.is_own else 1),
         "ramps": [planes.POSITIVE.tolist(), planes.NEGATIVE.tolist()],
         "threshold": threshold / 100,
         "opacity": opacity / 100,
+        "key": key,
+        "hint": _HINT,
     }
-    component = st.components.v2.component(
-        "viewer", html='<div class="layers"></div><p class="place"></p>', css=_CSS, js=_JS
-    )
-    component(key="viewer", data=view, on_at_change=lambda: state.put(**{name: st.session_state["viewer"]["at"]}))
+
+    def moved() -> None:
+        if at := st.session_state["viewer"].get("at"):
+            state.put(**{name: at})
+
+    with place:
+        st.components.v2.component("viewer", html=_HTML, css=_CSS, js=_JS)(key="viewer", data=view, on_at_change=moved)
 
 
-def _packed(cube: np.ndarray) -> str:
-    return base64.b64encode(cube.round().clip(0, 255).astype(np.uint8).tobytes()).decode()
+def jump_to(point: Sequence[float]) -> None:
+    state.put(**{state.on_this_page("at"): ",".join(str(round(mm)) for mm in point)})
+
+
+def _layer(layer: Layer, slot: str) -> dict[str, Any]:
+    values = layer.values
+    unit = float(np.abs(values).max() or 1) / _STEPS
+    volume = _served(_deflated(values / unit), values.shape, template.affine(len(values)), slot, True)
+    about = {"title": layer.title, "letter": layer.letter, "signed": bool(values.min() < 0), "map": volume}
+    return about | {"unit": unit, "scale": planes.scale_of(values), "peak": [round(mm) for mm in planes.peak(values)]}
+
+
+def _deflated(values: np.ndarray) -> bytes:
+    return zlib.compress(values.round().astype("<i2").tobytes(), 1)
+
+
+@lru_cache(6)
+def _packed(backdrop: Backdrop) -> bytes:
+    return zlib.compress(backdrop.values.tobytes(), 1)
+
+
+def _served(
+    content: bytes, shape: tuple[int, ...], to_mni: np.ndarray, slot: str, wide: bool = False
+) -> dict[str, Any]:
+    """At an address of its own, so that the browser fetches it once and not with every run of the page."""
+    url = runtime.get_instance().media_file_mgr.add(content, "application/octet-stream", f"viewer {slot}")
+    return {"url": url.removeprefix("/"), "shape": shape, "matrix": np.linalg.inv(to_mni)[:3].tolist(), "wide": wide}

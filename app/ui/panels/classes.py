@@ -18,6 +18,7 @@ def by_class(sides: Sequence[Side]) -> None:
     )
     summaries = {side.title: side.model.result["test"] for side in sides}
     summaries |= {"Attributes only": first["attributes_only"]} if "attributes_only" in first else {}
+    summaries |= {"Linear on the voxels": first["linear_on_voxels"]} if "linear_on_voxels" in first else {}
     table = {
         name: {"Balanced accuracy": in_words(balanced(test))}
         | {f"Sensitivity: {row['label']}": in_words(row) for row in test["classes"]}
@@ -36,7 +37,7 @@ def by_class(sides: Sequence[Side]) -> None:
     for column, side in zip(st.columns(len(sides)), sides, strict=True):
         if counts := side.model.result["test"].get("confusion"):
             names_of = side.model.spec.classes
-            column.markdown(f"**{side.title}**: true classes down, answers across")
+            column.markdown(f"**{text.plain(side.title)}**: true classes down, answers across")
             column.dataframe(pd.DataFrame(counts, [f"is {name}" for name in names_of], names_of).round(1))
     if sides[0].model.source.crossed:
         st.caption("Each test subject is shared among the contexts by the test prior, so counts need not be whole.")

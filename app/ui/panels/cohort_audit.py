@@ -1,28 +1,30 @@
 """The user's scans: what was recognised, what to predict, and how each scan fits the template."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import streamlit as st
 from PIL import Image
 
-from lacim_core.domains.brains import columns, planes
+from lacim_core.domains.brains import columns
 from lacim_core.domains.brains.cohort import Cohort
 from lacim_core.domains.brains.inspection import audit
 from lacim_core.domains.brains.mri import Mri
-from lacim_core.domains.brains.registration import MIN_QUALITY, Registered, register_file
+from lacim_core.domains.brains.registration import Registered, register_file
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.system.cache import cache_for
-from ui.panels import audits, description, reading
+from ui.panels import audits, description, reading, registering
 from ui.shell import draft
-from ui.widgets import forms, pictures, text
+from ui.widgets import forms, text
 
 _HEADINGS = {"file": "File", "code": "Code", "subject": "Subject", "visit": "Visit", "date": "Scan date"}
 _HEADINGS |= {"label": "Label", "from": "Label read from", "label_gap_days": "Days to that visit"}
 _HEADINGS |= {"row": "Nearest visit", "gap_days": "Days to it", "environment": "Environment", "split": "Split"}
-_HEADINGS |= {"left_out": "Why left out", "quality": "Quality"}
+_HEADINGS |= {"left_out": "Why left out", "sex": "Sex", "quality": "Quality"}
 _THROUGH_HIPPOCAMPUS = 46  # on the fine grid, at about y = -20 mm
 
 
@@ -37,8 +39,10 @@ def show(plan: Plan) -> None:
         reading.columns(list(columns.ROLES), cohort.roles, cohort.headings, plan.source.options.columns)
         reading.text_options(plan, "scans", "encoding")
         reading.start_again()
-    _question(plan, cohort)
+    if "audit" not in st.session_state or st.session_state["audit"][0].data != plan.recipe.data:
+        registering.wait_for(plan)
     found = audits.found(plan, audit)
+    _question(plan, cohort, found["groups"])
     text.section(
         "Audit", f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}."
     )
@@ -48,13 +52,19 @@ def show(plan: Plan) -> None:
     if missing := ", ".join(f"{name} for {count}" for name, count in found["missing"].items() if count):
         st.caption(f"Scans that lack a value: {missing}. They are kept, with the training median in its place.")
     audits.skipped(found)
-    _registration(plan, cohort, found)
+    registering.review(plan, found["scans"], partial(_registered, plan, cohort))
 
     def picture(index: int) -> Image.Image:
         coronal = _registered(plan, cohort, found["scans"][index]).values[::2, _THROUGH_HIPPOCAMPUS, ::2]
         return Image.fromarray(np.rot90(coronal))
 
-    description.show(plan, found, [{"environment": ""} | scan for scan in found["scans"]], _HEADINGS, picture)
+    description.show(
+        plan,
+        found,
+        [{"environment": ""} | scan | {"sex": scan["values"].get("sex")} for scan in found["scans"]],
+        _HEADINGS,
+        picture,
+    )
 
 
 def _cohort(plan: Plan) -> Cohort:
@@ -73,7 +83,7 @@ def _registered(plan: Plan, cohort: Cohort, scan: Mapping[str, Any]) -> Register
     )
 
 
-def _question(plan: Plan, cohort: Cohort) -> None:
+def _question(plan: Plan, cohort: Cohort, groups: list[str]) -> None:
     """The label, the shift and the test set."""
     values, options, chosen = plan.recipe.options, draft.editable(), {}
     for cell, name in zip(st.columns(4), ("label", "shift", "environments", "context"), strict=True):
@@ -87,38 +97,9 @@ def _question(plan: Plan, cohort: Cohort) -> None:
             key=f"question {name} {values[name]}",
             help=options[name].help,
         )
-    rest = draft.editable(("label_cuts", "test_environment", "scanner_effect", "grid"))
+    added = ("effect",) if values["scanner_effect"] == "added" else ()
+    rest = draft.editable(("label_cuts", "test_environment", "scanner_effect", "grid", *added))
+    rest["test_environment"] = replace(rest["test_environment"], choices=("", *groups))
     chosen |= forms.form(rest, values, "data")
     chosen |= {"test_environment": ""} if chosen["shift"] != values["shift"] else {}
     draft.apply(chosen | ({"label_cuts": ""} if chosen["label"] != values["label"] else {}))
-
-
-def _registration(plan: Plan, cohort: Cohort, found: Mapping[str, Any]) -> None:
-    assert isinstance(plan.source, Mri) and plan.data is not None
-    text.section(
-        "Registration",
-        f"Quality is the correlation with the template inside the brain. Under {MIN_QUALITY} a scan is flagged; marked "
-        "atrophy lowers it too, so look before you exclude.",
-    )
-    scans, excluded = found["scans"], set(plan.source.options.exclude.replace(",", " ").split())
-    order = sorted(range(len(scans)), key=lambda row: (not scans[row]["flags"], scans[row]["quality"]))
-
-    def title(row: int) -> str:
-        scan = scans[row]
-        flag = ", flagged" if scan["flags"] else ""
-        return f"{scan['quality']:.2f}{flag}: {scan['subject']} {scan['visit']} ({scan['code']})"
-
-    left, right = st.columns([3, 2], gap="large")
-    with right:
-        row = st.selectbox("Scan, worst first", order, format_func=title, key=f"scan to check {plan.data}")
-        for remark in scans[row]["flags"] + scans[row]["notes"]:
-            st.warning(text.sentence(remark))
-        code = scans[row]["code"]
-        leave = st.toggle("Exclude this scan", code in excluded, key=f"exclude {code} {code in excluded}")
-        chosen = forms.form(draft.editable(("flagged",)), plan.recipe.options, "data", 1)
-        draft.apply(chosen | ({"exclude": ",".join(sorted(excluded ^ {code}))} if leave != (code in excluded) else {}))
-    with left:
-        values = _registered(plan, cohort, scans[row]).values
-        pictures.strip(
-            [planes.with_outline(values / 255)], ["The template's outline should lie on the brain's own."], 720
-        )

@@ -18,6 +18,7 @@ from lacim_core.analysis.pictures import to_image
 from lacim_core.data.priors import usual_context
 from lacim_core.data.samples import Samples
 from lacim_core.data.source import Prepared
+from lacim_core.domains.brains.brains import Brains, phantom_name
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
 from lacim_core.serving import album
@@ -92,6 +93,8 @@ class Gallery:
         return own if len(own := self._once(self.model, "environments", found)) > 1 else {}
 
     def name(self, row: int) -> str:
+        if isinstance(self.model.source, Brains) and not self.files:
+            return phantom_name(int(self.everything.x[row])).capitalize()
         if not self.files:
             return f"Test {self.model.source.input_word} {row}"
         hidden = getattr(self.model.source, "names_identify", False)

@@ -16,7 +16,14 @@ def widget(option: Option, value: Any, key: str, name: str = "", on_change: Call
         allowed = classroom.ONLY.get(name) if classroom.is_on() else None
         choices = list(dict.fromkeys([*(allowed or option.choices), value]))
         typed = name == "network" and not allowed
-        return st.selectbox(option.label, choices, choices.index(value), accept_new_options=typed, **shared)
+        return st.selectbox(
+            option.label,
+            choices,
+            choices.index(value),
+            lambda choice: choice or "the usual",
+            accept_new_options=typed,
+            **shared,
+        )
     if option.pattern:
         return st.text_input(option.label, as_text(value, option.separators), placeholder="optional", **shared)
     high = min(option.high, classroom.MOST.get(name, option.high)) if classroom.is_on() else option.high

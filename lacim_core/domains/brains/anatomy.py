@@ -9,11 +9,11 @@ import torch
 from lacim_core import moved
 from lacim_core.analysis import saliency
 from lacim_core.data.samples import Samples
-from lacim_core.domains.brains import template
+from lacim_core.domains.brains import groups, template
 from lacim_core.domains.brains.brains import Brains
 from lacim_core.models.model import Model, frozen
 
-GROUP_SCANS = 24  # in a mean map
+GROUP_SCANS = 24  # half of those whose mean map a result describes
 
 
 def mean_map(model: Model, samples: Samples) -> np.ndarray:
@@ -23,8 +23,8 @@ def mean_map(model: Model, samples: Samples) -> np.ndarray:
 
 
 def group_map(model: Model, samples: Samples, label: int) -> tuple[np.ndarray, int]:
-    """The mean map of one class's first scans, and how many there were."""
-    own = samples[samples.y == label][:GROUP_SCANS]
+    """The mean map of one class, with each subject once, and how many there were."""
+    own = groups.one_for_each_subject(samples[samples.y == label])
     return mean_map(model, own), len(own)
 
 

@@ -1,7 +1,8 @@
-"""One scan's maps as a page of HTML that needs no other file. It names no subject and no file."""
+"""One scan's maps as a page of HTML that needs no other file. It gives the scan's code, and no subject or file."""
 
 import base64
 import gzip
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -10,7 +11,7 @@ import nibabel as nib
 import numpy as np
 from torch import Tensor
 
-from lacim_core.analysis import saliency
+from lacim_core.analysis import predictions, saliency
 from lacim_core.analysis.pictures import png_bytes
 from lacim_core.analysis.report import result_rows
 from lacim_core.data.source import Prepared
@@ -78,9 +79,24 @@ def anatomy_of(scan: Prepared) -> np.ndarray:
     return scan.registered.values / 255 if isinstance(scan, PreparedScan) else scan.x[0].numpy()
 
 
-def report(scan: Prepared, findings: Sequence[Finding], how: str, atlas: regions.Atlas | None = None) -> str:
+def code_of(scan: Prepared) -> str:
+    """Never a file's name, which may say whose it is."""
+    return f"scan {scan.registered.code}" if isinstance(scan, PreparedScan) else scan.name
+
+
+def file_name(scan: Prepared | None, *about: str) -> str:
+    """Such as scan-3fa9c1d2_AD_Plain-classifier_gradient, with no ending."""
+    parts = ("-".join(re.findall(r"[^\W_]+", part)) for part in (code_of(scan) if scan else "", *about))
+    return "_".join(filter(None, parts))[:180]
+
+
+def report(
+    scan: Prepared, findings: Sequence[Finding], how: str, atlas: regions.Atlas | None = None, label: str = ""
+) -> str:
     source, explainer = findings[0].model.source, saliency.EXPLAINERS[how]
     parts = [f"<h1>Saliency report: {escape(source.title)}</h1>", _warning(NOT_FOR_DIAGNOSIS)]
+    about = [("Scan", code_of(scan)), ("True label", label or "not known"), ("Method", explainer.title)]
+    parts.append(_table(about[0], [*about[1:], ("Atlas", (atlas or regions.landmarks()).title)]))
     for finding in findings:
         model, row = finding.model, finding.model.predict_prepared([scan])[0]
         picture = base64.b64encode(
@@ -90,7 +106,10 @@ def report(scan: Prepared, findings: Sequence[Finding], how: str, atlas: regions
         parts += [
             f"<h2>{escape(model.plan.title)}</h2>",
             *(_warning(f"{warning[0].upper()}{warning[1:]}.") for warning in row["warnings"]),
-            _table(("Class", "Probability"), ((name, f"{p:.0%}") for name, p in row["probabilities"].items())),
+            f"<p>Answer: <b>{escape(predictions.in_words(row))}</b></p>",
+            ""
+            if row.get("unfamiliar")
+            else _table(("Class", "Probability"), ((name, f"{p:.0%}") for name, p in row["probabilities"].items())),
             f'<p><img alt="Three planes of the map" src="data:image/png;base64,{picture.decode()}"></p>',
             f"<p>{explainer.title} of {escape(finding.explanation.of)}, through its peak, in MNI millimetres.</p>",
             _table(("Region", "Share", "Density"), ((t.region, f"{t.share:.1%}", f"{t.density:.1f}×") for t in totals)),

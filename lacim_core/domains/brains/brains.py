@@ -53,6 +53,11 @@ class PreparedScan(Prepared):
     file: Path | None = field(default=None, kw_only=True)  # for its voxels at their own resolution
 
 
+def phantom_name(key: int) -> str:
+    """The synthetic subject, and a letter for its scanner."""
+    return f"phantom {key // len(scanners.NAMES)}{'abc'[key % len(scanners.NAMES)]}"
+
+
 def scanned(head: Tensor, scanner: int, effect: str = scanners.SHADING) -> np.ndarray:
     """A cube in 0-1 as that scanner sees it, in the bytes that a store keeps."""
     seen = scanners.apply(head.view(1, 1, *head.shape[-3:]), torch.tensor([scanner]), effect)
@@ -77,9 +82,7 @@ class Brains(Swappable):
 
     def test_scan(self, row: Samples) -> Prepared:
         """One row of a dataset that this source built, with the way back to its own grid if it has one."""
-        return Prepared(
-            row.loaded().x[0], f"phantom {int(row.x) // len(scanners.NAMES)}{'abc'[int(row.x) % len(scanners.NAMES)]}"
-        )
+        return Prepared(row.loaded().x[0], phantom_name(int(row.x)))
 
     @property
     def input_values(self) -> int:
@@ -132,6 +135,11 @@ class Brains(Swappable):
             found = registration.register(item, name=name)
         else:
             raise InputError(f"{name} is not a scan: give a path, or a 3D nibabel image")
+        return self.on_grid(found, name, context)
+
+    def on_grid(
+        self, found: registration.Registered, name: str = "the scan", context: int | None = None
+    ) -> PreparedScan:
         x = torch.from_numpy(template.at_side(found.values / 255, self.side))[None]
         return PreparedScan(self._in(x, context), name, found.warnings + self.caveats, registered=found)
 

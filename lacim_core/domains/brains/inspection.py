@@ -56,6 +56,7 @@ def audit(source: Mri, data: Path) -> dict[str, Any]:
         "tables": [{"file": s.name, "rows": len(s.table.rows), "encoding": s.table.encoding} for s in cohort.sheets],
         "ignored_tables": [{"file": name, "error": why} for name, why in cohort.ignored.items()],
         "columns": cohort.roles,
+        "groups": _groups(builder),
         "origins": _origins(source, cohort, label),
         "missing": {name: int(np.isnan(values).sum()) for name, values in known.items()},
         "classes": dict(Counter(row["label"] for row in about if row["label"] and not row["left_out"])),
@@ -85,6 +86,14 @@ def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
         for scan in found["scans"]
     )
     return [["path", "subject", "visit", *names, "split", "code", ORIGIN], *rows]
+
+
+def _groups(builder: Builder | None) -> list[str]:
+    """What `test_environment` may name."""
+    with suppress(InputError):
+        if builder and not builder.source.crossed:
+            return list(builder.groups("shift")[0])
+    return []
 
 
 def _values(cohort: Cohort, name: str, at_visit: bool = False) -> list[Value]:

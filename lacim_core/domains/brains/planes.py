@@ -1,5 +1,7 @@
 """Three planes through a volume on the MNI grid, as one picture. The subject's left is on the left."""
 
+from functools import cache
+
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -15,8 +17,12 @@ _SIDE = 240
 
 def scaled(values: np.ndarray) -> np.ndarray:
     """A map in -1 to 1. Its few extreme voxels would otherwise leave the rest of it dark."""
+    return (values / scale_of(values)).clip(-1, 1)
+
+
+def scale_of(values: np.ndarray) -> float:
     size = np.abs(values)
-    return (values / (np.quantile(size, 0.999) or size.max() or 1)).clip(-1, 1)
+    return float(np.quantile(size, 0.999) or size.max() or 1)
 
 
 def peak(values: np.ndarray) -> tuple[float, ...]:
@@ -52,11 +58,22 @@ def planes(
 
 def with_outline(anatomy: np.ndarray) -> Image.Image:
     """A registered scan under the template's outline and ventricles, to judge the fit by."""
+    return planes(anatomy, _outline(), (-12.0, -12.0, 18.0), 0.55, 0.6)
+
+
+def through_hippocampus(anatomy: np.ndarray) -> Image.Image:
+    """The same in one coronal plane."""
+    pixels = np.repeat(255 * _cut(anatomy, 1, HIPPOCAMPUS)[..., None], 3, 2)
+    pixels += 0.6 * (_cut(_outline(), 1, HIPPOCAMPUS) > 0.55)[..., None] * (POSITIVE[1] - pixels)
+    return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+
+@cache
+def _outline() -> np.ndarray:
     from scipy.ndimage import binary_erosion
 
     shapes = template.brain(template.FINE), template.ventricles() > 0.5
-    edges = sum(shape & ~binary_erosion(shape) for shape in shapes)
-    return planes(anatomy, np.asarray(edges, float), (-12.0, -12.0, 18.0), 0.55, 0.6)
+    return np.asarray(sum(shape & ~binary_erosion(shape) for shape in shapes), float)
 
 
 def _cut(cube: np.ndarray, axis: int, at: tuple[float, ...]) -> np.ndarray:

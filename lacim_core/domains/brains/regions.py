@@ -1,17 +1,24 @@
 """Named places in MNI space, and a map's total in each."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
 
 from lacim_core.domains.brains import template
 from lacim_core.errors import InputError
 from lacim_core.readers import cells
 from lacim_core.readers.tables import read_table
 from lacim_core.readers.volumes import read_scan
+from lacim_core.system.paths import home
+from lacim_core.system.storage import check_format, write_bytes
 
+FORMAT = 1
 MAX_REGIONS = 1500
 # Centres on the right, and radii, in millimetres. They are landmarks placed on the template, and not a parcellation.
 _LANDMARKS = {
@@ -36,6 +43,29 @@ _INDEX, _NAME = ("index", "id", "value", "label", "number"), ("name", "region", 
 class Atlas:
     names: tuple[str, ...]
     labels: np.ndarray  # on the fine grid: 1 + the place in `names`, and 0 elsewhere
+    title: str = "landmarks"
+
+    def middle_of(self, name: str) -> tuple[float, ...]:
+        """The point of a region that is nearest its centre of mass, in MNI millimetres."""
+        points = template.coordinates(template.FINE)[:, self.labels == self.names.index(name) + 1].T
+        return tuple(points[np.linalg.norm(points - points.mean(0), axis=1).argmin()].tolist())
+
+    def save(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        about = json.dumps({"format": FORMAT, "title": self.title, "names": self.names})
+        write_bytes(
+            path, safetensors.numpy.save({"labels": np.ascontiguousarray(self.labels, np.int16)}, {"about": about})
+        )
+
+    @classmethod
+    def open(cls, path: Path) -> "Atlas":
+        try:
+            with safe_open(path, "np") as file:
+                about, labels = json.loads(file.metadata()["about"]), file.get_tensor("labels")
+        except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the atlas {path} is damaged: delete it, and choose the atlas again") from error
+        check_format(about, FORMAT, path)
+        return cls(tuple(about["names"]), labels, about["title"])
 
 
 @dataclass(frozen=True)
@@ -57,9 +87,7 @@ def landmarks() -> Atlas:
 
 def read_atlas(path: Path, names: Path | None = None) -> Atlas:
     """A volume of whole numbers in MNI space, with a table of their names if there is one."""
-    image = read_scan(path).image
-    to_source = np.linalg.inv(image.affine) @ template.affine(template.FINE)
-    labels = template.resampled(np.asarray(image.dataobj), to_source, (template.FINE,) * 3, order=0)
+    labels = _on_grid(read_scan(path).image)
     if np.abs(labels - labels.round()).max() > 0.01 or labels.min() < 0 or len(np.unique(labels)) > MAX_REGIONS:
         raise InputError(f"{path} is not an atlas: it must hold at most {MAX_REGIONS:,} different whole numbers")
     if not (labels[template.brain(template.FINE)] > 0).any():
@@ -67,6 +95,31 @@ def read_atlas(path: Path, names: Path | None = None) -> Atlas:
     known = _names(names) if names else {}
     labels = labels.round().astype(int)
     return _by_side({int(i): known.get(i, f"region {i}") for i in np.unique(labels) if i}, labels)
+
+
+def harvard_oxford() -> Atlas:
+    """Its cortical and subcortical parts together, fetched once through nilearn. FSL's terms apply to it."""
+    from nilearn.datasets import fetch_atlas_harvard_oxford
+
+    names: dict[int, str] = {}
+    labels = np.zeros((template.FINE,) * 3, int)
+    for part in ("cort", "sub"):
+        try:
+            found = fetch_atlas_harvard_oxford(f"{part}-maxprob-thr25-2mm", data_dir=str(home() / "data"), verbose=0)
+        except Exception as error:  # requests, tarfile and nilearn share no base class.
+            raise InputError(
+                f"Harvard-Oxford could not be fetched ({type(error).__name__}): check the network"
+            ) from error
+        own = _on_grid(found.maps).round()
+        for index, name in enumerate(found.labels):
+            if index and not name.strip().endswith(("Cerebral Cortex", "White Matter")) and (own == index).any():
+                labels[own == index], names[len(names) + 1] = len(names) + 1, name.strip()
+    return replace(_by_side(names, labels), title="Harvard-Oxford")
+
+
+def _on_grid(image: Any) -> np.ndarray:
+    to_source = np.linalg.inv(image.affine) @ template.affine(template.FINE)
+    return template.resampled(np.asarray(image.dataobj), to_source, (template.FINE,) * 3, order=0)
 
 
 def totals(values: np.ndarray, atlas: Atlas) -> list[Total]:
@@ -91,7 +144,8 @@ def _by_side(names: dict[int, str], labels: np.ndarray) -> Atlas:
     """A label that serves both hemispheres is split by the sign of x."""
     left, sided, found = template.coordinates(template.FINE)[0] < 0, np.zeros_like(labels), []
     for label, name in names.items():
-        own = labels == label
+        if not (own := labels == label).any():
+            continue
         both = 0.2 < left[own].mean() < 0.8
         for title, part in ((f"left {name}", own & left), (f"right {name}", own & ~left)) if both else ((name, own),):
             found.append(title)

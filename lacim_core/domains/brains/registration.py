@@ -109,7 +109,7 @@ def register_file(path: Path, cache: Cache | None = None) -> Registered:
     if cache and (found := cached(cache_key(path), cache)):
         return found
     key, scan = cache_key(path), read_scan(path)
-    content = _SEE + bytes([_VERSION]) + _digest(_code(scan.image.get_fdata(dtype=np.float32)), scan.image.affine)
+    content = _SEE + bytes([_VERSION]) + digest_of(scan.image)
     if not (found := cached(content, cache) if cache else None):
         found = register(scan.image, scan.notes, path)
     if cache:
@@ -121,6 +121,10 @@ def cached(key: bytes, cache: Cache) -> Registered | None:
     content = cache.get(key)
     content = cache.get(content) if content and content.startswith(_SEE) else content
     return Registered.from_bytes(content) if content else None
+
+
+def digest_of(image: nib.Nifti1Image) -> bytes:
+    return _digest(_code(image.get_fdata(dtype=np.float32)), image.affine)
 
 
 def _code(values: np.ndarray) -> str:

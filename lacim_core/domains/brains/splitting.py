@@ -69,7 +69,7 @@ class Builder:
     def inventory(self) -> Inventory:
         known = {name: binning.as_numbers(self.cohort.values(name)) for name in columns.ATTRIBUTES}
         files = [
-            File(scan.name, fit.digest, self.classes[y] if y >= 0 else "", fit.code, attributes)
+            File(scan.name, fit.digest, self.classes[y] if y >= 0 else "", fit.code, attributes, quality=fit.quality)
             for row, (scan, fit, y) in enumerate(zip(self.cohort.scans, self.study.fits, self.y, strict=True))
             for attributes in [{name: float(own[row]) for name, own in known.items() if not np.isnan(own[row])}]
         ]

@@ -1,0 +1,171 @@
+"""Effects, groups, atlases and exports."""
+
+import csv
+import io
+import json
+import zipfile
+from dataclasses import replace
+from types import SimpleNamespace
+
+import nibabel as nib
+import numpy as np
+import pytest
+import torch
+from scipy.stats import ttest_ind
+
+import lacim_core as lacim
+import made_up
+from lacim_core.domains.brains import (
+    alignment,
+    artefacts,
+    baselines,
+    brain_report,
+    groups,
+    regions,
+    registration,
+    template,
+)
+from lacim_core.domains.brains.backdrop import Backdrop
+from lacim_core.models.plan import Plan
+from lacim_core.readers.volumes import read_scan
+
+
+@pytest.mark.parametrize("effect", artefacts.KINDS)
+def test_each_effect_can_be_told_from_the_scan_and_leaves_the_background_black(effect):
+    plan = Plan.of(lacim.Recipe("brain-phantom", "erm", options={"effect": effect}))
+    rows, again = (plan.dataset().test[3:12].loaded() for _ in range(2))
+    assert plan.source.read_context(rows.x).tolist() == rows.context.tolist() and rows.x.equal(again.x)
+    assert not rows.x[:, 0, :2, :2].any()
+
+
+def test_a_group_has_each_subject_once_and_the_scanners_evenly():
+    people = groups.one_for_each_subject(Plan.of(lacim.Recipe("brain-phantom", "erm")).dataset().test)
+    assert len(people) == len(people.subject.unique()) == 210
+    assert set((people.y * 3 + people.context).bincount().tolist()) == {23, 24}
+
+
+def test_a_difference_is_students_t_and_only_a_real_one_passes():
+    first, second = torch.randn(2, 14, 48, 48, 48, generator=torch.Generator().manual_seed(0))
+    assert not groups.difference(first, second).passing.any()
+    first[:, 24, 24, 24] += 4
+    found = groups.difference(first, second)
+    assert np.argwhere(found.passing).tolist() == [[24, 24, 24]]
+    assert found.t[24, 24, 24] == pytest.approx(
+        ttest_ind(first[:, 24, 24, 24], second[:, 24, 24, 24]).statistic, rel=1e-3
+    )
+
+
+def test_an_atlas_is_kept_and_a_regions_middle_lies_in_it(shared, tmp_path):
+    folder = shared / "data/brain/atlas"
+    regions.read_atlas(folder / "allen_atlas_0p5mm.nii.gz", folder / "allen_atlas_labels.tsv").save(tmp_path / "a")
+    atlas = regions.Atlas.open(tmp_path / "a")
+    index = np.linalg.solve(template.affine(96), [*(point := atlas.middle_of("left HiH")), 1])[:3].round().astype(int)
+    assert atlas.names[atlas.labels[tuple(index)] - 1] == "left HiH" and point[0] < -15
+
+
+def test_harvard_oxfords_two_parts_become_one_atlas(monkeypatch):
+    def fetch(name, **_):
+        x, y, _ = template.coordinates(96)
+        labels = (
+            ["Background", "Frontal Pole"]
+            if "cort" in name
+            else ["Background", "Left Cerebral Cortex ", "Left Hippocampus"]
+        )
+        values = y > 40 if "cort" in name else (x < 0) * (1 + (y < -20))
+        return SimpleNamespace(maps=nib.Nifti1Image(values.astype(np.uint8), template.affine(96)), labels=labels)
+
+    monkeypatch.setattr("nilearn.datasets.fetch_atlas_harvard_oxford", fetch)
+    assert regions.harvard_oxford().names == ("left Frontal Pole", "right Frontal Pole", "Left Hippocampus")
+    monkeypatch.setattr("nilearn.datasets.fetch_atlas_harvard_oxford", lambda *_, **__: 1 / 0)
+    with pytest.raises(lacim.InputError, match="could not be fetched"):
+        regions.harvard_oxford()
+
+
+def test_alignment_is_told_by_content_and_not_by_a_name(monkeypatch):
+    def head(shift):
+        noisy = template.tissue("t1") + np.random.default_rng(0).normal(0, 0.23, (96,) * 3) * template.brain(96)
+        return nib.Nifti1Image(np.roll(noisy, shift, 0).astype(np.float32), template.affine(96))
+
+    aligned = []
+    monkeypatch.setattr(alignment, "align", lambda values, affine: aligned.append(1) or (values, np.eye(4)))
+    monkeypatch.setattr(registration, "_ALIGNED", 0.99)
+    monkeypatch.setattr(registration, "MIN_QUALITY", 0.1)
+    registration.register(head(0), name="raw.nii")
+    assert not aligned
+    registration.register(head(2), name="omni/mni.nii")
+    assert aligned
+
+
+def test_a_zip_with_a_sidecar_or_a_dicomdir_is_one_scan(shared, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(made_up.scan(tmp_path / "t1.nii", 0), "anat/t1.nii")
+        archive.writestr("anat/t1.json", json.dumps({"SeriesDescription": "MPRAGE"}))
+    assert lacim.read_volume(tmp_path / "a.zip").shape == (48, 48, 48)
+    with zipfile.ZipFile(tmp_path / "b.zip", "w") as archive:
+        archive.writestr("DICOMDIR", bytes(128) + b"DICM")
+        for path in (shared / "inputs/folders/dicom-no-preamble/series").iterdir():
+            archive.write(path, f"STUDY/SERIES/{path.stem}")
+    assert lacim.read_volume(tmp_path / "b.zip").shape == (8, 8, 4)
+
+
+def test_the_backdrop_is_the_scan_at_its_own_resolution(shared):
+    image = read_scan(shared / "inputs/volumes/las.nii.gz").image
+    backdrop = Backdrop.of_image(image, np.eye(4))
+    marker = nib.affines.apply_affine(backdrop.to_mni, np.argwhere(image.get_fdata() > 700).mean(0))
+    assert backdrop.values.shape == image.shape and marker == pytest.approx([-37.5, 22.5, 17.5], abs=1)
+
+
+def test_the_report_names_its_scan_and_is_as_unsure_as_the_page(shared):
+    model = lacim.load("brain-phantom-erm")
+    scan = model.prepare(shared / "data/brain/ixi/mni_3mm/IXI012-HH-1211_T1w.nii.gz")
+    page = brain_report.report(scan, [brain_report.Finding.of(model, scan.x, "gradient")], "gradient", label="NC")
+    assert (
+        "unsure, leans" in page and "Probability" not in page and scan.registered.code in page and "IXI012" not in page
+    )
+
+
+def test_attributes_that_do_not_vary_get_no_baseline():
+    dataset = Plan.of(lacim.Recipe("brain-phantom", "erm")).dataset()
+    constant = replace(dataset, test=replace(dataset.test, ds=dataset.test.ds * 0))
+    assert baselines.attributes_vary(dataset) and not baselines.attributes_vary(constant)
+
+
+def test_cuts_that_leave_a_class_empty_are_refused(loni):
+    with pytest.raises(lacim.InputError, match="no scan has MMSE 40 or more"):
+        Plan.of(lacim.Recipe("mri", "erm", options={"label": "MMSE", "label_cuts": "25,40"}, data=loni)).dataset()
+
+
+def test_a_label_from_a_further_visit_is_shown(tmp_path, lacim_command):
+    made_up.loni_scan(tmp_path / "set", "998_S_9004", "2099-01-09", 700, 0)
+    (tmp_path / "set/t.csv").write_text(
+        "PTID,VISCODE,EXAMDATE,DX\n998_S_9004,m12,2099-01-01,\n998_S_9004,m18,2099-07-03,AD\n"
+    )
+    found, _ = lacim_command("inspect", tmp_path / "set", "--json")
+    assert [found["scans"][0][key] for key in ("visit", "gap_days", "label", "label_gap_days")] == [
+        "m12",
+        -8,
+        "AD",
+        175,
+    ]
+    assert "take it from another" in found["warnings"][0]
+
+
+def test_cross_validation_gives_each_subject_an_answer_and_a_map(tmp_path, lacim_command):
+    folder = made_up.loni_download(tmp_path / "set", 12)
+    words = [
+        "--dataset=mri",
+        "--data",
+        folder,
+        "--method=erm",
+        "--by=subject",
+        "--folds=2",
+        "--set=steps=1",
+        "--set=shift=sex",
+    ]
+    lacim_command("crossval", *words, "--maps", tmp_path / "maps.zip")
+    archive = zipfile.ZipFile(tmp_path / "maps.zip")
+    rows = list(csv.DictReader(io.StringIO(archive.read("answers.csv").decode("utf-8-sig"))))
+    assert len({row["scan"] for row in rows}) == len(rows) == 12 and {row["held out"] for row in rows} == {"1/2", "2/2"}
+    assert all(f"{row['scan'].split()[1]}_{row['label']}_Plain-classifier_gradient" in row["map"] for row in rows)
+    assert {row["map"] for row in rows} | {"answers.csv", "regions.csv"} == set(archive.namelist())
+    assert b"_S_9" not in archive.read("regions.csv") + archive.read("answers.csv")
