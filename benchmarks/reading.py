@@ -52,7 +52,7 @@ def seconds(action: Callable[[], object], times: int = 3) -> float:
 
 def main(costly: Path | None) -> None:
     for path in sorted(costly.iterdir()) if costly else ():
-        read = partial(read_toml, path, 10**6) if path.suffix == ".toml" else partial(read_table, path, ["path"])
+        read = partial(read_toml, path, 10**6, path) if path.suffix == ".toml" else partial(read_table, path, ["path"])
         print(f"{path.name}: {seconds(read, 1):.2f} s")
     print(f"Peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
     for by in ("path", "sessions.tsv"):

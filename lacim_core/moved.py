@@ -55,7 +55,7 @@ NAMES = {
     "lacim_core.system.transfer": {"sent": "lacim_core.system.transfer:to_device"},
     "lacim_core.networks.decoders": {"Painter": "lacim_core.networks.decoders:DecoderNetwork"},
     "lacim_core.domains.photos.staged": {"Cast": "lacim_core.domains.photos.staged:Subjects"},
-    "lacim_core.data.source": {"DataSpec": "lacim_core.data.samples:DataSpec"},
+    "lacim_core.data.source": {name: f"lacim_core.data.samples:{name}" for name in ("DataSpec", "Samples")},
     "lacim_core.data.splits": {"standing_in": "lacim_core.data.splits:impute_median"},
 }
 

@@ -1,5 +1,7 @@
 import json
 import os
+import zlib
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,8 @@ from hypothesis import settings
 import lacim_core as lacim
 import made_up
 from lacim_core.cli import main
+from lacim_core.domains.brains import phantom, phantoms, template
+from lacim_core.models import embedding
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
 from lacim_core.serving import classroom, worker
@@ -24,6 +28,31 @@ def home(tmp_path, monkeypatch):
     monkeypatch.delenv(classroom.VARIABLE, raising=False)
     classroom.hand_down_limits()
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def slow_work_done_once(tmp_path_factory):
+    """Each test has a home of its own, and would otherwise draw the same heads and features again."""
+    features = tmp_path_factory.mktemp("features")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(embedding, "cache_folder", lambda: features)
+        patch.setattr(phantom, "_head", lru_cache(1300)(phantoms.head))
+        patch.setattr(template, "standardised", _remembered(template.standardised))
+        patch.setattr(template, "onto_grid", _remembered(template.onto_grid))
+        yield
+
+
+def _remembered(function):
+    known = {}
+
+    def once(*arrays):
+        if (key := tuple((array.shape, zlib.crc32(array.tobytes())) for array in arrays)) not in known:
+            if len(known) > 80:
+                known.clear()
+            known[key] = function(*arrays)
+        return known[key].copy()
+
+    return once
 
 
 @pytest.fixture(scope="session")

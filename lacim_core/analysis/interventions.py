@@ -119,8 +119,9 @@ def swap_grid(model: Model, rows: Tensor, columns: Tensor) -> Tensor:
 def slide(
     model: Model, start: Tensor, end: Tensor, latent: str, positions: Tensor, keep_detail: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """Move "s" or "z" from one image's value to another's and hold the other. Gives images, and the model's
-    probabilities for each of them. `keep_detail` carries along what the latents leave out, as in `Model.swap`."""
+    """Move "s" or "z" from one image's value to another's and hold the other. Gives images and p(y|s) at each.
+
+    `keep_detail` carries along what the latents leave out, as in `Model.swap`."""
     (first, last), (own, other) = model.encode(torch.stack([start, end]))
     along, held = positions[:, None], torch.zeros(len(positions), 1)
     s, z = first.lerp(last, along if latent == "s" else held), own.lerp(other, along if latent == "z" else held)
@@ -133,8 +134,8 @@ def slide(
         sharp = torch.cat([model.embed(start[None]), model.swap(end[None], start[None], keep_detail=True)])
         detail = sharp - model.decode(torch.stack([first, last]), z[:1].expand(2, -1))
         images = images + detail[0].lerp(detail[1], positions.view(-1, *[1] * (images.dim() - 1)))
-    images = images.clamp(0, 1) if images.dim() > 2 else images
-    return images, model.logits(images).softmax(1)
+    images = images.clamp(0, 1) if keep_detail and images.dim() > 2 else images
+    return images, model.latent_method.classify(torch.cat([s, z], 1)).softmax(1)
 
 
 def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tuple[Tensor, Tensor]:

@@ -26,21 +26,21 @@ def readable(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
 
 
-def read_toml(path: Path, most_bytes: int) -> dict[str, Any]:
-    """Its errors do not name the file."""
+def read_toml(path: Path, most_bytes: int, name: object) -> dict[str, Any]:
+    """`name` is what its errors call the file."""
     try:
         if path.stat().st_size > most_bytes:
-            raise InputError(f"it is larger than the limit of {most_bytes // 1000:,} kB")
+            raise InputError(f"{name} is larger than the limit of {most_bytes // 1000:,} kB")
         text = path.read_text("utf-8-sig")
         # A dotted key costs tomllib the square of its length.
         if sum(line.count(".") ** 2 for line in text.split("\n")) > _MOST_DOT_PAIRS:
-            raise InputError("a line of it has thousands of dots, which is beyond the limit")
+            raise InputError(f"{name} has a line with thousands of dots, which is beyond the limit")
         return tomllib.loads(text)
     except InputError:
         raise
     except OSError as error:
-        raise InputError(f"it cannot be read: {error.strerror}") from error
+        raise InputError(f"{name} cannot be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise InputError("it is not UTF-8 text: save it as that") from error
+        raise InputError(f"{name} is not UTF-8 text: save it as that") from error
     except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not valid TOML: {str(error).partition(';')[0]}") from error
+        raise InputError(f"{name} is not valid TOML: {str(error).partition(';')[0]}") from error

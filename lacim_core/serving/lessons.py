@@ -93,8 +93,8 @@ def listed() -> tuple[dict[str, Lesson], list[str]]:
 
 
 def read_lesson(path: Path) -> Lesson:
+    document = read_toml(path, MAX_BYTES, path.name)
     try:
-        document = read_toml(path, MAX_BYTES)
         check_format(document, FORMAT, "it")
         return _lesson({key: value for key, value in document.items() if key != "format"})
     except InputError as error:

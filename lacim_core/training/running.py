@@ -76,7 +76,7 @@ def train(
     run = None if out is None else Run(Path(out))
     begun = run is not None and (run.folder / RUN_FILE).exists()
     # Bad data is refused before anything is written.
-    dataset = dataset or (data_of(run, plan) if run and begun else plan.dataset())
+    dataset = data_of(run, plan, given=dataset) if run and begun else dataset or plan.dataset()
     if run is None or not run.finished:
         memory.check(plan, dataset.spec, chosen)
     if run is None:
@@ -99,7 +99,7 @@ def train(
         raise InputError(f"{run.folder} is being trained by another process") from error
 
 
-def data_of(run: Run, plan: Plan, named: bool = True) -> Dataset:
+def data_of(run: Run, plan: Plan, named: bool = True, given: Dataset | None = None) -> Dataset:
     """The plan's dataset, if the run began with that very recipe and data. Only the data's place may differ."""
     stored, record = Plan.of(run.recipe), run.folder / DATA_FILE
     moved = replace(stored.recipe, data=plan.recipe.data) if record.exists() else stored.recipe
@@ -108,7 +108,7 @@ def data_of(run: Run, plan: Plan, named: bool = True) -> Dataset:
             f"{run.folder} holds a run with another recipe or other data: choose another folder, or delete it"
         )
     if not record.exists():
-        return held_out.as_first_read(plan) if _has_trained(run) else plan.dataset()
+        return given or (held_out.as_first_read(plan) if _has_trained(run) else plan.dataset())
     frozen = Frozen.from_bytes(record.read_bytes(), record)
     if Frozen.of(dataset := plan.dataset()).digest != frozen.digest:
         assert dataset.inventory is not None

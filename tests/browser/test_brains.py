@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import made_up
 from benchmarks.browser import free_port, opened, served, settle, visit
-from lacim_core.domains.brains.registration import register_file
+from lacim_core.domains.brains import template
 from support import wait_until
 
 RED = "(canvas) => [...canvas.getContext('2d').getImageData(0, 0, 320, 320).data.filter((_, at) => at % 4 == 0)]"
@@ -92,9 +92,11 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(brow
 
 
 @pytest.mark.parametrize("webgl", [True, False])
-def test_a_left_marker_lies_under_the_l_in_both_conventions(page, server, shared, webgl):
-    path = shared / "inputs/volumes/las.nii.gz"
-    marker = nib.affines.apply_affine(register_file(path).to_mni, [-37.5, 22.5, 17.5]).round().astype(int)
+def test_a_left_marker_lies_under_the_l_in_both_conventions(page, server, tmp_path, webgl):
+    marker, head = (-38, 22, 18), 0.6 * template.tissue("t1")
+    head[np.linalg.norm(template.coordinates(96).T - marker, axis=3).T < 10] = 1
+    stored = nib.Nifti1Image(head, template.affine(96)).as_reoriented([[2, -1], [0, 1], [1, 1]])  # turned and mirrored
+    nib.save(stored, path := tmp_path / "head.nii")
     if not webgl:
         page.add_init_script(
             "const get = HTMLCanvasElement.prototype.getContext;"

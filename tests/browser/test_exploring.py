@@ -70,8 +70,8 @@ def delayed(port, seconds):
         await asyncio.gather(carry(reader, far_writer), carry(far_reader, writer))
 
     loop, own = asyncio.new_event_loop(), free_port()
-    listener = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", own))
     threading.Thread(target=loop.run_forever, daemon=True).start()
+    listener = asyncio.run_coroutine_threadsafe(asyncio.start_server(relay, "127.0.0.1", own), loop).result()
     try:
         yield f"http://127.0.0.1:{own}"
     finally:

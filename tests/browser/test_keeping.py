@@ -48,7 +48,7 @@ def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(brow
         with served(home, port=port) as address:
             page.goto(f"{address}/data?dataset=images")
             point_at(page, tmp_path / "set")
-            expect(page.get_by_text("share no class")).to_be_visible()
+            expect(page.get_by_text("Which is meant?")).to_be_visible()
             page.get_by_role("button", name="are classes and ann, bob, cyd… are subjects").click()
             expect(page.get_by_text("Ready:")).to_be_visible()
             settle(page)

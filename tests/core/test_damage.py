@@ -34,7 +34,7 @@ def table(tmp_path, content, *expected):
 def test_blank_lines_never_cut_a_table_short(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_ROWS", 50)
     for ending in ("\r\r\n", "\n\n", "\n,\n"):
-        assert len(table(tmp_path, f"path,label{ending}" + f"a,b{ending}" * 30).rows) == 30
+        assert len(table(tmp_path, f"path,label{ending}" + f"c,d{ending}" * 30).rows) == 30
     with pytest.raises(lacim.InputError, match="beyond the limit"):
         table(tmp_path, "path,label\n" + "a,b\n" * 60)
 

@@ -45,10 +45,10 @@ def test_neighbours_are_distinct_and_never_the_input_itself():
 
 
 @pytest.mark.parametrize("latent", "sz")
-def test_a_slide_begins_sharp_and_each_answer_is_to_its_picture(digits, latent):
+def test_a_slide_that_keeps_the_detail_begins_at_the_picture_itself(digits, latent):
     model, (start, end) = lacim.load("digits-lacim-d-learned"), digits.test.x[[0, 5]]
-    images, probabilities = interventions.slide(model, start, end, latent, torch.linspace(0, 1, 3), keep_detail=True)
-    assert torch.allclose(images[0], start, atol=1e-4) and torch.equal(probabilities, model.logits(images).softmax(1))
+    images, _ = interventions.slide(model, start, end, latent, torch.linspace(0, 1, 3), keep_detail=True)
+    assert torch.allclose(images[0], start, atol=1e-4)
 
 
 def test_the_checkerboard_is_the_first_layers_stride_and_occlusion_lies_on_the_digit(erm, digits):

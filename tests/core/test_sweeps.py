@@ -118,7 +118,7 @@ def test_a_users_names_stay_text_in_every_table():
     row = results.Row("=1+1 | 50% a_b", "digits", "erm", {}, "last", [0, 1], 2, {"test_accuracy": [0.5, 0.7]})
     made = results.Results("T", [row])
     assert list(csv.reader(io.StringIO(tables.as_csv(made))))[1][0] == "'=1+1 | 50% a_b"
-    assert r"=1+1 \| 50% a_b" in tables.as_markdown(made) and "60.0 ± 14.1" in tables.as_markdown(made)
+    assert r"=1+1 \| 50% a\_b" in tables.as_markdown(made) and "60.0 ± 14.1" in tables.as_markdown(made)
     assert r"50\% a\_b" in tables.as_latex(made) and r"60.0 $\pm$ 14.1" in tables.as_latex(made)
 
 

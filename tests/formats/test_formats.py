@@ -11,8 +11,10 @@ import pytest
 
 import lacim_core as lacim
 from lacim_core.data.inventory import Frozen
+from lacim_core.domains.brains.regions import Atlas
 from lacim_core.models.plan import Plan
-from lacim_core.serving import bin, uploads
+from lacim_core.serving import album, bin, uploads
+from lacim_core.serving.course import Course
 from lacim_core.serving.lessons import read_lesson
 from lacim_core.training.run import Run, State
 from lacim_core.training.sweeps import tables
@@ -64,6 +66,8 @@ def test_a_recipe_of_format_1_is_completed_as_its_release_did(case):
     for method, expected in FIRST_DEFAULTS[case].items():
         recipe = lacim.Recipe(dataset, method, options=dict(part.split("=") for part in settings), format=1)
         released = {name: value for name, value in Plan.of(recipe).recipe.options.items() if name in NAMES[method]}
+        for name in ("columns", "exclude") if dataset == "images" else ():  # Only mri had these then.
+            assert not released.pop(name)
         assert hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()[:8] == expected, method
 
 
@@ -97,3 +101,13 @@ def test_an_uploads_choices_come_back_from_the_bin(home, monkeypatch):
     bin.listed("ann")[0].restore()
     (upload,) = uploads.listed("ann", "images")
     assert (upload.title, upload.options) == ("Sample", {"layout": "class/subject"})
+
+
+def test_a_course_an_album_and_an_atlas_open(home):
+    shutil.copytree(V2 / "home", home)
+    assert Course.of("ann").lessons == {
+        "1-shortcut": {"guess": "Under 60%", "outcome": "Under 60% (28%)", "right": True}
+    }
+    assert [(kept.name, kept.picture().image.size) for kept in album.listed("ann", "digits")] == [("a.png", (2, 2))]
+    atlas = Atlas.open(V2 / "atlas.safetensors")
+    assert (atlas.names, atlas.labels.sum()) == (("left", "right"), 3)

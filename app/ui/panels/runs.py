@@ -63,7 +63,8 @@ def _watch(run: Run, label: str, states: dict[str, State]) -> None:
     worker.wake()
     if active := [name for name, own in states.items() if own.active]:
         state.polled()
-    if any(Run(run.folder.with_name(name)).state is not states[name] for name in active):
+    changed = (Run(run.folder.with_name(name)).state is not states[name] for name in {*active, run.name})
+    if not run.folder.exists() or any(changed):
         st.rerun()  # Start or stop polling, and let the sidebar list what has finished.
     with st.container(border=True):
         try:

@@ -51,8 +51,8 @@ def run_name(recipe: Recipe) -> str:
 
 def read_sweep(path: Path) -> Sweep:
     """Every recipe is checked here, so a slip in the last grid is found before the first run starts."""
+    document = read_toml(path, MAX_BYTES, path)
     try:
-        document = read_toml(path, MAX_BYTES)
         title, grids = str(document.pop("title", path.stem)), document.pop("grid", [{}])
         if not isinstance(grids, list) or not grids or not all(isinstance(grid, dict) for grid in grids):
             raise InputError("write each grid under [[grid]]")
