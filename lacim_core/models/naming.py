@@ -11,7 +11,7 @@ from lacim_core.models.plan import Plan
 
 Key = TypeVar("Key")
 _MOST_NAMED = 3
-_SPELT = {"size": "{} images", "test_environment": "without {}", "test_fold": "fold {}", "steps": "{} steps"}
+_SPELT = {"test_environment": "without {}", "test_fold": "fold {}", "steps": "{} steps"}
 _SPELT |= {"exclude": "some excluded", "manifest": "edited table", "network": "{}", "palette": "{} palette"}
 _SHARES = ("agreement", "test_agreement", "label_noise")
 
@@ -69,5 +69,5 @@ def _spelt(name: str, text: str, is_path: bool = False) -> str:
             "/".join(":".join(f"{100 * float(rate):.4g}" for rate in row.split(":")) for row in text.split(",")) + "%"
         )
     elif name == "size":
-        text = text.replace(",", "+").replace("+0", "+the other")
+        return f"{text.replace(',', '+').replace('+0', '+the other')} images{'' if ',' in text else ' each'}"
     return _SPELT.get(name, f"{name.replace('_', ' ')}{'' if is_path else ' {}'}").format(text[:40])

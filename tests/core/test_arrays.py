@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 
 import lacim_core as lacim
+import made_up
 from lacim_core.methods.confounding import scouts
 from lacim_core.models import export
 
@@ -122,7 +123,8 @@ def test_a_table_holds_each_pictures_answer_s_and_z(lacim_command, pictures, tmp
     latent = torch.cat(model.encode(model.prepare(pictures / row["path"]).x[None]), 1)[0]
     assert (len(rows), row["split"], row["label"]) == (48, "test", "dog")
     assert [float(row[name]) for name in ("s1", "s2", "z1", "z2", "z3")] == pytest.approx(latent.tolist(), abs=1e-4)
-    assert {row[1] for row in export.table_of(model, shutil.copytree(pictures, tmp_path / "new"))[1:]} == {""}
+    made_up.animal((new := shutil.copytree(pictures, tmp_path / "new")) / "zoo/dog/z.png", 1, "snow", 999)
+    assert [row[1] for row in export.table_of(model, new)[-2:]] == ["test", ""]
 
 
 def test_a_tables_columns_are_matched_by_name():

@@ -160,7 +160,7 @@ def test_cross_validation_gives_each_subject_an_answer_and_a_map(tmp_path, lacim
         "--by=subject",
         "--folds=2",
         "--set=steps=1",
-        "--set=shift=sex",
+        "--set=shift=education",
     ]
     lacim_command("crossval", *words, "--maps", tmp_path / "maps.zip")
     archive = zipfile.ZipFile(tmp_path / "maps.zip")

@@ -95,6 +95,9 @@ def find_confounder(train: Samples, classes: int, generator: torch.Generator) ->
         verdict = _best_rule(evidence, found.contexts, generator)
         if verdict is None or (found.verdicts and verdict.doubt):
             break
+        # Balancing for two rules leaves a scout few rows, and its confusion can differ between environments too.
+        if len(found.verdicts) > 1 and verdict.distinctness < _DISTINCT:
+            break
         found = Confounder((*found.verdicts, verdict))
         if verdict.doubt:
             break
