@@ -31,6 +31,7 @@ SWEEPS = (
     "pets",
     "real",
     "brains",
+    "heads",
     "lessons",
 )
 LEARNED = ("lacim-d-learned", "lacim-ds-learned")
@@ -42,6 +43,7 @@ PRETRAINED = {
     "scenes": ("scenes", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
     "pets": ("pets", ("erm", "erm-adjusted", "groupdro", "lacim-anchored", *LEARNED)),
     "brains": ("brain-phantom", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
+    "heads": ("ixi", ("erm", "lacim-ds-learned")),
 }
 # The README's table: each row's title, sweep, grid and metric; and each column's title, method and anchor.
 HEADLINES = (
@@ -70,10 +72,10 @@ _HEADLINES = re.compile(r"<!-- headlines -->\n(?:\|.*\n)*")
 
 
 def ship(run: Path, target: Path) -> None:
-    """Without the path that its data had on this machine."""
+    """Without the path that its data had on this machine, or the record of those files."""
     model = Model.open(run)
     result = model.result | ({"notes": [PETS_NOTE]} if model.recipe.dataset == "pets" else {})
-    model = replace(model, plan=Plan.of(replace(model.recipe, data=None)), result=result)
+    model = replace(model, plan=Plan.of(replace(model.recipe, data=None)), result=result, record=b"")
     model.save(target)
     (target / CARD_FILE).write_text(model_card(model), "utf-8")
     if result["selection"] == "oracle":  # A lesson plots its checkpoints.

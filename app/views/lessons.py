@@ -27,9 +27,8 @@ def guided(lesson: lessons.Lesson) -> None:
         state.put(**{slot: choices.index(chosen)})
 
     question = lessons.filled(lesson.guess.question, results)
-    st.container(key="guess").radio(
-        question, choices, horizontal=True, disabled=guess is not None, **binding | {"on_change": lock}
-    )
+    binding["on_change"] = lock
+    st.container(key="guess").radio(question, choices, horizontal=True, disabled=guess is not None, **binding)
     if guess is None:
         st.caption("Your first choice stands.")
         return

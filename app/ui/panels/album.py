@@ -89,10 +89,12 @@ def table(sides: Sequence[Side]) -> None:
                 key=f"remove {chosen.key}",
             )
         with st.popover("Remove all", key=f"remove all {len(held)}"):
-            st.button(
-                f"Remove these {len(held)} from the app",
-                on_click=lambda: [kept.delete() for kept in held.values()] and None,
-            )
+            st.button(f"Remove these {len(held)} from the app", on_click=_remove, args=tuple(held.values()))
+
+
+def _remove(*chosen: album.Kept) -> None:
+    for kept in chosen:
+        kept.delete()
 
 
 class _Same:

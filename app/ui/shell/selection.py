@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -57,20 +57,20 @@ class Gallery:
     @cached_property
     def answers(self) -> list[gallery.Answers]:
         return [
-            self._once(side.model, "answers", lambda m=side.model: gallery.Answers.of(m, self.rows))
-            for side in self.sides
-        ]  # type: ignore[misc]
+            self._once(side.model, "answers", partial(gallery.Answers.of, side.model, self.rows)) for side in self.sides
+        ]
 
     def flips(self) -> Tensor:
         """For any of the models."""
         each = [
-            self._once(side.model, "flips", lambda m=side.model, a=answers: gallery.flips(m, self.rows, a))  # type: ignore[misc]
+            self._once(side.model, "flips", partial(gallery.flips, side.model, self.rows, answers))
             for side, answers in zip(self.sides, self.answers, strict=True)
         ]
         return torch.stack(each).any(0)
 
     def breaks_shortcut(self) -> Tensor:
         spec = self.model.spec
+        assert self.rows.context is not None
         if not self.model.source.own_data:
             return self.rows.context != usual_context(self.rows.y, len(spec.contexts))
         usual = gallery.commonest_contexts(data.trained_on(self.model).train, len(spec.classes), len(spec.contexts))

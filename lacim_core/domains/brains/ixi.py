@@ -1,6 +1,8 @@
 """The IXI project's healthy heads, on which the shipped models of older against younger were trained."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from lacim_core.domains.brains.mri import Mri, MriOptions
 
@@ -19,3 +21,6 @@ class Ixi(Mri):
     options_type = IxiOptions
     abilities = Mri.abilities | {"unlisted"}
     caveats = ("this model tells older from younger among healthy adults, and knows nothing of dementia",)
+
+    def method_defaults(self) -> Mapping[str, Any]:
+        return {**super().method_defaults(), "steps": 200}

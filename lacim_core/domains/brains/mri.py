@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -78,7 +78,7 @@ class Mri(Brains, OwnData):
     name = "mri"
     title = "Your brain scans"
     credit = "the user's own scans. For research and teaching, not for diagnosis"
-    options_type = MriOptions
+    options_type: ClassVar[type[MriOptions]] = MriOptions
     names_identify = True
     variant_options = (
         *("grid", "label", "label_cuts", "shift", "test_environment", "environments", "context"),
