@@ -6,7 +6,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.elements import exception
 
-from lacim_core.errors import InputError, MissingData, system_error
+from lacim_core.errors import InputError, MissingData, in_words
 from ui.shell import identity, pages, state
 from ui.widgets import text
 
@@ -50,8 +50,8 @@ except MissingData as error:
     st.info(text.sentence(str(error)), icon=":material/folder_open:")
     if st.session_state["page"] != "data":
         pages.link("data", "Go to Data")
-except OSError as error:
-    st.error(text.plain(system_error(error)))
+except (OSError, ModuleNotFoundError) as error:
+    st.error(text.plain(in_words(error)))
 except InputError as error:
     st.error(text.plain(str(error)))
     if st.session_state["page"] != "data" and pages.has_data_page(state.get("dataset")):

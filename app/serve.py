@@ -1,6 +1,7 @@
 """`streamlit run app/main.py`, except that torch is imported while the browser is still starting."""
 
 import gc
+import os
 import sys
 import threading
 import time
@@ -22,6 +23,7 @@ def preload() -> None:
 
 
 if __name__ == "__main__":
+    os.environ["LACIM_SERVER"] = str(os.getpid())  # See `lacim_core.serving.worker`.
     gc.disable()  # Collections would take a third of the imports' time, and find nothing.
     from streamlit.web import cli
 

@@ -1,5 +1,7 @@
 """Errors whose message is meant for the user."""
 
+import os
+import re
 import shlex
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -30,7 +32,7 @@ class Ambiguous(InputError):
     ) -> None:
         self.question, self.choices, self.earlier = question, choices, earlier
         flags = (
-            f"{shlex.join(word for pair in options.items() for word in ('--set', '='.join(pair)))} ({meaning})"
+            f"{command_line(word for pair in options.items() for word in ('--set', '='.join(pair)))} ({meaning})"
             for meaning, options in choices.items()
         )
         super().__init__(f"{question}. Choose: {'; or '.join(flags)}" if choices else question)
@@ -46,6 +48,26 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     close = get_close_matches(str(name), choices, n=1)
     hint = f" (did you mean {close[0]}?)" if close else ""
     return InputError(f"unknown {kind} {name!r}{hint}; choose from {', '.join(choices)}")
+
+
+def command_line(words: Iterable[str], windows: bool = os.name == "nt") -> str:
+    """As it is typed. Double quotes suit both of Windows' shells, where a bare comma would split a word."""
+    if not windows:
+        return shlex.join(words)
+    return " ".join(word if re.fullmatch(r"[\w.:=/\\-]+", word) else _quoted(word) for word in words)
+
+
+def _quoted(word: str) -> str:
+    """Backslashes are doubled only before a quote."""
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
+
+
+def in_words(error: Exception) -> str:
+    """The message for an error that the user can mend."""
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "a package").partition(".")[0]
+        return f"this needs {package}, which is not installed: `lacim doctor` lists the packages that are missing"
+    return system_error(error) if isinstance(error, OSError) else str(error)
 
 
 def system_error(error: OSError) -> str:

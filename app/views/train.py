@@ -10,8 +10,8 @@ from lacim_core.data.source import OwnData, Source
 from lacim_core.errors import InputError
 from lacim_core.methods.base import Options
 from lacim_core.models.plan import PRESET, Plan
-from lacim_core.serving import classroom
-from ui.panels import crossval, progress, runs
+from lacim_core.serving import classroom, worker
+from ui.panels import crossval, device, progress, runs
 from ui.panels.variants import SHARED, Variant, variants
 from ui.shell import data, draft, pages, state
 from ui.widgets import forms, text
@@ -87,7 +87,10 @@ def new_runs() -> None:
         for tab, name in zip(st.tabs([known[name].title for name in names]) if names else (), names, strict=True):
             with tab:
                 chosen[name] = forms.form(known[name].editable(), opening(source, recipe(known[name], {})), name)
-    if st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not names):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        pressed = st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not names)
+        device.show()
+    if pressed:
         try:
             if source.own_data and plan.data:
                 data.forget(plan.data)
@@ -99,6 +102,7 @@ def new_runs() -> None:
 
 
 text.heading("Train", "Training runs in its own process. Change page, refresh or close the tab, and it goes on.")
+worker.keep_warm()
 new_runs()
 text.section("Runs")
 runs.show()

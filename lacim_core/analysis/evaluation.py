@@ -22,11 +22,16 @@ _OF_TRAINING = ("seconds", "device", "augmentation", "penalty")
 
 
 def evaluate(
-    model: Model, dataset: Dataset, check: Callable[[], None] = lambda: None, pictures: Samples | None = None
+    model: Model,
+    dataset: Dataset,
+    check: Callable[[], None] = lambda: None,
+    pictures: Samples | None = None,
+    on_test: Callable[[dict[str, Any]], None] | None = None,
 ) -> Result:
     """Measure a model. `check` is called between the slow parts, and may raise to stop.
 
-    `pictures` is the test set in pixels, if the dataset holds a backbone's features.
+    `pictures` is the test set in pixels, if the dataset holds a backbone's features. `on_test` is given the test
+    scores before the slower measures begin.
     """
     recipe = model.recipe
     result: Result = {
@@ -38,6 +43,8 @@ def evaluate(
         "validation": summarise(model.over(dataset.validation, model.logits), dataset.validation, dataset.spec),
         "test": measure(model, dataset.test),
     }
+    if on_test:
+        on_test(result["test"])
     check()
     if model.spec.classes:
         result |= _context_measures(model, dataset)

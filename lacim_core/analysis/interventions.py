@@ -127,23 +127,21 @@ def slide(
     s, z = first.lerp(last, along if latent == "s" else held), own.lerp(other, along if latent == "z" else held)
     images = model.decode(s, z)
     if keep_detail and latent == "z":
-        with torch.no_grad():
-            x = model.embed(start[None]).expand_as(images)
-            images = model.latent_method.decoder.counterfactual(x, s, own.expand_as(z), z)
+        images = model.counterfactual(model.embed(start[None]).expand_as(images), s, own.expand_as(z), z)
     elif keep_detail:
         sharp = torch.cat([model.embed(start[None]), model.swap(end[None], start[None], keep_detail=True)])
         detail = sharp - model.decode(torch.stack([first, last]), z[:1].expand(2, -1))
         images = images + detail[0].lerp(detail[1], positions.view(-1, *[1] * (images.dim() - 1)))
     images = images.clamp(0, 1) if keep_detail and images.dim() > 2 else images
-    return images, model.latent_method.classify(torch.cat([s, z], 1)).softmax(1)
+    return images, model.classify(s, z).softmax(1)
 
 
 def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tuple[Tensor, Tensor]:
     """Images from p(s,z|d_s), and p(y|s) of each. One seed is one set of draws, so only d_s moves them."""
     method = model.method
     assert isinstance(method, AttributeMethod)
-    prior = method.prior(torch.tensor([ds]))
-    noise = torch.randn(count, prior.loc.shape[1], generator=torch.Generator().manual_seed(seed))
+    prior = method.prior(torch.tensor([ds], device=model.device))
+    noise = torch.randn(count, prior.loc.shape[1], generator=torch.Generator().manual_seed(seed)).to(model.device)
     contexts = getattr(method, "typical_means", torch.zeros_like(prior.loc))  # An anchor adds each context's mean.
-    s, z = method.split(prior.loc + contexts[torch.arange(count) % len(contexts)] + prior.scale * noise)
-    return model.decode(s, z), method.classify(torch.cat([s, z], 1)).softmax(1)
+    s, z = method.split((prior.loc + contexts[torch.arange(count) % len(contexts)] + prior.scale * noise).cpu())
+    return model.decode(s, z), model.classify(s, z).softmax(1)

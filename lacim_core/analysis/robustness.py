@@ -36,7 +36,7 @@ def _uphill(model: Model, x: Tensor, y: Tensor) -> Tensor:
     """The sign of the loss's gradient. The log-odds give the same sign, and never round to a flat 0."""
     with torch.enable_grad():
         x = x.detach().requires_grad_()
-        logits = model.method(model.differentiable(x))
+        logits = model.differentiable_logits(x)
         true = functional.one_hot(y, logits.shape[1]).bool()
         against = logits.masked_fill(true, -torch.inf).logsumexp(1) - logits[true]
         return torch.autograd.grad(against.sum(), x)[0].sign()

@@ -116,8 +116,8 @@ def explain(
         extra = {"layer": model.method.encoder.cam_layer}
     score, words = _prediction(model, x, search, label) if target == "prediction" else _unit(model, target)
     with torch.enable_grad():
-        values = explainer.function(lambda inputs: score(front(inputs)), x, **extra)
-    return Explanation(values.detach(), explainer.signed, words)
+        values = explainer.function(lambda inputs: score(front(inputs.to(model.device))).cpu(), x, **extra)
+    return Explanation(values.detach().cpu(), explainer.signed, words)
 
 
 def gradient_maps(model: Model, x: Tensor) -> Tensor:
@@ -125,7 +125,7 @@ def gradient_maps(model: Model, x: Tensor) -> Tensor:
     maps = []
     for part in x.split(_at_once(x[0])):
         with torch.enable_grad():
-            logits = model.method(model.differentiable(part := part.detach().requires_grad_()))
+            logits = model.differentiable_logits(part := part.detach().requires_grad_())
             chosen = functional.one_hot(logits.argmax(1), logits.shape[1]).bool()
             log_odds = logits[chosen] - logits.masked_fill(chosen, -torch.inf).logsumexp(1)
             maps.append(torch.autograd.grad(log_odds.sum(), part)[0].abs().amax(1))
@@ -149,7 +149,7 @@ def _prediction(model: Model, x: Tensor, search: bool, wanted: int | None) -> tu
     others = [index for index in range(len(model.spec.classes)) if index != label]
 
     def log_odds(images: Tensor) -> Tensor:
-        logits = model.logits(images, search=True) if search else model.method(images)
+        logits = model.logits(images.cpu(), search=True) if search else model.method(images).cpu()
         return logits[:, label] - logits[:, others].logsumexp(1)
 
     return log_odds, f"the {'search’s ' if search else ''}answer, {model.spec.classes[label]}"

@@ -4,16 +4,17 @@ import io
 import json
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
 from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
-from lacim_core.errors import Ambiguous, InputError, TrainingError, system_error
+from lacim_core.errors import Ambiguous, InputError, TrainingError, in_words
 from lacim_core.readers.text import readable
 from lacim_core.system import progress
 
-_MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection"}
+_MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection", "doctor": "doctor"}
 _MODULES |= {"crossval": "crossvalidation", "export": "exchange", "audit": "exchange"}
 
 
@@ -31,8 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module = import_module(f"{__name__}.{_MODULES.get(arguments.command, 'commands')}")
         with progress.listening(Ticker()):
             output = getattr(module, arguments.command)(arguments)
-    except (InputError, TrainingError, OSError) as error:
-        message = readable(" ".join((system_error(error) if isinstance(error, OSError) else str(error)).splitlines()))
+    except (InputError, TrainingError, OSError, ModuleNotFoundError) as error:
+        message = readable(" ".join(in_words(error).splitlines()))
         print(f"lacim: {message}", file=sys.stderr)
         if "--json" in words:
             choices = {"choices": error.choices} if isinstance(error, Ambiguous) else {}
@@ -41,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("lacim: interrupted", file=sys.stderr)
         return 130
-    for note in output.notes:
+    for note in (*output.notes, *_device_notes(arguments)):
         print(f"lacim: {note}", file=sys.stderr)
     try:
         if text := json.dumps(output.value, indent=1) if arguments.json else output.text:
@@ -49,3 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return output.status
+
+
+def _device_notes(arguments: Namespace) -> list[str]:
+    if "device" not in arguments or "torch" not in sys.modules:
+        return []
+    from lacim_core.system.devices import fallback_note
+
+    return list(filter(None, [fallback_note(arguments.device)]))

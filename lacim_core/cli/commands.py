@@ -69,7 +69,7 @@ def train(arguments: Namespace) -> Output:
 
 
 def evaluate(arguments: Namespace) -> Output:
-    model = catalog.load(arguments.model)
+    model = catalog.load(arguments.model, arguments.device)
 
     from lacim_core.analysis import evaluation
     from lacim_core.config.options import declared

@@ -22,7 +22,7 @@ _READING = ("layout", "columns", "table", "manifest", "encoding", "exclude")
 
 def export(arguments: Namespace) -> Output:
     out = target(arguments.out, (".onnx", ".csv", ".xlsx", ".zip"), *filter(None, [arguments.data]))
-    model = catalog.load(arguments.model)
+    model = catalog.load(arguments.model, arguments.device)
     if model.plan.data and out.resolve() == model.plan.data.resolve():
         raise InputError(f"--out {out} is the model's own manifest, and would be overwritten")
     if out.suffix.lower() == ".onnx":

@@ -24,7 +24,7 @@ _PICTURE_SIDE = 280
 
 def predict(arguments: Namespace) -> Output:
     out = arguments.out and target(arguments.out, (".csv", ".xlsx"), *arguments.files)
-    model = catalog.load(arguments.model)
+    model = catalog.load(arguments.model, arguments.device)
     if arguments.paint is not None:
         model.swap_index(arguments.paint)  # A wrong name is the option's fault, not every file's.
     rows: list[Mapping[str, Any]] = []
@@ -44,7 +44,7 @@ def predict(arguments: Namespace) -> Output:
 
 
 def explain(arguments: Namespace) -> Output:
-    model = catalog.load(arguments.model)
+    model = catalog.load(arguments.model, arguments.device)
     source = model.source
     reports = (".html",) if source.can("anatomy") else ()
     out = target(arguments.out, (*source.file_endings, *reports), arguments.file)
@@ -66,7 +66,7 @@ def explain(arguments: Namespace) -> Output:
 
 
 def swap(arguments: Namespace) -> Output:
-    model = catalog.load(arguments.model)
+    model = catalog.load(arguments.model, arguments.device)
     out = target(arguments.out, model.source.file_endings, arguments.file, arguments.context)
     if len(model.spec.shape) == 1:
         raise InputError(f"swap draws an image, and {arguments.model} is a model of {model.recipe.dataset}")
@@ -95,7 +95,7 @@ def _nearest_picture(model: "Model", features: "Tensor", data: str | None) -> "T
 
 def _report(model: "Model", given: "Prepared", arguments: Namespace) -> str:
     twin = catalog.another_seed(model, catalog.locate(arguments.model), catalog.entries()[0])
-    other = catalog.load(twin) if twin and arguments.target == "prediction" else None
+    other = catalog.load(twin, arguments.device) if twin and arguments.target == "prediction" else None
     atlas = (Path(name) if name else None for name in (arguments.atlas, arguments.atlas_names))
     return model.source.report(model, other, given, arguments.how, arguments.target, *atlas)
 

@@ -22,8 +22,14 @@ def build_parser() -> argparse.ArgumentParser:
         added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         added.add_argument("--json", action="store_true", help="print one JSON value")
         if model:
+            device(added)
             added.add_argument("model", metavar="MODEL", help="a model's folder, or a name from `lacim models`")
         return added
+
+    def device(added: argparse.ArgumentParser) -> None:
+        added.add_argument(
+            "--device", default="auto", help="cpu, cuda, cuda:N or mps; default: LACIM_DEVICE, or the best"
+        )
 
     def paint(added: argparse.ArgumentParser, flag: str = "--paint", whose: str = "the image") -> None:
         added.add_argument(flag, metavar="NAME", help=f"put {whose} in this context first, such as red or snow")
@@ -32,6 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
         added.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help=help)
 
     commands.add_parser("app", help="Start the app. --classroom serves a class; further flags go to Streamlit.")
+    command("doctor", "Show versions and folders, and check each device against the CPU.", model=False)
     command("models", "List pretrained and saved models.", model=False)
 
     options = command("options", "List the options that --set takes.", model=False)
@@ -43,7 +50,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--method", help="such as erm, lacim-d or lacim-anchored (the default)")
     train.add_argument("--data", metavar="PATH", help="the dataset's folder")
     train.add_argument("--seed", type=int, help="default: 0")
-    train.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    device(train)
     settable(train, "see `lacim options`")
     train.add_argument("--recipe", metavar="FILE", help="start from the recipe in a model.json or run.json")
     train.add_argument("--out", metavar="DIR", help="default: a new run under LACIM_HOME, which the app lists")
@@ -57,7 +64,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     crossval.add_argument("--folds", type=_count, default=5, metavar="N", help="with --by subject; default: 5")
     crossval.add_argument("--seed", type=int, default=0, help="default: 0")
-    crossval.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    device(crossval)
     crossval.add_argument("--maps", metavar="FILE.zip", help="for scans: each one's answer and map, from its own turn")
     settable(crossval, "goes to each method that has it; see `lacim options`")
 
@@ -131,7 +138,7 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument(
         "--workers", type=_count, metavar="N", help="runs at a time; default: one for each core, up to 8"
     )
-    sweep.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    device(sweep)
     sweep.add_argument("--slurm", metavar="PARTITION", help="run on SLURM, through submitit")
     sweep.add_argument("--slurm-minutes", type=_count, default=60, metavar="N", help="for each run; default: 60")
     sweep.add_argument("--slurm-cpus", type=_count, default=1, metavar="N", help="for each run; default: 1")

@@ -18,6 +18,9 @@ def random_affine(
     cos, sin = (1 + zoom * scale) * (turn * angle).cos(), (1 + zoom * scale) * (turn * angle).sin()
     matrix = torch.stack([cos, -sin, 2 * shift * right, sin, cos, 2 * shift * down], 1).view(-1, 2, 3)
     grid = functional.affine_grid(to_device(matrix, x.device), list(x.shape), align_corners=False)
+    if padding == "border":  # MPS lacks this mode before torch 2.13.
+        sides = zip(grid.unbind(-1), x.shape[:1:-1], strict=True)
+        grid, padding = torch.stack([along.clamp(1 / side - 1, 1 - 1 / side) for along, side in sides], -1), "zeros"
     return functional.grid_sample(x, grid, padding_mode=padding, align_corners=False)
 
 

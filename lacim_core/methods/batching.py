@@ -5,12 +5,16 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from lacim_core.system.devices import CPU
+
 _VALUES_PER_CHUNK = 160_000
 _MAX_CHUNK = 32
+_CARD_CHUNKS = 8  # A card is idle on what fills a CPU's cache.
 
 
-def chunk_size(shape: tuple[int, ...]) -> int:
-    return max(1, min(_MAX_CHUNK, _VALUES_PER_CHUNK // torch.Size(shape).numel()))
+def chunk_size(shape: tuple[int, ...], device: torch.device = CPU) -> int:
+    rows = max(1, min(_MAX_CHUNK, _VALUES_PER_CHUNK // torch.Size(shape).numel()))
+    return rows if device.type == "cpu" else rows * _CARD_CHUNKS
 
 
 def in_chunks(function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, size: int) -> tuple[Tensor, ...]:

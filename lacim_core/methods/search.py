@@ -73,7 +73,9 @@ def quick_search(method: LatentMethod, decoder: Decoder, x: Tensor, steps: int =
 def _best_start(method: LatentMethod, x: Tensor) -> Tensor:
     q = method.posteriors(x)
     posteriors, _, size = q.loc.shape
-    noise = torch.stack([torch.randn(_DRAWS, posteriors, size, generator=_own_generator(image)) for image in x], 2)
+    noise = torch.stack(
+        [torch.randn(_DRAWS, posteriors, size, generator=_own_generator(image)) for image in x.cpu()], 2
+    )
     starts = method.to_shared(torch.cat([q.loc[None], q.loc + q.scale * noise.to(x.device)])).flatten(0, 1)
     nll = torch.stack([method.decoder.nll(*method.split(start), x) for start in starts])
     return starts[nll.argmin(0), torch.arange(len(x), device=x.device)]

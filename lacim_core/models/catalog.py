@@ -29,15 +29,15 @@ class Entry:
     result: dict[str, Any]
 
 
-def load(model: str | os.PathLike[str]) -> "Model":
-    """Load a model from a folder, or by a name that `lacim models` lists.
+def load(model: str | os.PathLike[str], device: str = "cpu") -> "Model":
+    """Load a model from a folder, or by a name that `lacim models` lists, onto auto, cpu, cuda, cuda:N or mps.
 
     >>> lacim.load("digits-erm")
     <Model: erm on digits, seed 0>
     """
     from lacim_core.models.model import Model
 
-    return Model.open(locate(model))
+    return Model.open(locate(model)).to(device)
 
 
 def locate(model: str | os.PathLike[str]) -> Path:

@@ -25,6 +25,7 @@ METADATA = "lacim"  # the key of the JSON that says how inputs are prepared
 
 def as_onnx(model: Model) -> bytes:
     """The one-pass network, with any backbone: `input`, a batch of what `Model.prepare` gives, to `logits`."""
+    model = model.to("cpu")
     spec, network = model.spec, nn.Sequential(*filter(None, (model.backbone, model.method)))
     network = deepcopy(network).to(memory_format=torch.contiguous_format) if len(spec.shape) == 3 else network
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,9 @@ from lacim_core.models.plan import Plan
 from lacim_core.models.results import Result
 from lacim_core.networks import backbones
 from lacim_core.networks.folding import folded
+from lacim_core.system.devices import choose_device
 from lacim_core.system.storage import DATA_FILE
+from lacim_core.system.transfer import layout
 
 _FAMILIAR = "familiar/"  # starts the names of `Familiarity`'s tensors in the weights file
 
@@ -45,7 +47,8 @@ class Model:
     """A trained model, from `train` or `load`. `result` holds what was measured of it, and `recipe` how it was made.
 
     It is read-only, and safe to share between threads. `predict` takes files and arrays. The other methods take
-    batches of the tensors that `prepare` gives, shaped (N, *spec.shape), and work on the CPU.
+    batches of the tensors that `prepare` gives, shaped (N, *spec.shape). They take and give CPU tensors,
+    whichever `device` does the work.
 
     >>> model = lacim.load("digits-lacim-d-learned")
     >>> model.spec.shape, model.spec.classes, model.result["shortcut"]["status"]
@@ -125,7 +128,21 @@ class Model:
     @property
     def backbone(self) -> backbones.Backbone | None:
         """Loaded on first use, so that a model's result can be read without it."""
-        return backbones.load(self.plan.method_options.network) if self.spec.features else None
+        return backbones.load(self.plan.method_options.network, self.device) if self.spec.features else None
+
+    @property
+    def device(self) -> torch.device:
+        """Where its weights are, and so where it computes."""
+        return next(self.method.parameters()).device
+
+    def to(self, device: str | torch.device) -> "Model":
+        """The same model on auto, cpu, cuda, cuda:N or mps. This one stays where it is.
+
+        >>> model.to("cpu").device
+        device(type='cpu')
+        """
+        device = choose_device(device) if isinstance(device, str) else device
+        return self if device == self.device else replace(self, method=frozen(deepcopy(self.method).to(device)))
 
     def on(self, plan: Plan, spec: DataSpec) -> "Model":
         """The same weights, to be measured on other data of the same shape and classes."""
@@ -142,8 +159,12 @@ class Model:
         return embedding.embedded(self.backbone, samples) if len(samples.shape) > 1 and self.backbone else samples
 
     def differentiable(self, x: Tensor) -> Tensor:
-        """`embed`, with a gradient back to the pixels."""
-        return self.backbone(x) if self.backbone else x
+        """`embed`, on the model's device and with a gradient back to the pixels."""
+        return self.backbone(x.to(self.device)) if self.backbone else x.to(self.device)
+
+    def differentiable_logits(self, x: Tensor) -> Tensor:
+        """`logits` in one batch, with a gradient back to the pixels."""
+        return self.method(self.differentiable(x)).cpu()
 
     def over(self, samples: Samples, function: Callable[[Tensor], Tensor]) -> Tensor:
         """Apply one of this model's methods to a set that may not fit in memory."""
@@ -259,8 +280,17 @@ class Model:
         (s, z), other_z = self.encode(x), self.encode(donors)[1]
         if not keep_detail:
             return self.decode(s, other_z)
+        return self.counterfactual(x, s, z, other_z)
+
+    def counterfactual(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
+        """Inputs whose latents are `s` and `z`, as they would be with `other_z`."""
         with torch.no_grad():
-            return self.latent_method.decoder.counterfactual(self.embed(x), s, z, other_z)
+            parts = (part.to(self.device) for part in (self.embed(x), s, z, other_z))
+            return self.latent_method.decoder.counterfactual(*parts).cpu()
+
+    def classify(self, s: Tensor, z: Tensor) -> Tensor:
+        """(N, s_dim) and (N, z_dim) to (N, classes) logits."""
+        return self._run(lambda latent: (self.latent_method.classify(latent),), torch.cat([s, z], 1))[0]
 
     def search(self, x: Tensor, steps: int = latent_search.STEPS) -> latent_search.Search:
         """The paper's prediction: tune S and Z for `steps` to redraw each of (N, *shape), and classify from S.
@@ -294,7 +324,7 @@ class Model:
     def _run(
         self, function: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor, chunks: int = 1
     ) -> tuple[Tensor, ...]:
-        device, size = next(self.method.parameters()).device, chunks * chunk_size(self.spec.network_shape)
+        size = chunks * chunk_size(self.spec.network_shape, device := self.device)
         return in_chunks(lambda chunk: function(chunk.to(device)), self.embed(rows), size)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -304,13 +334,13 @@ class Model:
         >>> lacim.load(folder / "mine")
         <Model: lacim-d on digits, seed 0>
         """
-        tensors = dict(self.method.state_dict())
+        tensors = {name: value.cpu() for name, value in self.method.state_dict().items()}
         tensors |= {_FAMILIAR + name: value for name, value in vars(self.familiar).items()} if self.familiar else {}
         stored.write(Path(folder), stored.Stored(self.plan, self.spec, self.result, tensors, self.record))
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> "Model":
-        """Load onto the CPU, wherever it was trained."""
+        """Load onto the CPU, wherever it was trained. `to` moves it."""
         found, method = stored.read(Path(folder))
         tensors = found.tensors
         try:
@@ -319,6 +349,10 @@ class Model:
             method.load_state_dict(tensors, assign=True)
         except (RuntimeError, TypeError) as error:
             raise stored.misfit(Path(folder)) from error
+        for module in method.modules():  # What only training uses is not saved, and could not be moved while empty.
+            for name, buffer in list(module.named_buffers(recurse=False)):
+                if buffer.is_meta:
+                    setattr(module, name, torch.zeros_like(buffer, device="cpu"))
         return cls(found.plan, frozen(method), found.result, familiar, found.record)
 
 
@@ -326,7 +360,7 @@ def channels_last(method: Method) -> Method:
     """The faster layout for 2D convolutions. Trained and loaded weights both take it, so their answers are equal."""
     for parameter in method.parameters():
         if parameter.dim() == 4:
-            parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+            parameter.data = parameter.data.contiguous(memory_format=layout(parameter.device))
     return method
 
 

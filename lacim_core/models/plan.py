@@ -1,6 +1,5 @@
 """A recipe checked against the datasets and methods that exist, with its defaults filled in."""
 
-import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from lacim_core.config.recipe import FORMAT, Recipe
 from lacim_core.data import SOURCES
 from lacim_core.data.samples import Dataset
 from lacim_core.data.source import Source
-from lacim_core.errors import InputError, unknown
+from lacim_core.errors import InputError, command_line, unknown
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import AttributeMethod, Method, Options
 from lacim_core.methods.defaults import method_values
@@ -121,7 +120,7 @@ class Plan:
             words += ["--data", str(recipe.data)]
         for name, text in self.changes().items():
             words += ["--set", f"{name}={text}"]
-        return shlex.join(words)
+        return command_line(words)
 
 
 def shared_out(pairs: Iterable[tuple[str, str]], given: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, Any]]:

@@ -7,7 +7,8 @@ import os
 import re
 import threading
 from collections.abc import Sequence
-from functools import cache
+from copy import deepcopy
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ from lacim_core.errors import InputError
 from lacim_core.networks import hub
 from lacim_core.networks.hub import FOLDER_VARIABLE as FOLDER_VARIABLE
 from lacim_core.networks.hub import MissingBackbone as MissingBackbone
+from lacim_core.system.devices import CPU, is_out_of_memory
 from lacim_core.system.storage import read_json
+from lacim_core.system.transfer import layout
 
 DEFAULT, FALLBACK = "dinov2-small", "resnet18"
 FALLBACK_NOTE = (
@@ -45,21 +48,24 @@ class Backbone(nn.Module):
         self.name, self.network, settings = name, network, network.pretrained_cfg
         self.width: int = getattr(network, "head_hidden_size", network.num_features)
         self.fixed_size = settings["input_size"][1:] if settings.get("fixed_input_size") else None
+        self.tap = nn.Identity()  # The last maps pass through it as (N, C, H, W), for Grad-CAM to read.
         self._expect(settings["mean"], settings["std"])
 
     def _expect(self, mean: Sequence[float], spread: Sequence[float]) -> None:
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("spread", torch.tensor(spread).view(3, 1, 1))
 
-    @property
+    @cached_property
     def has_cam_layer(self) -> bool:
-        return not self.fixed_size
+        with torch.no_grad():
+            blank = self.mean.new_zeros(1, *self.network.pretrained_cfg["input_size"])
+            return _are_maps(self.network.forward_features(blank))
 
     @property
     def cam_layer(self) -> nn.Module:
         if not self.has_cam_layer:
             raise InputError(_NO_CAM)
-        return self.network.get_submodule(self.network.feature_info[-1]["module"])
+        return self.tap
 
     def cam_layer_for(self, x: Tensor) -> nn.Module:
         """The layer whose maps Grad-CAM reads, for a (3, H, W) picture."""
@@ -68,10 +74,29 @@ class Backbone(nn.Module):
     def standardised(self, x: Tensor) -> Tensor:
         if self.fixed_size:
             x = functional.interpolate(x, self.fixed_size, mode="bilinear")
-        return ((x - self.mean) / self.spread).contiguous(memory_format=torch.channels_last)
+        return ((x - self.mean) / self.spread).contiguous(memory_format=layout(x.device))
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.layer_norm(self.network(self.standardised(x)), (self.width,))
+        try:
+            return functional.layer_norm(self._pooled(x), (self.width,))
+        except (RuntimeError, AssertionError) as error:  # Each architecture refuses a size in its own way.
+            if is_out_of_memory(error) or not re.search("size|small|divisible", str(error)):
+                raise
+            raise InputError(
+                f"the backbone {self.name} cannot take pictures of {x.shape[-1]} × {x.shape[-2]} px: "
+                "set a larger image_size, or choose another network"
+            ) from error
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        maps = self.network.forward_features(self.standardised(x))
+        if _are_maps(maps):
+            channels = -1 if getattr(self.network, "output_fmt", "NCHW") == "NHWC" else 1
+            maps = self.tap(maps.movedim(channels, 1)).movedim(1, channels)
+        return self.network.forward_head(maps)
+
+
+def _are_maps(features: object) -> bool:
+    return isinstance(features, Tensor) and features.dim() == 4
 
 
 class _Tapped(nn.Module):
@@ -105,7 +130,7 @@ class TransformersBackbone(Backbone):
         with torch.no_grad():
             self.width = self._pooled(torch.zeros(1, 3, 64, 64)).shape[1]
 
-    @property
+    @cached_property
     def has_cam_layer(self) -> bool:
         return self.has_class_token or self.gives_maps
 
@@ -121,9 +146,6 @@ class TransformersBackbone(Backbone):
 
     def _patches(self, x: Tensor) -> tuple[int, ...]:
         return tuple(max(round(side / self.patch), 1) for side in x.shape[-2:])
-
-    def forward(self, x: Tensor) -> Tensor:
-        return functional.layer_norm(self._pooled(x), (self.width,))
 
     def _pooled(self, x: Tensor) -> Tensor:
         sides = tuple(count * self.patch for count in self._patches(x))
@@ -157,10 +179,16 @@ def at_hand() -> str:
     return DEFAULT if hub.can_fetch(ALIASES[DEFAULT]) else FALLBACK
 
 
-def load(name: str) -> Backbone:
+def load(name: str, device: torch.device = CPU) -> Backbone:
     """By a short name, a name of timm's or of Hugging Face's, or a folder. Only safetensors are read, and no code."""
     with _LOADING:
-        return _load(ALIASES.get(name, name).removeprefix("timm/"))
+        backbone = _load(ALIASES.get(name, name).removeprefix("timm/"))
+        return backbone if device == CPU else _placed(backbone, device)
+
+
+@cache
+def _placed(backbone: Backbone, device: torch.device) -> Backbone:
+    return deepcopy(backbone).to(device, memory_format=layout(device))  # type: ignore[call-overload]
 
 
 @cache

@@ -11,6 +11,7 @@ from lacim_core.networks.film import FilmDecoder
 from lacim_core.networks.heads import mlp
 from lacim_core.networks.layers import LayeredDecoder
 from lacim_core.networks.units import InUnits, Standardiser
+from lacim_core.system.transfer import layout
 
 DECODERS = ("joint", "film", "additive", "stencil", "layered", "scanner")
 
@@ -35,7 +36,7 @@ class Encoder(nn.Module):
         return self.stages[max(len(self.stages) - 2, 0)]
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last) if x.dim() == 4 else x
+        x = x.contiguous(memory_format=layout(x.device)) if x.dim() == 4 else x
         if not (self.trains_in_bf16 and self.training):
             return self.dense(self.stages(x))
         with torch.autocast(x.device.type, torch.bfloat16):  # The losses sum over pixels, and need fp32.

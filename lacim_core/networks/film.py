@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from lacim_core.networks.decoders import Decoder, bernoulli_nll
 from lacim_core.networks.heads import mlp
+from lacim_core.system.transfer import layout
 
 _HIDDEN, _NARROW, _WIDE, _CONTEXT = 128, 16, 32, 16
 _CELL = 4  # pixels a side that the last layer paints at once, so that no layer runs at full size
@@ -43,7 +44,7 @@ class FilmDecoder(Decoder):
 
     def forward(self, s: Tensor, z: Tensor) -> Tensor:
         context = self.context(z if z.shape[1] else z.new_zeros(len(z), 1))
-        maps = self.layout(s).contiguous(memory_format=torch.channels_last)
+        maps = self.layout(s).contiguous(memory_format=layout(s.device))
         for index, (film, convolution) in enumerate(zip(self.films, self.convolutions, strict=True)):
             scale, shift = (_DAMPING * film(context))[..., None, None].chunk(2, 1)
             maps = functional.silu(torch.addcmul(shift, maps, 1 + scale))

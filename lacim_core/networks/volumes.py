@@ -67,7 +67,11 @@ class _CoarseVolume(nn.Module):
         factors = [side // cells for side, cells in zip(self.sides, self.coarse[1:], strict=True)]
         if all(side % cells == 0 for side, cells in zip(self.sides, self.coarse[1:], strict=True)):
             return functional.avg_pool3d(x, factors)  # several times faster than the general form
-        return functional.adaptive_avg_pool3d(x, (self.coarse[1], self.coarse[2], self.coarse[3]))
+        for side, cells in zip(self.sides, self.coarse[1:], strict=True):  # MPS has no `adaptive_avg_pool3d`.
+            at, cell = torch.arange(side, device=x.device)[:, None], torch.arange(cells, device=x.device)
+            within = ((at + 1) * cells > cell * side) & (at * cells < (cell + 1) * side)
+            x = x.movedim(2, -1) @ (within / within.sum(0))
+        return x
 
 
 class ScannerDecoder(Decoder):
@@ -115,7 +119,8 @@ def _enlarged(shading: Tensor, like: Tensor) -> Tensor:
     """Trilinear, one axis at a time, which is many times faster to differentiate than torch's own."""
     for side in like.shape[2:]:
         along = torch.linspace(0, 2, side, device=shading.device)
-        shading = shading.movedim(2, -1).contiguous() @ (1 - (along - along.new_tensor([[0], [1], [2]])).abs()).relu()
+        knots = torch.arange(3, device=shading.device)[:, None]
+        shading = shading.movedim(2, -1).contiguous() @ (1 - (along - knots).abs()).relu()
     return shading
 
 

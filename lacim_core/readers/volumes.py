@@ -9,14 +9,19 @@ import warnings
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import nibabel as nib
 import numpy as np
 
 from lacim_core.errors import InputError
 from lacim_core.readers import archives, dicom, sequences
 from lacim_core.readers.folders import files_under
+from lacim_core.system.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import nibabel as nib
+else:
+    nib = LazyModule("nibabel")
 
 MAX_VOXELS = 512**3
 VOLUME_NAME = re.compile(r"\.(nii|hdr)(\.gz)?$|\.mg[hz]$", re.IGNORECASE)
@@ -24,11 +29,11 @@ VOLUME_NAME = re.compile(r"\.(nii|hdr)(\.gz)?$|\.mg[hz]$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Scan:
-    image: nib.Nifti1Image
+    image: "nib.Nifti1Image"
     notes: tuple[str, ...]  # They do not name the file, since its name may identify a subject.
 
 
-def read_volume(path: str | os.PathLike[str]) -> nib.Nifti1Image:
+def read_volume(path: str | os.PathLike[str]) -> "nib.Nifti1Image":
     """A finite 3D float32 image on the file's own grid, with an affine to RAS millimetres.
 
     A DICOM series is given as its folder, a zip file of it, or one of its files. Raises `InputError` for a refused
@@ -142,7 +147,7 @@ def _image_type(head: bytes, path: Path) -> Any:
         raise InputError(f"{path} is an empty file")
     sizes = {struct.unpack(order + "i", head[:4].ljust(4, b"\0"))[0] for order in "<>"}
     if 348 in sizes:
-        return {b"n+1": nib.Nifti1Image, b"ni1": nib.Nifti1Pair}.get(head[344:347], nib.Spm2AnalyzeImage)
+        return {b"n+1": "nib.Nifti1Image", b"ni1": nib.Nifti1Pair}.get(head[344:347], nib.Spm2AnalyzeImage)
     if 540 in sizes:
         return nib.Nifti2Image if head[4:7] == b"n+2" else nib.Nifti2Pair
     if head[:4] == b"\0\0\0\1":

@@ -33,3 +33,12 @@ def reuse_freed_memory() -> None:
             mallopt = ctypes.CDLL(None).mallopt
             mallopt(_MMAP_THRESHOLD, 32 * 2**20)
             mallopt(_TRIM_THRESHOLD, 512 * 2**20)
+
+
+def give_way(niceness: int) -> None:
+    """Let other programs go first. Linux may share the cores by session, and then only a session's niceness counts."""
+    if hasattr(os, "nice"):
+        os.nice(niceness)
+        with suppress(OSError):
+            if os.getsid(0) == os.getpid():
+                Path("/proc/self/autogroup").write_text(str(niceness))

@@ -4,8 +4,11 @@ import hashlib
 import json
 import os
 import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from lacim_core.errors import InputError
 
@@ -13,6 +16,17 @@ MODEL_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 DATA_FILE = "data.safetensors"
 MAX_JSON_BYTES = 10_000_000
+_RETRIES = 40 if os.name == "nt" else 0
+T = TypeVar("T")
+
+
+def _patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to replace a file that another process is reading, and to read one that is being replaced."""
+    for _ in range(_RETRIES):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.05)
+    return action()
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -23,7 +37,7 @@ def write_bytes(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        _patiently(lambda: partial.replace(path))
     finally:
         partial.unlink(missing_ok=True)
 
@@ -36,7 +50,7 @@ def read_json(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_JSON_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_JSON_BYTES // 10**6} MB")
-        content = path.read_bytes()
+        content = _patiently(path.read_bytes)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
     try:

@@ -60,7 +60,7 @@ class Trainer:
 
     def __init__(self, plan: Plan, dataset: Dataset, device: torch.device) -> None:
         self.plan, self.device, self.options = plan, device, plan.method_options
-        backbone = backbones.load(self.options.network) if is_backbone(self.options.network) else None
+        backbone = backbones.load(self.options.network, device) if is_backbone(self.options.network) else None
         spec = replace(dataset.spec, features=backbone.width) if backbone else dataset.spec
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(plan.recipe.seed)
@@ -71,7 +71,7 @@ class Trainer:
         self.dataset, self.train = dataset, method.adapt(dataset.train)
         if backbone:
             splits = self.train, dataset.train, dataset.validation, dataset.test
-            self.train, *rest = (embedded(backbone, split, device) for split in splits)
+            self.train, *rest = (embedded(backbone, split) for split in splits)
             self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
         self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
         self._noise = (

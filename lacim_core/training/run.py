@@ -157,6 +157,11 @@ class Run:
         return read_json(self.folder / PROGRESS_FILE).get("preparing") if self._has(PROGRESS_FILE) else None
 
     @property
+    def early_test(self) -> dict[str, Any] | None:
+        """The test scores, while the slower measures are still being taken."""
+        return read_json(self.folder / PROGRESS_FILE).get("test") if self._has(PROGRESS_FILE) else None
+
+    @property
     def error(self) -> str:
         if not self._has(ERROR_FILE):
             return ""

@@ -25,7 +25,7 @@ from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
 from lacim_core.system import progress
-from lacim_core.system.devices import choose_device
+from lacim_core.system.devices import CPU, choose_device, is_out_of_memory
 from lacim_core.system.storage import DATA_FILE, write_bytes, write_json
 from lacim_core.training import checkpoint, memory
 from lacim_core.training.loop import Trainer
@@ -136,6 +136,9 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
         if not saved.exists():
             write_json(run.folder / PROGRESS_FILE, {"history": [], "preparing": [what, done, total]})
 
+    def show_test(test: dict[str, Any]) -> None:
+        write_json(run.folder / PROGRESS_FILE, {"history": trainer.history, "test": test})
+
     tell = progress.listener()
     plan, saved, record = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE, run.folder / DATA_FILE
     try:
@@ -158,12 +161,15 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
                 _write_progress(run, trainer)
                 if on_report:
                     on_report(trainer.history[-1])
-        model = replace(_measured(trainer, stop_if_cancelled), record=record.read_bytes() if record.exists() else b"")
+        model = replace(
+            _measured(trainer, stop_if_cancelled, show_test), record=record.read_bytes() if record.exists() else b""
+        )
         stop_if_cancelled()
+        write_json(run.folder / PROGRESS_FILE, {"history": trainer.history})
         write_bytes(run.folder / CARD_FILE, model_card(model).encode())
         model.save(run.folder)
     except (MemoryError, RuntimeError) as error:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
+        if not is_out_of_memory(error):
             raise
         raise TrainingError("training ran out of memory: lower batch_size, or close other programs") from error
     except OSError as error:
@@ -172,9 +178,10 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
     return model
 
 
-def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Model:
-    model = trainer.model()
-    result = evaluate(model, trainer.dataset, check, trainer.test_pictures)
+def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None, on_test: OnReport | None = None) -> Model:
+    """It is measured where it trained, and given back on the CPU."""
+    model = trainer.model().to(trainer.device)
+    result = evaluate(model, trainer.dataset, check, trainer.test_pictures, on_test)
     result |= illustrated(model, trainer.dataset, trainer.pixels)
     if model.source.own_data and model.plan.method_options.network == backbones.FALLBACK == backbones.at_hand():
         result["notes"] = [*result.get("notes", ()), backbones.FALLBACK_NOTE]
@@ -185,8 +192,8 @@ def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None) -> Mod
     if inventory := trainer.pixels.inventory:
         result["data_digest"] = inventory.digest
     if result["selection"] == "oracle":  # so that the honest figure always stands beside it
-        result["test_at_last_step"] = measure(trainer.model(last=True), trainer.dataset.test)
-    return replace(model, result=result | {"seconds": round(trainer.seconds, 1), "device": trainer.device.type})
+        result["test_at_last_step"] = measure(trainer.model(last=True).to(trainer.device), trainer.dataset.test)
+    return replace(model.to(CPU), result=result | {"seconds": round(trainer.seconds, 1), "device": trainer.device.type})
 
 
 def _write_progress(run: Run, trainer: Trainer) -> None:

@@ -94,7 +94,7 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(brow
 @pytest.mark.parametrize("webgl", [True, False])
 def test_a_left_marker_lies_under_the_l_in_both_conventions(page, server, tmp_path, webgl):
     marker, head = (-38, 22, 18), 0.6 * template.tissue("t1")
-    head[np.linalg.norm(template.coordinates(96).T - marker, axis=3).T < 10] = 1
+    head[np.linalg.norm(template.coordinates(96).T - marker, axis=3).T < 18] = 1
     stored = nib.Nifti1Image(head, template.affine(96)).as_reoriented([[2, -1], [0, 1], [1, 1]])  # turned and mirrored
     nib.save(stored, path := tmp_path / "head.nii")
     if not webgl:

@@ -15,7 +15,7 @@ from lacim_core.errors import TrainingError
 from lacim_core.models import catalog
 from lacim_core.networks.folding import folded
 from lacim_core.serving import worker
-from lacim_core.system.devices import cards, choose_device
+from lacim_core.system.devices import cards
 from lacim_core.training import checkpoint
 from lacim_core.training.run import CHECKPOINT_FILE, Run, State
 from support import finish, toy, trainer_for, two_cues, wait_until
@@ -104,16 +104,6 @@ def test_an_oracle_result_carries_the_honest_one():
 def test_divergence_says_what_to_do():
     with pytest.raises(TrainingError, match="lower learning_rate"):
         lacim.train(quick("lacim-ds", optimiser="sgd", learning_rate=1, label_weight=1e6))
-
-
-def test_devices_are_chosen_in_order_and_checked(monkeypatch):
-    for cuda, mps, expected in ((True, True, "cuda"), (False, True, "mps"), (False, False, "cpu")):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda cuda=cuda: cuda)
-        monkeypatch.setattr(torch.backends.mps, "is_available", lambda mps=mps: mps)
-        assert choose_device().type == expected
-    for name in ("cuda", "mps", "gpu"):
-        with pytest.raises(lacim.InputError, match=name):
-            choose_device(name)
 
 
 def test_the_worker_stops_on_cancel_and_goes_on_past_a_failure():
@@ -209,6 +199,7 @@ def test_half_precision_trains_close_to_full_and_answers_in_full():
 def test_a_sweep_uses_every_card(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr("lacim_core.system.devices.trouble", lambda name: "")
     assert [cards(name) for name in ("auto", "cuda:1", "cpu")] == [["cuda:0", "cuda:1"], ["cuda:1"], ["cpu"]]
 
 

@@ -68,6 +68,11 @@ def test_the_passcode_guards_every_page_and_guessing_is_slowed(in_a_classroom, m
         at.text_input[0].set_value(attempt)
         at.button[0].click().run()
     assert "Too many tries" in said(at.error)
+    assert admitted("b").metric  # from the same address, as behind a proxy
+    monkeypatch.setattr(identity, "_TRIES_FROM_AN_ADDRESS", 8)
+    at = app("train")
+    at.text_input[0].set_value(classroom.passcode())
+    assert "Too many tries" in said(at.button[0].click().run().error)
 
 
 def test_in_a_classroom_each_browser_has_its_own_runs_and_place_and_no_server_paths(in_a_classroom):

@@ -48,12 +48,13 @@ def show(run: Run, label: str = "") -> None:
         st.code(readable(plan.command()), language=None, wrap_lines=True)
     if state.active:
         st.progress(*_progress(run, state, history, plan.method_options.steps))
+        if test := run.early_test:
+            st.success(f"{_score(plan, test)} The other measures are still being taken.")
     elif state is State.FINISHED:
         model = data.model(run.name)
         result = model.result
         st.success(
-            f"Test{', balanced' if cards.by_balance(plan) else ''}: {in_words(cards.measured(plan, result['test']))}. "
-            f"Checkpoint: {model.selection_rule}. Trained in "
+            f"{_score(plan, result['test'])} Checkpoint: {model.selection_rule}. Trained in "
             f"{result['seconds']:.0f} s."
             + (" The same recipe had been trained before, so its result was reused." if run.reused else "")
         )
@@ -68,6 +69,10 @@ def show(run: Run, label: str = "") -> None:
     if (preview := run.folder / PREVIEW_FILE).exists():
         st.html(pictures.tag(preview.read_bytes(), 640, "Validation images above their reconstructions"))
         st.caption("Validation images, and below each the model's redrawing of it from S and Z.")
+
+
+def _score(plan: Plan, test: dict[str, Any]) -> str:
+    return f"Test{', balanced' if cards.by_balance(plan) else ''}: {in_words(cards.measured(plan, test))}."
 
 
 def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int) -> tuple[float, str]:

@@ -13,6 +13,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import streamlit as st
+import torch
 from torch import Tensor
 
 from lacim_core.config.options import as_json
@@ -25,6 +26,7 @@ from lacim_core.models import catalog, naming
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
+from lacim_core.serving import device
 from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import MODEL_FILE
 from lacim_core.training.run import Run
@@ -144,12 +146,12 @@ def model(name: str) -> Model:
 
 
 def opened(folder: Path) -> Model:
-    return _open(folder, (folder / MODEL_FILE).stat().st_mtime_ns)
+    return _open(folder, (folder / MODEL_FILE).stat().st_mtime_ns, device.for_pages())
 
 
 @lru_cache(96)
-def _open(folder: Path, modified: int) -> Model:
-    return Model.open(folder)
+def _open(folder: Path, modified: int, where: torch.device) -> Model:
+    return Model.open(folder).to(where)
 
 
 def pair() -> tuple[Side, Side]:

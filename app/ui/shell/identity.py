@@ -18,8 +18,9 @@ from lacim_core.system.storage import write_bytes
 from lacim_core.training.run import Run
 
 BROWSER, ADMITTED = "lacim_browser", "lacim_admitted"
-_TRIES_A_MINUTE = 8
-_failures: defaultdict[str, list[float]] = defaultdict(list)
+_TRIES_A_MINUTE = 8  # for each browser
+_TRIES_FROM_AN_ADDRESS = 300  # Behind a proxy the whole class has one.
+_failures: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
 
 
 def owner() -> str:
@@ -75,14 +76,14 @@ def _ask() -> None:
         if not st.form_submit_button("Enter", type="primary"):
             return
     failures = _failures[address if isinstance(address := st.context.ip_address, str) else "this machine"]
-    failures[:] = [moment for moment in failures if time.monotonic() - moment < 60]
-    if len(failures) >= _TRIES_A_MINUTE:
+    failures[:] = [(moment, who) for moment, who in failures if time.monotonic() - moment < 60]
+    if sum(who == owner() for _, who in failures) >= _TRIES_A_MINUTE or len(failures) >= _TRIES_FROM_AN_ADDRESS:
         st.error("Too many tries. Wait a minute.", width=360)
     elif classroom.admits(attempt):
         st.session_state[ADMITTED] = _pass()
         st.rerun()
     else:
-        failures.append(time.monotonic())
+        failures.append((time.monotonic(), owner()))
         st.error("That is not the passcode. Your teacher has it.", width=360)
 
 

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from typing import TYPE_CHECKING
 
-import nibabel as nib
 import numpy as np
 
 from lacim_core.data.source import Prepared
@@ -12,6 +12,12 @@ from lacim_core.domains.brains import registration, template
 from lacim_core.domains.brains.brains import PreparedScan
 from lacim_core.errors import InputError
 from lacim_core.readers.volumes import read_scan
+from lacim_core.system.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import nibabel as nib
+else:
+    nib = LazyModule("nibabel")
 
 _MOST_VOXELS = 320**3
 
@@ -28,7 +34,7 @@ class Backdrop:
         return cls(np.ascontiguousarray((255 * cube).round().clip(0, 255), np.uint8), template.affine(len(cube)))
 
     @classmethod
-    def of_image(cls, image: nib.Nifti1Image, to_mni: np.ndarray) -> "Backdrop":
+    def of_image(cls, image: "nib.Nifti1Image", to_mni: np.ndarray) -> "Backdrop":
         values, affine = image.get_fdata(dtype=np.float32), to_mni @ image.affine
         if values.size > _MOST_VOXELS:
             values, affine = values[::2, ::2, ::2], affine @ np.diag([2, 2, 2, 1])

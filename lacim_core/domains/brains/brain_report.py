@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import TYPE_CHECKING
 
-import nibabel as nib
 import numpy as np
 from torch import Tensor
 
@@ -18,6 +18,12 @@ from lacim_core.data.source import Prepared
 from lacim_core.domains.brains import anatomy, planes, regions, template
 from lacim_core.domains.brains.brains import NOT_FOR_DIAGNOSIS, PreparedScan
 from lacim_core.models.model import Model
+from lacim_core.system.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import nibabel as nib
+else:
+    nib = LazyModule("nibabel")
 
 LIMITS = (
     "A map shows which voxels the model's answer is sensitive to. It does not show disease.",

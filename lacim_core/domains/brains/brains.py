@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import nibabel as nib
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,11 +16,17 @@ from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.source import Prepared, Swappable
 from lacim_core.domains.brains import registration, scanners, template
 from lacim_core.errors import InputError
+from lacim_core.system.lazy import LazyModule
 from lacim_core.system.transfer import to_device
 
 if TYPE_CHECKING:
+    import nibabel as nib
+
     from lacim_core.models.model import Model
     from lacim_core.models.results import Result
+else:
+    nib = LazyModule("nibabel")
+
 NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."
 # As chosen on validation phantoms, and by cross-validation on the training part of IXI.
 _DEFAULTS: dict[str, float] = {"steps": 600, "batch_size": 16, "s_dim": 8, "z_dim": 4, "weight_decay": 0.3}

@@ -6,8 +6,8 @@ import os
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import nibabel as nib
 import numpy as np
 
 from lacim_core.data.inventory import DIGEST_BYTES
@@ -17,6 +17,12 @@ from lacim_core.errors import InputError
 from lacim_core.readers.folders import files_under
 from lacim_core.readers.volumes import read_scan
 from lacim_core.system.cache import Cache
+from lacim_core.system.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import nibabel as nib
+else:
+    nib = LazyModule("nibabel")
 
 MIN_QUALITY = 0.4  # Good fits score 0.45 to 0.8, and failures under 0.35.
 MIN_COVERAGE = 0.97
@@ -51,7 +57,7 @@ class Registered:
     def warnings(self) -> tuple[str, ...]:
         return self.notes + self.flags
 
-    def on_own_grid(self, cube: np.ndarray) -> nib.Nifti1Image:
+    def on_own_grid(self, cube: np.ndarray) -> "nib.Nifti1Image":
         """A map on one of the MNI grids, with the scan's shape and affine."""
         to_cube = np.linalg.inv(template.affine(len(cube))) @ self.to_mni @ self.affine
         image = nib.Nifti1Image(template.resampled(cube.astype(np.float32), to_cube, self.shape), self.affine)
@@ -73,7 +79,7 @@ class Registered:
 
 
 def register(
-    image: nib.Nifti1Pair | nib.MGHImage, notes: tuple[str, ...] = (), name: object = "the scan"
+    image: "nib.Nifti1Pair | nib.MGHImage", notes: tuple[str, ...] = (), name: object = "the scan"
 ) -> Registered:
     from lacim_core.domains.brains import alignment
 
@@ -123,7 +129,7 @@ def cached(key: bytes, cache: Cache) -> Registered | None:
     return Registered.from_bytes(content) if content else None
 
 
-def digest_of(image: nib.Nifti1Image) -> bytes:
+def digest_of(image: "nib.Nifti1Image") -> bytes:
     return _digest(_code(image.get_fdata(dtype=np.float32)), image.affine)
 
 

@@ -51,7 +51,7 @@ def classifier_of(thing: Any, given: Given) -> Classifier:
             raise InputError(f"{thing} could run code when it is opened: export it as ONNX, or give its predictions")
         if suffix == ".onnx":
             return _of_onnx(Path(thing), given)
-        return _of_model(catalog.load(thing), Path(thing).name)
+        return _of_model(catalog.load(thing, "auto"), Path(thing).name)
     if isinstance(thing, Model):
         return _of_model(thing, thing.plan.title)
     if not callable(thing):
@@ -71,9 +71,7 @@ def _of_model(model: Model, name: str) -> Classifier:
     shape = model.spec.shape
     if len(shape) != 3 or shape[0] != 3 or shape[1] != shape[2] or not model.spec.classes:
         raise InputError(f"{name} is not a classifier of square colour pictures")
-    return Classifier(
-        name, model.logits, shape[1], model.spec.classes, lambda x: model.method(model.differentiable(x)), model
-    )
+    return Classifier(name, model.logits, shape[1], model.spec.classes, model.differentiable_logits, model)
 
 
 def _of_onnx(path: Path, given: Given) -> Classifier:
