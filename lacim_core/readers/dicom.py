@@ -74,7 +74,7 @@ def read_series(path: Path, most_voxels: int) -> tuple[np.ndarray, np.ndarray, t
     try:
         with warnings.catch_warnings(action="ignore"):
             values, affine = _volume(series, path, most_voxels)
-    except InputError:
+    except (InputError, ModuleNotFoundError):
         raise
     except Exception as error:  # pydicom raises many kinds for a missing or malformed element.
         raise InputError(f"{path} is a damaged DICOM series, or its slices differ in size") from error

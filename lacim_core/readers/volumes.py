@@ -92,7 +92,7 @@ def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
             if image.get_data_dtype().kind not in "uif":
                 raise InputError(f"{name} holds colour or complex voxels, not intensities")
             values = image.get_fdata(dtype=np.float32).reshape(shape).copy()
-    except InputError:
+    except (InputError, ModuleNotFoundError):
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}") from error
@@ -147,7 +147,7 @@ def _image_type(head: bytes, path: Path) -> Any:
         raise InputError(f"{path} is an empty file")
     sizes = {struct.unpack(order + "i", head[:4].ljust(4, b"\0"))[0] for order in "<>"}
     if 348 in sizes:
-        return {b"n+1": "nib.Nifti1Image", b"ni1": nib.Nifti1Pair}.get(head[344:347], nib.Spm2AnalyzeImage)
+        return {b"n+1": nib.Nifti1Image, b"ni1": nib.Nifti1Pair}.get(head[344:347], nib.Spm2AnalyzeImage)
     if 540 in sizes:
         return nib.Nifti2Image if head[4:7] == b"n+2" else nib.Nifti2Pair
     if head[:4] == b"\0\0\0\1":

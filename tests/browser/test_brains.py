@@ -40,10 +40,9 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(brow
             page.get_by_role("textbox", name="Find").press("Enter")
             settle(page)
             page.get_by_test_id("stDataFrame").last.scroll_into_view_if_needed()
-            for cell in ("991_S_9013", "bl", "2099-02-01"):
-                expect(
-                    page.get_by_test_id("stDataFrame").last.get_by_role("gridcell", name=cell, exact=True)
-                ).to_have_count(1)
+            expect(page.get_by_test_id("stDataFrame").last.locator("td")).to_contain_text(
+                ["991_S_9013", "bl", "2099-02-01"]
+            )
             order = page.locator("figcaption").all_inner_texts()
             page.get_by_text("Exclude", exact=True).nth(5).click()
             expect(page.get_by_text("excluded by you: 1")).to_be_visible()

@@ -21,10 +21,10 @@ from ui.panels import audits, description, reading, registering
 from ui.shell import draft
 from ui.widgets import forms, text
 
-_HEADINGS = {"file": "File", "code": "Code", "subject": "Subject", "visit": "Visit", "date": "Scan date"}
+_HEADINGS = {"code": "Code", "subject": "Subject", "visit": "Visit", "date": "Scan date"}
 _HEADINGS |= {"label": "Label", "from": "Label read from", "label_gap_days": "Days to that visit"}
 _HEADINGS |= {"row": "Nearest visit", "gap_days": "Days to it", "environment": "Environment", "split": "Split"}
-_HEADINGS |= {"left_out": "Why left out", "sex": "Sex", "quality": "Quality"}
+_HEADINGS |= {"left_out": "Why left out", "sex": "Sex", "quality": "Quality", "file": "File"}
 _THROUGH_HIPPOCAMPUS = 46  # on the fine grid, at about y = -20 mm
 
 
