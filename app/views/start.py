@@ -23,7 +23,7 @@ def examples() -> None:
         st.markdown(f"**{title}**")
         hits = [(side.model.logits(rows.x).argmax(1) == rows.y).tolist() for side in sides]
         names = [caption.replace("\n", ", ") for caption in pictures.captions(rows, spec)]
-        pictures.judged(rows.x, names, [list(zip("AB", pair, strict=True)) for pair in zip(*hits, strict=True)], 86)
+        pictures.judged(rows.x, names, [list(zip("AB", pair, strict=True)) for pair in zip(*hits, strict=True)], 76)
 
 
 def usual_share() -> float:
