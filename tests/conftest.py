@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 import zlib
 from functools import lru_cache
 from pathlib import Path
@@ -28,6 +29,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.delenv(classroom.VARIABLE, raising=False)
     classroom.hand_down_limits()
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def own_main_module(monkeypatch):
+    """AppTest leaves the app in its place, and a sweep's new processes would then run that."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -105,7 +105,7 @@ def learned_prior() -> None:
     spec = model.spec
     text.section(
         "The learned prior",
-        f"Images decoded from p(s, z | d_s) by {text.plain(names[0])}; choose another such model in the sidebar. "
+        f"Images decoded from p(s, z | d_s) by {text.plain(data.sides(names[:1])[0].called)}. "
         "The random draws stay fixed, so only d_s moves them. Nothing is trained again.",
     )
     left, right = st.columns([1, 2], gap="large")
@@ -196,7 +196,9 @@ plan = draft.plan()
 source, word = plan.source, plan.source.context_word
 text.heading(
     "Environments",
-    f"Decide how strongly {word} goes with the label in each training environment. "
+    "The groups that a model trains on. A shortcut shows itself by working better in one than in another."
+    if source.own_data
+    else f"Decide how strongly {word} goes with the label in each training environment. "
     "A change here makes new data, so it reaches a model only through training.",
 )
 if isinstance(source, ContextSource):

@@ -163,8 +163,9 @@ def test_a_saved_run_holds_no_identifier(loni, tmp_path, lacim_command):
     assert len(result["test"]["confusion"]) == 3 and 0 <= result["attributes_only"]["balanced_accuracy"] <= 1
 
 
-def test_an_added_scanner_effect_follows_the_label_in_training_and_not_in_the_test(loni):
-    dataset = built(loni, label="age", scanner_effect="added", agreement="1,1")
+def test_an_added_scanner_effect_follows_the_label_in_training_and_not_in_the_test(tmp_path):
+    cohort = made_up.loni_download(tmp_path / "larger", 40)
+    dataset = built(cohort, label="age", scanner_effect="added", agreement="1")
     assert (dataset.train.context == dataset.train.y).float().mean() > 0.9 and "age" not in dataset.spec.attributes
     test = dataset.test
     assert float((test.weight * (test.context == test.y)).sum() / test.weight.sum()) == pytest.approx(0.1)

@@ -58,7 +58,7 @@ def test_training_needs_no_workspaces_packages_and_a_missing_one_is_a_message(tm
         "assert main('train --dataset simulation --method erm --set steps=1'.split()) == 0\n"
         "assert main('predict ixi-erm scan.nii'.split()) == 2\n"
     )
-    (tmp_path / "scan.nii").write_bytes(bytes(344) + b"n+1" + bytes(99))
+    (tmp_path / "scan.nii").write_bytes((348).to_bytes(344, "little") + b"n+1" + bytes(99))
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert "this needs nibabel, which is not installed" in done.stderr.splitlines()[-1]

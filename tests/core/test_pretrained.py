@@ -43,7 +43,8 @@ def test_the_stored_result_and_card_are_the_models_own(name, request):
             and model.recipe in read_sweep(product_root() / "benchmarks/sweeps/lessons.toml").recipes
         )
     assert (catalog.locate(name) / "MODEL_CARD.md").read_text("utf-8") == model_card(model)
-    data = request.getfixturevalue("shared") / "data" if model.source.reads_data else None
+    folder = "data/brain/ixi" if model.recipe.dataset == "ixi" else "data"
+    data = request.getfixturevalue("shared") / folder if model.source.reads_data else None
     if model.spec.features:
         request.getfixturevalue("backbone")
     measured = evaluation.measure(
@@ -55,7 +56,8 @@ def test_the_stored_result_and_card_are_the_models_own(name, request):
 @cache
 def held_out(recipe):
     plan = Plan.of(recipe)
-    return embedded(backbones.load("resnet18"), plan.dataset().test) if plan.source.reads_data else plan.dataset().test
+    test = plan.dataset().test
+    return embedded(backbones.load("resnet18"), test) if recipe.dataset == "pets" else test.loaded()
 
 
 def test_the_quick_search_redraws_better_than_the_papers_and_ignores_its_batch(anchored, digits):

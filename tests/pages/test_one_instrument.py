@@ -13,9 +13,13 @@ import lacim_core as lacim
 from driving import OWNER, app, component, go, named, ok, said
 from lacim_core.analysis import slides
 from lacim_core.models import catalog
-from lacim_core.serving import album, lessons
+from lacim_core.models.plan import Plan
+from lacim_core.serving import album, device, lessons
 from lacim_core.serving.course import Course
-from lacim_core.training.run import Run
+from lacim_core.system import devices
+from lacim_core.system.paths import runs_folder
+from lacim_core.system.storage import write_json
+from lacim_core.training.run import PROGRESS_FILE, Run
 from ui.widgets import text
 
 pytestmark = pytest.mark.usefixtures("no_worker")
@@ -206,3 +210,26 @@ def test_an_unexpected_error_does_not_send_the_user_to_a_cloud(monkeypatch):
     usual = config.get_option
     monkeypatch.setattr(config, "get_option", lambda name: "none" if name == "client.showErrorDetails" else usual(name))
     assert at.run().exception[0].message.startswith("Something went wrong in LaCIM Explorer")
+
+
+def test_train_opens_on_a_run_of_this_dataset_and_shows_its_test_score_before_it_ends():
+    own, _ = (
+        Run.create(Plan.of(lacim.Recipe(name, "erm")).recipe, runs_folder() / name) for name in ("digits", "scenes")
+    )
+    write_json(own.folder / PROGRESS_FILE, {"history": [], "test": lacim.load("digits-erm").result["test"]})
+    with own.lock():
+        at = app("train")
+    assert at.query_params["run"] == own.name
+    assert re.match(r"Test: \d.* still being taken", said(at.success))
+
+
+def test_the_device_is_chosen_on_train_and_kept_for_the_worker(monkeypatch):
+    monkeypatch.setattr(devices, "present", lambda: ["mps"])
+    monkeypatch.setattr(devices, "trouble", lambda name: "")
+    at = app("train")
+    assert "Trains on the Apple GPU" in words(at)
+    named(at.selectbox, "Device").set_value("cpu").run()
+    assert "Trains on the CPU" in words(app("train")) and device.for_training().type == "cpu"
+    device.choose("auto")
+    monkeypatch.setattr(devices, "trouble", lambda name: "no kernel image")
+    assert "does not work (no kernel image)" in words(app("train"))

@@ -79,6 +79,7 @@ def choose(shown: Gallery) -> Selected:
                 required=True,
                 format_func=offered.__getitem__,
                 label_visibility="collapsed",
+                wrap=True,
                 **binding,
             )
             named = {"label": spec.classes, "context": spec.contexts, "environment": list(shown.environments)}

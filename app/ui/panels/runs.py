@@ -27,7 +27,8 @@ def show() -> None:
     for name, plan in plans.items():
         labels[name] += "" if plan.recipe.dataset == state.get("dataset") else f" ({plan.source.title.lower()})"
     states = {name: run.state for name, run in runs.items()}
-    name = _followed(states)
+    here = [name for name, plan in plans.items() if plan.recipe.dataset == state.get("dataset")]
+    name = _followed(states, here)
     # These stay outside the part that polls, so that no poll can set them.
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox("Run", list(runs), format_func=labels.__getitem__, **state.steady("run", name, labels))
@@ -47,14 +48,14 @@ def show() -> None:
     st.dataframe(rows, key="runs", placeholder="")
 
 
-def _followed(states: dict[str, State]) -> str:
+def _followed(states: dict[str, State], of_this_dataset: list[str]) -> str:
     """Runs that were started together are shown one after the other, until the user picks one."""
     follow = st.session_state.get("follow", [])
     if follow[:1] != [state.get("run")]:
         follow.clear()
     while len(follow) > 1 and states.get(follow[0]) is State.FINISHED:
         del follow[0]
-    name = next(name for name in (*follow[:1], state.get("run"), *states) if name in states)
+    name = next(name for name in (*follow[:1], state.get("run"), *of_this_dataset, *states) if name in states)
     state.put(run=name)
     return name
 
