@@ -7,7 +7,8 @@ import streamlit as st
 from streamlit.elements import exception
 
 from lacim_core.errors import InputError, MissingData, in_words
-from ui.shell import identity, pages, state
+from ui.panels import story
+from ui.shell import identity, loading, pages, state
 from ui.widgets import text
 
 # Streamlit's own words send the user to a cloud service.
@@ -26,6 +27,11 @@ if not pages.is_offered(state.get("dataset")):
 admitted = identity.admit()
 page = pages.navigate(state.get("dataset"), admitted)
 if not admitted:
+    st.stop()
+if loading.under_way() and (opening := story.stored()):
+    story.draw(opening)
+    with st.sidebar:
+        loading.rerun_when_done()
     st.stop()
 
 with st.spinner("Loading…"):

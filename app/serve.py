@@ -28,5 +28,5 @@ if __name__ == "__main__":
     from streamlit.web import cli
 
     import_module("numpy")  # Both threads need it, and two that import one package at once can deadlock.
-    threading.Thread(target=preload, daemon=True).start()
+    threading.Thread(target=preload, name="preload", daemon=True).start()
     cli.main(["run", str(Path(__file__).with_name("main.py")), *sys.argv[1:]], prog_name="streamlit")

@@ -3,11 +3,13 @@
 Run `lacim sweep` on files of `benchmarks/sweeps/` first, then `python -m benchmarks.publish [SWEEP...]`.
 """
 
+import json
 import re
 import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lacim_core.analysis.report import model_card
 from lacim_core.config.recipe import Recipe
@@ -131,12 +133,22 @@ def headlines() -> str:
     return tables.markdown_table(lines)
 
 
+def opening_story() -> dict[str, Any]:
+    """What Start shows while torch is still being imported."""
+    sys.path.append(str(product_root() / "app"))
+    from ui.panels import story_values
+    from ui.shell import data
+
+    return dict(story_values.of(data.sides(["digits-erm", "digits-lacim-d-learned"])))
+
+
 def main(*sweeps: str) -> None:
     for sweep in sweeps or SWEEPS:
         copy_models(sweep)
         if sweep != "lessons":
             (results.shipped_folder() / sweep).mkdir(parents=True, exist_ok=True)
             results.Results.open(results.saved_folder() / sweep).save(results.shipped_folder() / sweep)
+    (FOLDER / "opening.json").write_text(json.dumps(opening_story()) + "\n", "utf-8")
     for page in (product_root() / "README.md", product_root() / "docs/results.md"):
         page.write_text(filled(page.read_text("utf-8")), "utf-8")
 

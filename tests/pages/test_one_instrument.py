@@ -1,8 +1,11 @@
 """One selection for every page, and what Train, Compare, Start and the lessons say."""
 
 import io
+import json
 import re
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -10,6 +13,7 @@ import torch
 from PIL import Image, ImageDraw
 
 import lacim_core as lacim
+from benchmarks import publish
 from driving import OWNER, app, component, go, named, ok, said
 from lacim_core.analysis import slides
 from lacim_core.models import catalog
@@ -17,9 +21,10 @@ from lacim_core.models.plan import Plan
 from lacim_core.serving import album, device, lessons
 from lacim_core.serving.course import Course
 from lacim_core.system import devices
-from lacim_core.system.paths import runs_folder
+from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import write_json
 from lacim_core.training.run import PROGRESS_FILE, Run
+from ui.panels import story
 from ui.widgets import text
 
 pytestmark = pytest.mark.usefixtures("no_worker")
@@ -233,3 +238,20 @@ def test_the_device_is_chosen_on_train_and_kept_for_the_worker(monkeypatch):
     device.choose("auto")
     monkeypatch.setattr(devices, "trouble", lambda name: "no kernel image")
     assert "does not work (no kernel image)" in words(app("train"))
+
+
+def test_the_stored_start_is_the_live_one_and_its_slider_works_with_no_torch():
+    at, stored = app(), json.loads(story.OPENING.read_text())
+    assert stored["models"] == [at.query_params["a"], at.query_params["b"]]
+    assert stored == publish.opening_story()
+    at.slider[0].set_value(80).run()
+    script = f"""
+import sys, threading
+sys.modules["torch"] = None
+threading.Thread(target=threading.Event().wait, name="preload", daemon=True).start()
+from streamlit.testing.v1 import AppTest
+at = AppTest.from_file({str(product_root() / "app/main.py")!r}, default_timeout=120).run()
+print(*(metric.value for metric in at.slider[0].set_value(80).run().metric))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=product_root() / "app", capture_output=True, text=True)
+    assert done.stdout.split() == [metric.value for metric in at.metric], done.stderr

@@ -1,58 +1,93 @@
-"""Accuracy against the test set's agreement, with a slider. It needs only the models' stored results."""
+"""Accuracy against the test set's agreement, with a slider. It is drawn from stored results, with no torch."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypedDict
 
-import numpy as np
 import streamlit as st
 
-from lacim_core.analysis.metrics import reweighted
-from ui.shell.data import Side
 from ui.widgets import charts, controls, text
+
+if TYPE_CHECKING:
+    from lacim_core.models.model import Model
+    from ui.shell.data import Side
+
+_DRAWN = range(0, 101, 5)
+
+
+class Curve(TypedDict):
+    letter: str
+    title: str
+    summary: str
+    rule: str
+    scores: list[list[float]]  # at each whole percent: the accuracy, and the ends of its interval
+
+
+class Curves(TypedDict):
+    word: str
+    opening: int
+    majority: float
+    note: str
+    sides: list[Curve]
+
+
+def show(sides: "Sequence[Side]") -> None:
+    draw(curves(sides))
+
+
+def curves(sides: "Sequence[Side]") -> Curves:
+    model = sides[0].model
+    word, told = model.source.context_word, [side.letter for side in sides if side.model.told_context]
+    note = f"A flat line is a model that ignores {word}; a steep one leans on it. Bands are 95% intervals."
+    if told:
+        note += f" {' and '.join(told)} had each training image's {word} as a second label."
+    if any(side.model.plan.anchor == "learned" for side in sides):
+        note += f" The learned confounder is our addition to the paper's method. It was never told the {word}."
+    return {
+        "word": word,
+        "opening": round(100 * float(model.context_source.priors.test_agreement.mean())),
+        "majority": model.result["test"]["majority_accuracy"],
+        "note": note,
+        "sides": [
+            {
+                "letter": side.letter,
+                "title": side.title,
+                "summary": side.model.plan.summary,
+                "rule": side.rule,
+                "scores": _scores(side.model),
+            }
+            for side in sides
+        ],
+    }
+
+
+@lru_cache(16)
+def _scores(model: "Model") -> list[list[float]]:
+    from lacim_core.analysis.metrics import reweighted
+
+    spec, priors = model.spec, model.context_source.priors
+    tables = (priors.table([percent / 100] * len(spec.classes), len(spec.contexts)) for percent in range(101))
+    scores = (reweighted(model.result["test"], spec, table) for table in tables)
+    return [[round(value, 5) for value in (score["accuracy"], *score["interval"])] for score in scores]
 
 
 @st.fragment
-def show(sides: Sequence[Side]) -> None:
-    model = sides[0].model
-    source, spec, word = model.context_source, model.spec, model.source.context_word
-    opening = round(100 * float(source.priors.test_agreement.mean()))
-    agreement = (
-        controls.number(
-            f"Test images that have their label's usual {word}", "agreement", 0, 100, opening, format="%d%%"
-        )
-        / 100
-    )
-    rates, classes = np.linspace(0, 1, 21).tolist(), len(spec.classes)
-    chart = charts.figure(
-        f"Test images with the usual {word}",
-        "Accuracy",
-        290,
-        {"tickformat": ".0%", "range": [-0.02, 1.02]},
-        charts.PERCENT,
-    )
-    for column, side in zip(st.columns(2), sides, strict=True):
-        now, *curve = (
-            reweighted(side.model.result["test"], spec, source.priors.table([rate] * classes, len(spec.contexts)))
-            for rate in (agreement, *rates)
-        )
-        low, high = now["interval"]
+def draw(shown: Curves) -> None:
+    word, rates = shown["word"], [percent / 100 for percent in _DRAWN]
+    label = f"Test images that have their label's usual {word}"
+    agreement = controls.number(label, "agreement", 0, 100, shown["opening"], format="%d%%")
+    axis = {"tickformat": ".0%", "range": [-0.02, 1.02]}
+    chart = charts.figure(f"Test images with the usual {word}", "Accuracy", 290, axis, charts.PERCENT)
+    for column, own in zip(st.columns(2), shown["sides"], strict=True):
+        side, (now, low, high) = charts.Series(own["letter"], own["title"]), own["scores"][agreement]
         with column.container(key=f"score-{side.letter}"):
-            st.metric(text.plain(side.title), f"{now['accuracy']:.1%}", help=side.model.plan.summary)
-            st.caption(f"**Test accuracy**, {low:.0%} to {high:.0%}. {side.rule}.")
-        charts.band(chart, side, rates, curve)
-        charts.line(chart, side, rates, [point["accuracy"] for point in curve])
+            st.metric(text.plain(side.title), f"{now:.1%}", help=own["summary"])
+            st.caption(f"**Test accuracy**, {low:.0%} to {high:.0%}. {own['rule']}.")
+        charts.band(chart, side, rates, [{"interval": own["scores"][percent][1:]} for percent in _DRAWN])
+        charts.line(chart, side, rates, [own["scores"][percent][0] for percent in _DRAWN])
         dot = {"color": side.colour, "symbol": side.symbol, "size": 18}
-        chart.add_scatter(x=[agreement], y=[now["accuracy"]], marker=dot, name=side.title, showlegend=False)
-    charts.level(chart, model.result["test"]["majority_accuracy"], "Majority class")
+        chart.add_scatter(x=[agreement / 100], y=[now], marker=dot, name=side.title, showlegend=False)
+    charts.level(chart, shown["majority"], "Majority class")
     chart.update_layout(font_size=15)
     charts.show(chart, "curve")
-    ours = any(side.model.plan.anchor == "learned" for side in sides)
-    told = [side.letter for side in sides if side.model.told_context]
-    st.caption(
-        f"A flat line is a model that ignores {word}; a steep one leans on it. Bands are 95% intervals."
-        + (f" {' and '.join(told)} had each training image's {word} as a second label." if told else "")
-        + (
-            f" The learned confounder is our addition to the paper's method. It was never told the {word}."
-            if ours
-            else ""
-        )
-    )
+    st.caption(shown["note"])

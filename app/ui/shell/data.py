@@ -31,10 +31,8 @@ from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import MODEL_FILE
 from lacim_core.training.run import Run
 from ui.shell import identity, locations, pages, state
-from ui.widgets import text
+from ui.widgets import charts, text
 
-# Orange and blue stay apart for colour-blind eyes, and every chart repeats them with a line style or a symbol.
-_STYLES = {"A": ("#c8640a", "dash", "square"), "B": ("#2457c5", "solid", "circle")}
 # For Streamlit's caches. Each loaded model gets a number that no other ever has.
 _numbers: WeakKeyDictionary[Model, int] = WeakKeyDictionary()
 _next = count()
@@ -48,7 +46,7 @@ _lock = Lock()
 
 
 @dataclass(frozen=True)
-class Side:
+class Side(charts.Lettered):
     """One of the two models that are being compared."""
 
     letter: str
@@ -59,18 +57,6 @@ class Side:
     @property
     def title(self) -> str:
         return f"{self.letter}: {self.called or self.model.plan.title}"
-
-    @property
-    def colour(self) -> str:
-        return _STYLES[self.letter][0]
-
-    @property
-    def dash(self) -> str:
-        return _STYLES[self.letter][1]
-
-    @property
-    def symbol(self) -> str:
-        return _STYLES[self.letter][2]
 
     @property
     def rule(self) -> str:

@@ -1,13 +1,15 @@
 """One look for every chart."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import plotly.graph_objects as go
 import streamlit as st
 
-from ui.shell.data import Side
+if TYPE_CHECKING:
+    from ui.shell.data import Side
 
 # Okabe and Ito's colour-blind-safe palette, each colour with its own symbol and line style.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555", "#b8a800")
@@ -18,6 +20,32 @@ _NAMED |= {"magenta": "#c02bc0", "cyan": "#22b8c9", "white": "#8a8a8a", "pink": 
 _NAMED |= {"grass": "#1a9e6e", "snow": "#56a4e9"}
 GREY = "#737782"
 PERCENT = {"range": [0, 1.04], "tickformat": ".0%"}
+# Orange and blue stay apart for colour-blind eyes, and every chart repeats them with a line style or a symbol.
+_STYLES = {"A": ("#c8640a", "dash", "square"), "B": ("#2457c5", "solid", "circle")}
+
+
+class Lettered:
+    """How model A or B is drawn."""
+
+    letter: str
+
+    @property
+    def colour(self) -> str:
+        return _STYLES[self.letter][0]
+
+    @property
+    def dash(self) -> str:
+        return _STYLES[self.letter][1]
+
+    @property
+    def symbol(self) -> str:
+        return _STYLES[self.letter][2]
+
+
+@dataclass(frozen=True)
+class Series(Lettered):
+    letter: str
+    title: str
 
 
 def figure(x: str = "", y: str = "", height: int = 320, xaxis: Any = None, yaxis: Any = None) -> go.Figure:
@@ -53,19 +81,19 @@ def stroke(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "dash": DASHES[index % len(DASHES)]}
 
 
-def line(chart: go.Figure, side: Side, x: Sequence[float], y: Sequence[float], **more: Any) -> None:
+def line(chart: go.Figure, side: "Side | Series", x: Sequence[float], y: Sequence[float], **more: Any) -> None:
     style = {"color": side.colour, "dash": side.dash, "width": 3}
     chart.add_scatter(x=list(x), y=list(y), **{"name": as_text(side.title), "mode": "lines", "line": style} | more)
 
 
-def band(chart: go.Figure, side: Side, x: Sequence[float], scores: Sequence[dict[str, Any]]) -> None:
+def band(chart: go.Figure, side: Lettered, x: Sequence[float], scores: Sequence[dict[str, Any]]) -> None:
     """The 95% intervals around a line."""
     edge = [score["interval"][0] for score in scores] + [score["interval"][1] for score in reversed(scores)]
     quiet = {"mode": "none", "showlegend": False, "hoverinfo": "skip"}
     chart.add_scatter(x=[*x, *reversed(x)], y=edge, fill="toself", fillcolor=side.colour, opacity=0.15, **quiet)
 
 
-def bars(chart: go.Figure, side: Side, names: Sequence[str], scores: Sequence[dict[str, Any]]) -> None:
+def bars(chart: go.Figure, side: "Side", names: Sequence[str], scores: Sequence[dict[str, Any]]) -> None:
     """Accuracies with their intervals, or R² values."""
     values = [score.get("accuracy", score.get("r2")) for score in scores]
     errors = {

@@ -50,8 +50,8 @@ def strip(
     st.html(f'<div class="tiles">{"".join(figure(x, caption, width, mark) for x, caption, mark in tiles)}</div>')
 
 
-def judged(images: Tensor, captions: Sequence[str], marks: Sequence[Sequence[tuple[str, bool]]], width: int) -> None:
-    """A strip with a large mark under each image for each model's letter."""
+def judged(images: Tensor, captions: Sequence[str], marks: Sequence[Sequence[tuple[str, bool]]], width: int) -> str:
+    """A strip's HTML, with a large mark under each image for each model's letter."""
 
     def tile(x: Tensor, caption: str, own: Sequence[tuple[str, bool]]) -> str:
         spans = (
@@ -59,7 +59,7 @@ def judged(images: Tensor, captions: Sequence[str], marks: Sequence[Sequence[tup
         )
         return f'<div>{figure(x, caption, width)}<div class="marks">{"".join(spans)}</div></div>'
 
-    st.html(f'<div class="tiles">{"".join(map(tile, images, captions, marks))}</div>')
+    return f'<div class="tiles">{"".join(map(tile, images, captions, marks))}</div>'
 
 
 def grid(rows: Sequence[Sequence[str]]) -> None:
