@@ -21,7 +21,7 @@ class Scout(nn.Module):
     def __init__(self, shape: tuple[int, ...], outputs: int) -> None:
         super().__init__()
         axes, (first, second, third) = len(shape) - 1, _WIDTHS
-        self.factor = math.ceil((math.prod(shape[1:]) / _MOST_VALUES[axes]) ** (1 / axes) - 1e-6)
+        self.factor = shrinking(shape)
         side = max(shape[1:]) // self.factor
         halve = (nn.MaxPool2d, nn.MaxPool3d)[axes - 2](2, ceil_mode=True)
         self.stages = nn.ModuleList(
@@ -47,6 +47,12 @@ class Scout(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """(depths, N, outputs)."""
         return torch.stack([head(values) for head, values in zip(self.heads, self.describe(x), strict=True)])
+
+
+def shrinking(shape: tuple[int, ...]) -> int:
+    """By how much a scout shrinks each side of its input."""
+    axes = len(shape) - 1
+    return math.ceil((math.prod(shape[1:]) / _MOST_VALUES[axes]) ** (1 / axes) - 1e-6)
 
 
 def shrunk(x: Tensor, factor: int) -> Tensor:

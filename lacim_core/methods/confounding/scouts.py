@@ -12,7 +12,7 @@ from torch import Tensor
 from lacim_core.data.samples import Samples
 from lacim_core.methods.confounding.ridge import Fit, Ridge, spread_of
 from lacim_core.methods.groups import means_within
-from lacim_core.networks.scout import Scout, shrunk
+from lacim_core.networks.scout import Scout, shrinking, shrunk
 from lacim_core.system import progress
 
 _SNAPSHOTS = (40, 200)  # steps after which the scout's filters are used
@@ -22,7 +22,7 @@ _PENALTIES = (30, 1, 0.03, 0.001)
 _SETTLED_PENALTY, _MOST_REFITS = 0.03, 6
 _COMPONENTS = (1, 2, 4, 8)
 _COLUMNS = 4
-_THUMBNAIL = 7  # cells a side
+_THUMBNAIL, _PARTS = 7, 3  # cells a side
 
 Describe = Callable[[Tensor], Tensor]  # (N, *shape) to (N, D)
 
@@ -104,6 +104,10 @@ def describe(train: Samples, y: Tensor, weight: Tensor, classes: int, generator:
     ]
     thumbnails, *filters = train.mapped(*functions)
     found = [Description("thumbnail", functions[0], slice(None), thumbnails)]
+    if shrinking(train.shape) > 1:  # The scout has not seen it.
+        centre = (detail := train.mapped(fine_detail)[0]).mean(0)
+        describe = partial(_detail_about, centre)
+        found.append(Description("fine detail", describe, slice(None), _with_squares(detail - centre)))
     for steps, function, values in zip(_SNAPSHOTS, functions[1:], filters, strict=True):
         for depth, columns in enumerate(Scout.COLUMNS, 1):
             found.append(Description(f"scout, layer {depth}, {steps} steps", function, columns, values[:, columns]))
@@ -155,6 +159,21 @@ def _itself(x: Tensor) -> Tensor:
 
 def thumbnail(x: Tensor) -> Tensor:
     return shrunk(x, math.ceil(max(x.shape[2:]) / _THUMBNAIL)).flatten(1)
+
+
+def fine_detail(x: Tensor) -> Tensor:
+    """How much neighbours differ, along each axis and in each part of an input."""
+    parts = (shrunk(x.diff(dim=axis).abs(), math.ceil(max(x.shape[2:]) / _PARTS)) for axis in range(2, x.dim()))
+    return torch.cat([part.flatten(1) for part in parts], 1).add(1e-3).log()
+
+
+def _detail_about(centre: Tensor, x: Tensor) -> Tensor:
+    return _with_squares(fine_detail(x) - centre)
+
+
+def _with_squares(values: Tensor) -> Tensor:
+    """Least squares on an amount alone can never pick out the middle one of three levels."""
+    return torch.cat([values, values.square()], 1)
 
 
 def _filters(scout: Scout, x: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from lacim_core.config.options import option
 from lacim_core.data.samples import Samples
 from lacim_core.methods.base import LatentMethod, LatentOptions, Step
 from lacim_core.methods.confounding.anchor import Anchor, anchor_option, balance_option, margin_option
+from lacim_core.methods.confounding.harmoniser import Harmoniser
 from lacim_core.methods.confounding.reader import Reader
 
 SEPARATION = 4.0  # how far each context's mean of Z lies from the origin, in standard deviations
@@ -61,6 +62,7 @@ class Anchoring(LatentMethod):
     typical_means: Tensor
     _means: Tensor
     _reader: Reader | None = None
+    _harmoniser: Harmoniser | None = None
 
     def add_anchor(self) -> None:
         if getattr(self.options, "anchor", "none") != "none":
@@ -88,6 +90,8 @@ class Anchoring(LatentMethod):
             self.typical_means = means[train.context[torch.randint(len(train), (_TYPICAL,), generator=generator)]]
         if self.anchor.count > 1 and self.options.obedience_weight:
             self._reader = Reader(train, self.anchor.parts, generator)
+        if self.anchor.count > 1 and len(train.shape) == 4:  # No decoder of volumes draws grain or edges.
+            self._harmoniser = Harmoniser(train, self.anchor.count)
         return train
 
     def context_mean(self, batch: Samples) -> Tensor | float:
@@ -112,15 +116,19 @@ class Anchoring(LatentMethod):
             unread = self._reader.loss(self.decoder(s[:rows], z[-rows:]), batch.context[-rows:])
             terms["obedience"] = options.obedience_weight * unread
         if step.progress >= _SWAPS_FROM and (options.swap_weight or options.invariance_weight):
-            terms |= self._swap_losses(batch[:half], s[:half], z[:half], z[-half:], mean[:half].detach())
+            terms |= self._swap_losses(batch[:half], self._swapped(batch, s, z, half), mean[:half].detach())
         return terms
 
-    def _swap_losses(self, batch: Samples, s: Tensor, z: Tensor, other_z: Tensor, mean: Tensor) -> dict[str, Tensor]:
+    @torch.no_grad()
+    def _swapped(self, batch: Samples, s: Tensor, z: Tensor, half: int) -> Tensor:
+        if self._harmoniser and batch.context is not None:
+            return self._harmoniser.swap(batch.x[:half], batch.context[:half], batch.context[-half:])
+        return self.decoder.training_swap(batch.x[:half], s[:half], z[:half], z[-half:])
+
+    def _swap_losses(self, batch: Samples, swapped: Tensor, mean: Tensor) -> dict[str, Tensor]:
         """A decoder that is not made for the data may leave the old context in a swap. The offset then still holds."""
-        with torch.no_grad():
-            swapped = self.decoder.training_swap(batch.x, s, z, other_z)
         s_again = self.features(swapped)
-        offset = 0.0 if self._decoder_is_trusted else self.offset(batch)
+        offset = 0.0 if self._decoder_is_trusted or self._harmoniser else self.offset(batch)
         label = self.label_loss(self.classifier(s_again) + offset, batch.y).mean()
         drift = (s_again - self.split(mean)[0]).square().sum(1).mean()
         return {"swapped label": self.options.swap_weight * label, "invariance": self.options.invariance_weight * drift}
