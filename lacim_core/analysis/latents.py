@@ -1,15 +1,18 @@
 """What S and Z hold: probes, the unit most tied to the label, and maps in two dimensions."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from lacim_core.data.samples import Samples
+from lacim_core.data.store import batch_rows
 from lacim_core.models.model import Model
 
 _FOLDS = 4
+_FRAME_ROWS = 96
 
 
 def latent_spaces(model: Model, x: Tensor) -> dict[str, Tensor]:
@@ -64,6 +67,21 @@ def label_unit(values: Tensor, y: Tensor) -> int:
     centred = values - values.mean(0)
     between = torch.stack([centred[y == label].sum(0).square() / (y == label).sum() for label in y.unique()]).sum(0)
     return int((between / centred.square().sum(0).clamp_min(1e-12)).argmax())
+
+
+def frame(model: Model, samples: Samples) -> dict[str, Any]:
+    """Some rows' classes, contexts if recorded, and places on the first two principal components of S and of Z."""
+    count = min(_FRAME_ROWS, max(batch_rows(samples.shape) // 4, 8))
+    rows = samples[torch.randperm(len(samples), generator=torch.Generator().manual_seed(0))[:count]].loaded()
+    found: dict[str, Any] = {"classes": [model.spec.classes[y] for y in rows.y.tolist()]}
+    if rows.context is not None and model.spec.contexts:
+        found["contexts"] = [model.spec.contexts[context] for context in rows.context.tolist()]
+    for space, values in latent_spaces(model, rows.x).items():
+        centred = values - values.mean(0)
+        places = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, [-1, -2]]
+        places *= places[0].sign()  # A component's sign is arbitrary, and would flip between frames.
+        found[space] = (places / places.abs().max().clamp_min(1e-12)).double().round(decimals=3).tolist()
+    return found
 
 
 def project(values: Tensor, how: str) -> np.ndarray:

@@ -31,7 +31,7 @@ class Store:
         for index, key in enumerate(keys.tolist()):
             self._fill(rows[index], key)
         stored = torch.from_numpy(rows)
-        return stored[:, : self.shape[0]] / 255, stored[:, -1] > 127 if self.masked else None
+        return stored[:, : self.shape[0]].float().div_(255), stored[:, -1] > 127 if self.masked else None
 
     def _fill(self, row: np.ndarray, key: int) -> None:
         with self._lock:

@@ -162,6 +162,11 @@ class Run:
         return read_json(self.folder / PROGRESS_FILE).get("test") if self._has(PROGRESS_FILE) else None
 
     @property
+    def frame(self) -> dict[str, Any] | None:
+        """S and Z at the last report, as `analysis.latents.frame` gives them, until the steps end."""
+        return read_json(self.folder / PROGRESS_FILE).get("frame") if self._has(PROGRESS_FILE) else None
+
+    @property
     def error(self) -> str:
         if not self._has(ERROR_FILE):
             return ""

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from filelock import Timeout
 
+from lacim_core.analysis import latents
 from lacim_core.analysis.evaluation import ANALYSIS_ROWS, evaluate, measure
 from lacim_core.analysis.pictures import flat, png_bytes, to_image
 from lacim_core.analysis.report import model_card
@@ -202,4 +203,5 @@ def _write_progress(run: Run, trainer: Trainer) -> None:
         x = trainer.dataset.validation[:: len(trainer.dataset.validation) // 12 | 1][:10].loaded().x
         rows = [torch.cat([flat(image) for image in images], -1) for images in (x, model.decode(*model.encode(x)))]
         write_bytes(run.folder / PREVIEW_FILE, png_bytes(to_image(torch.cat(rows, -2))))
-    write_json(run.folder / PROGRESS_FILE, {"history": trainer.history})
+    frame = latents.frame(model, trainer.dataset.validation) if model.has_latents and model.spec.classes else None
+    write_json(run.folder / PROGRESS_FILE, {"history": trainer.history, "frame": frame})

@@ -19,6 +19,7 @@ from lacim_core.data.statistics import agreement_log_p
 from lacim_core.methods.base import Step
 from lacim_core.methods.confounding import scouts
 from lacim_core.methods.confounding.confounder import find_confounder
+from lacim_core.methods.confounding.harmoniser import Harmoniser
 from lacim_core.methods.confounding.ridge import Ridge, spread_of
 from lacim_core.methods.groups import label_table
 from lacim_core.models.plan import Plan
@@ -239,3 +240,50 @@ def test_a_swap_that_changes_nothing_costs_no_invariance(method, monkeypatch):
     trainer = finish(trainer_for(method, toy((6,)), anchor="recorded", steps=10))
     monkeypatch.setattr(trainer.method.decoder, "training_swap", lambda x, *latents: x)
     assert trainer.method.losses(trainer.train[::9], Step(torch.Generator(), 0.5))["invariance"] < 1e-8
+
+
+def heads_on_scanners(scan, rows=240):
+    """The label lights one block, and goes with the scanner in four rows of five."""
+    generator = torch.Generator().manual_seed(0)
+    y = torch.arange(rows) % 2
+    scanner = torch.where(torch.arange(rows) // 2 % 5 == 0, 1 - y, y)
+    clean = 0.4 + 0.02 * torch.randn(rows, 1, 8, 8, 8, generator=generator)
+    clean[y == 1, :, :3, :3, :3] += 0.2
+    x = torch.where(scanner.view(-1, 1, 1, 1, 1) == 1, scan(clean), clean)
+    return clean, replace(toy((1, 8, 8, 8)).train[torch.zeros_like(y)], x=x, y=y, context=scanner)
+
+
+@pytest.mark.parametrize(
+    "scan",
+    [lambda x: x + torch.linspace(0, 0.2, 8), lambda x: x.lerp((x.roll(1, 2) + x.roll(-1, 2)) / 2, 0.4)],
+    ids=["shading", "blur"],
+)
+def test_the_harmoniser_learns_what_another_scanner_would_show(scan):
+    clean, train = heads_on_scanners(scan)
+    rows = (train.context == 0) & (train.y == 0)
+    own, wanted = train.context[rows], scan(clean[rows])
+    harmoniser = Harmoniser(train, 2)
+    assert torch.allclose(harmoniser.swap(train.x[rows], own, own), train.x[rows], atol=1e-5)
+    error = (harmoniser.swap(train.x[rows], own, 1 - own) - wanted).square().mean()
+    assert error < 0.3 * (train.x[rows] - wanted).square().mean()
+
+
+def test_the_harmoniser_leaves_the_anatomy_that_goes_with_a_scanner():
+    _, train = heads_on_scanners(lambda x: x)
+    moved = Harmoniser(train, 2).swap(train.x, train.context, 1 - train.context) - train.x
+    assert moved[train.context == 0, :, :3, :3, :3].mean().abs() < 0.01  # The scanners' means differ there by 0.12.
+
+
+def test_grain_that_shrinking_hides_from_the_scout_is_found():
+    generator = torch.Generator().manual_seed(0)
+    y, environment = torch.arange(160) % 2, torch.arange(160) // 80
+    grainy = torch.where((environment == 1) & (torch.arange(160) // 2 % 5 < 2), 1 - y, y)
+    grain = torch.randn(160, 1, 16, 16, 16, generator=generator)
+    for axis in (2, 3, 4):  # Each block of 2³ sums to nothing.
+        grain = torch.stack([grain, -grain], axis + 1).flatten(axis, axis + 1)
+    x = 0.5 + (0.01 + 0.04 * grainy.view(-1, 1, 1, 1, 1)) * grain + 0.03 * y.view(-1, 1, 1, 1, 1)
+    x = x + 0.01 * torch.randn(160, 1, 1, 1, 1, generator=generator)
+    described = scouts.describe(replace(toy((6,)).train[y], x=x, y=y), y, torch.ones(160), 2, generator)
+    (detail,) = (own for own in described if own.name == "fine detail")
+    rules = scouts.candidates([detail], y, environment, torch.ones(160), 2)
+    assert any(torch.equal(rule.k, grainy) and torch.equal(rule.apply(x), grainy) for rule in rules)

@@ -255,3 +255,16 @@ print(*(metric.value for metric in at.slider[0].set_value(80).run().metric))
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=product_root() / "app", capture_output=True, text=True)
     assert done.stdout.split() == [metric.value for metric in at.metric], done.stderr
+
+
+def test_train_shows_s_and_z_at_each_report_until_the_steps_end():
+    run, shown = Run(runs_folder() / "watched"), []
+
+    def look(report):
+        shown.append((run.frame, "first two principal components" in words(app("train")) if not shown else True))
+
+    lacim.train(lacim.Recipe(method="lacim-d", options={"size": 100, "steps": 2}), run.folder, on_report=look)
+    (first, drawn), (second, _) = shown
+    assert drawn and run.frame is None
+    assert first["classes"] == second["classes"] and first["s"] != second["s"] != second["z"]
+    assert set(first["contexts"]) == {"green", "red"} and len(first["z"]) == len(first["contexts"]) == 96

@@ -1,4 +1,4 @@
-"""One run as it trains: progress, losses, validation scores and reconstructions."""
+"""One run as it trains: progress, losses, validation scores, latents and reconstructions."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ from lacim_core.training.run import PREVIEW_FILE, Run, State
 from ui.panels import cards, deleting, finding
 from ui.shell import data, identity, pages, sidebar
 from ui.shell import state as address
-from ui.widgets import charts, pictures, text
+from ui.widgets import charts, frames, pictures, text
 
 
 def start(recipes: list[Recipe]) -> list[Run]:
@@ -64,6 +64,8 @@ def show(run: Run, label: str = "") -> None:
     _buttons(run, state, label)
     if state is State.FINISHED:
         finding.rules(data.model(run.name))
+    elif state.active and (frame := run.frame):
+        frames.show(frame)
     if history:
         _charts(history)
     if (preview := run.folder / PREVIEW_FILE).exists():

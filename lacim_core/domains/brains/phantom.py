@@ -19,6 +19,17 @@ _TEST, _VALIDATION, _TRAIN = 210, 90, 900
 _head = lru_cache(8)(phantoms.head)  # A held-out subject is scanned on each scanner in turn.
 
 
+@lru_cache(1)
+def _scans(side: int, effect: str) -> Store:
+    """Drawing them takes a third of a run's time, and they are the same for any seed and priors."""
+
+    def read(key: int) -> np.ndarray:
+        number, scanner = divmod(key, len(scanners.NAMES))
+        return scanned(_head(number, side), scanner, effect)
+
+    return Store((1, side, side, side), read)
+
+
 class Phantom(Brains, ContextSource):
     name = "brain-phantom"
     title = "Brain phantom (synthetic)"
@@ -45,12 +56,7 @@ class Phantom(Brains, ContextSource):
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         people, count = [phantoms.person(number) for number in range(_TEST + _VALIDATION + _TRAIN)], len(self.contexts)
-
-        def read(key: int) -> np.ndarray:
-            number, scanner = divmod(key, count)
-            return scanned(_head(number, self.side), scanner, self.options.effect)
-
-        labels, store = torch.tensor([person.diagnosis for person in people]), Store(self.shape, read)
+        labels, store = torch.tensor([person.diagnosis for person in people]), _scans(self.side, self.options.effect)
         sampler = Sampler(labels, lambda who, where, _: who * count + where, self.classes, count, self.priors, store)
         test, validation, train = torch.arange(len(people)).split([_TEST, _VALIDATION, _TRAIN])
         generator, ds = torch.Generator().manual_seed(seed), torch.tensor([person.attributes for person in people])
