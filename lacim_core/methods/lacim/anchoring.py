@@ -126,9 +126,9 @@ class Anchoring(LatentMethod):
         return self.decoder.training_swap(batch.x[:half], s[:half], z[:half], z[-half:])
 
     def _swap_losses(self, batch: Samples, swapped: Tensor, mean: Tensor) -> dict[str, Tensor]:
-        """A decoder that is not made for the data may leave the old context in a swap. The offset then still holds."""
+        """Unless the decoder is made for the data, a swap may keep some of the old context, so the offset holds."""
         s_again = self.features(swapped)
-        offset = 0.0 if self._decoder_is_trusted or self._harmoniser else self.offset(batch)
+        offset = 0.0 if self._decoder_is_trusted else self.offset(batch)
         label = self.label_loss(self.classifier(s_again) + offset, batch.y).mean()
         drift = (s_again - self.split(mean)[0]).square().sum(1).mean()
         return {"swapped label": self.options.swap_weight * label, "invariance": self.options.invariance_weight * drift}
