@@ -1,14 +1,16 @@
 """A class on one machine: `python -m benchmarks.load [STUDENTS] [SECONDS]`.
 
 It starts a classroom on loopback. Each student is a live connection that speaks the browser's protocol, gives the
-passcode, and then acts every 5 s while a run trains. A response is timed from the request to the script's end, so it
-leaves out the browser's drawing. The baseline is one student alone.
+passcode, and then acts every 5 s on a page of any built-in dataset, while a run trains and another program keeps a core
+busy. A response is timed from the request to the script's end, so it leaves out the browser's drawing. The baseline is
+one student alone. No student has uploaded the pet photos, so their pages have results and no pictures.
 """
 
 import asyncio
 import os
 import random
 import secrets
+import subprocess
 import sys
 import tempfile
 import time
@@ -32,7 +34,9 @@ from lacim_core.serving import worker
 from lacim_core.training.run import State
 
 PASSCODE, PAUSE = "a-benchmark", 5.0
-PAGES = ("", "lessons", "intervene", "saliency", "latents", "compare", "environments", "train")
+_PAGES = ("", "intervene", "saliency", "latents", "compare", "environments", "train")
+PAGES = [(dataset, page) for page in _PAGES for dataset in ("digits", "scenes", "pets", "brain-phantom")]
+PAGES += [("digits", "lessons"), ("simulation", "simulation")]
 
 
 class Student:
@@ -71,15 +75,17 @@ class Tally:
         self.errors = self.crossed = 0
         self.model, self.test = lacim.load("digits-erm"), Plan.of(lacim.Recipe()).dataset().test
 
-    async def act(self, student: Student, page: str, rng: random.Random) -> None:
-        image, rate, spec = rng.randrange(2000), rng.randrange(101), self.model.spec
-        query = f"image={image}&start.agreement={rate}&lessons.guess=0&lessons.agreement={rate}"
+    async def act(self, student: Student, dataset: str, page: str, rng: random.Random) -> None:
+        image, rate, spec = rng.randrange(2000 if dataset == "digits" else 60), rng.randrange(101), self.model.spec
+        query = f"dataset={dataset}&image={image}&start.agreement={rate}&lessons.guess=0&lessons.agreement={rate}"
         query += f"&latents.by={rng.choice(['label', 'context'])}"
         started, shown = time.perf_counter(), await student.ask(page, query)
-        self.times[page or "start"].append(time.perf_counter() - started)
+        self.times[f"{dataset} {page or 'start'}"].append(time.perf_counter() - started)
         self.errors += len(of_kind(shown, "exception")) + sum(
             alert.format == alert.ERROR for alert in of_kind(shown, "alert")
         )
+        if dataset != "digits":
+            return
         if page in ("", "lessons"):
             expected = reweighted(self.model.result["test"], spec, context_table([rate / 100] * 2, 2))["accuracy"]
             self.crossed += of_kind(shown, "metric")[0].body != f"{expected:.1%}"
@@ -105,7 +111,7 @@ async def attend(
         start = time.perf_counter() + rng.uniform(0, pause)
         for turn in range(round(seconds / PAUSE)):
             await asyncio.sleep(start + turn * pause - time.perf_counter())
-            await tally.act(student, PAGES[(number + turn) % len(PAGES)], rng)
+            await tally.act(student, *PAGES[(number + turn) % len(PAGES)], rng)
 
 
 async def lesson(address: str, students: int, seconds: float, pause: float = PAUSE) -> tuple[Tally, float]:
@@ -138,8 +144,9 @@ def main(students: int = 30, seconds: int = 90) -> int:
     ):
         os.environ |= {"LACIM_HOME": home, "LACIM_PASSCODE": PASSCODE}
         asyncio.run(lesson(address, 1, PAUSE * len(PAGES), 0))  # as a teacher would show each page first
-        report("One student", *asyncio.run(lesson(address, 1, 4 * PAUSE * len(PAGES), 0)))
+        report("One student", *asyncio.run(lesson(address, 1, 2 * PAUSE * len(PAGES), 0)))
         run = worker.submit(lacim.Recipe(options={"steps": 3000, "batch_size": 128}), "someone")
+        busy = subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True)
         try:
             while not run.history:
                 time.sleep(0.5)
@@ -147,6 +154,7 @@ def main(students: int = 30, seconds: int = 90) -> int:
             trained = run.state is State.RUNNING
             print(f"The run was at step {run.history[-1]['step']} and {run.state} at the end")
         finally:
+            busy.kill()
             run.cancel()
             while run.state.active:
                 time.sleep(0.2)
