@@ -224,12 +224,17 @@ def _timm_repository(name: str) -> str:
     return settings.hf_hub_id
 
 
+def _read_from(weights: Path) -> dict[str, object]:
+    """Left to itself, an older timm reads some ViTs' weights as NumPy files, whatever they are."""
+    return {"file": str(weights), "custom_load": False}
+
+
 def _from_timm(name: str) -> Backbone:
     import timm
 
     path = hub.fetch(_timm_repository(name), hub.WEIGHTS)
     try:
-        network = timm.create_model(name, True, pretrained_cfg_overlay={"file": str(path)}, num_classes=0)
+        network = timm.create_model(name, True, pretrained_cfg_overlay=_read_from(path), num_classes=0)
     except Exception as error:  # safetensors and torch share no base class for a file that does not fit.
         raise InputError(f"{path} is damaged or is not {name}: fetch it again") from error
     return Backbone(name, network)
@@ -247,7 +252,7 @@ def _from_folder(name: str, folder: Path) -> Backbone:
         if "architecture" in config:
             import timm
 
-            overlay = config.get("pretrained_cfg", {}) | {"file": str(weights)}
+            overlay = config.get("pretrained_cfg", {}) | _read_from(weights)
             return Backbone(name, timm.create_model(config["architecture"], True, None, overlay, num_classes=0))
         return TransformersBackbone(name, _pretrained(folder), read_json(folder / hub.PREPROCESSOR))
     except InputError:

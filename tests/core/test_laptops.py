@@ -12,6 +12,7 @@ import pytest
 import timm
 import torch
 from huggingface_hub import constants
+from safetensors.torch import save_file
 
 import lacim_core as lacim
 from lacim_core.analysis import saliency
@@ -157,3 +158,11 @@ def test_the_test_score_is_there_before_the_slower_measures(monkeypatch, tmp_pat
     monkeypatch.setattr(running, "illustrated", lambda *_: early.append(Run(tmp_path).early_test) or {})
     model = lacim.train(lacim.Recipe("simulation", "erm", options={"steps": 1, "size": 50}), tmp_path)
     assert early == [model.result["test"]] and Run(tmp_path).early_test is None
+
+
+def test_a_vit_whose_first_weights_were_numpy_files_loads_from_safetensors(tmp_path, monkeypatch):
+    """It failed with timm 1.0.15, the oldest that is declared."""
+    network = timm.create_model(name := "vit_tiny_patch16_224.augreg_in21k_ft_in1k")
+    save_file(network.state_dict(), tmp_path / f"{name}.safetensors")
+    monkeypatch.setenv(hub.FOLDER_VARIABLE, str(tmp_path))
+    assert any(torch.equal(own, network.cls_token) for own in backbones.load(name).parameters())
