@@ -13,7 +13,8 @@ _CARD_CHUNKS = 8  # A card is idle on what fills a CPU's cache.
 
 
 def chunk_size(shape: tuple[int, ...], device: torch.device = CPU) -> int:
-    rows = max(1, min(_MAX_CHUNK, _VALUES_PER_CHUNK // torch.Size(shape).numel()))
+    values = _VALUES_PER_CHUNK * (3 if len(shape) == 4 else 1)  # Torch convolves a lone volume three times as slowly.
+    rows = max(1, min(_MAX_CHUNK, values // torch.Size(shape).numel()))
     return rows if device.type == "cpu" else rows * _CARD_CHUNKS
 
 
