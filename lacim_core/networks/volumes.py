@@ -39,7 +39,7 @@ class _Attention(nn.Module):
         if any(odd := [side % 2 for side in x.shape[2:]]):
             x = functional.pad(x, [amount for extra in reversed(odd) for amount in (0, extra)])
         order = to_device(torch.from_numpy(_by_blocks(tuple(x.shape[1:]))), x.device)
-        gate = (20 * self.gate * self.used).flatten().repeat_interleave(8 * x.shape[1])
+        gate = (20 * self.gate * self.used).view(-1, 1).expand(-1, 8 * x.shape[1]).flatten()
         blocks = x.flatten(1).index_select(1, order) * gate
         return blocks.unflatten(1, (*self.gate.shape[2:], -1)).permute(0, 4, 1, 2, 3)
 
