@@ -16,8 +16,12 @@ def random_affine(
     """
     angle, scale, right, down = torch.rand(4, len(x), generator=generator) * 2 - 1
     cos, sin = (1 + zoom * scale) * (turn * angle).cos(), (1 + zoom * scale) * (turn * angle).sin()
-    matrix = torch.stack([cos, -sin, 2 * shift * right, sin, cos, 2 * shift * down], 1).view(-1, 2, 3)
-    grid = functional.affine_grid(to_device(matrix, x.device), list(x.shape), align_corners=False)
+    matrix = torch.stack([cos, -sin, 2 * shift * right, sin, cos, 2 * shift * down], 1).view(-1, 3)
+    # One product for the whole batch: `affine_grid` makes a tiny one for each image, which is far slower.
+    rows, columns = (torch.linspace(1 / side - 1, 1 - 1 / side, side, device=x.device) for side in x.shape[2:])
+    ys, xs = torch.meshgrid(rows, columns, indexing="ij")
+    grid = to_device(matrix, x.device) @ torch.stack([xs, ys, torch.ones_like(xs)]).flatten(1)
+    grid = grid.view(len(x), 2, *x.shape[2:]).movedim(1, -1)
     if padding == "border":  # MPS lacks this mode before torch 2.13.
         sides = zip(grid.unbind(-1), x.shape[:1:-1], strict=True)
         grid, padding = torch.stack([along.clamp(1 / side - 1, 1 - 1 / side) for along, side in sides], -1), "zeros"

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
-from torch.distributions import Normal, kl_divergence
+from torch.distributions import Normal
 from torch.nn import functional
 
 from lacim_core import networks
@@ -313,7 +313,7 @@ class AttributeMethod(LatentMethod):
 
 def kl_to_unit(q: Normal, mean: Tensor | float = 0.0) -> Tensor:
     """KL(q ‖ N(mean, I)) in each dimension."""
-    return kl_divergence(q, Normal(torch.zeros_like(q.loc) + mean, torch.ones_like(q.loc), validate_args=False))
+    return 0.5 * (q.scale.square() + (q.loc - mean).square() - 1) - q.scale.log()
 
 
 def one_hot(index: Tensor, count: int) -> Tensor:

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from lacim_core import moved
 from lacim_core.networks.heads import mlp
@@ -23,7 +22,12 @@ class DecoderNetwork(nn.Module):
         self.register_buffer("level", torch.zeros(level_shape or (shape[0], *[1] * len(shape[1:]))))
 
     def forward(self, latent: Tensor) -> Tensor:
-        return self.body(latent)[(slice(None), *map(slice, self.shape))] + self.level
+        return cropped(self.body(latent), self.shape) + self.level
+
+
+def cropped(x: Tensor, sides: tuple[int, ...]) -> Tensor:
+    """The start of each of the last axes. Even a slice that keeps everything would copy its gradient."""
+    return x if x.shape[-len(sides) :] == tuple(sides) else x[(..., *map(slice, sides))]
 
 
 class Decoder(nn.Module, ABC):
@@ -68,8 +72,7 @@ class JointDecoder(Decoder):
         return self.painter(torch.cat([s, z], 1)).sigmoid()
 
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
-        logits = self.painter(torch.cat([s, z], 1))
-        return functional.binary_cross_entropy_with_logits(logits, x, reduction="none").flatten(1).sum(1)
+        return _BernoulliNllOfLogits.apply(self.painter(torch.cat([s, z], 1)), x)
 
 
 class GaussianDecoder(Decoder):
@@ -155,6 +158,14 @@ class _BernoulliNll(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         (slope,) = context.saved_tensors
         return slope * gradient.view(-1, *[1] * (slope.dim() - 1)), None
+
+
+class _BernoulliNllOfLogits(_BernoulliNll):
+    @staticmethod
+    def forward(context: Any, logits: Tensor, x: Tensor) -> Tensor:
+        context.save_for_backward(logits.sigmoid().sub_(x))
+        log_likelihood = logits.abs().sigmoid_().log_().sub_(logits.relu()).addcmul_(logits, x)
+        return -log_likelihood.flatten(1).sum(1)
 
 
 __getattr__ = moved.old_names(__name__)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lacim_core.networks.decoders import Decoder, bernoulli_nll
+from lacim_core.networks.decoders import Decoder, bernoulli_nll, cropped
 from lacim_core.networks.heads import mlp
 from lacim_core.system.transfer import layout
 
@@ -56,8 +56,7 @@ class FilmDecoder(Decoder):
         front = (self.front(context)[..., None, None] + _DAMPING * colour).sigmoid()
         front = functional.interpolate(front, scale_factor=_CELL)
         back = (self.back(context).view(-1, *self.shape) + self.level).sigmoid()
-        crop = ..., slice(self.shape[1]), slice(self.shape[2])
-        return back.lerp(front[crop], blend[crop])
+        return back.lerp(cropped(front, self.shape[1:]), cropped(blend, self.shape[1:]))
 
     def nll(self, s: Tensor, z: Tensor, x: Tensor) -> Tensor:
         return bernoulli_nll(self(s, z), x)

@@ -41,7 +41,9 @@ class Scout(nn.Module):
         largest = functional.max_pool2d if x.dim() == 4 else functional.max_pool3d
         for stage in self.stages:
             x = stage(x)
-            descriptions.append(torch.cat([x.flatten(2).mean(2), largest(x, x.shape[2:]).flatten(1)], 1))
+            # Summed with the channels last, so that its gradient has the layout of `x` and need not be transposed.
+            mean = x.movedim(1, -1).flatten(1, -2).sum(1) / math.prod(x.shape[2:])
+            descriptions.append(torch.cat([mean, largest(x, x.shape[2:]).flatten(1)], 1))
         return descriptions
 
     def forward(self, x: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from lacim_core.methods.baselines.mmd_aae import mean_squared_mmd
 from lacim_core.methods.confounding import views
 from lacim_core.methods.groups import risk_variance
 from lacim_core.models.plan import Plan
-from lacim_core.networks.decoders import _BernoulliNll
+from lacim_core.networks.decoders import _BernoulliNll, _BernoulliNllOfLogits
 from support import finish, toy, trainer_for, two_cues
 
 
@@ -218,3 +218,7 @@ def test_the_kl_and_the_pixel_loss_match_their_definitions():
         _BernoulliNll.apply(mean, x), functional.binary_cross_entropy(mean, x, reduction="none").sum((1, 2))
     )
     assert torch.autograd.gradcheck(lambda value: _BernoulliNll.apply(value, x), mean.requires_grad_())
+    logits = (1600 * (mean.detach() - 0.5) ** 5).requires_grad_()
+    exact = functional.binary_cross_entropy_with_logits(logits, x, reduction="none").sum((1, 2))
+    assert torch.allclose(_BernoulliNllOfLogits.apply(logits, x), exact)
+    assert torch.autograd.gradcheck(lambda value: _BernoulliNllOfLogits.apply(value, x), logits)

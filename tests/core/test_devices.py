@@ -164,14 +164,16 @@ def test_the_doctor_reports_and_its_status_tells_of_a_problem(lacim_command, mon
     assert "cuda: it does not work (no kernel image)" in errors and out.split()[-3:] == ["In", "use", "cpu"]
 
 
-def test_what_stands_in_for_kernels_that_mps_lacks_gives_their_answers(monkeypatch):
+def test_what_stands_in_for_kernels_that_mps_lacks_gives_their_answers():
     x = torch.rand(2, 1, 64, 50, 30, generator=torch.Generator().manual_seed(0))
     pooled = volumes._CoarseVolume(1, x.shape[1:]).pooled(x)
     assert torch.allclose(pooled, functional.adaptive_avg_pool3d(x, 24), atol=1e-6)
-    grids, make = [], functional.affine_grid
-    monkeypatch.setattr(functional, "affine_grid", lambda *a, **k: grids.append(make(*a, **k)) or grids[0])
+    angle, scale, right, down = torch.rand(4, 2, generator=torch.Generator()) * 2 - 1
+    cos, sin = (1 + 0.3 * scale) * angle.cos(), (1 + 0.3 * scale) * angle.sin()
+    matrix = torch.stack([cos, -sin, 0.6 * right, sin, cos, 0.6 * down], 1).view(2, 2, 3)
+    grid = functional.affine_grid(matrix, x[:, 0].shape, align_corners=False)
     moved = random_affine(x[:, 0], torch.Generator(), turn=1, zoom=0.3, shift=0.3, padding="border")
-    assert torch.allclose(moved, functional.grid_sample(x[:, 0], grids[0], "bilinear", "border", False), atol=1e-4)
+    assert torch.allclose(moved, functional.grid_sample(x[:, 0], grid, "bilinear", "border", False), atol=1e-4)
     assert transfer.layout(torch.device("mps")) is torch.contiguous_format
 
 
