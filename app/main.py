@@ -1,6 +1,5 @@
 """Page set-up and navigation."""
 
-import sys
 from pathlib import Path
 
 import streamlit as st
@@ -34,17 +33,9 @@ if loading.under_way() and (opening := story.stored()):
         loading.rerun_when_done()
     st.stop()
 
-with st.spinner("Loading…"):
-    unseen = st.empty()
-    if "ui.shell.server" not in sys.modules:  # Let the browser fetch its charting code in the meantime.
-        unseen.container(key="unseen").plotly_chart({"data": [{"type": "scatter"}]})
-    from ui.shell import (
-        notice,
-        server,
-        sidebar,  # Their first import takes seconds, and the menu need not wait for it.
-    )
-
-    unseen.empty()
+with st.spinner("Loading…"):  # Their first import takes seconds, and the menu need not wait for it.
+    loading.hurry()
+    from ui.shell import notice, server, sidebar
 
 server.start()
 try:

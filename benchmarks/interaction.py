@@ -111,7 +111,7 @@ def main() -> int:
         large_set(Path(folder, "set"), home := Path(folder, "home"))
         with served(home) as address, opened() as page:
             page.goto(address)
-            page.wait_for_selector(".js-plotly-plot .scatterlayer .point")
+            page.wait_for_selector(".sketch i")
             slowest = timed(page, ACTIONS)
             print("With a test set of 10,000:")
             page.goto(f"{address}/data?dataset=images&a=erm&b=lacim-d")

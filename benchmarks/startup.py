@@ -24,7 +24,7 @@ def first_page() -> float:
         started = time.perf_counter()
         with served(Path(home)) as address:
             page.goto(address)
-            page.wait_for_selector(".js-plotly-plot .scatterlayer .trace")
+            page.wait_for_selector(".sketch i")
             page.wait_for_selector("[role=slider], input[type=range]", state="attached")
             return time.perf_counter() - started
 

@@ -34,7 +34,8 @@ def lesson(variables: dict[str, str]) -> dict[str, float]:
         started, home = time.perf_counter(), Path(folder)
         with served(home, variables) as address:
             page.goto(address)
-            page.wait_for_selector(".js-plotly-plot .scatterlayer .trace")
+            page.wait_for_selector(".sketch i, .js-plotly-plot .scatterlayer .trace")  # the chart, in either release
+            page.wait_for_selector("[role=slider], input[type=range]", state="attached")
             figures = {"first page, s": time.perf_counter() - started}
             visit(page, "Train")
             time.sleep(READING_SECONDS)

@@ -48,7 +48,7 @@ def page(server):
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(server[0])
-        page.wait_for_selector(".js-plotly-plot .scatterlayer .point")
+        page.wait_for_selector(".sketch i")
         settle(page)
         yield page
         assert not [url for url in requests if url.startswith("http") and not url.startswith(server[0])]

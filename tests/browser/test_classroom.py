@@ -18,7 +18,7 @@ def test_the_wheel_runs_a_lesson_and_saves_it_as_a_page_that_needs_nothing_else(
     page.get_by_text("Over 90%").click()
     page.get_by_role("button", name="Explain it").click()
     expect(page.get_by_text("The answer is")).to_be_visible()
-    page.wait_for_selector(".js-plotly-plot .trace")
+    page.wait_for_selector(".sketch i")
     settle(page)
     figures = page.get_by_test_id("stMetricValue").all_inner_texts()
     with page.expect_download() as download:
@@ -31,7 +31,7 @@ def test_the_wheel_runs_a_lesson_and_saves_it_as_a_page_that_needs_nothing_else(
     other.on("request", lambda request: requests.append(request.url))
     other.goto(saved.as_uri())
     expect(other.get_by_test_id("stMetricValue")).to_have_text(figures)
-    expect(other.locator(".scatterlayer .trace").first).to_be_attached()
+    expect(other.locator(".sketch i").first).to_be_attached()
     assert not [url for url in requests if url.startswith("http")] and "<script" not in saved.read_text("utf-8")
 
 

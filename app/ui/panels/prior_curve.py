@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 import streamlit as st
 
-from ui.widgets import charts, controls, text
+from ui.widgets import charts, controls, sketch, text
 
 if TYPE_CHECKING:
     from lacim_core.models.model import Model
@@ -73,21 +73,17 @@ def _scores(model: "Model") -> list[list[float]]:
 
 @st.fragment
 def draw(shown: Curves) -> None:
-    word, rates = shown["word"], [percent / 100 for percent in _DRAWN]
+    word, lines = shown["word"], []
     label = f"Test images that have their label's usual {word}"
     agreement = controls.number(label, "agreement", 0, 100, shown["opening"], format="%d%%")
-    axis = {"tickformat": ".0%", "range": [-0.02, 1.02]}
-    chart = charts.figure(f"Test images with the usual {word}", "Accuracy", 290, axis, charts.PERCENT)
     for column, own in zip(st.columns(2), shown["sides"], strict=True):
         side, (now, low, high) = charts.Series(own["letter"], own["title"]), own["scores"][agreement]
         with column.container(key=f"score-{side.letter}"):
             st.metric(text.plain(side.title), f"{now:.1%}", help=own["summary"])
             st.caption(f"**Test accuracy**, {low:.0%} to {high:.0%}. {own['rule']}.")
-        charts.band(chart, side, rates, [{"interval": own["scores"][percent][1:]} for percent in _DRAWN])
-        charts.line(chart, side, rates, [own["scores"][percent][0] for percent in _DRAWN])
-        dot = {"color": side.colour, "symbol": side.symbol, "size": 18}
-        chart.add_scatter(x=[agreement / 100], y=[now], marker=dot, name=side.title, showlegend=False)
-    charts.level(chart, shown["majority"], "Majority class")
-    chart.update_layout(font_size=15)
-    charts.show(chart, "curve")
+        points = [(percent / 100, own["scores"][percent][0]) for percent in _DRAWN]
+        band = [own["scores"][percent][1:] for percent in _DRAWN]
+        lines.append(sketch.Line(side.title, points, side.colour, side.dash, 3, band, (agreement / 100, now)))
+    lines.append(sketch.Line("Majority class", [(end, shown["majority"]) for end in (0, 1)], charts.GREY, "dot", 1.5))
+    sketch.show(sketch.percent(f"Test images with the usual {word}"), sketch.percent("Accuracy"), lines, 190)
     st.caption(shown["note"])

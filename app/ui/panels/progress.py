@@ -16,7 +16,9 @@ from lacim_core.training.run import PREVIEW_FILE, Run, State
 from ui.panels import cards, deleting, finding
 from ui.shell import data, identity, pages, sidebar
 from ui.shell import state as address
-from ui.widgets import charts, frames, pictures, text
+from ui.widgets import charts, frames, pictures, sketch, text
+
+_INK = "#1f2430"
 
 
 def start(recipes: list[Recipe]) -> list[Run]:
@@ -67,7 +69,7 @@ def show(run: Run, label: str = "") -> None:
     elif state.active and (frame := run.frame):
         frames.show(frame)
     if history:
-        _charts(history)
+        _charts(history, plan.method_options.steps)
     if (preview := run.folder / PREVIEW_FILE).exists():
         st.html(pictures.tag(preview.read_bytes(), 640, "Validation images above their reconstructions"))
         st.caption("Validation images, and below each the model's redrawing of it from S and Z.")
@@ -140,30 +142,29 @@ def _exports(run: Run) -> None:
         )
 
 
-def _charts(history: list[dict[str, Any]]) -> None:
-    left, right = st.columns(2)
-    with left:
-        chart = charts.figure("Step", "Loss", 260, yaxis={"type": "log", "dtick": 1})
-        for index, name in enumerate(history[-1]["losses"]):
-            rows = [row for row in history if name in row["losses"]]
-            values = [row["losses"][name] for row in rows]
-            chart.add_scatter(
-                x=[row["step"] for row in rows], y=values, name=name, line=charts.stroke(index), mode="lines"
+def _charts(history: list[dict[str, Any]], steps: int) -> None:
+    def lines(part: str, shape: str) -> list[sketch.Line]:
+        return [
+            sketch.Line(
+                f"{name}: {last:{shape}}",
+                [(row["step"], row[part][name]) for row in history if name in row[part]],
+                **charts.stroke(index),
             )
-        charts.show(chart, "losses")
+            for index, (name, last) in enumerate(history[-1][part].items())
+        ]
+
+    (left, right), across = st.columns(2), sketch.linear("Step", [steps])
+    with left:
+        losses = lines("losses", ".3g")
+        sketch.show(across, sketch.logarithmic("Loss", [y for own in losses for _, y in own.points]), losses, 170)
         st.caption(
             "The weighted terms that training minimises together. Lower is better; the log scale hides any below 0."
         )
     with right:
-        chart, steps = charts.figure("Step", "Validation score", 260), [row["step"] for row in history]
-        for index, name in enumerate(history[-1]["environments"]):
-            values = [row["environments"][name] for row in history]
-            chart.add_scatter(x=steps, y=values, name=charts.as_text(name), line=charts.stroke(index), mode="lines")
-        worst = {"color": "#1f2430", "width": 3}
-        chart.add_scatter(
-            x=steps, y=[row["worst-group"] for row in history], name="Worst group", line=worst, mode="lines"
-        )
-        charts.show(chart, "validation")
+        worst = [(row["step"], row["worst-group"]) for row in history]
+        scores = [*lines("environments", ".2f"), sketch.Line(f"Worst group: {worst[-1][1]:.2f}", worst, _INK, width=3)]
+        up = sketch.linear("Validation score", [1, *(y for own in scores for _, y in own.points)])
+        sketch.show(across, up, scores, 170)
         st.caption(
             "Accuracy (or R²) on held-out inputs. A shortcut lifts every environment and leaves the worst group behind."
         )
