@@ -58,7 +58,7 @@ class Digits(ContextSource):
     preparation = "RGB in 0-1, channels first: a digit centred on black as in MNIST, and drawn in its context"
     subject_word, abilities = "shape", frozenset({"handwriting"})
     # In so few steps, the anchored model's usual KL weight of Z keeps a texture out of it.
-    lesson_options: ClassVar[Mapping[str, float]] = {"steps": 600, "z_kl_weight": 3.0}
+    lesson_options: ClassVar[Mapping[str, float]] = {"steps": 400, "z_kl_weight": 3.0}
     options_type = DigitOptions
     variant_options = ("shortcut", "second_shortcut", "labels", "palette")
     presets = (
