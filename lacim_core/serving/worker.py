@@ -5,6 +5,7 @@ it also waits, with its imports done, while Train is in use. There a second one 
 these networks are too small to fill several cores.
 """
 
+import gc
 import os
 import subprocess
 import sys
@@ -139,6 +140,8 @@ def work(lane: int = 0) -> None:
                         queue.reuse([run for run in waiting() if run.owner])
                     else:
                         _warm_up()
+                        if not line():  # Only the last measures need it.
+                            import_module("sklearn.linear_model")
                         time.sleep(0.5 if classroom.is_on() else 0.1)
         except Timeout:
             return
@@ -147,6 +150,7 @@ def work(lane: int = 0) -> None:
 @cache
 def _warm_up() -> None:
     """One step of the opening recipe loads all that training imports."""
+    gc.disable()  # Collections would take a quarter of the time, and find nothing.
     with suppress(Exception):  # A run will meet the same fault, and report it.
         from lacim_core.models.plan import Plan
         from lacim_core.serving.device import for_training
@@ -154,7 +158,8 @@ def _warm_up() -> None:
 
         plan = Plan.of(Recipe(method="erm", options={"size": 20}))
         Trainer(plan, plan.dataset(), for_training()).advance()
-        import_module("sklearn.linear_model")
+    gc.freeze()
+    gc.enable()
 
 
 def _slot(lane: int = 0) -> FileLock:
@@ -209,8 +214,8 @@ def _train(run: Run) -> None:
 
 
 if __name__ == "__main__":
-    give_way(19 if classroom.is_on() else 5)  # Pages come first.
     if classroom.is_on():
+        give_way(19)  # The class's pages come first.
         os.environ.setdefault("OMP_NUM_THREADS", str(max(cores() - 1, 1)))
     reuse_freed_memory()
     work(*map(int, sys.argv[1:]))

@@ -33,7 +33,8 @@ def start(recipes: list[Recipe]) -> list[Run]:
 
 
 def poll_seconds() -> int:
-    return 3 if classroom.is_on() else 1
+    """Each redrawing costs a laptop's browser a quarter of a second, which the run then lacks."""
+    return 3 if classroom.is_on() else 2
 
 
 def resume(run: Run) -> None:
