@@ -27,11 +27,10 @@ admitted = identity.admit()
 page = pages.navigate(state.get("dataset"), admitted)
 if not admitted:
     st.stop()
-if loading.under_way() and (opening := story.stored()):
-    story.draw(opening)
-    with st.sidebar:
-        loading.rerun_when_done()
-    st.stop()
+st.session_state["stored story"] = story.stored() if loading.under_way() else None
+if st.session_state["stored story"]:
+    page.run()  # Drawn by the page, its widgets stay the same ones, and a click as the models arrive still counts.
+    loading.rerun_when_done()
 
 with st.spinner("Loading…"):  # Their first import takes seconds, and the menu need not wait for it.
     loading.hurry()

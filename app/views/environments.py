@@ -15,7 +15,7 @@ from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from ui.panels import swaps
 from ui.shell import data, draft, pages, state
-from ui.widgets import charts, controls, forms, pictures, priors_table, text
+from ui.widgets import controls, forms, pictures, priors_table, sketch, text
 
 
 def diagnosis(priors: Priors, dataset: Dataset) -> None:
@@ -44,19 +44,17 @@ def diagnosis(priors: Priors, dataset: Dataset) -> None:
 def spread(priors: Priors, classes: tuple[str, ...]) -> None:
     """Each environment's prior and the test's, on a line for each class that differs."""
     rates = np.vstack([priors.agreement, priors.test_agreement])
-    names = [charts.as_text(name) for name in classes] if np.ptp(rates, axis=1).any() else [""]
-    axis = {"tickformat": ".0%", "range": [-0.05, 1.05]}
-    chart = charts.figure(f"Images with the usual {word}", "", 115 + 30 * len(names), axis, {"type": "category"})
-    for name, (*trained, _) in zip(names, rates.T.tolist(), strict=False):
-        band = {"line": {"color": "#c9d6f2", "width": 18}, "showlegend": False, "hoverinfo": "skip"}
-        chart.add_scatter(x=[min(trained), max(trained)], y=[name] * 2, mode="lines", **band)
-    for title, own, look in (
-        ("Training environments", rates[:-1], {"color": "#2457c5", "size": 13, "opacity": 0.75}),
-        ("Test", rates[-1:], {"color": "#c8640a", "size": 17, "symbol": "star"}),
-    ):
-        x = own[:, : len(names)].ravel().tolist()
-        chart.add_scatter(x=x, y=names * len(own), name=title, mode="markers", marker=look, hovertemplate="%{x:.1%}")
-    charts.show(chart, "priors")
+    names = classes if np.ptp(rates, axis=1).any() else [""]
+    rows = {name: (trained, test) for name, (*trained, test) in zip(names, rates.T.tolist(), strict=False)}
+    sketch.ranges(sketch.percent(f"Images with the usual {word}"), rows, "Training environments", "Test")
+
+
+def training_data() -> Dataset:
+    """Drawn training data does not depend on the test's prior, so its slider need not draw it again."""
+    if source.own_data:
+        return draft.dataset()
+    options = {name: value for name, value in draft.options().items() if name != "test_agreement"}
+    return data.built(data.planned(replace(plan.recipe, options=options)))
 
 
 def most_images() -> int | None:
@@ -172,7 +170,7 @@ def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) 
                 draft.options() | {"test_agreement": st.session_state["test agreement"] / 100}
             ),
         )
-        diagnosis(priors, draft.dataset())
+        diagnosis(priors, training_data())
         if st.button("Train on these", type="primary", icon=":material/arrow_forward:"):
             st.switch_page(pages.path("train"))
 
@@ -209,5 +207,5 @@ else:
     st.info("These environments come with the data, so there are no priors to edit.")
     if source.reads_data:
         pages.link("data", "Choose how the data is split")
-samples(draft.dataset())
+samples(training_data())
 learned_prior()

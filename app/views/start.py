@@ -1,6 +1,12 @@
 """The story in one screen."""
 
-from ui.panels import story, story_values
-from ui.shell import data
+import streamlit as st
 
-story.draw(story_values.of(data.pair()))
+from ui.panels import story
+
+if not (shown := st.session_state.get("stored story")):
+    from ui.panels import story_values
+    from ui.shell import data
+
+    shown = story_values.of(data.pair())
+story.draw(shown)

@@ -27,7 +27,10 @@ class DecoderNetwork(nn.Module):
 
 def cropped(x: Tensor, sides: tuple[int, ...]) -> Tensor:
     """The start of each of the last axes. Even a slice that keeps everything would copy its gradient."""
-    return x if x.shape[-len(sides) :] == tuple(sides) else x[(..., *map(slice, sides))]
+    for axis, side in enumerate(sides, -len(sides)):
+        if x.shape[axis] > side:
+            x = x.narrow(axis, 0, side)
+    return x
 
 
 class Decoder(nn.Module, ABC):

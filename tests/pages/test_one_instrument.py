@@ -246,15 +246,17 @@ def test_the_stored_start_is_the_live_one_and_its_slider_works_with_no_torch():
     assert stored == publish.opening_story()
     at.slider[0].set_value(80).run()
     script = f"""
-import sys, threading
+import sys, streamlit
 sys.modules["torch"] = None
-threading.Thread(target=threading.Event().wait, name="preload", daemon=True).start()
+from ui.shell import loading
+loading.under_way, loading.rerun_when_done = lambda: True, streamlit.stop
 from streamlit.testing.v1 import AppTest
 at = AppTest.from_file({str(product_root() / "app/main.py")!r}, default_timeout=120).run()
-print(*(metric.value for metric in at.slider[0].set_value(80).run().metric))
+print(*(metric.value for metric in at.slider[0].set_value(80).run().metric), at.button[0].id)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=product_root() / "app", capture_output=True, text=True)
-    assert done.stdout.split() == [metric.value for metric in at.metric], done.stderr
+    # With another id, a click on the stored page would be lost once the models had loaded.
+    assert done.stdout.split() == [*(metric.value for metric in at.metric), at.button[0].id], done.stderr
 
 
 def test_train_shows_s_and_z_at_each_report_until_the_steps_end():

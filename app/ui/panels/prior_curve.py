@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 import streamlit as st
 
+from ui.shell import loading
 from ui.widgets import charts, controls, sketch, text
 
 if TYPE_CHECKING:
@@ -71,8 +72,12 @@ def _scores(model: "Model") -> list[list[float]]:
     return [[round(value, 5) for value in (score["accuracy"], *score["interval"])] for score in scores]
 
 
-@st.fragment
 def draw(shown: Curves) -> None:
+    """A fragment would have to wait for the script, which lasts until the models are loaded."""
+    (_draw if loading.under_way() else st.fragment(_draw))(shown)
+
+
+def _draw(shown: Curves) -> None:
     word, lines = shown["word"], []
     label = f"Test images that have their label's usual {word}"
     agreement = controls.number(label, "agreement", 0, 100, shown["opening"], format="%d%%")

@@ -2,13 +2,13 @@
 
 import gc
 import threading
+import time
 from importlib import import_module
 
 import streamlit as st
 
-from ui.shell import state
-
 _MOST_SECONDS = 5  # to wait for a first visitor
+_DRAWING_SECONDS = 0.9  # for their browser to draw the page
 _wanted = threading.Event()
 
 
@@ -37,12 +37,12 @@ def hurry() -> None:
             thread.join()
 
 
-@st.fragment(run_every=0.5)
 def rerun_when_done() -> None:
-    if not under_way():
-        st.rerun()
-    if st.session_state.get("first page drawn"):  # Only a browser that has drawn the page polls.
-        _wanted.set()
-    st.session_state["first page drawn"] = True
-    state.polled()
-    st.caption("Loading the models…")
+    """It waits in the script, which any click interrupts. A poll could overtake the click, and undo it."""
+    notice, started = st.sidebar.empty(), time.monotonic()
+    while under_way():
+        notice.caption("Loading the models…")  # Streamlit can stop a script only where it draws.
+        if time.monotonic() - started > _DRAWING_SECONDS:
+            _wanted.set()
+        time.sleep(0.5)
+    st.rerun()

@@ -1,8 +1,8 @@
-"""Line charts with no script, for where Plotly costs too much: the first page, and beside a run that is training."""
+"""Charts with no script, for where Plotly costs too much: the first page, a slider, and a run that is training."""
 
 import math
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 
@@ -60,8 +60,7 @@ def logarithmic(title: str, values: Sequence[float]) -> Axis:
 
 def show(x: Axis, y: Axis, lines: Sequence[Line], height: int) -> None:
     shapes = [_path(f"M0 {100 - y.share(tick)}H100", Line("", (), "#e9e5dc", width=1)) for tick in y.ticks]
-    marks = [f'<u style="left:{x.share(tick)}%">{tick:{x.shape}}</u>' for tick in x.ticks]
-    marks += [f'<s style="bottom:{y.share(tick)}%">{tick:{y.shape}}</s>' for tick in y.ticks]
+    marks = [f'<s style="bottom:{y.share(tick)}%">{tick:{y.shape}}</s>' for tick in y.ticks]
     key = []
     for line in lines:
         if line.band:
@@ -74,9 +73,27 @@ def show(x: Axis, y: Axis, lines: Sequence[Line], height: int) -> None:
             place = f"left:{x.share(line.marked[0])}%;bottom:{y.share(line.marked[1])}%"
             marks.append(f'<i style="{place};background:{line.color}"></i>')
     words = escape(f"{y.title} against {x.title.lower()}")
+    _frame(x, y.title, key, [f'<img alt="{words}" src="{_picture("".join(shapes))}">', *marks], height)
+
+
+def ranges(x: Axis, rows: Mapping[str, tuple[Sequence[float], float]], many: str, one: str) -> None:
+    """In each row, many values as dots on the range that they span, and one as a star."""
+    marks = []
+    for index, (name, (values, star)) in enumerate(rows.items()):
+        level, low, high = f"bottom:{100 - 100 * (index + 0.5) / len(rows):g}%", min(values), max(values)
+        marks.append(f'<s style="{level}">{escape(name)}</s>')
+        marks.append(f'<q style="{level};left:{x.share(low)}%;right:{100 - x.share(high):g}%"></q>')
+        for value, kind, sign in (*((value, "dot", "●") for value in values), (star, "star", "★")):
+            marks.append(f'<b class="{kind}" style="{level};left:{x.share(value)}%" title="{value:.1%}">{sign}</b>')
+    key = [f'<span><b class="dot">●</b> {escape(many)}</span>', f'<span><b class="star">★</b> {escape(one)}</span>']
+    _frame(x, "", key, marks, 30 * len(rows), min(max(map(len, rows)), 24) + 2)
+
+
+def _frame(x: Axis, y_title: str, key: Sequence[str], parts: Sequence[str], height: int, indent: int = 7) -> None:
+    ticks = "".join(f'<u style="left:{x.share(tick)}%">{tick:{x.shape}}</u>' for tick in x.ticks)
     st.html(
-        f'<figure class="sketch"><p>{"".join(key)}</p><em>{escape(y.title)}</em>'
-        f'<div style="height:{height}px"><img alt="{words}" src="{_picture("".join(shapes))}">{"".join(marks)}</div>'
+        f'<figure class="sketch" style="--indent:{indent}ch"><p>{"".join(key)}</p><em>{escape(y_title)}</em>'
+        f'<div style="height:{height}px">{"".join(parts)}{ticks}</div>'
         f"<figcaption>{escape(x.title)}</figcaption></figure>"
     )
 
