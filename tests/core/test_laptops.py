@@ -144,13 +144,20 @@ def test_under_the_server_warm_workers_train_side_by_side_and_leave_when_it_does
             run.cancel()
         wait_until(lambda: not any(run.queued for run in runs))
         assert [process.poll() for process in workers] == [None, None]
-        if (group := Path(f"/proc/{workers[0].pid}/autogroup")).exists() and os.access(group, os.W_OK):
-            assert group.read_text().split()[-1] == "5"
     finally:
         for run in runs:
             run.cancel()
         server.communicate(b"\n")
     wait_until(lambda: [process.poll() for process in workers] == [0, 0])
+
+
+@pytest.mark.skipif(not os.access("/proc/self/autogroup", os.W_OK), reason="cores are not shared by session")
+def test_a_process_that_gives_way_does_so_with_its_whole_session():
+    code = (
+        "import os; from lacim_core.system.machine import give_way; give_way(19); "
+        "print(os.nice(0), open('/proc/self/autogroup').read().split()[-1])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], start_new_session=True).split() == [b"19", b"19"]
 
 
 def test_the_test_score_is_there_before_the_slower_measures(monkeypatch, tmp_path):

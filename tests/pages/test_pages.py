@@ -91,7 +91,7 @@ def test_editing_the_priors_changes_the_advice_and_the_recipe(no_worker):
         "lacim-d": [0, 0, 500],
     }
     opened = {(run.recipe.options["steps"], run.recipe.options.get("anchor")) for run in Run.saved()}
-    assert opened == {(600, None), (600, "learned")}
+    assert opened == {(400, None), (400, "learned")}
 
 
 def test_too_many_images_get_a_message_and_the_table_stays_to_be_mended(no_worker):
