@@ -76,7 +76,7 @@ class Gallery:
         usual = gallery.commonest_contexts(data.trained_on(self.model).train, len(spec.classes), len(spec.contexts))
         return self.rows.context != usual[self.rows.y]
 
-    @property
+    @cached_property
     def files(self) -> list[Any]:
         """Of each row, if the data is the user's own."""
         inventory = data.trained_on(self.model).inventory if self.model.source.own_data else None
