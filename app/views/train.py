@@ -1,5 +1,6 @@
 """Start runs, watch them, and manage past ones."""
 
+from dataclasses import replace
 from typing import Any
 
 import streamlit as st
@@ -9,6 +10,7 @@ from lacim_core.config.recipe import MAX_SEED, Recipe
 from lacim_core.data.source import OwnData, Source
 from lacim_core.errors import InputError
 from lacim_core.methods.base import Options
+from lacim_core.methods.defaults import unsuited
 from lacim_core.models.plan import PRESET, Plan
 from lacim_core.serving import classroom, worker
 from ui.panels import crossval, device, progress, runs
@@ -79,6 +81,8 @@ def new_runs() -> None:
         # One value of each for all, so that the methods get the same encoder and budget.
         for column, name in zip(columns, SHARED, strict=True):
             option = PRESET if name == "preset" else declared(Options)[name]
+            if name == "network":
+                option = replace(option, choices=tuple(own for own in option.choices if not unsuited(own, source)))
             with column:
                 if name != "preset" or not classroom.is_on():
                     shared[name] = remembered(

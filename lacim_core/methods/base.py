@@ -63,8 +63,8 @@ class Options:
     network: str = option(
         "compact",
         "Network",
-        "compact is made for a CPU. paper is the paper's, and far larger. Any other is a frozen backbone: a name on "
-        "Hugging Face or of timm's, or a folder.",
+        "compact is made for a CPU. paper is the paper's, and far larger. voxelwise is for small cohorts of brain "
+        "scans. Any other is a frozen backbone: a name on Hugging Face or of timm's, or a folder.",
         choices=(*networks.FAMILIES, *backbones.ALIASES),
         pattern=backbones.NAME,
     )

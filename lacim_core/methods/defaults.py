@@ -32,16 +32,14 @@ def method_values(
         return known[name].parse(name, given.get(name, of_data.get(name, otherwise))) if name in known else otherwise
 
     network = "paper" if preset == "paper" and "network" not in given else chosen("network", "compact")
+    if reason := unsuited(network, source):
+        raise InputError(f"option network: {reason}")
     if is_backbone(network):
-        if source.kind != "images":
-            raise InputError(f"option network: {network!r} is not compact or paper, and backbones take only images")
         unchosen = network == backbones.DEFAULT and "network" not in given
         network = backbones.at_hand() if unchosen else backbones.recorded_name(network)
     anchor = known["anchor"].parse("anchor", given["anchor"]) if "anchor" in given else declared_anchor
     # Methods that were made for a recorded context have their own settings for it.
     anchored = anchor == "learned" or (anchor, declared_anchor) == ("recorded", "none")
-    if network == HEADS and source.kind != "vectors":
-        raise InputError(f"option network: {HEADS} is for vectors of features")
     on_features = network not in FAMILIES and preset != "paper"
     generative = issubclass(method, LatentMethod)
     paper = paper_preset(source, method.name, generative) if preset == "paper" else {}
@@ -72,6 +70,18 @@ def method_values(
     return values
 
 
+def unsuited(network: str, source: Source) -> str:
+    """Why a network cannot take this data, or ""."""
+    if network == "voxelwise" and not source.can("anatomy"):
+        return "voxelwise takes only registered brain scans"
+    if network == HEADS and source.kind != "vectors":
+        return f"{HEADS} is for vectors of features"
+    if is_backbone(network) and source.kind != "images":
+        ours = ", ".join(name for name in FAMILIES if not unsuited(name, source))
+        return f"{network!r} is not one of {ours}, and backbones take only images"
+    return ""
+
+
 def _first_layers(
     method: str, of_data: Mapping[str, Any], on_features: bool, paper: dict[str, Any]
 ) -> tuple[Mapping[str, Any], ...]:
@@ -88,7 +98,7 @@ def _first_layers(
 def _usual_decoder(source: Source, kind: str, network: str, scene: bool, anchored: bool, made_for_data: bool) -> str:
     if kind == "vectors":
         return "additive" if network not in FAMILIES and (anchored or made_for_data) else "joint"
-    if kind == "volumes" and network == "compact":
+    if kind == "volumes" and network != "paper":
         return "scanner" if anchored or made_for_data else "joint"
     if anchored:
         return "film" if kind == "images" else "joint"

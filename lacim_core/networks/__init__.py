@@ -6,8 +6,9 @@ from lacim_core.networks.features import OnFeatures
 from lacim_core.networks.paper import Paper
 from lacim_core.networks.vectors import CompactVectors, PaperVectors
 from lacim_core.networks.volumes import Volumes
+from lacim_core.networks.voxelwise import Voxelwise
 
-FAMILIES: dict[str, type[Family]] = {"compact": Compact, "paper": Paper}
+FAMILIES: dict[str, type[Family]] = {"compact": Compact, "paper": Paper, "voxelwise": Voxelwise}
 HEADS = "heads"  # what trains on a backbone, for vectors that are features already
 _VECTOR_FAMILIES: dict[str, type[Family]] = {"compact": CompactVectors, "paper": PaperVectors}
 

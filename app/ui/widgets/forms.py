@@ -14,7 +14,7 @@ def widget(option: Option, value: Any, key: str, name: str = "", on_change: Call
     shared: dict[str, Any] = {"help": option.help, "key": key, "on_change": on_change}
     if option.choices:
         allowed = classroom.ONLY.get(name) if classroom.is_on() else None
-        choices = list(dict.fromkeys([*(allowed or option.choices), value]))
+        choices = list(dict.fromkeys([*(own for own in option.choices if not allowed or own in allowed), value]))
         typed = name == "network" and not allowed
         return st.selectbox(
             option.label,

@@ -97,6 +97,13 @@ class Mri(Brains, OwnData):
         shifted = given.get("scanner_effect", "none") == "none"
         return {"shift": "site"} if shifted and str(given.get("label", "")).casefold() == "age" else {}
 
+    def method_defaults(self) -> Mapping[str, Any]:
+        """As `benchmarks/encoders.py` chose it on real heads."""
+        return {**super().method_defaults(), "network": "voxelwise"}
+
+    def first_method_defaults(self) -> Mapping[str, Any]:
+        return super().method_defaults()
+
     @property
     def swap_targets(self) -> tuple[str, ...]:
         return scanners.NAMES if self.crossed else ()
