@@ -26,7 +26,7 @@ class _Blur(nn.Module):
         voxels, centres = ((torch.arange(count) + 0.5) / count for count in (side, cells))
         weights = (-0.5 * ((voxels[:, None] - centres) / spread).square()).softmax(0)
         # The far tails would give denormal numbers, which slow a CPU down.
-        self.register_buffer("kernel", weights * (weights > 1e-6), persistent=False)
+        self.register_buffer("kernel", weights * (weights > 1e-6))
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.kernel.T @ (x @ self.kernel)
@@ -92,7 +92,7 @@ class _Contributions(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.weight = nn.Parameter(0.01 * torch.randn(2, _WIDTH, _CELLS, _CELLS, _CELLS))
-        self.gate = nn.Parameter(torch.full((2, _CELLS, _CELLS, _CELLS), 0.02))
+        self.gate = nn.Parameter(torch.full((1, 2, _CELLS, _CELLS, _CELLS), 0.02))
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps * (5 * self.gate).square()

@@ -13,6 +13,7 @@ from lacim_core.domains.brains import template
 from lacim_core.models.export import as_onnx
 from lacim_core.models.plan import Plan
 from lacim_core.networks.voxelwise import TissueMaps
+from lacim_core.training.loop import Trainer
 from support import assemble, finish, trainer_for
 
 
@@ -63,6 +64,13 @@ def test_its_onnx_file_gives_its_answers(trained):
     model, test = trained
     (logits,) = onnxruntime.InferenceSession(as_onnx(model)).run(None, {"input": test.x[:3].numpy()})
     assert torch.allclose(torch.from_numpy(logits), model.logits(test.x[:3]), atol=1e-3)
+
+
+def test_it_opens_as_it_was_saved(tmp_path):
+    options = {"network": "voxelwise", "size": 20, "steps": 2, "batch_size": 4}
+    plan = Plan.of(lacim.Recipe("brain-phantom", "lacim-ds", options=options))
+    (model := finish(Trainer(plan, plan.dataset(), torch.device("cpu"))).model()).save(tmp_path)
+    assert torch.equal(lacim.load(tmp_path).features(head()), model.features(head()))
 
 
 def test_it_is_the_default_for_real_scans_but_not_for_recipes_of_the_first_release():
