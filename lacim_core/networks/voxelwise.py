@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from lacim_core.networks.family import Encoder
 from lacim_core.networks.volumes import Volumes
 
-_WIDTH = 16
+_WIDTH = 12  # as many numbers as S and Z hold on brains
 _CELLS, _SHADING_CELLS = 24, 12  # a side of the maps, and of the shading that is divided out
 _MM = 1 / 192  # of the side of the cube that scans are registered to
 _IN_HEAD = 0.3  # of the mean head's brightest cell
