@@ -86,7 +86,7 @@ def search(sides: tuple[data.Side, ...]) -> None:
         "Search step",
         "Test accuracy" if accuracy else "Test R²",
         280,
-        yaxis={"tickformat": ".1%" if accuracy else ".2f"},
+        yaxis={"tickformat": ".0%" if accuracy else ".2f"},
     )
     for side in searched:
         found = side.model.result["search"]
@@ -99,6 +99,9 @@ def search(sides: tuple[data.Side, ...]) -> None:
             f"**{text.plain(side.title)}**  \nEncoder: {in_words(found['encoder'])}  \nSearch: {in_words(found)}"
         )
         right.caption(f"Both on the first {found['count']} test subjects. {side.rule}.")
+    values = [value for trace in chart.data for value in trace.y]
+    # Left to itself the axis would blow a single test input up into a cliff.
+    chart.update_yaxes(range=[min(values) - 0.05, min(max(values) + 0.05, 1.005)])
     with left:
         charts.show(chart, "search")
 

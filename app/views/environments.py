@@ -7,15 +7,14 @@ import numpy as np
 import streamlit as st
 import torch
 
-from lacim_core.analysis import interventions
 from lacim_core.analysis.environments import diagnose
 from lacim_core.data.priors import MIN_SIZE, Priors, usual_context
 from lacim_core.data.samples import Dataset
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
-from ui.panels import swaps
-from ui.shell import data, draft, pages, state
-from ui.widgets import controls, forms, pictures, priors_table, sketch, text
+from ui.panels import learned_prior
+from ui.shell import data, draft, pages
+from ui.widgets import forms, pictures, priors_table, sketch, text
 
 
 def diagnosis(priors: Priors, dataset: Dataset) -> None:
@@ -77,8 +76,8 @@ def save(values: dict[str, Any]) -> None:
 
 def samples(dataset: Dataset) -> None:
     spec, train = dataset.spec, dataset.train
-    more = f", and then one that lacks its usual {word}, if any does" if dataset.priors else ""
-    text.section("Samples", f"The first images of each environment{more}.")
+    more = f". A frame marks one that lacks its usual {word}" if dataset.priors else ""
+    text.section("Samples", f"The first {source.input_word}s of each environment{more}.")
     count, width = (13, 60) if pictures.is_tiny(spec.shape) else (8, 96)
     for index, name in enumerate(spec.environments):
         own = train[train.environment == index]
@@ -86,52 +85,11 @@ def samples(dataset: Dataset) -> None:
         if dataset.priors and own.context is not None:
             odd = own.context != usual_context(own.y, len(spec.contexts))
         rows = list(dict.fromkeys([*range(min(count, len(own))), *odd.nonzero()[:1, 0].tolist()]))
-        lacking = f", of which {int(odd.sum()):,} lack the usual {word} (framed)" if dataset.priors else ""
-        st.markdown(f"**{text.plain(name)}**: {len(own):,} images{lacking}")
+        lacking = f"{int(odd.sum()):,} of them without" if odd.any() else "all with"
+        lacking = f", {lacking} the usual {word}" if dataset.priors else ""
+        st.markdown(f"**{text.plain(name)}**: {len(own):,} {source.input_word}s{lacking}")
         shown = own[rows].loaded()
         pictures.strip(shown.x, pictures.captions(shown, spec), width, odd[rows].tolist())
-
-
-def learned_prior() -> None:
-    choices = data.choices(state.get("dataset"))[0]
-    names = [
-        name for name in (state.get("b"), state.get("a"), *choices) if name and choices[name].plan.has_learned_prior
-    ]
-    if not names:
-        return
-    model = data.model(names[0])
-    spec = model.spec
-    text.section(
-        "The learned prior",
-        f"Images decoded from p(s, z | d_s) by {text.plain(data.sides(names[:1])[0].called)}. "
-        "The random draws stay fixed, so only d_s moves them. Nothing is trained again.",
-    )
-    left, right = st.columns([1, 2], gap="large")
-    with left:
-        ds = []
-        for index, (name, seen) in enumerate(zip(spec.attributes, zip(*spec.environment_ds, strict=True), strict=True)):
-            # Far from what it saw the network gives noise, so the slider reaches a few such ranges out.
-            rate = all(0 <= value <= 1 for value in seen)
-            span = max(max(seen) - min(seen), 0.01 if rate else 0.08 * abs(seen[0]), 0.01)
-            low, high = round(min(seen) - 3 * span, 3), round(max(seen) + 3 * span, 3)
-            low, high = (max(low, 0.0), min(high, 1.0)) if rate else (low, high)
-            ds.append(
-                controls.number(
-                    f"d_s: {text.plain(name)}", f"ds{index}", low, high, float(seen[0]), step=0.001, format="%.3f"
-                )
-            )
-            if not min(seen) <= ds[-1] <= max(seen) and not model.source.can("anatomy"):
-                st.caption(f"Training saw only {min(seen):g} to {max(seen):g}, so this is a guess by the network.")
-        decoded, probabilities = interventions.sample_prior(model, ds, 192 if pictures.is_tiny(spec.shape) else 24)
-        labels, found = probabilities.argmax(1).tolist(), swaps.shown(model, decoded)
-        if all(found.contexts):
-            usual = [spec.contexts[usual_context(y, len(spec.contexts))] for y in labels]
-            agree = sum(map(str.__eq__, usual, found.contexts)) / len(usual)
-            st.metric(f"Samples with their label's usual {word}", f"{agree:.0%}")
-        st.caption("This prior is one Gaussian with independent coordinates, so it often follows d_s only loosely.")
-    with right:
-        captions = [f"{spec.classes[y]}\n{name}" for y, name in zip(labels, found.contexts, strict=True)]
-        pictures.strip(found.images[:18], captions[:18], 60 if pictures.is_tiny(spec.shape) else 96)
 
 
 def other_options(priors: Priors) -> None:
@@ -148,7 +106,7 @@ def other_options(priors: Priors) -> None:
 
 
 def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) -> None:
-    left, right = st.columns([3, 2], gap="large")
+    left, right = st.columns([3 if len(classes) < 3 else 4, 2], gap="large" if len(classes) < 3 else "medium")
     with left:
         draft.preset_choice()
         priors_table.editor(priors_table.to_table(priors, classes, contexts), save)
@@ -208,4 +166,4 @@ else:
     if source.reads_data:
         pages.link("data", "Choose how the data is split")
 samples(training_data())
-learned_prior()
+learned_prior.show()

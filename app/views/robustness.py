@@ -90,8 +90,10 @@ for side in sides:
         )
 charts.level(chart, 1 / len(spec.classes), "Chance")
 charts.show(chart, "robustness")
+source = sides[0].model.source
+evenly = f", in each {source.context_word} equally often, so the start differs from Compare's score" * source.crossed
 st.caption(
-    f"A line that falls later is more robust. {len(sample)} test images, each counted equally, with 95% "
+    f"A line that falls later is more robust. These are {len(sample)} test {source.input_word}s{evenly}. Bands are 95% "
     "intervals. Attacks are computed through the encoder, so the search's figures are an upper bound. "
     "FGSM's single step can overshoot at a large budget, so its line may rise again."
 )
@@ -104,4 +106,4 @@ for side in sides:
     attacked = under_attack(side.model, x, y, how)
     rows = zip(BUDGETS, answers.verdicts(side.model, attacked, chosen.label), strict=True)
     st.markdown(f"**{text.plain(side.title)}**")
-    pictures.strip(attacked, [f"{budget:g}\n{said}" for budget, said in rows], 96)
+    pictures.strip(attacked, [f"budget {budget:g}\n{said}" for budget, said in rows], 128)

@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from lacim_core.data import SOURCES
 from lacim_core.domains.brains import planes, registration
 from lacim_core.domains.brains.backdrop import Backdrop
 from lacim_core.domains.brains.brains import Brains
@@ -50,7 +51,8 @@ text.heading(
     "A T1 scan is registered to MNI on this machine. It stays while this tab is open, and is never saved.",
 )
 ways = ({"sidebar": "The sidebar's"} if state.get("a") else {}) | {"age": "Older or younger, trained on real heads"}
-if controls.choice("Models", "models", ways) == "age":
+# Models that have seen only phantoms have nothing to say of a real head.
+if controls.choice("Models", "models", ways, "sidebar" if SOURCES[state.get("dataset")].own_data else "age") == "age":
     sides = data.sides(ON_REAL_HEADS)
     st.caption(f"These two were trained on {sides[0].model.source.credit}. They know nothing of dementia.")
 else:

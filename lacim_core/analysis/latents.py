@@ -120,12 +120,15 @@ def split_in_words(model: Model) -> str:
     faults = [f"S holds little of the label ({label})"] if held("label_from_s", len(spec.classes)) < 0.6 else []
     faults += [f"Z holds little of the {word} ({context})"] if held("context_from_z", len(spec.contexts)) < 0.6 else []
     if faults:
-        return f"The split did not work: {' and '.join(faults)}."
-    if held("context_from_s", len(spec.contexts)) > 0.4:
-        return (
+        found = f"The split did not work: {' and '.join(faults)}."
+    elif held("context_from_s", len(spec.contexts)) > 0.4:
+        found = (
             f"The split half worked: S holds the label ({label}) and Z the {word} ({context}), but the {word} can be "
             f"read from S too ({leak})."
         )
-    return (
-        f"The split worked: S holds the label ({label}) and little of the {word} ({leak}), which is in Z ({context})."
-    )
+    else:
+        found = f"The split worked: S holds the label ({label}) and little of the {word} ({leak}), "
+        found += f"which is in Z ({context})."
+    if "label_from_z" in scores and held("label_from_z", len(spec.classes)) > 0.4:
+        found += f" Z holds much of the label too ({scores['label_from_z']:.0%})."
+    return f"{found} Guessing the {word} would score {1 / len(spec.contexts):.0%}."

@@ -89,17 +89,17 @@ def test_many_pictures_get_a_table_and_a_strange_one_gets_no_label(tmp_path):
         assert "A: unsure" in said(go(at, page).markdown)
 
 
-def test_a_real_scan_gets_the_phantom_warning_and_a_bad_one_a_message(shared):
+def test_a_real_scan_meets_the_models_of_real_heads_first_and_a_bad_one_gets_a_message(shared):
     at, path = app("your_scan", dataset="brain-phantom"), shared / "inputs/volumes/refuse_all_zeros.nii.gz"
     assert ok(at.file_uploader[0].upload("zeros.nii.gz", path.read_bytes()).run()).error[0].value.startswith("zeros")
     real = (shared / "data/brain/ixi/mni_3mm/IXI012-HH-1211_T1w.nii.gz").read_bytes()
-    assert "no clinical meaning" in said(ok(at.file_uploader[0].clear().upload("a.nii.gz", real).run()).warning)
-    assert "true region" not in said(at.caption)
-    go(go(at, "compare"), "your_scan")
-    assert "nothing of dementia" in said(ok(named(at.radio, "Models").set_value("age").run()).warning)
+    assert "nothing of dementia" in said(ok(at.file_uploader[0].clear().upload("a.nii.gz", real).run()).warning)
     assert [layer["title"].partition("Answer: ")[2][:9] for layer in component(at, "viewer")["layers"]] == [
         "age under"
     ] * 2
+    go(go(at, "compare"), "your_scan")
+    assert "no clinical meaning" in said(ok(named(at.radio, "Models").set_value("sidebar").run()).warning)
+    assert "true region" not in said(at.caption)
 
 
 def test_group_means_and_any_attribute():

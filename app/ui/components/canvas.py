@@ -8,8 +8,10 @@ import streamlit as st
 
 from lacim_core.errors import InputError
 
-_HTML = '<canvas width="260" height="260" aria-label="Drawing area"></canvas><button type="button">Clear</button>'
+_HTML = """<p>Draw one digit here</p><canvas width="260" height="260" aria-label="Drawing area"></canvas>
+<button type="button">Clear</button>"""
 _CSS = """
+p { margin: 0 0 6px; font-size: 0.875rem; }
 canvas { display: block; max-width: 100%; border: 1px solid var(--st-border-color); border-radius: 8px;
          touch-action: none; cursor: crosshair; }
 button { margin-top: 8px; padding: 6px 14px; font: inherit; color: inherit; background: none; cursor: pointer;

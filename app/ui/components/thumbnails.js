@@ -13,7 +13,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
       add(button, "img", { src: tile.src, alt: "", className: data.sharp ? "sharp" : "" });
       const marks = add(button, "div", { className: "marks" });
       for (const [letter, right] of tile.marks)
-        add(marks, "span", { className: right ? "right" : "wrong", textContent: `${letter}${right ? "✓" : "✗"}` });
+        add(marks, "span", { className: right ? "right" : "wrong", textContent: `${letter} ${right ? "✓" : "✗"}` });
       if (tile.name) add(button, "div", { className: "name", textContent: tile.name });
     }
   }

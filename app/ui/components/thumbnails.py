@@ -15,7 +15,7 @@ button[aria-pressed=true] { border-color: #1f2430; }
 img { display: block; width: 64px; height: 64px; border-radius: 4px; }
 .sharp { image-rendering: pixelated; }
 .marks { display: flex; gap: 2px; font-size: 0.75rem; font-weight: 700; line-height: 1.35; color: white; }
-.marks span { flex: 1; border-radius: 3px; }
+.marks span { flex: 1; border-radius: 3px; white-space: nowrap; }
 .right { background: #0072b2; }
 .wrong { background: #c24e00; }
 .name { width: 64px; font-size: 0.7rem; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }

@@ -107,6 +107,7 @@ function viewer(root) {
   function build() {
     const [layers, layout] = [root.querySelector(".layers"), find("layout").value];
     layers.replaceChildren();
+    find("shared").parentElement.style.display = data.layers.length > 1 ? "" : "none";
     layers.className = `layers ${layout}`;
     panes = data.layers.flatMap((layer, index) => {
       const row = add(layers, "div");

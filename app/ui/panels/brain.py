@@ -48,7 +48,8 @@ def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None, ba
         st.download_button("Report", report, file, "text/html", icon=":material/description:", on_click="ignore")
     text.section(
         "Can these maps be trusted?",
-        "The first two are correlations with the map of such a model: low is good for one, and high for the other.",
+        "A map should not correlate with that of an untrained network, should correlate with that of another seed, and "
+        "should stay inside the brain.",
     )
     for column, side, finding in zip(st.columns(len(sides), border=True), sides, findings, strict=True):
         column.markdown(f"**{text.plain(side.title)}**")

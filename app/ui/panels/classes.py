@@ -12,7 +12,7 @@ from ui.widgets import text
 
 
 def by_class(sides: Sequence[Side]) -> None:
-    first = sides[0].model.result
+    first = sides[-1].model.result | sides[0].model.result  # An earlier release did not record every baseline.
     text.section(
         "By class", "Sensitivity is the share of a class that is recognised, and balanced accuracy is their mean."
     )
@@ -52,6 +52,7 @@ def by_environment(sides: Sequence[Side]) -> None:
         }
         for side in sides
     }
+    table = {title: column for title, column in table.items() if column}
     if cells := dict.fromkeys(cell for column in table.values() for cell in column):
         text.section(
             "By environment and class",

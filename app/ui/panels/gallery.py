@@ -158,20 +158,16 @@ def _footer(shown: Gallery, chosen: Selected, keys: list[str], count: int, page:
     said = [
         f"{side.letter}: {text.plain(answers.said(side.model, chosen.given, chosen.label))}" for side in shown.sides
     ]
-    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+    with st.container(horizontal=True, vertical_alignment="center", gap="small"):
         st.markdown(f"**{text.plain(chosen.name)}**, {', '.join(facts)}. {' · '.join(said)}", width="stretch")
         tried = state.get("only") == "flips" and not shown.model.source.crossed and len(shown.rows) > MOST_SWAPPED
-        whole = (
-            f"the first {MOST_SWAPPED if tried else len(shown.rows):,}"
-            if tried or len(shown.rows) < len(shown.everything)
-            else f"{len(shown.rows):,}"
-        )
-        st.caption(f"{count:,} of {whole}", width="content")
+        among = MOST_SWAPPED if tried else len(shown.rows)
+        whole = f"{'the first' if among < len(shown.everything) else 'all'} {among:,}"
+        st.caption(whole.capitalize() if count == among else f"{count:,} of {whole}", width="content")
         last = (len(keys) - 1) // ON_A_PAGE
-        for step, label, icon in ((-1, "Earlier", "chevron_left"), (1, "Later", "chevron_right")):
-            off = not 0 <= page + step <= last
+        for step, label in ((-1, "‹ Earlier"), (1, "Later ›")):
             st.button(
-                label, icon=f":material/{icon}:", type="tertiary", on_click=_turn, args=(page + step,), disabled=off
+                label, type="tertiary", on_click=_turn, args=(page + step,), disabled=not 0 <= page + step <= last
             )
         following = keys[(keys.index(chosen.key) + 1) % len(keys) if chosen.key in keys else 0] if keys else chosen.key
         st.button("Another", on_click=lambda: state.put(image=following), disabled=not keys)

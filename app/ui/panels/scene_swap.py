@@ -24,7 +24,7 @@ _SIDE = 512
 def show(sides: Sequence[Side], chosen: Selected) -> None:
     text.section(
         "Swap the scene",
-        "The faded part is replaced. If the proposed mask is wrong, paint over it: it is kept with the picture.",
+        "The blue part is replaced. If the proposed mask is wrong, paint over it: it is kept with the picture.",
     )
     assert chosen.mask_file is not None
     original = chosen.upload.picture().image if chosen.upload else to_image(chosen.x)

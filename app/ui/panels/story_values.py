@@ -44,9 +44,12 @@ def _examples(sides: Sequence[data.Side]) -> dict[str, str]:
     model, found = sides[0].model, {}
     test, spec, word = data.gallery(model), model.spec, model.source.context_word
     assert test.context is not None
-    usual = test.context == usual_context(test.y, len(spec.contexts))
-    for title, among in ((f"With the usual {word}", usual), (f"With another {word}", ~usual)):
-        rows = test[among.nonzero()[:: len(spec.contexts) - 1][:4, 0]].loaded()
+    usual = usual_context(test.y, len(spec.contexts))
+    for title, context in (
+        (f"With the usual {word}", usual),
+        (f"With another {word}", (usual + 1) % len(spec.contexts)),
+    ):
+        rows = test[(test.context == context).nonzero()[:4, 0]].loaded()
         hits = [(side.model.logits(rows.x).argmax(1) == rows.y).tolist() for side in sides]
         names = [caption.replace("\n", ", ") for caption in pictures.captions(rows, spec)]
         marks = [list(zip("AB", pair, strict=True)) for pair in zip(*hits, strict=True)]
