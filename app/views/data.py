@@ -43,7 +43,7 @@ def pets() -> None:
     dataset = draft.dataset()
     counts = (len(split.subject.unique()) for split in (dataset.train, dataset.validation, dataset.test))
     st.success("Ready: {:,} animals for training, {:,} for validation and {:,} for the test.".format(*counts))
-    shown = dataset.train.spread(16).loaded()
+    shown = dataset.train.spread(14).loaded()
     pictures.strip(shown.x, pictures.captions(shown, dataset.spec), 120)
     pages.link("environments", "Choose their scenes")
 

@@ -98,7 +98,7 @@ def new_runs() -> None:
         try:
             if source.own_data and plan.data:
                 data.forget(plan.data)
-            if source.kind != "vectors":
+            if source.kind != "vectors" and by == "once":
                 draft.dataset()  # Data that is missing or does not fit is refused here, before a run exists.
             progress.start(crossval.expanded([recipe(known[name], chosen[name], seed) for name in names], by))
         except InputError as error:

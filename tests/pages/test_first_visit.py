@@ -2,10 +2,14 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
-from driving import app, named, said
+import lacim_core as lacim
+from driving import OWNER, app, named, ok, said
+from lacim_core.models.plan import Plan
+from lacim_core.serving import uploads
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -41,3 +45,23 @@ def test_start_shows_the_same_subjects_in_both_rows():
 def test_train_offers_only_the_networks_that_take_the_data(dataset, absent, present):
     offered = named(app("train", dataset=dataset).selectbox, "Network").options
     assert present in offered and absent not in offered
+
+
+def test_the_test_environment_of_pictures_is_chosen_from_a_list(pictures):
+    uploads.point_to(OWNER, "images", str(pictures))
+    box = named(app("data", dataset="images").selectbox, "Test environment")
+    assert box.options == ["the usual", "farm", "park", "zoo", "a fifth of all subjects"]
+    assert re.search(r"train.*validation.*test.*environment farm", said(ok(box.set_value(("farm", "")).run()).success))
+
+
+def test_a_cohort_from_one_site_can_be_trained_on_age(shared, tmp_path):
+    (folder := tmp_path / "cohort").mkdir()
+    ixi = shared / "data/brain/ixi"
+    for file in (ixi / "participants.tsv", *sorted(ixi.glob("mni_3mm/*"))[:14]):
+        shutil.copy(file, folder)
+    uploads.point_to(OWNER, "mri", str(folder))
+    Plan.of(lacim.Recipe("mri", "erm", data=folder)).source.study(folder)
+    at = ok(named(app("data", dataset="mri").selectbox, "Label").set_value("age").run())
+    assert named(at.selectbox, "Shift").value == "site" and "a fifth of all subjects" in said(at.error)
+    ok(named(at.selectbox, "Test environment").set_value(("", "1/5")).run())
+    assert not at.error and not named(at.button, "Train on these").disabled

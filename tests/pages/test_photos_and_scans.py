@@ -62,7 +62,14 @@ def test_own_scans_go_from_audit_through_training_to_every_page(loni):
     ok(named(at.selectbox, "Shift").set_value("site").run())
     ok(named(at.checkbox, "Exclude").set_value(True).run())
     assert named(at.checkbox, "Exclude").value and "**Excluded:** 99" in said(at.markdown)
-    assert named(at.selectbox, "Test environment").options == ["the usual", "990", "991", "992", "993"]
+    assert named(at.selectbox, "Test environment").options == [
+        "the usual",
+        "990",
+        "991",
+        "992",
+        "993",
+        "a fifth of all subjects",
+    ]
     assert set(at.dataframe[-1].value["Sex"]) == {"male", "female"}
     assert "excluded by you\\: 1" in said(at.success)
     every_page(trained(at, 2))

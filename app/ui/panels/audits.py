@@ -25,7 +25,10 @@ def verdict(plan: Plan, audit: Mapping[str, Any]) -> None:
     if "problem" in audit:
         st.error(text.plain(f"It cannot be trained on yet: {audit['problem'].removeprefix(f'{plan.data}: ')}"))
     else:
-        splits = ", ".join(f"{count:,} {name}" for name, count in audit["splits"].items())
+        names = dict.fromkeys(
+            name for name in ("train", "validation", "test", *audit["splits"]) if name in audit["splits"]
+        )
+        splits = ", ".join(f"{audit['splits'][name]:,} {name}" for name in names)
         notes = (note for note in audit["notes"] if not note.startswith("The table "))
         st.success(text.plain(f"Ready: {splits}. {' '.join(notes)}"))
     for warning in audit["warnings"]:

@@ -1,7 +1,6 @@
 """The user's scans: what was recognised, what to predict, and how each scan fits the template."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +24,7 @@ _HEADINGS = {"code": "Code", "subject": "Subject", "visit": "Visit", "date": "Sc
 _HEADINGS |= {"label": "Label", "from": "Label read from", "label_gap_days": "Days to that visit"}
 _HEADINGS |= {"row": "Nearest visit", "gap_days": "Days to it", "environment": "Environment", "split": "Split"}
 _HEADINGS |= {"left_out": "Why left out", "sex": "Sex", "quality": "Quality", "file": "File"}
+_USUAL_SHIFTS = ("age", "site", "sex")
 _THROUGH_HIPPOCAMPUS = 46  # on the fine grid, at about y = -20 mm
 
 
@@ -44,7 +44,7 @@ def show(plan: Plan) -> None:
     found = audits.found(plan, audit)
     _question(plan, cohort, found["groups"])
     text.section(
-        "Audit", f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}."
+        "What was found", f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}."
     )
     audits.tables(found)
     audits.verdict(plan, found)
@@ -98,8 +98,13 @@ def _question(plan: Plan, cohort: Cohort, groups: list[str]) -> None:
             help=options[name].help,
         )
     added = ("effect",) if values["scanner_effect"] == "added" else ()
-    rest = draft.editable(("label_cuts", "test_environment", "scanner_effect", "grid", *added))
-    rest["test_environment"] = replace(rest["test_environment"], choices=("", *groups))
-    chosen |= forms.form(rest, values, "data")
+    first, rest = st.columns([1, 3])
+    with first:
+        chosen |= reading.held_out_choice(plan, groups)
+    with rest:
+        chosen |= forms.form(draft.editable(("label_cuts", "scanner_effect", "grid", *added)), values, "data", 3)
+    if chosen["label"] == values["shift"] != values["label"]:  # One column cannot be both.
+        others = (name for name in _USUAL_SHIFTS if name != chosen["label"] and name in cohort.usable())
+        chosen["shift"] = next(others, chosen["shift"])
     chosen |= {"test_environment": ""} if chosen["shift"] != values["shift"] else {}
     draft.apply(chosen | ({"label_cuts": ""} if chosen["label"] != values["label"] else {}))

@@ -14,7 +14,8 @@ from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.readers.manifests import COLUMNS
 from ui.panels import audits, description, reading
-from ui.widgets import text
+from ui.shell import draft
+from ui.widgets import forms, text
 
 _HEADINGS = {name: name.capitalize() for name in ("file", "label", "environment", "context", "subject", "visit")}
 _HEADINGS |= {"split": "Split", "code": "Code", "from": "Read from"}
@@ -31,7 +32,7 @@ def show(plan: Plan) -> None:
             reading.text_options(plan, "columns", "encoding")
         return
     _how(plan, found)
-    text.section("Audit", f"Read as {text.plain(found['layout'])}.")
+    text.section("What was found", f"Read as {text.plain(found['layout'])}.")
     audits.tables(found)
     totals = {"Pictures": found["images"]} | {
         name.capitalize(): len(found[name]) for name in ("classes", "environments", "contexts")
@@ -85,7 +86,11 @@ def _how(plan: Plan, found: Mapping[str, Any]) -> None:
             reading.columns(list(COLUMNS), found["columns"], found["tables"][0]["headings"], options.columns)
             reading.text_options(plan, "encoding")
         reading.start_again()
-    reading.text_options(plan, "test_environment", "sampling", "image_size")
+    first, rest = st.columns([1, 2])
+    with first:
+        chosen = reading.held_out_choice(plan, list(found["environments"]))
+    with rest:
+        draft.apply(chosen | forms.form(draft.editable(("sampling", "image_size")), plan.recipe.options, "data", 2))
 
 
 def _library(plan: Plan) -> Library:

@@ -11,6 +11,7 @@ from lacim_core.readers.layouts import NO_TABLE, Folder
 from ui.shell import draft
 from ui.widgets import forms, text
 
+_FIFTH = "1/5"
 _SETTLING = ("layout", "columns", "table", "scans", "manifest", "encoding")
 _MOST_HEADINGS = 300
 
@@ -84,3 +85,16 @@ def folder_levels(plan: Plan, layout: str) -> None:
 
 def text_options(plan: Plan, *names: str) -> None:
     draft.apply(forms.form(draft.editable(names), plan.recipe.options, "data"))
+
+
+def held_out_choice(plan: Plan, environments: Sequence[str]) -> dict[str, str]:
+    """What to hold out: an environment or, for data that has only one, a fold of the subjects."""
+    now = plan.recipe.options["test_environment"], plan.recipe.options["test_fold"]
+    titles = {("", ""): "the usual"} | {(name, ""): name for name in (*environments, now[0]) if name}
+    titles |= {("", _FIFTH): "a fifth of all subjects"}
+    titles.setdefault(now, f"fold {now[1]} of all subjects")
+    option, choices = draft.editable()["test_environment"], list(titles)
+    chosen = st.selectbox(
+        option.label, choices, choices.index(now), titles.__getitem__, key=f"test {now}", help=option.help
+    )
+    return {"test_environment": chosen[0], "test_fold": chosen[1]}

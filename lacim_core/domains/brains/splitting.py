@@ -162,7 +162,10 @@ class Builder:
         elif not self.options.test_environment and (test := self.used & (self.given == "test")).any():
             self.notes.append("The test set is the one that the edited table gives.")
         elif len(names) < 2:
-            raise InputError(f"option shift: every scan falls in one group of {self.options.shift}; choose another")
+            raise InputError(
+                f"option shift: every scan falls in one group of {self.options.shift}; choose another, or test on a "
+                "fifth of all subjects (test_fold=1/5)"
+            )
         elif (chosen := self.options.test_environment or names[-1]) not in names:
             raise unknown("test_environment", chosen, names)
         else:
