@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any
@@ -52,6 +52,10 @@ class Recipe:
         object.__setattr__(self, "data", None if self.data is None else os.fspath(self.data))
 
     def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
         return hash((self.dataset, self.method, self.seed, frozenset(map(_hashable, self.options.items())), self.data))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -58,9 +58,9 @@ def entries(wanted: Callable[[Path], bool] = lambda folder: True) -> tuple[list[
 
     `wanted` picks among the folders of saved models.
     """
-    found, problems = [], []
+    found, problems, saved = [], [], runs_folder()
     for folder in folders().values():
-        if folder.parent == runs_folder() and not wanted(folder):
+        if folder.parent == saved and not wanted(folder):
             continue
         try:
             found.append(entry(folder))

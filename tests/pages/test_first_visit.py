@@ -1,10 +1,13 @@
 """What a first-time user would stumble on."""
 
+import io
 import json
 import re
 import shutil
+from base64 import b64decode
 
 import pytest
+from PIL import Image
 
 import lacim_core as lacim
 from driving import OWNER, app, named, ok, said
@@ -65,3 +68,12 @@ def test_a_cohort_from_one_site_can_be_trained_on_age(shared, tmp_path):
     assert named(at.selectbox, "Shift").value == "site" and "a fifth of all subjects" in said(at.error)
     ok(named(at.selectbox, "Test environment").set_value(("", "1/5")).run())
     assert not at.error and not named(at.button, "Train on these").disabled
+
+
+def test_a_picture_that_stands_for_a_sample_carries_the_answer_to_that_picture(shared, backbone):
+    uploads.point_to(OWNER, "pets", str(shared / "data"))
+    at = app("environments", dataset="pets")
+    shown = re.findall(r'alt="[^"]*?(cat|dog)[^"]*" src="[^,]*,([^"]*)"', at.main.html[-1].value)
+    answers = lacim.load("pets-lacim-ds-learned").predict([Image.open(io.BytesIO(b64decode(own))) for _, own in shown])
+    # The page's JPEG may tip a doubtful one.
+    assert len(shown) == 18 and sum(row["label"] == name for row, (name, _) in zip(answers, shown, strict=True)) >= 17

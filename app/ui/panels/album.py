@@ -16,7 +16,7 @@ from lacim_core.serving import album
 from lacim_core.system import progress, spreadsheets
 from ui.shell import identity, locations, selection, state
 from ui.shell.data import Side
-from ui.widgets import pictures, text
+from ui.widgets import text
 
 MOST_FILES = album.MAX_PICTURES
 
@@ -113,4 +113,4 @@ class _Same:
 @lru_cache(1100)
 def _answered(models: tuple[Model, ...], one: _Same) -> list[Any]:
     answers: list[Mapping[str, Any]] = [model.predict_prepared([one.given])[0] for model in models]
-    return [pictures.data_url(selection.small(one.given.x)), *answers]
+    return [selection.small(one.given.x), *answers]

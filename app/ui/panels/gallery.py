@@ -136,7 +136,7 @@ def _tile(shown: Gallery, key: str) -> thumbnails.Tile | None:
     if not key.isdecimal():
         with suppress(InputError):
             given = selection.prepared(shown.model, selection.uploads(shown.model)[key])
-            source = pictures.data_url(selection.small(given.x))
+            source = selection.small(given.x)
             return {"key": key, "src": source, "words": f"Yours: {given.name}", "name": given.name, "marks": []}
         return None
     row, classes = int(key), shown.model.spec.classes
@@ -144,7 +144,7 @@ def _tile(shown: Gallery, key: str) -> thumbnails.Tile | None:
     said = (f"{letter} is {'right' if own.right[row] else 'wrong'}: {classes[own.guess[row]]}" for letter, own in pairs)
     return {
         "key": key,
-        "src": pictures.data_url(shown.thumbnail(row)),
+        "src": shown.thumbnail(row),
         "words": f"{shown.name(row)}, {classes[shown.rows.y[row]]}. {'. '.join(said)}.",
         "name": shown.name(row).rpartition("/")[2].removeprefix("Scan ") if shown.files else "",
         "marks": [(letter, bool(own.right[row])) for letter, own in pairs],

@@ -9,7 +9,7 @@ from lacim_core.analysis import interventions
 from lacim_core.data.priors import usual_context
 from lacim_core.domains.brains.columns import SEXES
 from lacim_core.models.model import Model
-from ui.panels import swaps
+from ui.panels import answers, swaps
 from ui.shell import data, state
 from ui.widgets import controls, pictures, text
 
@@ -41,8 +41,10 @@ def show() -> None:
             st.metric(f"Samples with their label's usual {model.source.context_word}", f"{agree:.0%}")
         st.caption("This prior is one Gaussian with independent coordinates, so it often follows d_s only loosely.")
     with right:
-        captions = [f"{spec.classes[y]}\n{name}" for y, name in zip(labels, found.contexts, strict=True)]
-        pictures.strip(found.images[:_SHOWN], captions[:_SHOWN], 60 if tiny else 96)
+        lines = zip(found.contexts, answers.verdicts(model, images := found.images[:_SHOWN]), strict=False)
+        pictures.strip(images, ["\n".join(filter(None, words)) for words in lines], 62 if tiny else 96)
+        stand_in = "This model draws features, so each sample is shown as a real test image near it. "
+        st.caption(f"{stand_in if spec.features else ''}Under each picture is the model's answer to it.")
 
 
 def _description(model: Model) -> list[float]:

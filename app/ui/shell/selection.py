@@ -24,6 +24,7 @@ from lacim_core.models.model import Model
 from lacim_core.serving import album
 from ui.shell import data, identity, locations, state
 from ui.shell.data import Side
+from ui.widgets import pictures
 
 AS_IT_IS = "As it is"
 _JUDGED_VALUES = 5_000_000  # of a built-in test set, whose inputs must first be drawn
@@ -100,7 +101,8 @@ class Gallery:
         hidden = getattr(self.model.source, "names_identify", False)
         return f"Scan {self.files[row].code}" if hidden else self.files[row].name
 
-    def thumbnail(self, row: int) -> Image.Image:
+    def thumbnail(self, row: int) -> str:
+        """As a data URL."""
         known = self._once(self.model, "thumbnails", dict)
         if row not in known:
             known[row] = small(self.everything[[row]].loaded().x[0])
@@ -144,9 +146,9 @@ class Selected:
         return self.true_mask if (own := self.corrected_mask()) is None else own > 0.5
 
 
-def small(x: Tensor) -> Image.Image:
+def small(x: Tensor) -> str:
     (image := to_image(x)).thumbnail((_THUMBNAIL, _THUMBNAIL))
-    return image
+    return pictures.data_url(image)
 
 
 def uploads(model: Model) -> dict[str, album.Kept]:

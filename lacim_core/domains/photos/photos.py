@@ -57,4 +57,6 @@ class Photos(Swappable):
     def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
         """Without the subjects' masks, they are proposed."""
         scenes = torch.stack([as_tensor(self.backdrops(index, "test", 0)) for index in context.tolist()])
-        return scenes.lerp(x, (masks.propose(x) if mask is None else mask.float())[:, None])
+        if mask is None:  # One picture in several scenes is cut out once.
+            mask = masks.propose(x[:1] if bool((x == x[:1]).all()) else x)
+        return scenes.lerp(x, mask.float()[:, None])
