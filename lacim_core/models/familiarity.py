@@ -20,6 +20,8 @@ def describe(method: Method, x: Tensor) -> Tensor:
     plain statistics of the input join its features."""
     if method.spec.features:
         return x
+    if (own := method.encoder.describe(x)) is not None:
+        return own
     return torch.cat([method.encoder(x), views.colour(x), views.texture(x), views.histogram(x.cpu()).to(x.device)], 1)
 
 

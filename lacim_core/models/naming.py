@@ -53,9 +53,8 @@ def names(plans: Mapping[Key, Plan]) -> dict[Key, str]:
 def priors_in_words(plan: Plan) -> str:
     options = plan.recipe.options
     if plan.source.own_data and options.get("sampling", "none") == "none" and not plan.source.crossed:
-        return (
-            f"as it is, without {held}" if (held := options["test_environment"] or options["test_fold"]) else "as it is"
-        )
+        held = f"fold {options['test_fold']}" if options["test_fold"] else options["test_environment"]
+        return f"as it is, without {held}" if held else "as it is"
     if "agreement" not in options:
         return f"{options['environments']} environments" if "environments" in options else ""
     own, rates = traits(plan.recipe), plan.source.options.agreement

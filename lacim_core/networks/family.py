@@ -20,6 +20,7 @@ class Encoder(nn.Module):
     """(N, *shape) to (N, width), through `stages` that keep the input's layout and then a `dense` part."""
 
     trains_in_bf16 = False
+    has_exact_cam = False  # whether its features are sums over places, which Grad-CAM then shows one by one
 
     def __init__(self, stages: list[nn.Module], dense: nn.Module, width: int) -> None:
         super().__init__()
@@ -29,6 +30,10 @@ class Encoder(nn.Module):
         """See some training inputs before the first step."""
         if len(self.stages) and isinstance(first := self.stages[0], Standardiser):
             first.start_from(x)
+
+    def describe(self, x: Tensor) -> Tensor | None:
+        """(N, D) numbers that tell an unfamiliar input, if it has better ones than an input's plain statistics."""
+        return None
 
     @property
     def cam_layer(self) -> nn.Module:

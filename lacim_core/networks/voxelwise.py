@@ -71,7 +71,7 @@ class TissueMaps(nn.Module):
 
     def _gain(self, x: Tensor) -> Tensor:
         """What evens out smooth shading: the brightness of bright tissue over the head, against that nearby."""
-        weights, sums = self.shading(weight := x * x), self.shading(weight * x)
+        weights, sums = self.shading(weight := x * x), self.shading(weight * x.abs())  # Noise can dip below 0.
         # A little of the whole head stands in where there is no tissue nearby.
         near = (sums + 1e-3 * _overall(sums)) / (weights + 1e-3 * _overall(weights))
         return _overall(sums) / _overall(weights) / near
@@ -105,10 +105,17 @@ class _Total(nn.Module):
 
 
 class _VoxelwiseEncoder(Encoder):
+    has_exact_cam = True
+
     def start_from(self, x: Tensor) -> None:
         maps = self.stages[0]
         assert isinstance(maps, TissueMaps)
         maps.start_from(x)
+
+    def describe(self, x: Tensor) -> Tensor:
+        """Its features, and how far each map lies from the training scans'. Shading and sharpness do not count."""
+        maps = self.stages[0](x)
+        return torch.cat([self.dense(self.stages[1](maps)), maps.square().mean((2, 3, 4)).sqrt()], 1)
 
     @property
     def cam_layer(self) -> nn.Module:

@@ -9,7 +9,7 @@ import torch
 import lacim_core as lacim
 from lacim_core.analysis import saliency
 from lacim_core.analysis.evaluation import measure
-from lacim_core.domains.brains import template
+from lacim_core.domains.brains import groups, template
 from lacim_core.models.export import as_onnx
 from lacim_core.models.plan import Plan
 from lacim_core.networks.voxelwise import TissueMaps
@@ -58,6 +58,24 @@ def test_it_learns_a_lesion_on_the_left_from_24_scans_and_its_maps_peak_there(tr
     assert measure(model, test)["accuracy"] == 1
     values = saliency.explain(model, test.x[1], how).values.abs()
     assert values[lesion()].mean() > 3 * values[lesion().flip(0)].mean()
+
+
+def test_smoothgrads_noise_does_not_light_up_the_air(trained):
+    model, test = trained
+    values = saliency.explain(model, test.x[1], "smoothgrad").values
+    assert lesion().flatten()[values.argmax()] and values[:6, :6].max() < 0.05 * values.max()
+
+
+def test_a_groups_grad_cam_maps_are_each_subjects_own(trained):
+    model, test = trained
+    maps, own = groups.subject_maps(model, test[:2], "grad-cam"), saliency.explain(model, test.x[1], "grad-cam").values
+    assert torch.allclose(maps[1], own / own.mean(), atol=1e-3) and not torch.allclose(maps[0], maps[1], atol=0.1)
+
+
+def test_a_native_head_is_familiar_to_the_shipped_models_and_one_upside_down_is_not(shared):
+    x = lacim.load("ixi-erm").prepare(shared / "data/brain/native/IXI012-HH-1211_2mm.nii.gz").x
+    for name in ("ixi-erm", "ixi-lacim-ds-learned"):
+        assert lacim.load(name).unfamiliar(torch.stack([x, x.flip(3)])).tolist() == [False, True]
 
 
 def test_its_onnx_file_gives_its_answers(trained):

@@ -12,7 +12,7 @@ from PIL import Image
 import lacim_core as lacim
 from driving import OWNER, app, named, ok, said
 from lacim_core.models.plan import Plan
-from lacim_core.serving import uploads
+from lacim_core.serving import uploads, worker
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -77,3 +77,12 @@ def test_a_picture_that_stands_for_a_sample_carries_the_answer_to_that_picture(s
     answers = lacim.load("pets-lacim-ds-learned").predict([Image.open(io.BytesIO(b64decode(own))) for _, own in shown])
     # The page's JPEG may tip a doubtful one.
     assert len(shown) == 18 and sum(row["label"] == name for row, (name, _) in zip(answers, shown, strict=True)) >= 17
+
+
+def test_runs_of_two_datasets_are_not_numbered_as_twins():
+    for dataset in ("scenes", "digits"):
+        worker.submit(lacim.Recipe(dataset, "erm"), OWNER)
+    assert sorted(named(app("train").selectbox, "Run").options) == [
+        "Plain classifier",
+        "Plain classifier (drawn animals)",
+    ]

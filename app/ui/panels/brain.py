@@ -76,9 +76,11 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
         label = classes.index(controls.choice("Group", "group", by_name, list(by_name)[-1]))
         others = {"": "Nothing"} | {key: title for key, title in present.items() if int(key) != label}
         other = controls.choice("Less the group", "against", others)
-    own = [_subject_maps(side.model, people, label, len(people)) for side in sides]
+    how = maps.usual_method(*(side.model for side in sides))
+    kind = how if how == "gradient" else saliency.EXPLAINERS[how].title
+    own = [_subject_maps(side.model, people, label, len(people), how) for side in sides]
     if other:
-        theirs = [_subject_maps(side.model, people, int(other), len(people)) for side in sides]
+        theirs = [_subject_maps(side.model, people, int(other), len(people), how) for side in sides]
         found = [groups.difference(*pair) for pair in zip(own, theirs, strict=True)]
         cubes, about = [each.passing for each in found], f"{classes[label]} less {classes[int(other)]}"
         titles = [
@@ -86,7 +88,7 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
             for side, each in zip(sides, found, strict=True)
         ]
         words = (
-            f"Student's t between the gradient maps of {len(own[0])} and {len(theirs[0])} subjects, over the MNI "
+            f"Student's t between the {kind} maps of {len(own[0])} and {len(theirs[0])} subjects, over the MNI "
             f"template. Only voxels are shown that beat the largest t of the whole brain in {1 - groups.LEVEL:.0%} of "
             f"{groups.PERMUTATIONS:,} shuffles of the groups."
         )
@@ -96,13 +98,13 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
             f"mean of {classes[label]}",
             [side.title for side in sides],
         )
-        words = f"The mean gradient map of {len(own[0])} test subjects, each once, over the MNI template."
+        words = f"The mean {kind} map of {len(own[0])} test subjects, each once, over the MNI template."
     layers = [viewer.Layer(title, cube, side.letter) for title, cube, side in zip(titles, cubes, sides, strict=True)]
     viewer.show(of_template(), layers, atlases.current(), ("weaker", "stronger"))
     st.caption(words)
     with st.container(horizontal=True):
         for side, cube in zip(sides, cubes, strict=True):
-            _download_map(side, cube, None, about, "gradient")
+            _download_map(side, cube, None, about, how)
     _regions(sides, cubes, is_phantom=True)
 
 
@@ -159,5 +161,5 @@ def _finding(model: Model, x: Tensor, how: str, another_seed: Model | None, targ
 
 
 @st.cache_resource(max_entries=8, show_spinner="Drawing each subject's map…", hash_funcs=BY_CONTENT)
-def _subject_maps(model: Model, _people: Samples, label: int, count: int) -> Tensor:
-    return groups.subject_maps(model, _people[_people.y == label])
+def _subject_maps(model: Model, _people: Samples, label: int, count: int, how: str) -> Tensor:
+    return groups.subject_maps(model, _people[_people.y == label], how)

@@ -11,7 +11,7 @@ from lacim_core.config.recipe import Recipe
 from lacim_core.data.source import OwnData
 from lacim_core.errors import InputError
 from lacim_core.training import crossval
-from ui.panels import worklist
+from ui.panels import maps, worklist
 from ui.shell import data, locations, pages
 from ui.widgets import controls, text
 
@@ -59,7 +59,8 @@ def show(dataset: str) -> None:
     if table.data.source.can("anatomy"):
         used = [result for own in table.results.values() for result in own.values()]
         models = [data.model(name) for name, result in results.items() if any(result is own for own in used)]
-        worklist.all_maps(models, "Every subject's answer and map, from a model that never saw them")
+        label = "Every subject's answer and map, from a model that never saw them"
+        worklist.all_maps(models, label, maps.usual_method(*models))
     text.section("By class", "The share of each class that is recognised in the part that was held out.")
     rows = [
         {"Held out": fold["held_out"], "Method": method["title"], "AUROC": fold.get("auroc")}

@@ -20,9 +20,10 @@ _CHECKERS = (
 )
 
 
-def usual_method(model: Model) -> str:
-    if model.source.can("anatomy"):
-        return "gradient"
+def usual_method(*models: Model) -> str:
+    if (model := models[0]).source.can("anatomy"):
+        # The gradient of a sum over places is nearly the same for every scan.
+        return "grad-cam" if all(own.method.encoder.has_exact_cam for own in models) else "gradient"
     if model.backbone:
         return "grad-cam" if model.backbone.has_cam_layer else "smoothgrad"
     return "occlusion"
@@ -32,7 +33,7 @@ def method_choice(sides: Sequence[Side]) -> str:
     titles = {name: explainer.title for name, explainer in saliency.EXPLAINERS.items()}
     if not all(side.model.backbone.has_cam_layer for side in sides if side.model.backbone):
         del titles["grad-cam"]
-    return controls.segments("Method", "method", titles, usual_method(sides[0].model))
+    return controls.segments("Method", "method", titles, usual_method(*(side.model for side in sides)))
 
 
 def side_by_side(

@@ -166,15 +166,15 @@ def sides(names: Sequence[str]) -> tuple[Side, ...]:
 
 
 def labels(plans: Mapping[str, Plan], pretrained: Collection[str] = ()) -> dict[str, str]:
-    """A different label for each model or run, by its name."""
+    """A different label for each model or run of a dataset, by its name."""
     usual = naming.names(plans)
     found = {
         name: usual[name] if name in pretrained else Run(runs_folder() / name).title or usual[name] for name in plans
     }
-    seen: Counter[str] = Counter()
+    seen: Counter[tuple[str, str]] = Counter()
     for name in sorted(plans, key=lambda name: (name not in pretrained, name)):
-        seen[found[name]] += 1
-        found[name] += f" ({seen[found[name]]})" if seen[found[name]] > 1 else ""
+        seen[key := (plans[name].recipe.dataset, found[name])] += 1
+        found[name] += f" ({seen[key]})" if seen[key] > 1 else ""
     return found
 
 

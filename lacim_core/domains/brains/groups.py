@@ -29,9 +29,15 @@ def one_for_each_subject(samples: Samples) -> Samples:
     return samples[chosen]
 
 
-def subject_maps(model: Model, samples: Samples) -> Tensor:
-    """(N, D, D, D) gradient maps. Each has a mean of 1, so that none outweighs the rest."""
-    maps = samples.mapped(lambda x: saliency.gradient_maps(model, x))[0]
+def subject_maps(model: Model, samples: Samples, how: str = "gradient") -> Tensor:
+    """(N, D, D, D) maps. Each has a mean of 1, so that none outweighs the rest."""
+
+    def explained(x: Tensor) -> Tensor:
+        if how == "gradient":
+            return saliency.gradient_maps(model, x)
+        return torch.stack([saliency.explain(model, one, how).values.abs() for one in x])
+
+    maps = samples.mapped(explained)[0]
     return maps.div_(maps.mean((1, 2, 3), keepdim=True).clamp_min(1e-30))
 
 
