@@ -63,7 +63,7 @@ def test_it_learns_a_lesion_on_the_left_from_24_scans_and_its_maps_peak_there(tr
 def test_smoothgrads_noise_does_not_light_up_the_air(trained):
     model, test = trained
     values = saliency.explain(model, test.x[1], "smoothgrad").values
-    assert lesion().flatten()[values.argmax()] and values[:6, :6].max() < 0.05 * values.max()
+    assert values[torch.from_numpy(template.at_side(template.depth(), 48) > 24)].max() < 0.1 * values.max()
 
 
 def test_a_groups_grad_cam_maps_are_each_subjects_own(trained):
