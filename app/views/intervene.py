@@ -56,7 +56,9 @@ def slide(decoder: data.Side, detail: bool) -> int:
     if chosen.context is not None and (unlike & (test.context != chosen.context)).any():
         unlike &= test.context != chosen.context
     usual = int(unlike.nonzero()[index % int(unlike.sum())]) if unlike.any() else 0
-    target = controls.number("Towards test image", "towards", 0, len(test) - 1, usual, st.number_input, width=170)
+    target = controls.number(
+        f"Towards test {source.input_word}", "towards", 0, len(test) - 1, usual, st.number_input, width=170
+    )
     positions = torch.tensor([controls.number("How far", "far", 0.0, 1.0, 0.5, step=0.05), *torch.linspace(0, 1, 5)])
     ends = torch.cat([chosen.x[None], test[[target]].loaded().x])
     decoded = interventions.slide(model, ends[0], ends[1], latent, positions, detail)[0]
@@ -72,6 +74,9 @@ def difference(decoder: data.Side, donor: int) -> None:
     swapped = model.swap(x, other, keep_detail=True)
     before, after = answers.verdicts(model, torch.cat([x, swapped]))
     change = (swapped - x)[0, 0].numpy()
+    if abs(change).max() < 1 / 255:  # The viewer would stretch it over its whole scale.
+        text.section("What the swap changed", "Nothing that can be seen: this decoder draws the two scans' Z alike.")
+        return
     text.section(
         "What the swap changed",
         f"This scan with the Z of test scan {donor}, less the scan itself. Orange is brighter and blue darker, by up "

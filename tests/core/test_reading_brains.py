@@ -21,6 +21,7 @@ from lacim_core.domains.brains import (
     baselines,
     brain_report,
     groups,
+    planes,
     regions,
     registration,
     template,
@@ -169,3 +170,7 @@ def test_cross_validation_gives_each_subject_an_answer_and_a_map(tmp_path, lacim
     assert all(f"{row['scan'].split()[1]}_{row['label']}_Plain-classifier_gradient" in row["map"] for row in rows)
     assert {row["map"] for row in rows} | {"answers.csv", "regions.csv"} == set(archive.namelist())
     assert b"_S_9" not in archive.read("regions.csv") + archive.read("answers.csv")
+
+
+def test_an_empty_map_has_its_peak_in_the_brain_and_not_in_a_corner():
+    assert planes.peak(np.zeros((48, 48, 48))) == planes.HIPPOCAMPUS

@@ -48,12 +48,13 @@ def show(
         opacity = controls.number("Opacity", "opacity", 0, 100, 80, format="%d%%", width=240)
     given = re.fullmatch(r"(-?\d{1,3}),(-?\d{1,3}),(-?\d{1,3})", state.get(name))
     shown = [_layer(layer, f"map {index}") for index, layer in enumerate(layers)]
+    peaks = [own["peak"] for own, layer in zip(shown, layers, strict=True) if layer.values.any()] or [shown[0]["peak"]]
     view = {
         "anatomy": _served(_packed(backdrop), backdrop.values.shape, backdrop.to_mni, "anatomy"),
         "atlas": _served(_deflated(atlas.labels), atlas.labels.shape, template.affine(template.FINE), "atlas", True),
         "regions": atlas.names,
         "layers": shown,
-        "at": [int(value) for value in given.groups()] if given else shown[-1]["peak"],
+        "at": [int(value) for value in given.groups()] if given else peaks[-1],
         "centre": template.CENTRE.tolist(),
         "box": template.BOX_MM * (1.15 if backdrop.is_own else 1),
         "ramps": [planes.POSITIVE.tolist(), planes.NEGATIVE.tolist()],

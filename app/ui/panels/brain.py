@@ -84,7 +84,7 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
         found = [groups.difference(*pair) for pair in zip(own, theirs, strict=True)]
         cubes, about = [each.passing for each in found], f"{classes[label]} less {classes[int(other)]}"
         titles = [
-            f"{side.title}: {np.count_nonzero(each.passing):,} voxels pass |t| > {each.threshold:.1f}"
+            f"{side.title}: |t| > {each.threshold:.1f} in {np.count_nonzero(each.passing):,} of the brain's voxels"
             for side, each in zip(sides, found, strict=True)
         ]
         words = (
@@ -105,7 +105,8 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
     with st.container(horizontal=True):
         for side, cube in zip(sides, cubes, strict=True):
             _download_map(side, cube, None, about, how)
-    _regions(sides, cubes, is_phantom=True)
+    if any(cube.any() for cube in cubes):
+        _regions(sides, cubes, is_phantom=True)
 
 
 def _download_map(side: Side, values: np.ndarray, scan: Prepared | None, label: str, *method: str) -> None:

@@ -41,10 +41,12 @@ def show() -> None:
             st.metric(f"Samples with their label's usual {model.source.context_word}", f"{agree:.0%}")
         st.caption("This prior is one Gaussian with independent coordinates, so it often follows d_s only loosely.")
     with right:
-        lines = zip(found.contexts, answers.verdicts(model, images := found.images[:_SHOWN]), strict=False)
-        pictures.strip(images, ["\n".join(filter(None, words)) for words in lines], 62 if tiny else 96)
-        stand_in = "This model draws features, so each sample is shown as a real test image near it. "
-        st.caption(f"{stand_in if spec.features else ''}Under each picture is the model's answer to it.")
+        images = found.images[:_SHOWN]
+        said = answers.verdicts(model, images) if spec.features else [spec.classes[y] for y in labels]
+        captions = ["\n".join(filter(None, words)) for words in zip(said, found.contexts, strict=False)]
+        pictures.strip(images, captions[:_SHOWN], 60 if tiny else 96)
+        if spec.features:
+            st.caption("This model draws features. Each sample is shown as a real test image near it, with its answer.")
 
 
 def _description(model: Model) -> list[float]:

@@ -17,7 +17,7 @@ class IxiOptions(MriOptions):
 class Ixi(Mri):
     name = "ixi"
     title = "IXI heads, older or younger"
-    credit = "181 healthy adults of the IXI project (Imperial College London, CC BY-SA 3.0). Not for diagnosis"
+    credit = "healthy adults of the IXI project (Imperial College London, CC BY-SA 3.0). Not for diagnosis"
     options_type = IxiOptions
     abilities = Mri.abilities | {"unlisted"}
     caveats = ("this model tells older from younger among healthy adults, and knows nothing of dementia",)

@@ -26,9 +26,11 @@ def scale_of(values: np.ndarray) -> float:
 
 
 def peak(values: np.ndarray) -> tuple[float, ...]:
-    """The MNI coordinates of a map's strongest neighbourhood."""
+    """The MNI coordinates of a map's strongest neighbourhood. An empty map has none, and gives the hippocampus."""
     from scipy.ndimage import gaussian_filter
 
+    if not values.any():
+        return HIPPOCAMPUS
     index = np.unravel_index(gaussian_filter(np.abs(values), len(values) / 48).argmax(), values.shape)
     return tuple((template.affine(len(values)) @ [*index, 1])[:3].tolist())
 
