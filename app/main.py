@@ -5,10 +5,8 @@ from pathlib import Path
 import streamlit as st
 from streamlit.elements import exception
 
-from lacim_core.errors import InputError, MissingData, in_words
 from ui.panels import story
 from ui.shell import identity, loading, pages, state
-from ui.widgets import text
 
 # Streamlit's own words send the user to a cloud service.
 exception._GENERIC_UNCAUGHT_EXCEPTION_TEXT = (  # type: ignore[misc]
@@ -34,21 +32,11 @@ if st.session_state["stored story"]:
 
 with st.spinner("Loading…"):  # Their first import takes seconds, and the menu need not wait for it.
     loading.hurry()
-    from ui.shell import notice, server, sidebar
+    from ui.shell import notice, server, sidebar, trouble
 
 server.start()
-try:
+with trouble.shown():
     sidebar.draw()
     state.write_url()
     notice.show()
-    page.run()
-except MissingData as error:
-    st.info(text.sentence(str(error)), icon=":material/folder_open:")
-    if st.session_state["page"] != "data":
-        pages.link("data", "Go to Data")
-except (OSError, ModuleNotFoundError) as error:
-    st.error(text.plain(in_words(error)))
-except InputError as error:
-    st.error(text.plain(str(error)))
-    if st.session_state["page"] != "data" and pages.has_data_page(state.get("dataset")):
-        pages.link("data", "Go to Data")
+    pages.run(page, trouble.shown)

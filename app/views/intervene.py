@@ -62,8 +62,7 @@ def slide(decoder: data.Side, detail: bool) -> int:
     positions = torch.tensor([controls.number("How far", "far", 0.0, 1.0, 0.5, step=0.05), *torch.linspace(0, 1, 5)])
     ends = torch.cat([chosen.x[None], test[[target]].loaded().x])
     decoded = interventions.slide(model, ends[0], ends[1], latent, positions, detail)[0]
-    (middle, said), *steps = swaps.captioned(model, decoded, ends)
-    first, last = answers.verdicts(model, ends)
+    ((middle, said), *steps), (first, last) = swaps.captioned(model, decoded, ends)
     pictures.strip([ends[0], middle, ends[1]], [f"From\n{first}", said, f"Towards\n{last}"], 112, [False, True, False])
     pictures.strip([x for x, _ in steps], [words for _, words in steps], 66)
     return target

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from lacim_core.analysis import interventions, predictions
 from lacim_core.data.source import Prepared
-from lacim_core.models.model import Model
+from lacim_core.models.model import Model, Prediction
 from ui.shell.data import Side
 from ui.shell.selection import Gallery, Selected
 from ui.widgets import pictures, text
@@ -16,7 +16,14 @@ from ui.widgets import pictures, text
 
 def verdicts(model: Model, x: Tensor, label: int | None = None, doubtful: bool = False) -> list[str]:
     """Such as "5-9 (97%) ✓", for each of (N, *shape). Without the true label there is no mark."""
-    rows = model.predict_prepared([Prepared(one, "", doubtful=doubtful) for one in x])
+    return _in_words(model, _predicted(model, x, doubtful), label)
+
+
+def _predicted(model: Model, x: Tensor, doubtful: bool) -> list[Prediction]:
+    return model.predict_prepared([Prepared(one, "", doubtful=doubtful) for one in x])
+
+
+def _in_words(model: Model, rows: list[Prediction], label: int | None) -> list[str]:
     marks = ["" if label is None else " ✓" if row["label"] == model.spec.classes[label] else " ✗" for row in rows]
     return [predictions.in_words(row) + mark for row, mark in zip(rows, marks, strict=True)]
 
@@ -32,10 +39,11 @@ def in_every_context(
 ) -> None:
     """The pixel swap: one input in each context, with each model's answer."""
     for column, side in zip(st.columns(len(sides), border=True), sides, strict=True):
-        flips = len(side.model.logits(images).argmax(1).unique()) > 1
+        rows = _predicted(side.model, images, doubtful)
+        flips = len({row["label"] for row in rows}) > 1
         with column:
             st.markdown(f"**{text.plain(side.title)}** {'changes its answer' if flips else 'keeps its answer'}")
-            captions = map("\n".join, zip(names, verdicts(side.model, images, label, doubtful), strict=True))
+            captions = map("\n".join, zip(names, _in_words(side.model, rows, label), strict=True))
             pictures.strip(images, list(captions), 120 if len(images) < 4 else 76)
 
 

@@ -39,8 +39,8 @@ def rules(model: Model) -> None:
     if not found:
         return
     st.caption(
-        "Training inputs of each class that follow the rule, beside those that break it. What differs between left "
-        "and right is what the rule sees. Accuracy is the model's, on held-out inputs of each kind."
+        "Training inputs of each class that follow the rule, beside those that break it. What differs between the "
+        "two is what the rule sees. Accuracy is the model's, on held-out inputs of each kind."
     )
     train = _training_set(model)
     tabs = st.tabs([f"Rule {number + 1}" for number in range(len(found))]) if len(found) > 1 else [st.container()]

@@ -58,14 +58,17 @@ def shown(model: Model, decoded: Tensor, unlike: Tensor | None = None) -> Decode
     return Decoded(decoded, [""] * len(decoded) if known is None else [model.spec.contexts[k] for k in known])
 
 
-def captioned(model: Model, decoded: Tensor, unlike: Tensor) -> list[tuple[Tensor, str]]:
-    """Each picture with the model's answer to that very picture. Features have the swap's own score too."""
-    found = shown(model, decoded, unlike)
-    lines = [found.contexts, answers.verdicts(model, found.images)]
+def captioned(model: Model, decoded: Tensor, origins: Tensor) -> tuple[list[tuple[Tensor, str]], list[str]]:
+    """Each picture with the model's answer to that very picture, and then its answers to the `origins` that they
+    were made from. Features have the swap's own score too."""
+    found = shown(model, decoded, origins)
+    said = answers.verdicts(model, torch.cat([found.images, origins]))
+    lines = [found.contexts, said[: len(decoded)]]
     if decoded.dim() == 2:
         sure, guess = model.logits(decoded).softmax(1).max(1)
         lines.append([f"swap: {model.spec.classes[y]} ({p:.0%})" for y, p in zip(guess, sure, strict=True)])
-    return [(x, "\n".join(filter(None, words))) for x, *words in zip(found.images, *lines, strict=True)]
+    cells = [(x, "\n".join(filter(None, words))) for x, *words in zip(found.images, *lines, strict=True)]
+    return cells, said[len(decoded) :]
 
 
 def features(model: Model, samples: Samples) -> Tensor:
@@ -97,9 +100,9 @@ def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int = 
     else:
         swapped = interventions.swap_grid(model, rows, columns.x).flatten(0, 1)
     names = [""] * count if columns.context is None else [f": {model.spec.contexts[k]}" for k in columns.context]
-    cells = captioned(model, swapped, torch.cat([rows, columns.x]))
+    cells, of_origins = captioned(model, swapped, torch.cat([rows, columns.x]))
     table: list[list[slides.Cell]] = [[None, *((x, f"Z{name}") for x, name in zip(columns.x, names, strict=True))]]
-    for row, (x, said) in enumerate(zip(rows, answers.verdicts(model, rows), strict=True)):
+    for row, (x, said) in enumerate(zip(rows, of_origins, strict=False)):
         table.append([(x, f"S\n{said}"), *cells[row * count :][:count]])
     pictures.grid([[pictures.figure(*cell, width) if cell else "" for cell in row] for row in table])
     note = "S comes from the row and Z from the column. Under each picture is the model's answer to it."

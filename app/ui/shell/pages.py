@@ -1,6 +1,8 @@
 """The list of pages, and which datasets each one serves."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +16,7 @@ _BUILD, _EXPLORE, _PAPER = "Build", "Explore", "From the paper"
 _OPENING = "digits"
 # The first menu is drawn while torch is still being imported, so it cannot ask the opening dataset what it can do.
 _NOT_FOR_OPENING = ("data", "audit", "your_scan")
+_LEAVE_THE_SIDEBAR = ("environments", "intervene", "saliency", "latents", "your_image", "robustness")
 
 
 def _any(source: "type[Source]") -> bool:
@@ -113,6 +116,20 @@ def navigate(dataset: str, shown: bool = True) -> StreamlitPage:
         st.switch_page(path(next(script for script in homes if script in served.values())))
     st.session_state["page"] = served.get(current.title, "")
     return current
+
+
+def run(page: StreamlitPage, guard: Callable[[], AbstractContextManager[None]]) -> None:
+    """A click on a page that never changes the sidebar runs that page alone, and not the menu too."""
+    if st.session_state["page"] not in _LEAVE_THE_SIDEBAR:
+        page.run()
+        return
+
+    @st.fragment
+    def alone() -> None:
+        with guard():
+            copy(page).run()  # Each page object runs only once.
+
+    alone()
 
 
 def link(script: str, label: str) -> None:
