@@ -7,8 +7,11 @@ import json
 import re
 import shutil
 import sys
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from lacim_core.analysis.report import model_card
@@ -70,6 +73,7 @@ PETS_NOTE = (
 )
 FOLDER = product_root() / "pretrained"
 _TABLE = re.compile(r"<!-- table: (\w+); ([^;]+); (.+?) -->\n(?:\|.*\n)*")
+_ACROSS = re.compile(r"<!-- across: (\w+); ([^;]+); (\w+) -->\n(?:\|.*\n)*")
 _HEADLINES = re.compile(r"<!-- headlines -->\n(?:\|.*\n)*")
 
 
@@ -108,7 +112,8 @@ def copy_models(sweep: str) -> None:
 
 
 def filled(document: str) -> str:
-    """Rewrite the table under each `<!-- table: SWEEP; GRID | GRID; METRIC METRIC -->`, and `<!-- headlines -->`."""
+    """Rewrite the table under each `<!-- table: SWEEP; GRID | GRID; METRIC METRIC -->`, each
+    `<!-- across: SWEEP; GRID | CEILING'S GRID; OPTION -->`, and `<!-- headlines -->`."""
 
     def table(match: re.Match[str]) -> str:
         grids, names = results.Results.open(results.shipped_folder() / match[1]).by_grid(), match[2].split(" | ")
@@ -118,7 +123,27 @@ def filled(document: str) -> str:
             lines = [[setting, *line] for setting, line in zip(settings, lines, strict=True)]
         return f"{match[0].splitlines()[0]}\n{tables.markdown_table(lines)}\n"
 
-    return _HEADLINES.sub(lambda _: f"<!-- headlines -->\n{headlines()}\n", _TABLE.sub(table, document))
+    def by_option(match: re.Match[str]) -> str:
+        grids = results.Results.open(results.shipped_folder() / match[1]).by_grid()
+        return f"{match[0].splitlines()[0]}\n{across(match[3], *(grids[name] for name in match[2].split(' | ')))}\n"
+
+    document = _ACROSS.sub(by_option, _TABLE.sub(table, document))
+    return _HEADLINES.sub(lambda _: f"<!-- headlines -->\n{headlines()}\n", document)
+
+
+def across(option: str, rows: Sequence[results.Row], ceiling: Sequence[results.Row] = ()) -> str:
+    """Balanced accuracy, with a column for each value of an option. Folds get their mean too."""
+    groups: dict[str, list[results.Row]] = defaultdict(list)
+    for row in rows:
+        groups[", ".join(filter(None, (row.method, row.varied.get("anchor"))))].append(row)
+    groups |= {"The ceiling": list(ceiling)} if ceiling else {}
+    metric, folds = "balanced_accuracy", option == "test_fold"
+    lines = [["Method", *dict.fromkeys(row.varied[option].capitalize() for row in rows), *["Mean"] * folds]]
+    for name, own in groups.items():
+        by_seed = [fmean(values) for values in zip(*(row.values[metric] for row in own), strict=True)]
+        own = own + [replace(own[0], values={metric: by_seed})] * folds
+        lines.append([name, *(tables.mean_and_spread(row, metric) for row in own)])
+    return tables.markdown_table(lines)
 
 
 def headlines() -> str:
