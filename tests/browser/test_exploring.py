@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shutil
 import threading
 from contextlib import contextmanager, suppress
 
@@ -52,7 +53,7 @@ def test_s_and_z_share_a_hover_a_click_and_a_lasso(page):
     count = int(page.get_by_role("button", name="Lasso:").inner_text().split()[-1])
     expect(z.locator(".point:not(.dim)")).to_have_count(count)
     visit(page, "Saliency")
-    expect(page.get_by_text(f"{count} of 2,000")).to_be_visible()
+    expect(page.get_by_text(f"{count} of all 2,000")).to_be_visible()
 
 
 @contextmanager
@@ -117,3 +118,13 @@ def test_a_saved_page_has_its_font_and_no_icon_names(page, tmp_path):
         ]
         == "none"
     )
+
+
+def test_a_click_that_runs_the_page_alone_still_gets_a_plain_message(page, server):
+    lacim.load("digits-erm").save(folder := server[1] / "runs/soon-gone")
+    page.goto(f"{server[0]}/saliency?a=soon-gone")
+    expect(page.locator(SELECTED)).to_be_visible()
+    settle(page)
+    shutil.rmtree(folder)
+    page.get_by_role("button", name="Another").click()
+    expect(page.get_by_test_id("stAlert")).to_contain_text("there is no model named")

@@ -6,8 +6,10 @@ import re
 import shutil
 import subprocess
 import sys
+from base64 import b64decode
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageDraw
@@ -270,3 +272,12 @@ def test_train_shows_s_and_z_at_each_report_until_the_steps_end():
     assert drawn and run.frame is None
     assert first["classes"] == second["classes"] and first["s"] != second["s"] != second["z"]
     assert set(first["contexts"]) == {"green", "red"} and len(first["z"]) == len(first["contexts"]) == 96
+
+
+def test_each_picture_of_the_slide_carries_the_answer_to_that_picture():
+    at, model = app("intervene", **{"intervene.move": "s"}), lacim.load("digits-lacim-d-learned")
+    shown = re.findall(r'alt="\w+\n(\S+) \((\d+)%\)" src="[^,]*,([^"]*)"', at.main.html[-1].value)
+    pixels = np.stack([Image.open(io.BytesIO(b64decode(source))) for *_, source in shown])
+    sure, guess = model.logits(torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255).softmax(1).max(1)
+    assert [label for label, *_ in shown] == [model.spec.classes[y] for y in guess] and guess[0] != guess[4]
+    assert [int(percent) for _, percent, _ in shown] == pytest.approx((100 * sure).tolist(), abs=1.5)
