@@ -86,3 +86,8 @@ def test_runs_of_two_datasets_are_not_numbered_as_twins():
         "Plain classifier",
         "Plain classifier (drawn animals)",
     ]
+
+
+def test_an_environment_that_the_images_cannot_fill_is_refused_beside_the_table():
+    at = ok(named(app("environments", priors="size=1800").button, "Add an environment").click().run())
+    assert "need 5" in said(at.error) and len(at.dataframe[0].value) == 2

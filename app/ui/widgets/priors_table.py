@@ -76,19 +76,13 @@ def editor(current: pd.DataFrame, save: Callable[[dict[str, Any]], None]) -> Non
         st.error(text.plain(f"Not applied: {error}"))
         return
     kept.pop("table saved", None)
-
-    def tried(values: dict[str, Any]) -> None:
-        try:
-            save(values)
-        except InputError as error:
-            st.toast(text.sentence(str(error)))
-
     with st.container(horizontal=True):
-        longer, full = from_table(pd.concat([table, table.tail(1)])), len(table) >= MAX_ENVIRONMENTS
-        st.button("Add an environment", icon=":material/add:", on_click=tried, args=(longer,), disabled=full)
-        st.button(
-            "Remove the last",
-            icon=":material/remove:",
-            on_click=lambda: tried(from_table(table[:-1])),
-            disabled=len(table) < 2,
-        )
+        add = st.button("Add an environment", icon=":material/add:", disabled=len(table) >= MAX_ENVIRONMENTS)
+        remove = st.button("Remove the last", icon=":material/remove:", disabled=len(table) < 2)
+    if add or remove:  # Not in a callback: in a fragment, a callback's message would replace the page's styles.
+        try:
+            save(from_table(pd.concat([table, table.tail(1)]) if add else table[:-1]))
+        except InputError as error:
+            st.error(text.plain(f"Not applied: {error}"))
+        else:
+            st.rerun()
