@@ -47,11 +47,13 @@ def mask_of(picture: Image.Image, file: Path) -> Image.Image:
         try:
             mask = decode_picture(base64.b64decode(sent.partition(",")[2]), "the mask").image.convert("L")
         except (binascii.Error, InputError):
-            st.toast("The mask arrived damaged. Paint it again.")
+            st.session_state["mask damaged"] = True  # A fragment's callback must not draw.
             return
         file.parent.mkdir(parents=True, exist_ok=True)
         write_bytes(file, png_bytes(mask.resize(picture.size)))
 
+    if st.session_state.pop("mask damaged", False):
+        st.warning("The mask arrived damaged. Paint it again.")
     painted = read_picture(file).image.convert("L").resize(picture.size) if file.exists() else None
     view = {"name": name, "picture": pictures.data_url(picture), "proposed": pictures.data_url(proposed)}
     component = st.components.v2.component("brush", html=_HTML, css=_CSS, js=_JS)
