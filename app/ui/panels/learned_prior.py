@@ -14,6 +14,7 @@ from ui.shell import data, state
 from ui.widgets import controls, pictures, text
 
 _SHOWN = 18
+_TITLES = {"apoe4": "APOE4 alleles", "ptau": "P-tau", "av45": "AV45", "fdg": "FDG"}
 
 
 def show() -> None:
@@ -70,7 +71,7 @@ def _slider(name: str, key: str, seen: Sequence[float], of_people: bool) -> floa
     digits = 3 if rate else max(0, 1 - math.floor(math.log10(3 * span)))
     low, high, first = (round(value, digits) for value in (min(seen) - 3 * span, max(seen) + 3 * span, seen[0]))
     low, high = (max(low, 0.0), min(high, 1.0)) if rate else (low, high)
-    label, form = text.plain(name[:1].upper() + name[1:]), "percent" if rate else f"%.{digits}f"
+    label, form = text.plain(_TITLES.get(name, name[:1].upper() + name[1:])), "percent" if rate else f"%.{digits}f"
     value = controls.number(label, key, float(low), float(high), float(first), step=10.0**-digits, format=form)
     if not of_people and not round(min(seen), digits) <= value <= round(max(seen), digits):
         ends = " to ".join(f"{100 * end:g}%" if rate else f"{end:g}" for end in (min(seen), max(seen)))
