@@ -83,7 +83,7 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(brow
             expect(page.locator(".place")).to_contain_text(re.compile(rf"x {at}\b.* mm · \w"))
             code = page.get_by_text(re.compile(r"^Scan \w{8}$")).inner_text().split()[1]
             name, content = downloaded(page, "Map of B")
-            assert re.fullmatch(rf"scan-{code}_(NC|MCI|AD)_B-LaCIM-ds_gradient.nii.gz", name)
+            assert re.fullmatch(rf"scan-{code}_(NC|MCI|AD)_B-LaCIM-ds_grad-cam.nii.gz", name)
             assert nib.Nifti1Image.from_bytes(gzip.decompress(content)).get_fdata().any()
             report = downloaded(page, "Report")[1].decode()
             assert report.count("data:image/png") == 2 and code in report and "_S_9" not in report + page.url
