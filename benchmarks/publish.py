@@ -137,13 +137,14 @@ def across(option: str, rows: Sequence[results.Row], ceiling: Sequence[results.R
     for row in rows:
         groups[", ".join(filter(None, (row.method, row.varied.get("anchor"))))].append(row)
     groups |= {"The ceiling": list(ceiling)} if ceiling else {}
-    metric, folds = "balanced_accuracy", option == "test_fold"
-    lines = [["Method", *dict.fromkeys(row.varied[option].capitalize() for row in rows), *["Mean"] * folds]]
-    for name, own in groups.items():
-        by_seed = [fmean(values) for values in zip(*(row.values[metric] for row in own), strict=True)]
-        own = own + [replace(own[0], values={metric: by_seed})] * folds
-        lines.append([name, *(tables.mean_and_spread(row, metric) for row in own)])
-    return tables.markdown_table(lines)
+    metric, heading = "balanced_accuracy", ["Method", *dict.fromkeys(row.varied[option].capitalize() for row in rows)]
+    if option == "test_fold":
+        heading.append("Mean")
+        for own in groups.values():
+            by_seed = [fmean(values) for values in zip(*(row.values[metric] for row in own), strict=True)]
+            own.append(replace(own[0], values={metric: by_seed}))
+    body = [[name, *(tables.mean_and_spread(row, metric) for row in own)] for name, own in groups.items()]
+    return tables.markdown_table([heading, *body])
 
 
 def headlines() -> str:

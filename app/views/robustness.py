@@ -91,7 +91,8 @@ for side in sides:
 charts.level(chart, 1 / len(spec.classes), "Chance")
 charts.show(chart, "robustness")
 source = sides[0].model.source
-evenly = f", in each {source.context_word} equally often, so the start differs from Compare's score" * source.crossed
+evenly = f", in each {source.context_word} equally often, so the start differs from Compare's score"
+evenly = evenly if source.crossed else ""
 st.caption(
     f"A line that falls later is more robust. These are {len(sample)} test {source.input_word}s{evenly}. Bands are 95% "
     "intervals. Attacks are computed through the encoder, so the search's figures are an upper bound. "
