@@ -91,3 +91,10 @@ def test_runs_of_two_datasets_are_not_numbered_as_twins():
 def test_an_environment_that_the_images_cannot_fill_is_refused_beside_the_table():
     at = ok(named(app("environments", priors="size=1800").button, "Add an environment").click().run())
     assert "need 5" in said(at.error) and len(at.dataframe[0].value) == 2
+
+
+def test_a_name_that_arrives_after_its_run_was_deleted_is_dropped():
+    run = worker.submit(lacim.Recipe("digits", "erm"), OWNER)
+    field = named(app("train").text_input, "Its name")
+    shutil.rmtree(run.folder)
+    assert "No runs yet" in said(ok(field.set_value("late").run()).info) and not run.folder.exists()

@@ -39,7 +39,7 @@ def show() -> None:
             MAX_TITLE,
             key,
             placeholder="give it a name",
-            on_change=lambda: runs[name].rename(st.session_state[key]),
+            on_change=lambda: _rename(runs[name], st.session_state[key]),
             width=260,
         )
     every = progress.poll_seconds() if any(own.active for own in states.values()) else None
@@ -81,3 +81,8 @@ def _about(run: Run, plan: Plan | None) -> dict[str, Any]:
             score = cards.test_score(plan, data.result_of(run)) if run.finished else ""
             return cards.facts(plan) | {"Test": score, "Started": f"{run.created:%d %b %H:%M}"}
     return {}
+
+
+def _rename(run: Run, title: str) -> None:
+    with suppress(FileNotFoundError):  # The browser's word can arrive after the run was deleted.
+        run.rename(title)
