@@ -5,7 +5,7 @@ from pathlib import Path
 import streamlit as st
 from streamlit.elements import exception
 
-from ui.panels import story
+from ui.panels.compare import story
 from ui.shell import identity, loading, pages, state
 
 # Streamlit's own words send the user to a cloud service.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import lacim_core as lacim
 from lacim_core.analysis import saliency
-from lacim_core.domains.brains import planes
-from lacim_core.domains.brains.registration import register_file
+from lacim_core.domains.brains.maps import planes
+from lacim_core.domains.brains.registration.registration import register_file
 from lacim_core.system.machine import reuse_freed_memory
 
 

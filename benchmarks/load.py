@@ -29,8 +29,8 @@ import lacim_core as lacim
 from benchmarks.browser import served
 from lacim_core.analysis.metrics import reweighted
 from lacim_core.data.priors import context_table
+from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
-from lacim_core.serving import worker
 from lacim_core.training.run import State
 
 PASSCODE, PAUSE = "a-benchmark", 5.0

@@ -10,7 +10,7 @@ import nibabel as nib
 import numpy as np
 
 from benchmarks.browser import opened, served, settle
-from lacim_core.domains.brains import template
+from lacim_core.domains.brains.registration import template
 
 _TIMED = """async (canvas, page) => {
     const times = [];

@@ -162,7 +162,7 @@ def headlines() -> str:
 def opening_story() -> dict[str, Any]:
     """What Start shows while torch is still being imported."""
     sys.path.append(str(product_root() / "app"))
-    from ui.panels import story_values
+    from ui.panels.compare import story_values
     from ui.shell import data
 
     return dict(story_values.of(data.sides(["digits-erm", "digits-lacim-d-learned"])))

@@ -3,14 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from lacim_core import moved
-
 if TYPE_CHECKING:
+    from lacim_core.audit.auditor import audit
     from lacim_core.config.options import option
     from lacim_core.config.recipe import Recipe
     from lacim_core.data.samples import Dataset
     from lacim_core.data.source import Source
-    from lacim_core.domains.photos.auditing.auditor import audit
     from lacim_core.errors import InputError
     from lacim_core.methods.base import LatentMethod, Method, Options
     from lacim_core.models.catalog import load
@@ -49,7 +47,7 @@ _MODULES = {
     "Options": "methods.base",
     "Recipe": "config.recipe",
     "Source": "data.source",
-    "audit": "domains.photos.auditing.auditor",
+    "audit": "audit.auditor",
     "load": "models.catalog",
     "option": "config.options",
     "read_image": "readers.images",
@@ -57,8 +55,6 @@ _MODULES = {
     "register": "models.plugins",
     "train": "training.running",
 }
-
-moved.OldPaths(__name__, moved.MODULES).install()
 
 
 def __getattr__(name: str) -> Any:

@@ -11,11 +11,13 @@ from hypothesis import settings
 import lacim_core as lacim
 import made_up
 from lacim_core.cli import main
-from lacim_core.domains.brains import phantom, phantoms, template
+from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.synthetic import phantom, phantoms
+from lacim_core.jobs import worker
 from lacim_core.models import embedding
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.serving import classroom, worker
+from lacim_core.teaching import classroom
 from support import missing
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)

@@ -3,7 +3,8 @@
 import nibabel as nib
 import numpy as np
 
-from lacim_core.domains.brains import phantoms, template
+from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.synthetic import phantoms
 from lacim_core.domains.photos.animals import draw_animal
 from lacim_core.domains.photos.landscapes import draw_landscape
 

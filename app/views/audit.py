@@ -9,13 +9,14 @@ import streamlit as st
 
 import lacim_core as lacim
 from lacim_core.analysis.report import in_words
-from lacim_core.domains.photos.auditing.report import Report
+from lacim_core.audit.report import Report
 from lacim_core.errors import InputError, MissingData
+from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives, tables
-from lacim_core.serving import classroom, worker
+from lacim_core.teaching import classroom
 from lacim_core.training.run import Run, State
-from ui.panels import progress
+from ui.panels.train import progress
 from ui.shell import data, draft, identity, locations
 from ui.widgets import controls, text
 

@@ -5,7 +5,8 @@ import streamlit as st
 from lacim_core.analysis.metrics import balanced, headline, worst_group
 from lacim_core.analysis.report import in_words
 from lacim_core.data.source import OwnData
-from ui.panels import cards, classes, crossval, finding, sweeps, verdict
+from ui.panels.compare import cards, classes, sweeps, verdict
+from ui.panels.train import crossval, finding
 from ui.shell import data, state
 from ui.widgets import charts, controls, text
 

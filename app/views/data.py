@@ -7,8 +7,9 @@ from lacim_core.domains.photos import oxford
 from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.pets import Pets
 from lacim_core.errors import MissingData
-from lacim_core.serving import classroom
-from ui.panels import cohort_audit, holdings, picture_audit
+from lacim_core.teaching import classroom
+from ui.panels.brains import cohort_audit
+from ui.panels.data import holdings, picture_audit
 from ui.shell import draft, locations, pages
 from ui.widgets import pictures, text
 

@@ -12,7 +12,7 @@ from lacim_core.data.priors import MIN_SIZE, Priors, usual_context
 from lacim_core.data.samples import Dataset
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
-from ui.panels import learned_prior
+from ui.panels.explore import learned_prior
 from ui.shell import data, draft, pages
 from ui.widgets import forms, pictures, priors_table, sketch, text
 

@@ -5,9 +5,10 @@ import torch
 
 from lacim_core.analysis import interventions
 from lacim_core.data.source import Swappable
-from lacim_core.domains.brains.backdrop import Backdrop
+from lacim_core.domains.brains.maps.backdrop import Backdrop
 from ui.components import viewer
-from ui.panels import answers, atlases, gallery, swaps
+from ui.panels.brains import atlases
+from ui.panels.explore import answers, gallery, swaps
 from ui.shell import data, pages, selection
 from ui.widgets import controls, pictures, text
 

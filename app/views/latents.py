@@ -6,9 +6,9 @@ import torch
 
 from lacim_core.analysis.gallery import fair_sample
 from lacim_core.data.samples import Samples
-from lacim_core.domains.brains.columns import SEXES
+from lacim_core.domains.brains.cohort.columns import SEXES
 from lacim_core.errors import InputError
-from ui.panels import gallery
+from ui.panels.explore import gallery
 from ui.shell import data, selection, state
 from ui.widgets import controls, pictures, scatter, text
 

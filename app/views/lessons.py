@@ -4,9 +4,9 @@ import re
 
 import streamlit as st
 
-from lacim_core.serving import lessons
-from lacim_core.serving.course import Course
-from ui.panels import activities, challenge
+from lacim_core.teaching import lessons
+from lacim_core.teaching.course import Course
+from ui.panels.lessons import activities, challenge
 from ui.shell import data, identity, state
 from ui.widgets import text
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from lacim_core.analysis import robustness
 from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
-from ui.panels import answers, gallery
+from ui.panels.explore import answers, gallery
 from ui.shell import data, selection
 from ui.widgets import charts, controls, pictures, text
 

@@ -3,7 +3,8 @@
 import streamlit as st
 
 from lacim_core.domains.brains.brains import Brains
-from ui.panels import brain, gallery, maps, worklist
+from ui.panels.brains import brain, worklist
+from ui.panels.explore import gallery, maps
 from ui.shell import data, selection
 from ui.widgets import controls, text
 

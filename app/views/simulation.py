@@ -7,7 +7,7 @@ from torch import Tensor
 from lacim_core.data.samples import Samples
 from lacim_core.domains.simulation import recovery
 from lacim_core.models.plan import Plan
-from ui.panels import sweeps
+from ui.panels.compare import sweeps
 from ui.shell import data, state
 from ui.widgets import charts, controls, text
 

@@ -9,12 +9,13 @@ from lacim_core.config.options import Option, declared
 from lacim_core.config.recipe import MAX_SEED, Recipe
 from lacim_core.data.source import OwnData, Source
 from lacim_core.errors import InputError
+from lacim_core.jobs import worker
 from lacim_core.methods.base import Options
 from lacim_core.methods.defaults import unsuited
 from lacim_core.models.plan import PRESET, Plan
-from lacim_core.serving import classroom, worker
-from ui.panels import crossval, device, progress, runs
-from ui.panels.variants import SHARED, Variant, variants
+from lacim_core.teaching import classroom
+from ui.panels.train import crossval, device, progress, runs
+from ui.panels.train.variants import SHARED, Variant, variants
 from ui.shell import data, draft, pages, state
 from ui.widgets import forms, text
 

@@ -9,7 +9,7 @@ from lacim_core.errors import MissingData
 from lacim_core.models import familiarity
 from lacim_core.readers.images import decode_picture
 from ui.components import canvas
-from ui.panels import album, answers, gallery, maps, scene_swap, swaps
+from ui.panels.explore import album, answers, gallery, maps, scene_swap, swaps
 from ui.shell import data, selection, state
 from ui.shell.selection import AS_IT_IS, Selected
 from ui.widgets import controls, pictures, text

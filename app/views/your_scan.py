@@ -7,13 +7,14 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from lacim_core.data import SOURCES
-from lacim_core.domains.brains import planes, registration
-from lacim_core.domains.brains.backdrop import Backdrop
 from lacim_core.domains.brains.brains import Brains
+from lacim_core.domains.brains.maps import planes
+from lacim_core.domains.brains.maps.backdrop import Backdrop
+from lacim_core.domains.brains.registration import registration
 from lacim_core.errors import InputError
 from lacim_core.readers import archives
 from lacim_core.readers.volumes import read_scan
-from ui.panels import brain
+from ui.panels.brains import brain
 from ui.shell import data, state
 from ui.widgets import controls, pictures, text
 

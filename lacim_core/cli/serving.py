@@ -6,8 +6,8 @@ import secrets
 import sys
 
 from lacim_core.errors import InputError
-from lacim_core.serving import classroom
 from lacim_core.system.paths import home, product_root
+from lacim_core.teaching import classroom
 
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that can be misread on a projector
 

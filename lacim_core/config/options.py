@@ -63,18 +63,17 @@ class Option:
         return int(number) if self.kind is int else number
 
 
-def option(default: Any, label: str, help: str, keyword: bool = False, **accepts: Any) -> Any:
+def option(default: Any, label: str, help: str, **accepts: Any) -> Any:
     """Declare a dataclass field as an option. `accepts` are the remaining fields of `Option`.
 
-    An option that joins a released class is `keyword`, so that the positions of the others stay. `label` and `help`
-    are shown in the app. A number takes `low` and `high`, and text takes `choices`.
+    `label` and `help` are shown in the app. A number takes `low` and `high`, and text takes `choices`.
 
     >>> lacim.option("soft", "Form", "Which form the penalty has.", choices=("soft", "hard")).default
     'soft'
     """
     if type(default) is int:
         accepts.setdefault("kind", int)
-    return field(default=default, kw_only=keyword, metadata={"option": Option(label, help, **accepts)})
+    return field(default=default, metadata={"option": Option(label, help, **accepts)})
 
 
 def declared(options_type: type) -> dict[str, Option]:

@@ -7,23 +7,23 @@ from lacim_core.config.options import TEXT, option
 CODE_LETTERS = 8
 
 
-def columns_option(example: str, keyword: bool = False) -> str:
-    return option("", "Columns", f"Which heading is which, such as {example}.", keyword, kind=str, pattern=TEXT)
+def columns_option(example: str) -> str:
+    return option("", "Columns", f"Which heading is which, such as {example}.", kind=str, pattern=TEXT)
 
 
 def encoding_option() -> str:
     help = "Of the tables, such as cp1252 or shift_jis. By default it is worked out."
-    return option("", "Encoding", help, keyword=True, kind=str, pattern=r"[\w-]{0,40}")
+    return option("", "Encoding", help, kind=str, pattern=r"[\w-]{0,40}")
 
 
 def manifest_option() -> str:
     help = "An edited copy of the data's description. It may lie anywhere, and only the files in it are used."
-    return option("", "Edited table", help, keyword=True, kind=str, pattern=TEXT, is_path=True)
+    return option("", "Edited table", help, kind=str, pattern=TEXT, is_path=True)
 
 
-def exclude_option(what: str, keyword: bool = False) -> str:
+def exclude_option(what: str) -> str:
     help = "Their codes from the audit, with commas."
-    return option("", f"Excluded {what}", help, keyword, kind=str, pattern=r"[0-9a-f, ]{0,200000}")
+    return option("", f"Excluded {what}", help, kind=str, pattern=r"[0-9a-f, ]{0,200000}")
 
 
 def listed_codes(text: str) -> set[str]:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 from torch import Tensor
 
-from lacim_core import moved
 from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError
 
@@ -230,6 +229,3 @@ class ContextSource(Swappable):
     @abstractmethod
     def read_context(self, x: Tensor) -> Tensor:
         """The context that each of (N, *shape) shows, by a fixed rule that involves no model."""
-
-
-__getattr__ = moved.old_names(__name__)

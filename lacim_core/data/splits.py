@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core import moved
 from lacim_core.config.options import option
 from lacim_core.errors import InputError
 
@@ -42,7 +41,7 @@ def held_out(among: np.ndarray, subject: np.ndarray, cell: np.ndarray, share: fl
 
 def fold_option() -> str:
     help = "Such as 2/5: hold out the second of five folds of the subjects, and train on every environment."
-    return option("", "Test fold", help, keyword=True, kind=str, pattern=r"([1-9]\d?/[1-9]\d?)?")
+    return option("", "Test fold", help, kind=str, pattern=r"([1-9]\d?/[1-9]\d?)?")
 
 
 def in_fold(
@@ -68,6 +67,3 @@ def impute_median(values: np.ndarray, train: np.ndarray) -> np.ndarray:
 def shuffled(mask: np.ndarray) -> Tensor:
     """The rows in a fixed random order, so that the first few of a split are a fair sample of it."""
     return torch.from_numpy(np.random.default_rng(0).permutation(np.flatnonzero(mask)))
-
-
-__getattr__ = moved.old_names(__name__)

@@ -73,7 +73,6 @@ class Options:
         "Precision",
         "bf16 trains the encoder in half precision, which is meant for a recent GPU. Answers are always in fp32.",
         choices=("fp32", "bf16"),
-        keyword=True,
     )
     feature_noise: float = option(
         0.0,
@@ -81,7 +80,6 @@ class Options:
         "On a backbone, it keeps a head from learning rare pictures by heart. In standard deviations for 1,000 "
         "training pictures; more pictures get less.",
         high=100,
-        keyword=True,
     )
     s_dim: int = option(16, "Size of S", "How many numbers the label is predicted from.", low=2, high=256)
 
@@ -91,7 +89,7 @@ def decoder_option() -> str:
         "joint: the paper's, in which S and Z enter together. film: Z scales and shifts what S draws. additive: for "
         "vectors and features. stencil, layered and scanner each assume one kind of context. auto: by the data."
     )
-    return option("auto", "Decoder", help, keyword=True, choices=("auto", *DECODERS))
+    return option("auto", "Decoder", help, choices=("auto", *DECODERS))
 
 
 @dataclass(frozen=True)
@@ -101,9 +99,7 @@ class LatentOptions(Options):
     reconstruction_weight: float = option(1.0, "Reconstruction weight", "Weight of -log p(x|s,z).", high=1000)
     kl_weight: float = option(0.3, "KL weight", "How strongly the latents are pulled to their prior.", high=1000)
     decoder: str = decoder_option()
-    search_decay: float = option(
-        0.0002, "Search's decay", "How strongly the search pulls S and Z towards 0.", high=1e9, keyword=True
-    )
+    search_decay: float = option(0.0002, "Search's decay", "How strongly the search pulls S and Z towards 0.", high=1e9)
 
 
 @dataclass(frozen=True)

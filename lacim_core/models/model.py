@@ -11,7 +11,6 @@ from typing import Any, NotRequired, TypedDict, cast
 import torch
 from torch import Tensor
 
-from lacim_core import moved
 from lacim_core.config.recipe import Recipe
 from lacim_core.data.inventory import Frozen
 from lacim_core.data.samples import DataSpec, Samples
@@ -366,6 +365,3 @@ def channels_last(method: Method) -> Method:
 
 def frozen(method: Method) -> Method:
     return channels_last(method).requires_grad_(False).eval()
-
-
-__getattr__ = moved.old_names(__name__)

@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lacim_core import moved
 from lacim_core.networks.heads import mlp
 
 
@@ -54,8 +53,6 @@ class Decoder(nn.Module, ABC):
     def training_swap(self, x: Tensor, s: Tensor, z: Tensor, other_z: Tensor) -> Tensor:
         """The swap that the anchored model trains on."""
         return self.counterfactual(x, s, z, other_z)
-
-    lesson = moved.old_method("training_swap")
 
 
 class JointDecoder(Decoder):
@@ -169,6 +166,3 @@ class _BernoulliNllOfLogits(_BernoulliNll):
         context.save_for_backward(logits.sigmoid().sub_(x))
         log_likelihood = logits.abs().sigmoid_().log_().sub_(logits.relu()).addcmul_(logits, x)
         return -log_likelihood.flatten(1).sum(1)
-
-
-__getattr__ = moved.old_names(__name__)

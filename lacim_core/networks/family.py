@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from lacim_core import moved
 from lacim_core.networks.decoders import AdditiveDecoder, Decoder, DecoderNetwork, JointDecoder, StencilDecoder
 from lacim_core.networks.film import FilmDecoder
 from lacim_core.networks.heads import mlp
@@ -61,8 +60,6 @@ class Family(ABC):
 
     @abstractmethod
     def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork: ...
-
-    painter = moved.old_method("decoder_network")
 
     def decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return self.joint_decoder(s_dim, z_dim)

@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lacim_core import moved
 from lacim_core.errors import InputError
 from lacim_core.system import limits
 from lacim_core.system.paths import home, uploads_folder
@@ -44,7 +43,7 @@ class Cache:
     def get(self, key: bytes) -> bytes | None:
         query = "SELECT CAST(value AS BLOB), crc FROM entries WHERE key = ?"
         row = self._using(lambda: self._connection.execute(query, (key,)).fetchone())
-        return row[0] if row and row[0] and row[1] in (None, zlib.crc32(row[0])) else None
+        return row[0] if row and row[0] and row[1] == zlib.crc32(row[0]) else None
 
     def put(self, entries: Mapping[bytes, bytes]) -> None:
         def write() -> None:
@@ -59,8 +58,6 @@ class Cache:
         self.path.touch()  # Its time says when it was last used.
         self._connection = sqlite3.connect(self.path, timeout=60, check_same_thread=False)
         self._connection.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, crc INTEGER)")
-        if len(self._connection.execute("PRAGMA table_info(entries)").fetchall()) < 3:  # from the first release
-            self._connection.execute("ALTER TABLE entries ADD COLUMN crc INTEGER")
 
     def _using(self, action: Callable[[], Any]) -> Any:
         try:
@@ -115,6 +112,3 @@ def _prune(keep: Path) -> None:
             total += path.stat().st_size
             if total > limits.current().cache_bytes and path != keep:
                 path.unlink()
-
-
-__getattr__ = moved.old_names(__name__)

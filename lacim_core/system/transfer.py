@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from lacim_core import moved
-
 
 def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     """Only a copy to CUDA is safe to leave in flight: one to the CPU could be read before it has arrived."""
@@ -14,6 +12,3 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
 def layout(device: torch.device) -> torch.memory_format:
     """For 2D convolutions. On MPS, channels-last has given wrong gradients through batch normalisation."""
     return torch.channels_last if device.type in ("cpu", "cuda") else torch.contiguous_format
-
-
-__getattr__ = moved.old_names(__name__)

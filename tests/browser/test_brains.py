@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import made_up
 from benchmarks.browser import free_port, opened, served, settle, visit
-from lacim_core.domains.brains import template
+from lacim_core.domains.brains.registration import template
 from support import wait_until
 
 RED = "(canvas) => [...canvas.getContext('2d').getImageData(0, 0, 320, 320).data.filter((_, at) => at % 4 == 0)]"

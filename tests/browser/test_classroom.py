@@ -55,7 +55,7 @@ def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(home):
                 )
             )
             for process in psutil.Process().children(recursive=True):
-                if "lacim_core.serving.worker" in process.cmdline():
+                if "lacim_core.jobs.worker" in process.cmdline():
                     process.parent().kill()
                     process.kill()
         finished, cut = sorted(Run.saved(), key=lambda run: not run.finished)

@@ -12,8 +12,8 @@ from hypothesis import strategies as some
 from torch import nn
 
 import lacim_core as lacim
-from lacim_core.domains.photos.auditing.predictions import read_predictions
-from lacim_core.domains.photos.auditing.slices import find_slices
+from lacim_core.audit.predictions import read_predictions
+from lacim_core.audit.slices import find_slices
 from lacim_core.readers.listing import Item
 
 

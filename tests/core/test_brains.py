@@ -6,17 +6,9 @@ import pytest
 import torch
 
 import lacim_core as lacim
-from lacim_core.domains.brains import (
-    alignment,
-    anatomy,
-    brain_report,
-    phantoms,
-    planes,
-    regions,
-    registration,
-    scanners,
-    template,
-)
+from lacim_core.domains.brains.maps import anatomy, brain_report, planes, regions
+from lacim_core.domains.brains.registration import alignment, registration, template
+from lacim_core.domains.brains.synthetic import phantoms, scanners
 from lacim_core.system.cache import Cache
 
 MODEL = "brain-phantom-lacim-anchored"

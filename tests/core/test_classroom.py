@@ -7,9 +7,11 @@ import torch
 import lacim_core as lacim
 from lacim_core.cli import main
 from lacim_core.errors import MissingData, TrainingError
-from lacim_core.serving import classroom, lessons, queue, uploads, worker
+from lacim_core.jobs import queue, worker
+from lacim_core.teaching import classroom, lessons
 from lacim_core.training import loop
 from lacim_core.training.run import State
+from lacim_core.workspace import uploads
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 

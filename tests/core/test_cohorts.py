@@ -10,12 +10,12 @@ from hypothesis import strategies as some
 
 import lacim_core as lacim
 import made_up
-from lacim_core.domains.brains import identifiers
-from lacim_core.domains.brains.cohort import Cohort
+from lacim_core.domains.brains.cohort import identifiers
+from lacim_core.domains.brains.cohort.cohort import Cohort
+from lacim_core.domains.brains.cohort.sheets import Sheet
 from lacim_core.domains.brains.mri import scan_of
-from lacim_core.domains.brains.sheets import Sheet
 from lacim_core.models.plan import Plan
-from lacim_core.serving import uploads
+from lacim_core.workspace import uploads
 
 
 def cohort(folder, files, mapping=""):

@@ -15,13 +15,14 @@ import SimpleITK as sitk
 
 import lacim_core as lacim
 from lacim_core.analysis.report import model_card
+from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
 from lacim_core.readers import cells, tables
-from lacim_core.serving import bin, uploads, worker
 from lacim_core.system import wording
 from lacim_core.training import memory, running
 from lacim_core.training.run import CHECKPOINT_FILE, Run
 from lacim_core.training.sweeps.grid import read_sweep
+from lacim_core.workspace import bin, uploads
 
 TINY = lacim.Recipe("simulation", "erm", options={"steps": 4})
 

@@ -13,9 +13,9 @@ from lacim_core.data.augment import random_affine
 from lacim_core.errors import TrainingError
 from lacim_core.models import catalog
 from lacim_core.networks import backbones, volumes
-from lacim_core.serving import device as choice
 from lacim_core.system import devices, transfer
 from lacim_core.training import checkup, running
+from lacim_core.workspace import device as choice
 from pretend_card import CARD, pretend_card
 
 

@@ -17,8 +17,8 @@ from safetensors.torch import save_file
 import lacim_core as lacim
 from lacim_core.analysis import saliency
 from lacim_core.errors import command_line
+from lacim_core.jobs import worker
 from lacim_core.networks import backbones, hub
-from lacim_core.serving import worker
 from lacim_core.system import storage
 from lacim_core.training import running
 from lacim_core.training.run import Run, State

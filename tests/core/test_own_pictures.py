@@ -15,7 +15,7 @@ from lacim_core.data import store
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
-from lacim_core.serving import uploads
+from lacim_core.workspace import uploads
 
 
 def built(data, **options):

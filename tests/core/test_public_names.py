@@ -1,12 +1,8 @@
-"""Every public name has an example that runs, and every released module path and name still works."""
+"""Every public name has an example that runs."""
 
 import dataclasses
 import doctest
 import inspect
-import json
-import subprocess
-import sys
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +18,6 @@ OF_MODELS = ("predict", "prepare", "logits", "features", "encode", "decode", "sw
 PUBLIC = {name: getattr(lacim, name) for name in lacim.__all__}
 PUBLIC |= {f"Model.{name}": getattr(lacim.Model, name) for name in OF_MODELS}
 PUBLIC["Dataset.from_arrays"] = lacim.Dataset.from_arrays
-RELEASED = json.loads((Path(__file__).parents[1] / "formats/v1/names.json").read_text())
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -46,23 +41,6 @@ def test_its_example_runs(name, tmp_path, pictures, digits, monkeypatch, request
     example = doctest.DocTestParser().get_doctest(inspect.getdoc(PUBLIC[name]), given, name, None, None)
     outcome = doctest.DocTestRunner().run(example)
     assert outcome.attempted and not outcome.failed
-
-
-@pytest.mark.parametrize("path", RELEASED)
-def test_a_released_module_has_all_its_names(path):
-    module = import_module(path)
-    for name in RELEASED[path].split():
-        owner, _, member = name.partition(".")
-        assert hasattr(getattr(module, owner), member or "__class__"), name
-
-
-def test_an_old_path_is_the_same_module_in_a_new_process_too():
-    program = (
-        "from lacim_core import classroom; import lacim_core.runs.run, lacim_core.serving.classroom as new, sys;"
-        "assert classroom is new and lacim_core.runs.run.Run.__module__ == 'lacim_core.training.run';"
-        "assert 'torch' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_the_worked_example_runs():

@@ -15,18 +15,11 @@ from scipy.stats import ttest_ind
 
 import lacim_core as lacim
 import made_up
-from lacim_core.domains.brains import (
-    alignment,
-    artefacts,
-    baselines,
-    brain_report,
-    groups,
-    planes,
-    regions,
-    registration,
-    template,
-)
-from lacim_core.domains.brains.backdrop import Backdrop
+from lacim_core.domains.brains import baselines
+from lacim_core.domains.brains.maps import brain_report, groups, planes, regions
+from lacim_core.domains.brains.maps.backdrop import Backdrop
+from lacim_core.domains.brains.registration import alignment, registration, template
+from lacim_core.domains.brains.synthetic import artefacts
 from lacim_core.models.plan import Plan
 from lacim_core.readers.volumes import read_scan
 

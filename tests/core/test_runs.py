@@ -12,9 +12,9 @@ import torch
 import lacim_core as lacim
 from lacim_core.analysis.evaluation import measure
 from lacim_core.errors import TrainingError
+from lacim_core.jobs import worker
 from lacim_core.models import catalog
 from lacim_core.networks.folding import folded
-from lacim_core.serving import worker
 from lacim_core.system.devices import cards
 from lacim_core.training import checkpoint
 from lacim_core.training.run import CHECKPOINT_FILE, Run, State
@@ -126,7 +126,7 @@ def test_the_worker_stops_on_cancel_and_goes_on_past_a_failure():
 def test_a_killed_workers_run_is_taken_up_by_the_next():
     run = Run.create(recipe := quick(steps=1500, batch_size=16))
     run.enqueue()
-    process = subprocess.Popen([sys.executable, "-m", "lacim_core.serving.worker"])
+    process = subprocess.Popen([sys.executable, "-m", "lacim_core.jobs.worker"])
     wait_until(lambda: run.history)
     process.kill()
     process.wait()

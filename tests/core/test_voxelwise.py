@@ -9,7 +9,8 @@ import torch
 import lacim_core as lacim
 from lacim_core.analysis import saliency
 from lacim_core.analysis.evaluation import measure
-from lacim_core.domains.brains import groups, template
+from lacim_core.domains.brains.maps import groups
+from lacim_core.domains.brains.registration import template
 from lacim_core.models.export import as_onnx
 from lacim_core.models.plan import Plan
 from lacim_core.networks.voxelwise import TissueMaps

@@ -11,15 +11,15 @@ import pytest
 
 import lacim_core as lacim
 from lacim_core.data.inventory import Frozen
-from lacim_core.domains.brains.regions import Atlas
+from lacim_core.domains.brains.maps.regions import Atlas
 from lacim_core.models.plan import Plan
-from lacim_core.serving import album, bin, uploads
-from lacim_core.serving.course import Course
-from lacim_core.serving.lessons import read_lesson
+from lacim_core.teaching.course import Course
+from lacim_core.teaching.lessons import read_lesson
 from lacim_core.training.run import Run, State
 from lacim_core.training.sweeps import tables
 from lacim_core.training.sweeps.grid import read_sweep
 from lacim_core.training.sweeps.results import Results
+from lacim_core.workspace import album, bin, uploads
 
 V1 = Path(__file__).parent / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_text())

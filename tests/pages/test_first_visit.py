@@ -11,8 +11,9 @@ from PIL import Image
 
 import lacim_core as lacim
 from driving import OWNER, app, named, ok, said
+from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
-from lacim_core.serving import uploads, worker
+from lacim_core.workspace import uploads
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 

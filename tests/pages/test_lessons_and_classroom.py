@@ -3,7 +3,8 @@ import json
 import pytest
 
 from driving import app, go, named, ok, said
-from lacim_core.serving import classroom, lessons, worker
+from lacim_core.jobs import worker
+from lacim_core.teaching import classroom, lessons
 from lacim_core.training.run import Run
 from ui.shell import identity
 

@@ -20,13 +20,14 @@ from driving import OWNER, app, component, go, named, ok, said
 from lacim_core.analysis import slides
 from lacim_core.models import catalog
 from lacim_core.models.plan import Plan
-from lacim_core.serving import album, device, lessons
-from lacim_core.serving.course import Course
 from lacim_core.system import devices
 from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import write_json
+from lacim_core.teaching import lessons
+from lacim_core.teaching.course import Course
 from lacim_core.training.run import PROGRESS_FILE, Run
-from ui.panels import story
+from lacim_core.workspace import album, device
+from ui.panels.compare import story
 from ui.widgets import text
 
 pytestmark = pytest.mark.usefixtures("no_worker")
@@ -43,7 +44,7 @@ def words(at):
 @pytest.mark.parametrize("dataset", ["digits", "scenes", "pets", "brain-phantom"])
 def test_one_click_from_start_reaches_an_input_that_only_lacim_gets_right_and_it_stays(dataset, shared, backbone):
     if dataset == "pets":
-        from lacim_core.serving import uploads
+        from lacim_core.workspace import uploads
 
         uploads.point_to(OWNER, "pets", str(shared / "data"))
     at = ok(named(app(dataset=dataset).button, "See where A fails").click().run())
@@ -68,7 +69,7 @@ def test_the_filters_and_the_order_pick_the_right_rows(erm, digits):
 
 
 def test_each_swapped_picture_has_an_answer_and_on_a_backbone_each_is_another(shared, backbone):
-    from lacim_core.serving import uploads
+    from lacim_core.workspace import uploads
 
     uploads.point_to(OWNER, "pets", str(shared / "data"))
     grid = next(item.value for item in app("intervene", dataset="pets").main.html if "swap-grid" in item.value)

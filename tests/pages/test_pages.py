@@ -6,8 +6,8 @@ from PIL import Image, ImageDraw
 
 import lacim_core as lacim
 from driving import app, every_page, go, named, ok, said
+from lacim_core.jobs import worker
 from lacim_core.models import catalog
-from lacim_core.serving import worker
 from lacim_core.training.run import Run, State
 from ui.widgets import text
 

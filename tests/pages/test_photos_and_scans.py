@@ -6,8 +6,9 @@ from PIL import Image
 import lacim_core as lacim
 import made_up
 from driving import OWNER, app, component, every_page, go, named, ok, said
-from lacim_core.serving import album, uploads, worker
+from lacim_core.jobs import worker
 from lacim_core.training.run import Run
+from lacim_core.workspace import album, uploads
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 

@@ -15,8 +15,9 @@ import numpy as np
 import streamlit as st
 from streamlit import runtime
 
-from lacim_core.domains.brains import planes, regions, template
-from lacim_core.domains.brains.backdrop import Backdrop
+from lacim_core.domains.brains.maps import planes, regions
+from lacim_core.domains.brains.maps.backdrop import Backdrop
+from lacim_core.domains.brains.registration import template
 from ui.shell import state
 from ui.widgets import controls
 

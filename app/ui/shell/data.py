@@ -26,10 +26,10 @@ from lacim_core.models import catalog, naming
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
-from lacim_core.serving import device
 from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import MODEL_FILE
 from lacim_core.training.run import Run
+from lacim_core.workspace import device
 from ui.shell import identity, locations, pages, state
 from ui.widgets import charts, text
 

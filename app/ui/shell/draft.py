@@ -13,8 +13,8 @@ from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan
-from lacim_core.serving import classroom
-from lacim_core.serving.uploads import Upload
+from lacim_core.teaching import classroom
+from lacim_core.workspace.uploads import Upload
 from ui.shell import data, locations, state
 from ui.widgets import forms, text
 

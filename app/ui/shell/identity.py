@@ -12,10 +12,11 @@ import streamlit as st
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
-from lacim_core.serving import classroom, uploads
 from lacim_core.system.paths import home
 from lacim_core.system.storage import write_bytes
+from lacim_core.teaching import classroom
 from lacim_core.training.run import Run
+from lacim_core.workspace import uploads
 
 BROWSER, ADMITTED = "lacim_browser", "lacim_admitted"
 _TRIES_A_MINUTE = 8  # for each browser

@@ -7,8 +7,9 @@ from pathlib import Path
 import streamlit as st
 
 from lacim_core.errors import InputError
-from lacim_core.serving import classroom, uploads
 from lacim_core.system import progress
+from lacim_core.teaching import classroom
+from lacim_core.workspace import uploads
 from ui.shell import identity, state
 from ui.widgets import text
 

@@ -21,7 +21,7 @@ from lacim_core.data.source import Prepared
 from lacim_core.domains.brains.brains import Brains, phantom_name
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
-from lacim_core.serving import album
+from lacim_core.workspace import album
 from ui.shell import data, identity, locations, state
 from ui.shell.data import Side
 from ui.widgets import pictures

@@ -3,7 +3,9 @@
 import streamlit as st
 import torch
 
-from lacim_core.serving import bin, classroom, worker
+from lacim_core.jobs import worker
+from lacim_core.teaching import classroom
+from lacim_core.workspace import bin
 
 
 def start() -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import streamlit as st
 
 from lacim_core.config.options import Option, as_text
-from lacim_core.serving import classroom
+from lacim_core.teaching import classroom
 
 
 def widget(option: Option, value: Any, key: str, name: str = "", on_change: Callable[[], None] | None = None) -> Any:

@@ -14,7 +14,8 @@ from lacim_core.config.options import option
 from lacim_core.data.priors import PriorOptions
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.source import Prepared, Swappable
-from lacim_core.domains.brains import registration, scanners, template
+from lacim_core.domains.brains.registration import registration, template
+from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError
 from lacim_core.system.lazy import LazyModule
 from lacim_core.system.transfer import to_device
@@ -48,7 +49,6 @@ class BrainOptions(PriorOptions):
         "Scanners differ in",
         "What the synthetic scanners do. The scanner decoder can draw shading, and none of the others.",
         choices=scanners.EFFECTS,
-        keyword=True,
     )
 
 
@@ -97,7 +97,8 @@ class Brains(Swappable):
         return _DEFAULTS
 
     def measures(self, model: "Model", dataset: Dataset) -> "Result":
-        from lacim_core.domains.brains import anatomy, baselines
+        from lacim_core.domains.brains import baselines
+        from lacim_core.domains.brains.maps import anatomy
 
         found: Result = {"anatomy": anatomy.where_it_looks(model, dataset.test)}
         found["linear_on_voxels"] = baselines.linear_on_voxels(dataset)
@@ -106,19 +107,19 @@ class Brains(Swappable):
         )
 
     def maps_archive(self, models: Sequence["Model"]) -> bytes:
-        from lacim_core.domains.brains import exports
+        from lacim_core.domains.brains.maps import exports
 
         return exports.all_maps(models)
 
     def as_file(self, values: Tensor, given: Prepared, name: str, is_map: bool) -> bytes:
-        from lacim_core.domains.brains import files
+        from lacim_core.domains.brains.maps import files
 
         return files.volume(values if is_map else values[0], given, name, is_map)
 
     def report(
         self, model: "Model", twin: "Model | None", given: Prepared, how: str, target: str, *atlas: Path | None
     ) -> str:
-        from lacim_core.domains.brains import files
+        from lacim_core.domains.brains.maps import files
 
         return files.report(model, twin, given, how, target, *atlas)
 

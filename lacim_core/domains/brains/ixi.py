@@ -1,7 +1,7 @@
 """The IXI project's healthy heads, on which the shipped models of older against younger were trained."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from lacim_core.domains.brains.mri import Mri, MriOptions
@@ -11,7 +11,7 @@ from lacim_core.domains.brains.mri import Mri, MriOptions
 class IxiOptions(MriOptions):
     label: str = "age"
     shift: str = "site"
-    test_fold: str = field(default="1/5", kw_only=True)
+    test_fold: str = "1/5"
 
 
 class Ixi(Mri):

@@ -8,18 +8,18 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from lacim_core import moved
 from lacim_core.config.options import TEXT, option
 from lacim_core.data import reading, splits
 from lacim_core.data.inventory import Inventory
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.source import OwnData, Prepared, Preset
-from lacim_core.domains.brains import identifiers, scanners
 from lacim_core.domains.brains.brains import BrainOptions, Brains, PreparedScan
-from lacim_core.domains.brains.cohort import Cohort
-from lacim_core.domains.brains.discovery import everything_in
-from lacim_core.domains.brains.splitting import Builder, Scans, scan_of
-from lacim_core.domains.brains.study import Study
+from lacim_core.domains.brains.cohort import identifiers
+from lacim_core.domains.brains.cohort.cohort import Cohort
+from lacim_core.domains.brains.cohort.discovery import everything_in
+from lacim_core.domains.brains.cohort.splitting import Builder, Scans, scan_of
+from lacim_core.domains.brains.cohort.study import Study
+from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError, MissingData
 
 _READING = ("scans", "manifest", "encoding")
@@ -66,7 +66,6 @@ class MriOptions(BrainOptions):
         "",
         "T1 scans",
         "Text that the path of each T1 holds, where their names do not say. * stands for anything.",
-        keyword=True,
         kind=str,
         pattern=TEXT,
     )
@@ -143,7 +142,7 @@ class Mri(Brains, OwnData):
             return Builder(self.study(data), self).inventory()
 
     def as_manifest(self, found: Mapping[str, Any]) -> list[list[Any]]:
-        from lacim_core.domains.brains import inspection
+        from lacim_core.domains.brains.cohort import inspection
 
         return inspection.as_manifest(found)
 
@@ -153,7 +152,7 @@ class Mri(Brains, OwnData):
             return Builder(self.study(data), self).dataset(seed)
 
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
-        from lacim_core.domains.brains import inspection
+        from lacim_core.domains.brains.cohort import inspection
 
         return (found := inspection.audit(self, data)), inspection.in_words(found)
 
@@ -178,6 +177,3 @@ def _without_identifiers() -> Iterator[None]:
     except InputError as error:
         error.args = (identifiers.scrubbed(str(error)),)
         raise error from None
-
-
-__getattr__ = moved.old_names(__name__)

@@ -34,7 +34,6 @@ class DigitOptions(PriorOptions):
         "Second shortcut",
         "Another one at the same time. Each follows the agreement on its own.",
         choices=("none", *SHORTCUTS),
-        keyword=True,
     )
     labels: str = option("halves", "Labels", "halves: 0-4 against 5-9. ten: each digit.", choices=("halves", "ten"))
     palette: str = option(

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lacim_core import moved
 from lacim_core.config.options import TEXT, declared, option
 from lacim_core.data import reading, splits
 from lacim_core.data.augment import random_affine
@@ -43,13 +42,11 @@ class ImageOptions(PriorOptions):
         choices=("auto", *LAYOUTS),
         pattern=levels.PATTERN,
     )
-    columns: str = reading.columns_option("label=Edema,path=image_id", keyword=True)
-    table: str = option(
-        "", "Table", "Which of the folder's tables to read, or none.", keyword=True, kind=str, pattern=TEXT
-    )
+    columns: str = reading.columns_option("label=Edema,path=image_id")
+    table: str = option("", "Table", "Which of the folder's tables to read, or none.", kind=str, pattern=TEXT)
     manifest: str = reading.manifest_option()
     encoding: str = reading.encoding_option()
-    exclude: str = reading.exclude_option("pictures", keyword=True)
+    exclude: str = reading.exclude_option("pictures")
     test_environment: str = option(
         "",
         "Test environment",
@@ -71,7 +68,6 @@ class ImageOptions(PriorOptions):
         "mirror: flip half of the pictures, and move each a little. turn: no flips, but larger turns and zooms. That "
         "suits symbols and writing, and is the default for pictures under 48 px.",
         choices=("mirror", "turn"),
-        keyword=True,
     )
     image_size: int = option(
         160,
@@ -168,6 +164,3 @@ class Images(Photos, OwnData):
             return Builder(library, self.options).dataset(seed)
         except InputError as error:
             raise InputError(f"{data}: {error}") from error
-
-
-__getattr__ = moved.old_names(__name__)

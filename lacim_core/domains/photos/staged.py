@@ -11,7 +11,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from lacim_core import moved
 from lacim_core.config.options import TEXT, option
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
 from lacim_core.data.samples import Dataset, DataSpec
@@ -101,8 +100,6 @@ class Staged(Photos, ContextSource):
     @abstractmethod
     def subjects(self, data: Path | None) -> Subjects: ...
 
-    cast = moved.old_method("subjects")
-
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         subjects, count, priors = self.subjects(data), len(self.contexts), self.priors
         split_of = {index: split for split in SPLITS for index in subjects.splits[split].tolist()}
@@ -147,6 +144,3 @@ class Staged(Photos, ContextSource):
             for index in range(len(self.contexts))
         ]
         return torch.cdist(rim(x), torch.stack(typical)).argmin(1)
-
-
-__getattr__ = moved.old_names(__name__)

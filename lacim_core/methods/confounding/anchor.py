@@ -21,21 +21,21 @@ _HELP = {
 }
 
 
-def anchor_option(default: str, choices: tuple[str, ...], keyword: bool = False) -> str:
+def anchor_option(default: str, choices: tuple[str, ...]) -> str:
     help = " ".join(f"{choice}: {_HELP[choice]}" for choice in choices)
-    return option(default, "Context in training", help, keyword, choices=choices)
+    return option(default, "Context in training", help, choices=choices)
 
 
-def balance_option(keyword: bool = False) -> float:
+def balance_option() -> float:
     help = (
         "How much of the shortcut is removed by drawing rare groups more often. An offset to the logits does the rest."
     )
-    return option(0.5, "Balance", help, keyword, high=1)
+    return option(0.5, "Balance", help, high=1)
 
 
 def margin_option() -> float:
     help = "A further offset, as a share of the shortcut. A network learns the exceptions by heart, and so needs more."
-    return option(0.0, "Margin", help, keyword=True, high=10)
+    return option(0.0, "Margin", help, high=10)
 
 
 @dataclass(frozen=True)

@@ -23,36 +23,34 @@ _OBEDIENCE_FROM, _OBEDIENCE_EVERY, _OBEDIENCE_ROWS = 0.1, 2, 8  # of training; s
 _TYPICAL = 64
 
 
-def z_kl_option(keyword: bool = False) -> float:
-    return option(
-        9.0, "KL weight of Z", "High, so that Z can afford the context but not the subject.", keyword, high=1000
-    )
+def z_kl_option() -> float:
+    return option(9.0, "KL weight of Z", "High, so that Z can afford the context but not the subject.", high=1000)
 
 
-def swap_option(keyword: bool = False) -> float:
+def swap_option() -> float:
     help = "Weight of the label's loss on images decoded with another image's Z."
-    return option(60.0, "Swap weight", help, keyword, high=1e6)
+    return option(60.0, "Swap weight", help, high=1e6)
 
 
-def invariance_option(keyword: bool = False) -> float:
-    return option(1.0, "Invariance weight", "How strongly S must stay the same when Z is swapped.", keyword, high=1000)
+def invariance_option() -> float:
+    return option(1.0, "Invariance weight", "How strongly S must stay the same when Z is swapped.", high=1000)
 
 
 def obedience_option() -> float:
     help = "How strongly a swap must show the context of the input that gave its Z."
-    return option(10.0, "Obedience weight", help, keyword=True, high=1e6)
+    return option(10.0, "Obedience weight", help, high=1e6)
 
 
 @dataclass(frozen=True)
 class AnchoringOptions(LatentOptions):
     """With `anchor=none`, the others do nothing."""
 
-    anchor: str = anchor_option("none", ("none", "learned", "recorded"), keyword=True)
-    balance: float = balance_option(keyword=True)
+    anchor: str = anchor_option("none", ("none", "learned", "recorded"))
+    balance: float = balance_option()
     margin: float = margin_option()
-    z_kl_weight: float = z_kl_option(keyword=True)
-    swap_weight: float = swap_option(keyword=True)
-    invariance_weight: float = invariance_option(keyword=True)
+    z_kl_weight: float = z_kl_option()
+    swap_weight: float = swap_option()
+    invariance_weight: float = invariance_option()
     obedience_weight: float = obedience_option()
 
 

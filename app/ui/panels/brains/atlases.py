@@ -1,0 +1,65 @@
+"""The atlas that names regions: fetched, or the user's own. A browser keeps it."""
+
+import tempfile
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import streamlit as st
+
+from lacim_core.domains.brains.maps import regions
+from lacim_core.errors import InputError
+from lacim_core.system.paths import uploads_folder
+from lacim_core.teaching import classroom
+from ui.shell import identity
+from ui.widgets import text
+
+
+def current() -> regions.Atlas:
+    return _opened(path, path.stat().st_mtime_ns) if (path := _path()).exists() else regions.landmarks()
+
+
+def chooser() -> None:
+    atlas, version = current(), _path().exists() and _path().stat().st_mtime_ns
+    with st.expander(f"Atlas: {text.plain(atlas.title)}", icon=":material/map:"):
+        st.caption("Without one, regions are spheres round named MNI landmarks, and the template's ventricles.")
+        with st.container(horizontal=True):
+            fetch = st.button("Fetch Harvard-Oxford (25 MB)", icon=":material/download:", disabled=classroom.is_on())
+            st.button("Go back to the landmarks", on_click=_path().unlink, args=(True,), disabled=not version)
+        with st.form(f"atlas {version}", border=False):
+            left, right = st.columns(2)
+            volume = left.file_uploader("Or your own: a volume of region numbers in MNI space", max_upload_size=200)
+            names = right.file_uploader("Its table of index and name, if any", max_upload_size=5)
+            given = st.form_submit_button("Use this atlas") and volume
+        if fetch or given:
+            try:
+                with st.spinner("Reading the atlas…"):
+                    files = [(Path(file.name).name, file.getvalue()) for file in (volume, names) if file]
+                    (regions.harvard_oxford() if fetch else _read(files)).save(_path())
+            except InputError as error:
+                st.error(text.plain(str(error)))
+            else:
+                st.rerun()
+
+
+def _path() -> Path:
+    return uploads_folder() / identity.owner() / ".atlas.safetensors"
+
+
+@lru_cache(16)
+def _opened(path: Path, modified: int) -> regions.Atlas:
+    return regions.Atlas.open(path)
+
+
+def _read(files: list[tuple[str, bytes]]) -> regions.Atlas:
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, kind) for kind in ("the atlas", "its table")[: len(files)]]
+        for path, (_, content) in zip(paths, files, strict=True):
+            path.write_bytes(content)
+        try:
+            return replace(regions.read_atlas(*paths), title=files[0][0])
+        except InputError as error:
+            names = {str(path): name for path, (name, _) in zip(paths, files, strict=True)}
+            raise InputError(
+                next((str(error).replace(p, n) for p, n in names.items() if p in str(error)), str(error))
+            ) from None

@@ -1,0 +1,167 @@
+"""Saliency on the anatomy: the viewer, trust checks, totals by region, and exports."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import streamlit as st
+from torch import Tensor
+
+from lacim_core.analysis import saliency
+from lacim_core.data.samples import Samples
+from lacim_core.data.source import Prepared
+from lacim_core.domains.brains.brains import Brains, PreparedScan
+from lacim_core.domains.brains.maps import anatomy, brain_report, groups, regions
+from lacim_core.domains.brains.maps.backdrop import Backdrop, of_template
+from lacim_core.domains.brains.maps.brain_report import Finding
+from lacim_core.models import catalog
+from lacim_core.models.model import Model
+from ui.components import viewer
+from ui.panels.brains import atlases
+from ui.panels.explore import answers, maps
+from ui.shell import data
+from ui.shell.data import BY_CONTENT, Side
+from ui.widgets import controls, text
+
+_REGIONS_SHOWN = 8
+
+
+def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None, backdrop: Backdrop | None = None) -> str:
+    """Returns the method that was chosen."""
+    with st.container(horizontal=True, gap="medium"):
+        how = maps.method_choice(sides)
+        targets = {"prediction": "The prediction", "s": "The S unit most tied to the label"}
+        target = controls.choice("Explain", "target", targets)
+    findings = [_finding(side.model, scan.x, how, _another_seed(side), target) for side in sides]
+    layers = [
+        viewer.Layer(f"{side.title}. Answer: {answers.said(side.model, scan, label)}", finding.values, side.letter)
+        for side, finding in zip(sides, findings, strict=True)
+    ]
+    viewer.show(backdrop or backdrop_of(scan), layers, atlas := atlases.current())
+    st.caption(f"{saliency.EXPLAINERS[how].reading} A map shows sensitivity, not disease.")
+    name = "" if label is None else sides[0].model.spec.classes[label]
+    with st.container(horizontal=True):
+        for side, finding in zip(sides, findings, strict=True):
+            unit = "" if target == "prediction" else "unit of S"
+            _download_map(side, finding.values, scan, name, how, unit)
+        report = partial(brain_report.report, scan, findings, how, atlas, name)
+        file = f"{brain_report.file_name(scan, name, *(side.title for side in sides), how)}.html"
+        st.download_button("Report", report, file, "text/html", icon=":material/description:", on_click="ignore")
+    text.section(
+        "Can these maps be trusted?",
+        "A map should not correlate with that of an untrained network, should correlate with that of another seed, and "
+        "should stay inside the brain.",
+    )
+    for column, side, finding in zip(st.columns(len(sides), border=True), sides, findings, strict=True):
+        column.markdown(f"**{text.plain(side.title)}**")
+        for cell, (name, value, reading) in zip(column.columns(3), finding.checks(), strict=True):
+            cell.metric(name, "–" if value == "not trained" else value, help=reading)
+        if finding.like_another_seed is None:
+            column.caption("Train the same recipe with another seed to fill in the second check.")
+    _regions(sides, [finding.values for finding in findings], is_phantom=not isinstance(scan, PreparedScan))
+    return how
+
+
+def backdrop_of(scan: Prepared) -> Backdrop:
+    key = scan.name, scan.x.numpy().tobytes()
+    if st.session_state.get("backdrop", [None])[0] != key:
+        st.session_state["backdrop"] = key, Backdrop.of(scan)
+    return st.session_state["backdrop"][1]
+
+
+def group_means(sides: Sequence[Side], test: Samples) -> None:
+    classes, people = sides[0].model.spec.classes, groups.one_for_each_subject(test)
+    present = {str(label): text.plain(classes[label]) for label in people.y.unique().tolist()}
+    with st.container(horizontal=True, gap="large"):
+        by_name = {classes[int(label)]: title for label, title in present.items()}
+        label = classes.index(controls.choice("Group", "group", by_name, list(by_name)[-1]))
+        others = {"": "Nothing"} | {key: title for key, title in present.items() if int(key) != label}
+        other = controls.choice("Less the group", "against", others)
+    how = maps.usual_method(*(side.model for side in sides))
+    kind = how if how == "gradient" else saliency.EXPLAINERS[how].title
+    own = [_subject_maps(side.model, people, label, len(people), how) for side in sides]
+    if other:
+        theirs = [_subject_maps(side.model, people, int(other), len(people), how) for side in sides]
+        found = [groups.difference(*pair) for pair in zip(own, theirs, strict=True)]
+        cubes, about = [each.passing for each in found], f"{classes[label]} less {classes[int(other)]}"
+        titles = [
+            f"{side.title}: |t| > {each.threshold:.1f} in {np.count_nonzero(each.passing):,} of the brain's voxels"
+            for side, each in zip(sides, found, strict=True)
+        ]
+        words = (
+            f"Student's t between the {kind} maps of {len(own[0])} and {len(theirs[0])} subjects, over the MNI "
+            f"template. Only voxels are shown that beat the largest t of the whole brain in {1 - groups.LEVEL:.0%} of "
+            f"{groups.PERMUTATIONS:,} shuffles of the groups."
+        )
+    else:
+        cubes, about, titles = (
+            [each.mean(0).numpy() for each in own],
+            f"mean of {classes[label]}",
+            [side.title for side in sides],
+        )
+        words = f"The mean {kind} map of {len(own[0])} test subjects, each once, over the MNI template."
+    layers = [viewer.Layer(title, cube, side.letter) for title, cube, side in zip(titles, cubes, sides, strict=True)]
+    viewer.show(of_template(), layers, atlases.current(), ("weaker", "stronger"))
+    st.caption(words)
+    with st.container(horizontal=True):
+        for side, cube in zip(sides, cubes, strict=True):
+            _download_map(side, cube, None, about, how)
+    if any(cube.any() for cube in cubes):
+        _regions(sides, cubes, is_phantom=True)
+
+
+def _download_map(side: Side, values: np.ndarray, scan: Prepared | None, label: str, *method: str) -> None:
+    content = partial(brain_report.nifti_bytes, values, scan)
+    name = f"{brain_report.file_name(scan, label, side.title, *method)}.nii.gz"
+    st.download_button(f"Map of {side.letter} as NIfTI", content, name, icon=":material/download:", on_click="ignore")
+
+
+def _regions(sides: Sequence[Side], cubes: list[np.ndarray], is_phantom: bool) -> None:
+    """`is_phantom` is false for a scan from a file, which has no true region whatever the model."""
+    text.section("By region", "Density is a region's mean against the whole brain's. Tick a row to go to its region.")
+    atlas, number = atlases.current(), st.column_config.NumberColumn
+    formats = {"Share": number(format="percent"), "Density": number(format="%.1f×")}
+
+    def jump(key: str, names: list[str]) -> None:
+        if rows := st.session_state[key]["selection"]["rows"]:
+            viewer.jump_to(atlas.middle_of(names[rows[0]]))
+
+    for column, side, values in zip(st.columns(len(sides)), sides, cubes, strict=True):
+        totals = regions.totals(values, atlas)
+        rows, names = (
+            [{"Region": row.region, "Share": row.share, "Density": row.density} for row in totals],
+            [row.region for row in totals],
+        )
+        column.markdown(f"**{text.plain(side.title)}**")
+        key = f"regions {side.letter} {hash(tuple(names))}"
+        column.dataframe(
+            rows,
+            column_config=formats,
+            height=38 + 35 * _REGIONS_SHOWN,
+            key=key,
+            on_select=partial(jump, key, names),
+            selection_mode="single-row",
+        )
+        source = side.model.source
+        if is_phantom and isinstance(source, Brains) and (region := source.true_region()) is not None and values.any():
+            column.caption(
+                f"In the phantom's true region it is {anatomy.density(values, region):.1f} times as dense as elsewhere "
+                "in the brain."
+            )
+    atlases.chooser()
+
+
+def _another_seed(side: Side) -> Model | None:
+    folder = catalog.another_seed(side.model, data.folder_of(side.name), data.entries()[0])
+    return data.opened(folder) if folder else None
+
+
+@st.cache_resource(max_entries=64, show_spinner="Explaining…", hash_funcs=BY_CONTENT)
+def _finding(model: Model, x: Tensor, how: str, another_seed: Model | None, target: str) -> Finding:
+    # Another seed numbers its units differently, so only the predictions can be compared.
+    return Finding.of(model, x, how, another_seed if target == "prediction" else None, target)
+
+
+@st.cache_resource(max_entries=8, show_spinner="Drawing each subject's map…", hash_funcs=BY_CONTENT)
+def _subject_maps(model: Model, _people: Samples, label: int, count: int, how: str) -> Tensor:
+    return groups.subject_maps(model, _people[_people.y == label], how)

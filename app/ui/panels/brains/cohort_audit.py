@@ -1,0 +1,111 @@
+"""The user's scans: what was recognised, what to predict, and how each scan fits the template."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import streamlit as st
+from PIL import Image
+
+from lacim_core.domains.brains.cohort import columns
+from lacim_core.domains.brains.cohort.cohort import Cohort
+from lacim_core.domains.brains.cohort.inspection import audit
+from lacim_core.domains.brains.mri import Mri
+from lacim_core.domains.brains.registration.registration import Registered, register_file
+from lacim_core.errors import InputError
+from lacim_core.models.plan import Plan
+from lacim_core.system.cache import cache_for
+from ui.panels.brains import registering
+from ui.panels.data import audits, description, reading
+from ui.shell import draft
+from ui.widgets import forms, text
+
+_HEADINGS = {"code": "Code", "subject": "Subject", "visit": "Visit", "date": "Scan date"}
+_HEADINGS |= {"label": "Label", "from": "Label read from", "label_gap_days": "Days to that visit"}
+_HEADINGS |= {"row": "Nearest visit", "gap_days": "Days to it", "environment": "Environment", "split": "Split"}
+_HEADINGS |= {"left_out": "Why left out", "sex": "Sex", "quality": "Quality", "file": "File"}
+_USUAL_SHIFTS = ("age", "site", "sex")
+_THROUGH_HIPPOCAMPUS = 46  # on the fine grid, at about y = -20 mm
+
+
+def show(plan: Plan) -> None:
+    try:
+        cohort = _cohort(plan)
+    except InputError as error:
+        reading.trouble(plan, error)
+        reading.text_options(plan, "columns", "scans", "encoding")
+        return
+    with st.expander(f"How the files are read: {len(cohort.roles)} columns recognised", icon=":material/account_tree:"):
+        reading.columns(list(columns.ROLES), cohort.roles, cohort.headings, plan.source.options.columns)
+        reading.text_options(plan, "scans", "encoding")
+        reading.start_again()
+    if "audit" not in st.session_state or st.session_state["audit"][0].data != plan.recipe.data:
+        registering.wait_for(plan)
+    found = audits.found(plan, audit)
+    _question(plan, cohort, found["groups"])
+    text.section(
+        "What was found", f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}."
+    )
+    audits.tables(found)
+    audits.verdict(plan, found)
+    audits.counts(found, "environment")
+    if missing := ", ".join(f"{name} for {count}" for name, count in found["missing"].items() if count):
+        st.caption(f"Scans that lack a value: {missing}. They are kept, with the training median in its place.")
+    audits.skipped(found)
+    registering.review(plan, found["scans"], partial(_registered, plan, cohort))
+
+    def picture(index: int) -> Image.Image:
+        coronal = _registered(plan, cohort, found["scans"][index]).values[::2, _THROUGH_HIPPOCAMPUS, ::2]
+        return Image.fromarray(np.rot90(coronal))
+
+    description.show(
+        plan,
+        found,
+        [{"environment": ""} | scan | {"sex": scan["values"].get("sex")} for scan in found["scans"]],
+        _HEADINGS,
+        picture,
+    )
+
+
+def _cohort(plan: Plan) -> Cohort:
+    assert isinstance(plan.source, Mri) and plan.data is not None
+    key = plan.data, *(plan.recipe.options[name] for name in ("columns", "scans", "manifest", "encoding"))
+    if st.session_state.get("cohort", [None])[0] != key:
+        with st.spinner("Matching scans to visits…"):
+            st.session_state["cohort"] = key, plan.source.cohort(plan.data)
+    return st.session_state["cohort"][1]
+
+
+def _registered(plan: Plan, cohort: Cohort, scan: Mapping[str, Any]) -> Registered:
+    assert plan.data is not None
+    return register_file(
+        next(own.path for own in cohort.scans if own.name == scan["file"]), cache_for(plan.data, "scans")
+    )
+
+
+def _question(plan: Plan, cohort: Cohort, groups: list[str]) -> None:
+    """The label, the shift and the test set."""
+    values, options, chosen = plan.recipe.options, draft.editable(), {}
+    for cell, name in zip(st.columns(4), ("label", "shift", "environments", "context"), strict=True):
+        optional = name in ("environments", "context")
+        choices = list(dict.fromkeys([*([""] if optional else []), *cohort.usable(), values[name]]))
+        chosen[name] = cell.selectbox(
+            options[name].label,
+            choices,
+            choices.index(values[name]),
+            lambda choice: choice or "none",
+            key=f"question {name} {values[name]}",
+            help=options[name].help,
+        )
+    added = ("effect",) if values["scanner_effect"] == "added" else ()
+    first, rest = st.columns([1, 3])
+    with first:
+        chosen |= reading.held_out_choice(plan, groups)
+    with rest:
+        chosen |= forms.form(draft.editable(("label_cuts", "scanner_effect", "grid", *added)), values, "data", 3)
+    if chosen["label"] == values["shift"] != values["label"]:  # One column cannot be both.
+        others = (name for name in _USUAL_SHIFTS if name != chosen["label"] and name in cohort.usable())
+        chosen["shift"] = next(others, chosen["shift"])
+    chosen |= {"test_environment": ""} if chosen["shift"] != values["shift"] else {}
+    draft.apply(chosen | ({"label_cuts": ""} if chosen["label"] != values["label"] else {}))

@@ -1,0 +1,116 @@
+"""The user's uploaded pictures, with both models' answers to each."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import streamlit as st
+
+from lacim_core.analysis import predictions
+from lacim_core.data.source import Prepared
+from lacim_core.errors import InputError
+from lacim_core.models.model import Model
+from lacim_core.readers.folders import is_litter
+from lacim_core.readers.images import MAX_BYTES, MAX_PIXELS, decode_picture
+from lacim_core.system import progress, spreadsheets
+from lacim_core.workspace import album
+from ui.shell import identity, locations, selection, state
+from ui.shell.data import Side
+from ui.widgets import text
+
+MOST_FILES = album.MAX_PICTURES
+
+
+def keep(model: Model, files: Sequence[tuple[str, bytes]]) -> None:
+    """Those that can be read join the gallery, and the first is selected."""
+    usable, refused = [], []
+    for name, content in files:
+        try:
+            model.prepare(decode_picture(content, name, 640))
+            usable.append((name, content))
+        except InputError as error:
+            refused.append(str(error))
+    try:
+        if kept := album.keep(identity.owner(), model.recipe.dataset, usable):
+            state.put(image=kept[0].key)
+    except InputError as error:
+        refused.append(str(error))
+    st.session_state["refused pictures"] = refused
+
+
+def uploader(model: Model, what: str) -> None:
+    limits = f"{what}: up to {MOST_FILES}, each of at most {MAX_PIXELS // 10**6} megapixels"
+    files = st.file_uploader(limits, accept_multiple_files=True, max_upload_size=MAX_BYTES // 10**6)
+    taken = st.session_state.setdefault("pictures taken", set())
+    if len(files) > MOST_FILES:
+        raise InputError(
+            f"that is {len(files):,} files and the limit is {MOST_FILES}: remove some, or use `lacim predict`"
+        )
+    if new := [file for file in files if file.file_id not in taken and not is_litter(file.name)]:
+        keep(model, [(file.name, file.getvalue()) for file in new])
+        taken |= {file.file_id for file in new}
+    for message in st.session_state.get("refused pictures", [])[:10] if files else ():
+        st.error(text.plain(message))
+
+
+def table(sides: Sequence[Side]) -> None:
+    model, shown, given = sides[0].model, [], {side.title: [] for side in sides}  # type: ignore[var-annotated]
+    if not (held := selection.uploads(model)):
+        return
+    with locations.progress_shown():
+        for kept in progress.counted("Answering", held.values(), len(held)):
+            try:
+                thumbnail, *both = _answered(
+                    tuple(side.model for side in sides), _Same(selection.prepared(model, kept))
+                )
+            except InputError as error:
+                thumbnail, both = None, [{"file": kept.name, "error": str(error)}] * len(sides)
+            for own, answer in zip(given.values(), both, strict=True):
+                own.append(answer)
+            said = {side.title: predictions.in_words(answer) for side, answer in zip(sides, both, strict=True)}
+            shown.append({"Picture": thumbnail, "File": kept.name} | said | {"Remarks": predictions.remarks(*both)})
+    st.dataframe(
+        shown,
+        column_config={"Picture": st.column_config.ImageColumn(width=64)},
+        row_height=44,
+        height=min(38 + 44 * len(shown), 300),
+        placeholder="",
+    )
+    rows = predictions.by_file(given)
+    with st.container(horizontal=True):
+        for title, ending, write in (("CSV", "csv", spreadsheets.as_csv), ("Excel", "xlsx", spreadsheets.as_xlsx)):
+            content = lambda write=write: write(rows)  # noqa: E731
+            st.download_button(title, content, f"answers.{ending}", icon=":material/download:", on_click="ignore")
+        if chosen := held.get(state.get("image")):
+            st.button(
+                f"Remove {text.plain(chosen.name[:40])}",
+                icon=":material/delete:",
+                on_click=chosen.delete,
+                key=f"remove {chosen.key}",
+            )
+        with st.popover("Remove all", key=f"remove all {len(held)}"):
+            st.button(f"Remove these {len(held)} from the app", on_click=_remove, args=tuple(held.values()))
+
+
+def _remove(*chosen: album.Kept) -> None:
+    for kept in chosen:
+        kept.delete()
+
+
+class _Same:
+    """Lets a cache know an input by its identity, since a tensor has no useful hash."""
+
+    def __init__(self, given: Prepared) -> None:
+        self.given = given
+
+    def __hash__(self) -> int:
+        return id(self.given)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.given is self.given
+
+
+@lru_cache(1100)
+def _answered(models: tuple[Model, ...], one: _Same) -> list[Any]:
+    answers: list[Mapping[str, Any]] = [model.predict_prepared([one.given])[0] for model in models]
+    return [selection.small(one.given.x), *answers]

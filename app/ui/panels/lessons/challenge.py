@@ -1,0 +1,86 @@
+"""Design training environments, under a budget, that defeat the shortcut."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from lacim_core.analysis.report import in_words
+from lacim_core.data.source import ContextSource
+from lacim_core.jobs import worker
+from lacim_core.models import naming
+from lacim_core.models.plan import Plan
+from lacim_core.teaching import lessons
+from lacim_core.teaching.course import Course
+from lacim_core.training.run import Run, State
+from ui.panels.train import finding, progress
+from ui.shell import data, identity, state
+from ui.widgets import priors_table, text
+
+_EDITABLE = ("agreement", "size", "label_noise")
+
+
+def show(lesson: lessons.Lesson, name: str) -> None:
+    challenge = lesson.challenge
+    assert challenge is not None
+    st.markdown(lesson.intro)
+    plan, slot = _design(challenge), state.on_this_page("design")
+    source = plan.source
+    assert isinstance(source, ContextSource)
+
+    def save(values: Mapping[str, Any]) -> None:
+        Plan.of(challenge.recipe(values))
+        state.put(**{slot: json.dumps(values, separators=(",", ":"))})
+
+    left, right = st.columns([3, 2], gap="large")
+    with left:
+        priors_table.editor(priors_table.to_table(source.priors, source.classes, source.contexts), save)
+    with right:
+        images, breakers = challenge.spent(data.built(plan))
+        st.progress(*text.tally("Images", images, challenge.images))
+        st.progress(*text.tally("Rule breakers", breakers, challenge.rule_breakers))
+        if over := images > challenge.images or breakers > challenge.rule_breakers:
+            st.warning("This design is over budget.")
+        run = identity.run_of(plan.recipe)
+        if st.button(
+            "Train on my design", type="primary", icon=":material/play_arrow:", disabled=over or run is not None
+        ):
+            progress.start([plan.recipe])
+            st.rerun()
+        st.caption(f"The goal is a test accuracy of {challenge.goal:.0%}.")
+    if run and not over:
+        active = run.state.active
+        st.fragment(_outcome, run_every=progress.poll_seconds() if active else None)(
+            lesson, name, challenge, run, active
+        )
+
+
+def _design(challenge: lessons.Challenge) -> Plan:
+    try:
+        given = json.loads(state.get(state.on_this_page("design")))
+        return Plan.of(challenge.recipe({name: given[name] for name in _EDITABLE}))
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return Plan.of(challenge.recipe(challenge.start))
+
+
+def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, run: Run, was_active: bool) -> None:
+    worker.wake()
+    if run.state.active != was_active:
+        st.rerun()
+    if run.state is not State.FINISHED:
+        progress.show(run)
+        return
+    result = data.model(run.name).result
+    text.section("Your result")
+    if result["test"]["accuracy"] >= challenge.goal:
+        if not (course := Course.of(identity.owner())).is_done(name):
+            design = naming.priors_in_words(data.planned(run.recipe))
+            course.note(name, guess=design, outcome=in_words(result["test"]), right=True)
+            st.rerun()
+        st.success(f"You beat the shortcut: {in_words(result['test'])} in the test.")
+        st.markdown(lessons.filled(lesson.explanation, {"a": result}))
+    else:
+        st.warning(f"Not yet: {in_words(result['test'])} in the test. Change the table, and train again.")
+    if found := finding.sentence(result):
+        st.caption(found)

@@ -1,0 +1,27 @@
+"""Which device trains, and the control that changes it."""
+
+import streamlit as st
+
+from lacim_core.system import devices
+from lacim_core.teaching import classroom
+from lacim_core.workspace import device
+from ui.widgets import text
+
+
+def show() -> None:
+    """In a classroom the choice is the teacher's, by `LACIM_DEVICE`."""
+    chosen, working = device.chosen(), [name for name in devices.present() if not devices.trouble(name)]
+    if working and not classroom.is_on():
+        options = list(dict.fromkeys(["auto", *working, "cpu", chosen]))
+        st.session_state["device"] = chosen
+        st.selectbox(
+            "Device",
+            options,
+            key="device",
+            on_change=lambda: device.choose(st.session_state["device"]),
+            help="For the runs that start next, and for the pages.",
+            width=160,
+        )
+    st.caption(text.plain(f"Trains on {devices.title(device.for_training())}."), width="content")
+    if note := devices.fallback_note(chosen):
+        st.warning(text.sentence(note))

@@ -1,0 +1,175 @@
+"""One run as it trains: progress, losses, validation scores, latents and reconstructions."""
+
+from typing import Any
+
+import streamlit as st
+
+from lacim_core.analysis.report import in_words
+from lacim_core.config.recipe import Recipe
+from lacim_core.errors import InputError
+from lacim_core.jobs import queue, worker
+from lacim_core.models import export
+from lacim_core.models.plan import Plan
+from lacim_core.readers.text import readable
+from lacim_core.system.spreadsheets import as_csv
+from lacim_core.teaching import classroom
+from lacim_core.training.run import PREVIEW_FILE, Run, State
+from lacim_core.workspace import bin
+from ui.panels.compare import cards
+from ui.panels.data import deleting
+from ui.panels.train import finding
+from ui.shell import data, identity, pages, sidebar
+from ui.shell import state as address
+from ui.widgets import charts, frames, pictures, sketch, text
+
+_INK = "#1f2430"
+
+
+def start(recipes: list[Recipe]) -> list[Run]:
+    """Queue all of them or none."""
+    queue.check_share(identity.owner(), len(recipes))
+    for recipe in recipes:
+        classroom.check(Plan.of(recipe).recipe)
+    runs = [worker.submit(recipe, identity.owner()) for recipe in recipes]
+    address.put(run=runs[0].name)
+    st.session_state["follow"] = [run.name for run in runs]
+    return runs
+
+
+def poll_seconds() -> int:
+    """Each redrawing costs a laptop's browser a quarter of a second, which the run then lacks."""
+    return 3 if classroom.is_on() else 2
+
+
+def resume(run: Run) -> None:
+    try:
+        worker.resume(run)
+    except InputError as error:
+        st.toast(text.sentence(str(error)))
+
+
+def show(run: Run, label: str = "") -> None:
+    plan, state, history = data.planned(run.recipe), run.state, run.history
+    st.markdown(f"**{text.plain(label := label or plan.title)}**: {state}")
+    if not (classroom.is_on() and plan.data):  # It would show a path on the server.
+        st.code(readable(plan.command()), language=None, wrap_lines=True)
+    if state.active:
+        st.progress(*_progress(run, state, history, plan.method_options.steps))
+        if test := run.early_test:
+            st.success(f"{_score(plan, test)} The other measures are still being taken.")
+    elif state is State.FINISHED:
+        model = data.model(run.name)
+        result = model.result
+        st.success(
+            f"{_score(plan, result['test'])} Checkpoint: {model.selection_rule}. Trained in "
+            f"{result['seconds']:.0f} s."
+            + (" The same recipe had been trained before, so its result was reused." if run.reused else "")
+        )
+        finding.notice(result)
+    elif state is State.FAILED:
+        st.error(text.plain(run.error))
+    _buttons(run, state, label)
+    if state is State.FINISHED:
+        finding.rules(data.model(run.name))
+    elif state.active and (frame := run.frame):
+        frames.show(frame)
+    if history:
+        _charts(history, plan.method_options.steps)
+    if (preview := run.folder / PREVIEW_FILE).exists():
+        st.html(pictures.tag(preview.read_bytes(), 640, "Validation images above their reconstructions"))
+        st.caption("Validation images, and below each the model's redrawing of it from S and Z.")
+
+
+def _score(plan: Plan, test: dict[str, Any]) -> str:
+    return f"Test{', balanced' if cards.by_balance(plan) else ''}: {in_words(cards.measured(plan, test))}."
+
+
+def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int) -> tuple[float, str]:
+    step = history[-1]["step"] if history else 0
+    if state is State.QUEUED:
+        words = f"Waiting: number {[*worker.waiting(), run].index(run) + 1} in the queue"
+    elif state is State.STOPPING:
+        words = "Stopping…"
+    elif preparing := run.preparing:
+        return text.tally(*preparing)
+    elif not history:
+        words = "Starting…"
+    elif step == steps:
+        words = "Measuring on the test set…"
+    else:
+        # Recent speed, since some methods' early steps are cheaper.
+        earlier = history[-4] if len(history) > 3 else {"step": 0, "seconds": 0}
+        left = (history[-1]["seconds"] - earlier["seconds"]) / (step - earlier["step"]) * (steps - step)
+        words = f"Step {step:,} of {steps:,}: about {f'{left:.0f} s' if left < 120 else f'{left / 60:.0f} min'} left"
+    return step / steps, words
+
+
+def _buttons(run: Run, state: State, label: str) -> None:
+    """Each key names the run, so that a click can never reach another that has just taken its place."""
+    with st.container(horizontal=True):
+        if state.active:
+            st.button(
+                "Cancel",
+                icon=":material/stop:",
+                on_click=run.cancel,
+                key=f"cancel {run.name}",
+                disabled=state is State.STOPPING,
+            )
+            return
+        if state is not State.FINISHED:
+            st.button("Resume", icon=":material/play_arrow:", on_click=resume, args=(run,), key=f"resume {run.name}")
+        elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:", key=f"open {run.name}"):
+            sidebar.compare_with_baseline(run.name)
+            st.switch_page(pages.path("compare"))
+        st.download_button("Download", run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
+        if state is State.FINISHED:
+            _exports(run)
+        delete_button(run, label)
+
+
+def delete_button(run: Run, label: str) -> None:
+    words = f"This deletes **{text.plain(label)}** ({text.plain(run.name)}), with its model."
+    deleting.button("Delete", "Delete this run", run.name, words, lambda: bin.put_run(run, identity.owner(), label))
+
+
+def _exports(run: Run) -> None:
+    """Each file is made only when its button is pressed."""
+    model = data.model(run.name)
+    with st.popover("Export", icon=":material/ios_share:"):
+        st.download_button("The network, as ONNX", lambda: export.as_onnx(model), f"{run.name}.onnx", on_click="ignore")
+        st.caption(f"It takes {model.source.preparation}. Making it takes some seconds.")
+        st.download_button(
+            "Answers, S and Z, as CSV",
+            lambda: as_csv(export.table_of(model)),
+            f"{run.name}.csv",
+            "text/csv",
+            on_click="ignore",
+        )
+
+
+def _charts(history: list[dict[str, Any]], steps: int) -> None:
+    def lines(part: str, shape: str) -> list[sketch.Line]:
+        return [
+            sketch.Line(
+                f"{name}: {last:{shape}}",
+                [(row["step"], row[part][name]) for row in history if name in row[part]],
+                **charts.stroke(index),
+            )
+            for index, (name, last) in enumerate(history[-1][part].items())
+        ]
+
+    (left, right), across = st.columns(2), sketch.linear("Step", [steps])
+    with left:
+        losses = lines("losses", ".3g")
+        sketch.show(across, sketch.logarithmic("Loss", [y for own in losses for _, y in own.points]), losses, 170)
+        st.caption(
+            "The weighted terms that training minimises together. Lower is better; the log scale hides any below 0."
+        )
+    with right:
+        worst = [(row["step"], row["worst-group"]) for row in history]
+        scores = [*lines("environments", ".2f"), sketch.Line(f"Worst group: {worst[-1][1]:.2f}", worst, _INK, width=3)]
+        up = sketch.linear("Validation score", [1, *(y for own in scores for _, y in own.points)])
+        sketch.show(across, up, scores, 170)
+        st.caption(
+            "Accuracy (or R²) on held-out inputs. A shortcut lifts every environment and leaves the worst group behind."
+        )

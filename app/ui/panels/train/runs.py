@@ -1,0 +1,90 @@
+"""This browser's runs: one in full, and a table of all."""
+
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from lacim_core.errors import InputError
+from lacim_core.jobs import worker
+from lacim_core.models.plan import Plan
+from lacim_core.training.run import MAX_TITLE, Run, State
+from ui.panels.compare import cards
+from ui.panels.data import deleting
+from ui.panels.train import progress
+from ui.shell import data, identity, state
+from ui.widgets import text
+
+
+def show() -> None:
+    deleting.show("run", lambda name: state.put(run=name))
+    if not (runs := {run.name: run for run in identity.runs()}):
+        st.info("No runs yet. Press **Start training**: the curves appear here as it goes.")
+        return
+    plans = {}
+    for run in runs.values():
+        with suppress(InputError):
+            plans[run.name] = data.planned(run.recipe)
+    labels = {name: name for name in runs} | data.labels(plans)
+    for name, plan in plans.items():
+        labels[name] += "" if plan.recipe.dataset == state.get("dataset") else f" ({plan.source.title.lower()})"
+    states = {name: run.state for name, run in runs.items()}
+    here = [name for name, plan in plans.items() if plan.recipe.dataset == state.get("dataset")]
+    name = _followed(states, here)
+    # These stay outside the part that polls, so that no poll can set them.
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.selectbox("Run", list(runs), format_func=labels.__getitem__, **state.steady("run", name, labels))
+        key = f"name of {name}"
+        st.text_input(
+            "Its name",
+            runs[name].title,
+            MAX_TITLE,
+            key,
+            placeholder="give it a name",
+            on_change=lambda: _rename(runs[name], st.session_state[key]),
+            width=260,
+        )
+    every = progress.poll_seconds() if any(own.active for own in states.values()) else None
+    st.fragment(_watch, run_every=every)(runs[name], labels[name], states)
+    rows = [{"Run": labels[name], "State": str(states[name])} | _about(runs[name], plans.get(name)) for name in runs]
+    st.dataframe(rows, key="runs", placeholder="")
+
+
+def _followed(states: dict[str, State], of_this_dataset: list[str]) -> str:
+    """Runs that were started together are shown one after the other, until the user picks one."""
+    follow = st.session_state.get("follow", [])
+    if follow[:1] != [state.get("run")]:
+        follow.clear()
+    while len(follow) > 1 and states.get(follow[0]) is State.FINISHED:
+        del follow[0]
+    name = next(name for name in (*follow[:1], state.get("run"), *of_this_dataset, *states) if name in states)
+    state.put(run=name)
+    return name
+
+
+def _watch(run: Run, label: str, states: dict[str, State]) -> None:
+    worker.wake()
+    if active := [name for name, own in states.items() if own.active]:
+        state.polled()
+    changed = (Run(run.folder.with_name(name)).state is not states[name] for name in {*active, run.name})
+    if not run.folder.exists() or any(changed):
+        st.rerun()  # Start or stop polling, and let the sidebar list what has finished.
+    with st.container(border=True):
+        try:
+            progress.show(run, label)
+        except InputError as error:
+            st.error(text.plain(str(error)))
+            progress.delete_button(run, label)
+
+
+def _about(run: Run, plan: Plan | None) -> dict[str, Any]:
+    with suppress(InputError):
+        if plan:
+            score = cards.test_score(plan, data.result_of(run)) if run.finished else ""
+            return cards.facts(plan) | {"Test": score, "Started": f"{run.created:%d %b %H:%M}"}
+    return {}
+
+
+def _rename(run: Run, title: str) -> None:
+    with suppress(FileNotFoundError):  # The browser's word can arrive after the run was deleted.
+        run.rename(title)

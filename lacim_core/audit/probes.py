@@ -1,0 +1,85 @@
+"""What can be asked only of a classifier that is at hand: its answers to changed pictures, and where it looks."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lacim_core.analysis import saliency
+from lacim_core.analysis.pictures import overlay
+from lacim_core.audit.classifiers import Classifier
+from lacim_core.data.statistics import wilson
+from lacim_core.domains.photos import masks
+from lacim_core.domains.photos.compose import as_tensor
+from lacim_core.domains.photos.landscapes import SCENES, draw_landscape
+from lacim_core.system import progress
+
+_AT_ONCE = 16
+
+
+def grey(x: Tensor) -> Tensor:
+    from torchvision.transforms.functional import rgb_to_grayscale
+
+    return rgb_to_grayscale(x, 3).contiguous()
+
+
+def blur(x: Tensor) -> Tensor:
+    from torchvision.transforms.functional import gaussian_blur
+
+    spread = max(x.shape[-1] / 80, 0.8)
+    return gaussian_blur(x, [2 * round(2 * spread) + 1] * 2, [spread] * 2)
+
+
+def new_scene(x: Tensor) -> Tensor:
+    scenes = [draw_landscape(SCENES[number % len(SCENES)], number, x.shape[-1]) for number in range(len(x))]
+    return torch.stack([as_tensor(scene) for scene in scenes]).lerp(x, masks.propose(x)[:, None])
+
+
+def masked_border(x: Tensor) -> Tensor:
+    inner, changed = slice(x.shape[-1] // 8, -(x.shape[-1] // 8)), torch.full_like(x, 0.5)
+    changed[..., inner, inner] = x[..., inner, inner]
+    return changed
+
+
+CHANGES: dict[str, Callable[[Tensor], Tensor]] = {
+    "grey": grey,
+    "blur": blur,
+    "new scene": new_scene,
+    "masked border": masked_border,
+}
+
+
+@torch.no_grad()
+def answers_to(classifier: Classifier, x: Tensor) -> Tensor:
+    return torch.cat([classifier.scores(part).argmax(1) for part in x.split(_AT_ONCE)])
+
+
+def survival(classifier: Classifier, x: Tensor, before: Tensor) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
+    """For each change, the share of the (N,) answers that stay; and a picture that lost its own, before and after."""
+    rows, examples = [], {}
+    for name, change in progress.counted("Changing pictures", CHANGES.items(), len(CHANGES)):
+        changed = change(x)
+        kept = answers_to(classifier, changed) == before
+        share, first = float(kept.float().mean()), int(kept.long().argmin())
+        rows.append({"change": name, "survives": share, "interval": wilson(share, len(x)), "count": len(x)})
+        examples[name] = torch.stack([x[first], changed[first]])
+    return rows, examples
+
+
+def maps(classifier: Classifier, x: Tensor, answers: Tensor) -> tuple[str, list[Tensor]]:
+    """The saliency method's name, and each picture under the map of its answer."""
+    how = "smoothgrad" if classifier.differentiable else "occlusion"
+    explainer, scores = saliency.EXPLAINERS[how], classifier.differentiable or classifier.scores
+
+    def lead(answer: int, images: Tensor) -> Tensor:
+        outputs = scores(images)
+        return outputs[:, answer] - outputs.index_fill(1, torch.tensor([answer]), -torch.inf).amax(1)
+
+    shown = []
+    for image, answer in progress.counted("Drawing saliency maps", zip(x, answers.tolist(), strict=True), len(x)):
+        with torch.enable_grad():
+            values = explainer.function(partial(lead, answer), image)
+        shown.append(overlay(image, saliency.Explanation(values.detach(), explainer.signed, "")))
+    return how, shown

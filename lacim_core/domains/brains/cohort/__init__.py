@@ -1,0 +1,1 @@
+"""From a download of scans and tables to labelled subjects."""

@@ -1,0 +1,129 @@
+"""Find the scans and the tables in a download: LONI, BIDS, CAPS, OASIS, FreeSurfer, or any folder."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+
+from lacim_core.domains.brains.cohort import identifiers, weighting
+from lacim_core.errors import InputError
+from lacim_core.readers import archives, dicom, sequences
+from lacim_core.readers.folders import files_under
+from lacim_core.readers.text import readable
+from lacim_core.readers.volumes import VOLUME_NAME
+
+MAX_SCANS = 20_000
+NOT_T1 = "it is not a T1 scan"
+_TABLES = (".csv", ".tsv", ".xlsx")
+# Of several scans of one visit, the one that matches the earliest of these is kept.
+_PREFERRED = ("desc-crop", "space-mni", "t88_masked_gfc", "t88_gfc", "scaled(?!_2)", "n3", "mpr-1")
+_SECOND_CHOICE = re.compile(r"repeat|mpr-r|grappa|sense|accel|post", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ScanFile:
+    path: Path  # a volume, or the folder of a DICOM series
+    name: str  # relative to the download
+    subject: str = ""  # as `identifiers.subject_key` spells it; "" if the name does not say
+    visit: str = ""
+    day: date | None = None
+    image_id: str = ""
+    is_t1: bool | None = None  # None if nothing says
+    matched_by: str = ""  # how its subject was found, in words
+    listed: tuple[Path, int] | None = None  # the table and the row that name its file
+
+
+@dataclass(frozen=True)
+class Download:
+    layout: str
+    scans: list[ScanFile]
+    tables: list[Path]
+    skipped: dict[str, str]  # why, by name
+
+
+def discover(path: Path) -> Download:
+    """`path` is a folder, a zip file, or a table that lies in the folder. Zip files inside a folder are opened too.
+
+    Scans that say they are not T1 are skipped.
+    """
+    found = everything_in(path)
+    other = {s.name for s in found.scans if s.is_t1 is False or weighting.by_name(s.name, s.subject)[0] is False}
+    if not (scans := [scan for scan in found.scans if scan.name not in other]):
+        raise InputError(f"{path} holds no T1 scan in NIfTI, MGZ, Analyze or DICOM form")
+    return replace(found, scans=scans, skipped=found.skipped | dict.fromkeys(sorted(other), NOT_T1))
+
+
+def everything_in(path: Path) -> Download:
+    """With scans of every kind."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    root = archives.unpacked(path) if archives.is_zip(path) else path if path.is_dir() else path.parent
+    scans: dict[Path, ScanFile | None] = {}
+    skipped: dict[str, str] = {}
+    tables = []
+    for file, name in _files(root, skipped):
+        if file.suffix.lower() in _TABLES and not file.name.startswith("~$"):
+            tables.append(file)
+        elif VOLUME_NAME.search(file.name):
+            scans[file] = _described(file, name, weighting.by_convention(name))
+        elif file.parent not in scans and file.name.upper() != "DICOMDIR" and dicom.is_dicom(file):
+            series = dicom.series_in(file.parent, quickly=True)
+            folder = name.rpartition("/")[0] or name
+            is_volume = series and series[0].slices > 1
+            scans[file.parent] = _described(file.parent, folder, series[0].is_t1) if is_volume else None
+            skipped |= {} if is_volume else {folder: "its DICOM files are single pictures, and no 3D series"}
+    if not (found := list(filter(None, scans.values()))):
+        raise InputError(f"{path} holds no T1 scan in NIfTI, MGZ, Analyze or DICOM form")
+    if sum(scan.is_t1 is not False for scan in found) > MAX_SCANS:
+        raise InputError(f"{path} holds more than the limit of {MAX_SCANS:,} scans")
+    layout = Counter(_layout(scan.name) for scan in found if scan.is_t1 is not False).most_common(1) or [("folder", 0)]
+    return Download(layout[0][0], found, [path] if path.suffix.lower() in _TABLES else tables, skipped)
+
+
+def preference(scan: ScanFile) -> tuple[bool, int, bool, int, str]:
+    """Sorts the scans of one visit, best first."""
+    rank = next(
+        (rank for rank, sign in enumerate(_PREFERRED) if re.search(sign, scan.name.casefold())), len(_PREFERRED)
+    )
+    if freesurfer := weighting.FREESURFER.search(scan.name):
+        rank += 1 + weighting.FREESURFER_T1.index(freesurfer[1])
+    own = weighting.own_part(scan.name, scan.subject)
+    # Of the rest, one whose own name says T1 and least else, since what is made from a scan adds to its name.
+    only_its_folder_says = not sequences.is_t1(own.rpartition("/")[2])
+    return bool(_SECOND_CHOICE.search(own)), rank, only_its_folder_says, len(re.findall(r"[^\W_]+", own)), scan.name
+
+
+def _files(root: Path, skipped: dict[str, str]) -> list[tuple[Path, str]]:
+    files, start = [], len(root.parts)
+    for file in files_under(root):
+        name = readable("/".join(file.parts[start:]))
+        if not archives.is_zip(file):
+            files.append((file, name))
+            continue
+        try:
+            inner = archives.unpacked(file)
+            files += [(part, readable(f"{name}/{part.relative_to(inner).as_posix()}")) for part in files_under(inner)]
+        except InputError as error:
+            skipped[name] = str(error).removeprefix(f"{file} ")
+    return files
+
+
+def _layout(name: str) -> str:
+    if weighting.FREESURFER.search(name):
+        return "FreeSurfer"
+    if identifiers.BIDS.search(name):
+        return "CAPS" if "space-MNI" in name and "/anat/" not in name else "BIDS"
+    return "LONI" if identifiers.ADNI.search(name) else "OASIS" if identifiers.OASIS.search(name) else "folder"
+
+
+def _described(path: Path, name: str, is_t1: bool | None) -> ScanFile:
+    session = re.search(r"ses-[A-Za-z0-9]+", name) or identifiers.OASIS.search(name)
+    images, day = re.findall(r"[_/]I(\d{3,})(?!\w)", name), None
+    # The date of a LONI scan is in its folder's name. The one in the file's name is that of its processing.
+    if folder := re.search(r"(?:^|/)(\d{4}-\d\d-\d\d)_\d\d", name):
+        with suppress(ValueError):
+            day = date.fromisoformat(folder[1])
+    subject, visit = max(identifiers.named_in(name), default=""), identifiers.visit_key(session[0]) if session else ""
+    return ScanFile(path, name, subject, visit, day, "".join(images[-1:]), is_t1)

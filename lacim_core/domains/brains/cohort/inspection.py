@@ -1,0 +1,222 @@
+"""What a download of scans holds, how each scan fits the template, and how it would be split."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lacim_core.data.confounds import ONE_ENVIRONMENT, confounds
+from lacim_core.data.inventory import SPLITS
+from lacim_core.data.samples import Dataset
+from lacim_core.domains.brains.cohort import binning, columns
+from lacim_core.domains.brains.cohort.cohort import Cell, Cohort
+from lacim_core.domains.brains.cohort.columns import Value
+from lacim_core.domains.brains.cohort.discovery import ScanFile
+from lacim_core.domains.brains.cohort.sheets import MAX_GAP_DAYS
+from lacim_core.domains.brains.cohort.splitting import EXCLUDED, Builder, scan_of
+from lacim_core.domains.brains.cohort.study import Study
+from lacim_core.domains.brains.mri import Mri
+from lacim_core.errors import InputError
+from lacim_core.readers.listing import LEFT_OUT
+from lacim_core.readers.manifests import ORIGIN
+from lacim_core.system import wording
+
+_MOST_COLUMNS = 150
+
+
+def audit(source: Mri, data: Path) -> dict[str, Any]:
+    """The JSON of `lacim inspect`. It names files, so it is for the user's eyes and is never saved."""
+    study, builder, dataset, problem = source.study(data), None, None, None
+    try:
+        dataset = (builder := Builder(study, source)).dataset(0)
+    except InputError as error:
+        problem = str(error)
+    cohort, label = study.cohort, builder.label if builder else "diagnosis"
+    about = _splits(builder, dataset, len(study.fits))
+    cells = Counter((row["environment"], row["label"]) for row in about if "environment" in row)
+    known = {name: binning.as_numbers(_values(cohort, name)) for name in columns.ATTRIBUTES if cohort.has(name)}
+    asked = _asked(source, cohort, label)
+    scans = [
+        {"file": scan.name, "code": fit.code, "quality": round(fit.quality, 2), "flags": list(fit.flags)}
+        | {"notes": list(fit.notes), "values": {name: values[index] for name, values in asked.items()}}
+        | _matched(cohort, scan, label if builder else "")
+        | row
+        | {name: float(values[index]) for name, values in known.items() if not np.isnan(values[index])}
+        for index, (scan, fit, row) in enumerate(zip(cohort.scans, study.fits, about, strict=True))
+    ]
+    tied = _confounds(study, label, [row["label"] or "" for row in about]) if builder else []
+    lone = [ONE_ENVIRONMENT] if dataset and len(dataset.spec.environments) < 2 else []
+    return {
+        "path": str(data),
+        "layout": cohort.layout,
+        "subjects": len({scan.subject for scan in cohort.scans}),
+        "tables": [{"file": s.name, "rows": len(s.table.rows), "encoding": s.table.encoding} for s in cohort.sheets],
+        "ignored_tables": [{"file": name, "error": why} for name, why in cohort.ignored.items()],
+        "columns": cohort.roles,
+        "groups": _groups(builder),
+        "origins": _origins(source, cohort, label),
+        "missing": {name: int(np.isnan(values).sum()) for name, values in known.items()},
+        "classes": dict(Counter(row["label"] for row in about if row["label"] and not row["left_out"])),
+        "splits": dict(sorted(Counter(row["split"] for row in about).items())) if dataset else {},
+        "cells": [{"environment": place, "label": label, "count": n} for (place, label), n in sorted(cells.items())],
+        "scans": scans,
+        "skipped": [{"file": name, "error": why} for name, why in cohort.skipped.items()],
+        "confounds": tied,
+        "warnings": [*(_doubts(cohort, label, scans) if builder else ()), *(entry["words"] for entry in tied), *lone],
+        "notes": list(dataset.notes) if dataset else [],
+    } | ({"problem": problem} if problem else {})
+
+
+def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
+    """A scan that is left out, but not by the user, keeps a blank split, so that it can come back."""
+    names = list(found["scans"][0]["values"])
+    rows = (
+        [
+            scan["file"],
+            scan["subject"],
+            scan["visit"],
+            *scan["values"].values(),
+            LEFT_OUT if scan["left_out"] == EXCLUDED else scan["split"].replace(LEFT_OUT, ""),
+            scan["code"],
+            scan["from"] or scan["row"],
+        ]
+        for scan in found["scans"]
+    )
+    return [["path", "subject", "visit", *names, "split", "code", ORIGIN], *rows]
+
+
+def _groups(builder: Builder | None) -> list[str]:
+    """What `test_environment` may name."""
+    with suppress(InputError):
+        if builder and not builder.source.crossed:
+            return list(builder.groups("shift")[0])
+    return []
+
+
+def _values(cohort: Cohort, name: str, at_visit: bool = False) -> list[Value]:
+    """A column that cannot be read must not hide the rest. If it is needed, `problem` names it."""
+    try:
+        return cohort.values(name, at_visit)
+    except InputError:
+        return [None] * len(cohort.scans)
+
+
+def _asked(source: Mri, cohort: Cohort, label: str) -> dict[str, list[Value]]:
+    """The columns that the options draw on."""
+    names = [label]
+    for option in ("shift", "environments", "context"):
+        with suppress(InputError):
+            names.append(cohort.resolve(getattr(source.options, option), option))
+    names += filter(cohort.has, (*columns.ATTRIBUTES, "site"))
+    return {name: _values(cohort, name, name == label) for name in dict.fromkeys(names)}
+
+
+def _splits(builder: Builder | None, dataset: Dataset | None, count: int) -> list[dict[str, Any]]:
+    about: list[dict[str, Any]] = [{"split": LEFT_OUT, "label": None, "left_out": ""} for _ in range(count)]
+    for index, row in enumerate(about) if builder else ():
+        assert builder is not None
+        row["label"] = builder.classes[builder.y[index]] if builder.y[index] >= 0 else None
+        reasons = [why.removeprefix("with ") for why, rows in builder.dropped.items() if rows[index]]
+        row["left_out"] = (
+            reasons[-1] if reasons else "its subject is held out, or the priors need no more" if dataset else ""
+        )
+    for split in SPLITS if dataset else ():
+        rows = getattr(dataset, split)
+        assert dataset is not None
+        for index, place in zip(scan_of(rows.x).tolist(), rows.environment.tolist(), strict=True):
+            environment = dataset.spec.environments[place] if place >= 0 else "test"
+            about[index] |= {"split": split, "environment": environment, "left_out": ""}
+    return about
+
+
+def _matched(cohort: Cohort, scan: ScanFile, label: str) -> dict[str, Any]:
+    """Its visit's row, and the row that its label came from, which may be another."""
+    nearest, cell = cohort.nearest(scan), cohort.cell(scan, label, at_visit=True) if label else Cell()
+    assert nearest.sheet is not None
+
+    def days(found: Cell) -> int | None:
+        day = found.sheet and found.sheet.days[found.row]
+        return (day - scan.day).days if day and scan.day else None
+
+    at_visit = nearest.gap <= MAX_GAP_DAYS
+    written = nearest.sheet.written_visits[nearest.row] if at_visit else ""
+    return {
+        "subject": cohort.roster.spelt[scan.subject],
+        "visit": written or scan.visit,
+        "date": scan.day and scan.day.isoformat(),
+        "matched_by": scan.matched_by,
+        "row": nearest.place if at_visit else "",
+        "gap_days": days(nearest),
+        "from": cell.place,
+        "label_gap_days": days(cell),
+    }
+
+
+def _origins(source: Mri, cohort: Cohort, label: str) -> dict[str, str]:
+    def column(name: str) -> str:
+        heading = cohort.roles.get(name) or (name == "diagnosis" and cohort.roles.get("entry_diagnosis"))
+        return f"column {heading or name}"
+
+    options, ways = source.options, sorted({scan.matched_by for scan in cohort.scans})
+    found = {"label": column(label), "environment": column(options.environments or options.shift)}
+    found |= {"context": column(options.context)} if options.context else {}
+    visit = {"visit": f"{column('visit')}, by the scan's date or name"} if "visit" in cohort.roles else {}
+    return found | {"subject": " or ".join(ways)} | visit
+
+
+def _doubts(cohort: Cohort, label: str, scans: list[dict[str, Any]]) -> list[str]:
+    undated = [scan for scan in cohort.scans if not (scan.visit or scan.listed or cohort.roster.is_dated(scan))]
+    counts = {
+        "Scans whose names do not say what they are, and were taken as T1": sum(
+            not s.is_t1 and not s.listed for s in cohort.scans
+        ),
+        "Scans that name no visit, and were given their subject's baseline": sum(
+            len(cohort.roster.visits_of(scan.subject)) > 1 for scan in undated
+        ),
+        f"Scans whose nearest visit has no {label}, and that take it from another within {MAX_GAP_DAYS} days": sum(
+            None not in (s["gap_days"], s["label_gap_days"]) and abs(s["label_gap_days"]) > abs(s["gap_days"])
+            for s in scans
+        ),
+    }
+    said = [f"{what}: {count:,}." for what, count in counts.items() if count]
+    if (pairs := cohort.disputed(label)) and not any(sheet.is_description for sheet in cohort.sheets):
+        used, other = pairs[0]
+        said.append(
+            f"Scans whose {label} differs between tables: {len(pairs):,}. For one, {used.value} ({used.place}) "
+            f"is used, and not {other.value} ({other.place})."
+        )
+    return said
+
+
+def _confounds(study: Study, label: str, labels: list[str]) -> list[dict[str, Any]]:
+    cohort = study.cohort
+    first = [name for name in ("site", "sex", "age") if cohort.has(name)]
+    names = [name for name in dict.fromkeys([*first, *cohort.usable()]) if name != label][:_MOST_COLUMNS]
+    tabled = {name: _values(cohort, name) for name in names}
+    sizes = [
+        " × ".join(f"{mm:.2g}" for mm in sorted(np.linalg.norm(f.affine[:3, :3], axis=0))) + " mm" for f in study.fits
+    ]
+    of_files = {
+        "the scans' voxel size": sizes,
+        "the scans' grid": [" × ".join(map(str, sorted(fit.shape))) for fit in study.fits],
+        "the files' format": [
+            (scan.path.suffixes or ["DICOM"])[-1] if scan.path.is_file() else "DICOM" for scan in cohort.scans
+        ],
+    }
+    ordered = {name: tabled[name] for name in names if name in first} | of_files | tabled
+    return confounds(labels, [scan.subject for scan in cohort.scans], ordered)
+
+
+def in_words(found: Mapping[str, Any]) -> list[str]:
+    remarks = ((scan, scan["flags"] + scan["notes"]) for scan in found["scans"])
+    return [
+        f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}",
+        wording.counts("Columns", found["columns"]),
+        wording.counts("Scans that lack a value", {name: count for name, count in found["missing"].items() if count}),
+        wording.listed(
+            "To check", (f"{scan['file']} ({scan['code']}): {'; '.join(said)}" for scan, said in remarks if said)
+        ),
+    ]

@@ -1,0 +1,211 @@
+"""Divide a cohort into classes, training environments, a validation set and a test set."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lacim_core.data import splits
+from lacim_core.data.inventory import File, Inventory
+from lacim_core.data.priors import MAX_ENVIRONMENTS, Priors, Sampler
+from lacim_core.data.reading import listed_codes
+from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.store import Store
+from lacim_core.domains.brains.brains import scanned
+from lacim_core.domains.brains.cohort import binning, columns
+from lacim_core.domains.brains.cohort.study import Study
+from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.synthetic import scanners
+from lacim_core.errors import InputError, unknown
+from lacim_core.readers.listing import LEFT_OUT, split_of
+
+if TYPE_CHECKING:
+    from lacim_core.domains.brains.mri import Mri
+
+MAX_CLASSES = 20
+NOT_RECORDED, OTHER, EXCLUDED = "not recorded", "other", "excluded by you"
+_TEST_SHARE, _VALIDATION_SHARE = 0.3, 0.15
+
+
+def scan_of(key: Tensor) -> Tensor:
+    return key // len(scanners.NAMES)
+
+
+class Scans(Store):
+    def __init__(self, study: Study, side: int, effect: str) -> None:
+        def read(key: int) -> np.ndarray:
+            index, scanner = divmod(key, len(scanners.NAMES))
+            return scanned(torch.from_numpy(template.at_side(study.scan(index).values / 255, side)), scanner, effect)
+
+        super().__init__((1, side, side, side), read)
+        self.study = study
+
+
+class Builder:
+    """Every array has an entry for each scan of the study."""
+
+    def __init__(self, study: Study, source: "Mri") -> None:
+        self.study, self.cohort, self.source, self.options = study, study.cohort, source, source.options
+        self.label = self.cohort.resolve(self.options.label, "label")
+        self.classes, self.y = self._labels()
+        codes = [fit.code for fit in study.fits]
+        self.subject = splits.linked(splits.codes([scan.subject for scan in self.cohort.scans]), splits.codes(codes))
+        flagged = np.array([bool(fit.flags) for fit in study.fits]) & (self.options.flagged == "leave-out")
+        self._is_described = any(sheet.is_description for sheet in self.cohort.sheets)
+        self.given = np.array([self._given_split(index) for index in range(len(codes))])
+        self.dropped = dropped = {
+            f"with no {self.label} at their visit": self.y < 0,
+            "flagged in registration": flagged,
+            EXCLUDED: np.isin(codes, list(listed_codes(self.options.exclude))) | (self.given == LEFT_OUT),
+        }
+        self.used = ~np.any(list(dropped.values()), 0)
+        self.notes = [f"Scans left out, {why}: {rows.sum()}." for why, rows in dropped.items() if rows.any()]
+        if self.label == "diagnosis" and self.cohort.roles.get("diagnosis", "").upper() == "CDR":
+            self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
+        if self.cohort.ignored:  # Their names may hold an id.
+            self.notes.append(f"Tables that were ignored: {len(self.cohort.ignored)}.")
+        self.store = Scans(study, source.side, source.options.effect)
+
+    def inventory(self) -> Inventory:
+        known = {name: binning.as_numbers(self.cohort.values(name)) for name in columns.ATTRIBUTES}
+        files = [
+            File(scan.name, fit.digest, self.classes[y] if y >= 0 else "", fit.code, attributes, quality=fit.quality)
+            for row, (scan, fit, y) in enumerate(zip(self.cohort.scans, self.study.fits, self.y, strict=True))
+            for attributes in [{name: float(own[row]) for name, own in known.items() if not np.isnan(own[row])}]
+        ]
+        return Inventory(files, self.store, len(scanners.NAMES))
+
+    def _given_split(self, index: int) -> str:
+        """Only an edited description gives one."""
+        cell = self.cohort.cell(self.cohort.scans[index], "split", at_visit=True) if self._is_described else None
+        if not (cell and cell.sheet and cell.sheet.is_description and (said := str(cell.value or "").casefold())):
+            return ""
+        if said != LEFT_OUT and not split_of(said):
+            raise InputError(f"{cell.place}: the split {said[:40]!r} is not train, validation, test or {LEFT_OUT}")
+        return split_of(said) or said
+
+    def dataset(self, seed: int) -> Dataset:
+        if len(set(self.y[self.used])) < 2:
+            raise InputError(f"option label: the usable scans have fewer than two values of {self.label}")
+        contexts: tuple[str, ...]
+        priors = None
+        if self.source.crossed:
+            contexts, priors = scanners.NAMES[: min(len(self.classes), 3)], Priors.of(self.options, len(self.classes))
+            names, parts = priors.names, self._on_added_scanners(priors, len(contexts), seed)
+        else:
+            contexts, names, parts = self._shifted()
+        attributes, ds = self._attributes(scan_of(parts[0].x).numpy())
+        if attributes:
+            parts = [replace(part, ds=ds[scan_of(part.x)]) for part in parts]
+        else:  # The environment itself stands in.
+            attributes, eye = names, torch.eye(len(names) + 1)[:, :-1]
+            parts = [replace(part, ds=eye[part.environment]) for part in parts]
+        parts = [replace(part, subject=torch.from_numpy(self.subject)[scan_of(part.x)]) for part in parts]
+        spec = DataSpec(self.source.shape, self.classes, contexts, names, attributes, parts[0].environment_means())
+        return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=self.inventory())
+
+    def _labels(self) -> tuple[tuple[str, ...], np.ndarray]:
+        values = self.cohort.values(self.label, at_visit=True)
+        if self.options.label_cuts and any(isinstance(value, str) for value in values):
+            raise InputError(f"option label_cuts: {self.label} is not a column of numbers")
+        if self.options.label_cuts or binning.is_measured(values):
+            cuts = [float(cut) for cut in self.options.label_cuts.split(",") if cut] or binning.quantiles(values, 2)
+            names, y = binning.by_cuts(values, cuts, self.label)
+            if self.options.label_cuts and (empty := [name for at, name in enumerate(names) if at not in y]):
+                raise InputError(f"option label_cuts: no scan has {empty[0]}; choose cuts within the values")
+            return names, y
+        names, y = binning.by_value(values)
+        if len(names) > MAX_CLASSES:
+            raise InputError(f"option label: {self.label} has {len(names)} values, and the limit is {MAX_CLASSES}")
+        return names, y
+
+    def groups(self, option: str, keep: str = "") -> tuple[tuple[str, ...], np.ndarray]:
+        """The column that an option names, as groups. Rare values share one, and so do missing ones."""
+        column = self.cohort.resolve(getattr(self.options, option), option)
+        if column == self.label:
+            raise InputError(f"option {option}: {column} is the label too; choose another column")
+        values = [value if used else None for value, used in zip(self.cohort.values(column), self.used, strict=True)]
+        names, group = binning.in_thirds(values)
+        if names == binning.THIRDS:
+            self.notes.append(
+                "The thirds of {} meet at {:.4g} and {:.4g}.".format(column, *binning.quantiles(values, 3))
+            )
+        # A value that only one or two subjects have could identify them.
+        people = np.array([len(set(self.subject[group == index])) for index in range(len(names))], int)
+        common = {i for i in np.argsort(-people, kind="stable")[: MAX_ENVIRONMENTS - 3] if people[i] > 2}
+        shown = [name if index in common or name == keep else OTHER for index, name in enumerate(names)]
+        texts = [NOT_RECORDED if index < 0 else shown[index] for index in group]
+        present = {text for text, used in zip(texts, self.used, strict=True) if used}
+        names = tuple(name for name in dict.fromkeys([NOT_RECORDED, OTHER, *shown]) if name in present)
+        return names, splits.codes(texts, names)
+
+    def _held_out(self, test: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The training and validation scans that go with a test set."""
+        free = self.used & ~np.isin(self.subject, self.subject[test])
+        if lost := int((self.used & ~free & ~test).sum()):
+            self.notes.append(f"Scans left out, since their subject is in the test set: {lost}.")
+        validation = free & np.isin(self.subject, self.subject[self.given == "validation"])
+        if not validation.any():
+            validation = splits.held_out(free, self.subject, cell, _VALIDATION_SHARE)
+        if not test.any() or not validation.any() or len(set(self.y[free & ~validation])) < 2:
+            raise InputError(f"{self.used.sum()} usable scans are too few to train on two classes and hold some out")
+        return free & ~validation, validation
+
+    def _fold(self, cell: np.ndarray) -> np.ndarray:
+        self.notes.append(f"The test set is fold {self.options.test_fold} of the subjects.")
+        return splits.in_fold(self.used, self.subject, cell, self.options.test_fold, self.options.test_environment)
+
+    def _shifted(self) -> tuple[tuple[str, ...], tuple[str, ...], list[Samples]]:
+        names, group = self.groups("shift", self.options.test_environment)
+        if self.options.test_fold:
+            test = self._fold(self.y * len(names) + group)
+        elif not self.options.test_environment and (test := self.used & (self.given == "test")).any():
+            self.notes.append("The test set is the one that the edited table gives.")
+        elif len(names) < 2:
+            raise InputError(
+                f"option shift: every scan falls in one group of {self.options.shift}; choose another, or test on a "
+                "fifth of all subjects (test_fold=1/5)"
+            )
+        elif (chosen := self.options.test_environment or names[-1]) not in names:
+            raise unknown("test_environment", chosen, names)
+        else:
+            test = self.used & (group == names.index(chosen))
+            self.notes.append(f"The test set is {self.options.shift}: {chosen}. Splits are by subject.")
+        if self.options.environments:
+            names, group = self.groups("environments")
+        train, validation = self._held_out(test, self.y * len(names) + group)
+        trained = sorted(set(group[train].tolist()))
+        environment = np.where(test, -1, splits.codes(group.tolist(), trained))
+        contexts, context = self.groups("context") if self.options.context else ((), group)
+        keys, labels, environments = map(torch.from_numpy, (np.arange(len(test)), self.y, environment))
+        recorded = torch.from_numpy(context) if contexts else None
+        rows = Samples(keys * len(scanners.NAMES), labels, environments, keys, torch.ones(len(keys)), recorded)
+        masks = train, validation & (environment >= 0), test
+        parts = [replace(rows, store=self.store)[splits.shuffled(mask)] for mask in masks]
+        return contexts, tuple(names[index] for index in trained), parts
+
+    def _on_added_scanners(self, priors: Priors, count: int, seed: int) -> list[Samples]:
+        by_fold = bool(self.options.test_fold)
+        held = self._fold(self.y) if by_fold else splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
+        train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(held, self.y), held))
+        self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
+
+        def keys(scans: Tensor, scanner: Tensor, _: torch.Generator) -> Tensor:
+            return scans * len(scanners.NAMES) + scanner
+
+        sampler = Sampler(torch.from_numpy(self.y), keys, self.classes, count, priors, self.store)
+        generator = torch.Generator().manual_seed(seed)
+        return [sampler.train(train, generator), sampler.validation(validation, generator), sampler.test(test)]
+
+    def _attributes(self, trained: np.ndarray) -> tuple[tuple[str, ...], Tensor]:
+        """d_s. The label is never among them, and a missing value takes the training median."""
+        train = np.isin(np.arange(len(self.y)), trained)
+        found = {
+            name: binning.as_numbers(self.cohort.values(name)) for name in columns.ATTRIBUTES if name != self.label
+        }
+        found = {name: values for name, values in found.items() if not np.isnan(values[train]).all()}
+        if not found:
+            return (), torch.empty(0)
+        return tuple(found), torch.from_numpy(splits.impute_median(np.stack(list(found.values()), 1), train)).float()

@@ -1,0 +1,1 @@
+"""Maps on the anatomy, and their reports."""

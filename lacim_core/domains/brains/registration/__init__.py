@@ -1,0 +1,1 @@
+"""The MNI template, and fitting a head to it."""

@@ -1,1 +1,0 @@
-"""What the app needs behind its pages: the classroom, uploads, the queue and its worker, and lessons."""

@@ -1,0 +1,1 @@
+"""What a user keeps: uploads, pictures, settings and the bin."""

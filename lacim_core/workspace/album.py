@@ -1,0 +1,81 @@
+"""Single pictures that a browser has uploaded, and the masks that it has corrected."""
+
+import hashlib
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from lacim_core.errors import InputError
+from lacim_core.readers.images import Picture, decode_picture
+from lacim_core.system.paths import uploads_folder
+from lacim_core.system.storage import check_format, read_json, write_bytes, write_json
+from lacim_core.teaching import classroom
+from lacim_core.workspace import uploads
+
+FORMAT = 1
+MAX_PICTURES = 500  # for each browser and dataset
+_ABOUT, _CONTENT = "about.json", "picture"
+
+
+@dataclass(frozen=True)
+class Kept:
+    folder: Path
+    name: str  # which no other in its album has
+    when: float
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    def picture(self, enough: int | None = None) -> Picture:
+        return decode_picture((self.folder / _CONTENT).read_bytes(), self.name, enough)
+
+    def delete(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def folder_of(owner: str, dataset: str) -> Path:
+    return uploads_folder() / owner / ".pictures" / hashlib.sha256(dataset.encode()).hexdigest()[:8]
+
+
+def listed(owner: str, dataset: str) -> list[Kept]:
+    """Oldest first."""
+    found = []
+    for path in folder_of(owner, dataset).glob(f"u*/{_ABOUT}"):
+        with suppress(InputError, KeyError):
+            found.append(_kept(path, path.stat().st_mtime_ns))
+    return sorted(found, key=lambda kept: kept.when)
+
+
+def keep(owner: str, dataset: str, files: list[tuple[str, bytes]]) -> list[Kept]:
+    """The same file again is kept once. Another of the same name gets a number."""
+    held = {kept.key: kept for kept in listed(owner, dataset)}
+    keyed = [
+        (f"u{hashlib.sha256(name.encode(errors='replace') + content).hexdigest()[:10]}", name, content)
+        for name, content in files
+    ]
+    if len({*held, *(key for key, _, _ in keyed)}) > MAX_PICTURES:
+        raise InputError(f"the gallery keeps {MAX_PICTURES} of your pictures: remove some, or use `lacim predict`")
+    classroom.check_room()
+    if sum(len(content) for _, content in files) + classroom.bytes_in(uploads_folder() / owner) > uploads.limit():
+        raise InputError(f"these would pass the limit of {uploads.limit() // 10**6:,} MB for a browser: remove some")
+    for key, name, content in keyed:
+        if key not in held:
+            taken, folder = {kept.name for kept in held.values()}, folder_of(owner, dataset) / key
+            name = next(
+                own for n in range(1, len(taken) + 2) if (own := name if n == 1 else f"{name} ({n})") not in taken
+            )
+            folder.mkdir(parents=True, exist_ok=True)
+            write_bytes(folder / _CONTENT, content)
+            held[key] = Kept(folder, name, max([time.time(), *(kept.when + 1e-3 for kept in held.values())]))
+            write_json(folder / _ABOUT, {"format": FORMAT, "name": name, "when": held[key].when})
+    return [held[key] for key, _, _ in keyed]
+
+
+@lru_cache(8192)
+def _kept(path: Path, modified: int) -> Kept:
+    check_format(about := read_json(path), FORMAT, path)
+    return Kept(path.parent, about["name"], about["when"])

@@ -1,0 +1,197 @@
+"""Sets of files that came through a browser, or that it pointed to. Each belongs to that browser."""
+
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+from lacim_core.errors import InputError
+from lacim_core.readers import archives
+from lacim_core.readers.folders import is_litter
+from lacim_core.readers.text import readable
+from lacim_core.system import cache
+from lacim_core.system.paths import bin_folder, uploads_folder
+from lacim_core.system.storage import check_format, read_json, write_bytes, write_json
+from lacim_core.teaching import classroom
+from lacim_core.training.run import Run
+
+FORMAT = 1
+_DETAILS = "about.json"
+MAX_BYTES = 20_000_000_000  # for each browser, outside a classroom
+MAX_FILES = 50_000
+_NAME = re.compile(r"(\d{8}-\d{6})-([\w-]+)-[0-9a-f]{8}")
+
+
+@dataclass(frozen=True)
+class Upload:
+    folder: Path  # or a file that holds the path of a folder elsewhere
+
+    @property
+    def data(self) -> Path:
+        return self.folder if self.folder.is_dir() else Path(os.fsdecode(self.folder.read_bytes()))
+
+    @property
+    def name(self) -> str:
+        """It says when it came and for which dataset, and nothing of what it holds."""
+        return self.folder.name
+
+    @property
+    def about(self) -> Path:
+        """The folder of what the user has said of it: its name, options, edited tables and corrected masks."""
+        return self.folder.with_name(f"{self.name}.about")
+
+    @property
+    def title(self) -> str:
+        if title := self._details().get("title"):
+            return str(title)
+        if self.folder.is_file():
+            return readable(str(self.data))
+        return f"Upload of {datetime.strptime(self.name[:15], '%Y%m%d-%H%M%S'):%d %b, %H:%M:%S}"
+
+    @property
+    def options(self) -> dict[str, str]:
+        """How it is to be read."""
+        return dict(self._details().get("options", {}))
+
+    def remember(self, **details: object) -> None:
+        """Save its `title` or its `options`."""
+        self.about.mkdir(exist_ok=True)
+        write_json(self.about / _DETAILS, {"format": FORMAT} | self._details() | details)
+
+    def keep(self, name: str, content: bytes) -> Path:
+        classroom.check_room()
+        (path := archives.inside(self.about, name)).parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(path, content)
+        return path
+
+    def delete(self) -> None:
+        """For good, with its cached pixels. A folder that was only pointed to is forgotten, and not touched."""
+        if self.folder.exists():
+            forget(self.data)
+        if self.folder.is_file():
+            self.folder.unlink()
+        for folder in (self.folder, self.about):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _details(self) -> dict[str, Any]:
+        if not (path := self.about / _DETAILS).exists():
+            return {}
+        check_format(details := read_json(path), FORMAT, path)
+        return details
+
+
+def is_upload(name: str) -> bool:
+    return bool(_NAME.fullmatch(name))
+
+
+def forget(data: Path) -> None:
+    """Delete what the cache folder holds of a set, and of the zip files in it."""
+    cache.forget(data)
+    for path in (data, *(data.rglob("*.[zZ][iI][pP]") if data.is_dir() else ())):
+        archives.forget(path)
+
+
+def limit() -> int:
+    return classroom.MAX_UPLOAD_BYTES if classroom.is_on() else MAX_BYTES
+
+
+def listed(owner: str, dataset: str) -> list[Upload]:
+    """Newest first."""
+    found = sorted((uploads_folder() / owner).glob("*"), reverse=True)
+    found = [path for path in found if path.is_dir() or not classroom.is_on()]
+    return [Upload(path) for path in found if (match := _NAME.fullmatch(path.name)) and match[2] == dataset]
+
+
+def owner_of(data: str | os.PathLike[str] | None) -> str | None:
+    """Whose upload a path lies in, if it lies in one."""
+    path, root = Path(data or "/").resolve(), uploads_folder().resolve()
+    return "".join(path.relative_to(root).parts[:1]) if path.is_relative_to(root) else None
+
+
+def point_to(owner: str, dataset: str, typed: str) -> Upload:
+    """Remember a folder or file on this machine, so that an address can name it without holding its path."""
+    path = _typed(owner, typed)
+    if known := [upload for upload in listed(owner, dataset) if upload.data == path]:
+        return known[0]
+    (place := _new_place(owner, dataset)).parent.mkdir(parents=True, exist_ok=True)
+    write_bytes(place, os.fsencode(path))
+    return Upload(place)
+
+
+def follow(owner: str, dataset: str, old: Path, typed: str, runs: Iterable[Run]) -> None:
+    """Data has moved. What was saved of it, and those of `runs` that trained on it, go to the new place."""
+    cache.follow(old, new := _typed(owner, typed))
+    for upload in listed(owner, dataset):
+        if upload.folder.is_file() and upload.data == old:
+            write_bytes(upload.folder, os.fsencode(new))
+    for run in runs:
+        with suppress(InputError):
+            if run.recipe.data == str(old) and not run.state.active:
+                run.point_at(new)
+
+
+def _typed(owner: str, typed: str) -> Path:
+    if classroom.is_on():
+        raise InputError("folders on the server are turned off in the classroom")
+    path = Path(os.path.expanduser(typed.strip().strip("\"'")))  # noqa: PTH111 - Path's raises on an unknown user
+    if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
+        raise InputError(f"{typed[:300]} is not the full path of anything on this machine")
+    shared = (uploads_folder(), bin_folder().resolve())
+    if (
+        owner_of(path) not in (None, owner)
+        or path.resolve().is_relative_to(shared[1])
+        or shared[0].is_relative_to(path.resolve())
+    ):
+        raise InputError(f"{path} holds other browsers' uploads: choose the data's own folder")
+    return path
+
+
+def _new_place(owner: str, dataset: str) -> Path:
+    return uploads_folder() / owner / f"{datetime.now():%Y%m%d-%H%M%S}-{dataset}-{secrets.token_hex(4)}"
+
+
+def store(owner: str, dataset: str, files: Sequence[tuple[str, IO[bytes]]]) -> Upload:
+    """Save files under their relative names, and unpack zip files. All of them are kept, or none."""
+    if len(files) > MAX_FILES:
+        raise InputError(f"an upload takes at most {MAX_FILES:,} files, and this has {len(files):,}")
+    classroom.check_room()
+    room = limit() - sum(classroom.bytes_in(root / owner) for root in (uploads_folder(), bin_folder()))
+    folder = _new_place(owner, dataset)
+    partial = folder.with_name(f".{folder.name}")
+    try:
+        partial.mkdir(parents=True)
+        for name, file in files:
+            target = archives.inside(partial, name)
+            if not any(map(is_litter, target.relative_to(partial).parts)):
+                room -= _write(file, name, target, room)
+        partial.rename(folder)
+    except OSError as error:
+        raise InputError(f"the upload cannot be saved: {error.strerror}") from error
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return Upload(folder)
+
+
+def _write(file: IO[bytes], name: str, target: Path, room: int) -> int:
+    """Returns the bytes that it took."""
+    size = file.seek(0, 2)
+    file.seek(0)
+    if (target.with_suffix("") if target.suffix.lower() == ".zip" else target).exists():
+        raise InputError(f"two files are named {name}: upload their folder, or a zip file of it")
+    if target.suffix.lower() == ".zip":
+        archives.unpack(file, name, target.with_suffix(""), max(room, 0))
+        return classroom.bytes_in(target.with_suffix(""))
+    if size > room:
+        raise InputError(
+            f"{name} would pass the limit of {limit() // 10**6:,} MB for a browser: delete one, and empty the bin"
+        )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as written:
+        shutil.copyfileobj(file, written)
+    return size
