@@ -10,7 +10,9 @@ from torch import Tensor
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.statistics import mean_interval, wilson
 
+FEWEST_IN_A_GROUP = 5  # subjects; a smaller group scores 0 or 1 by luck
 _MOST_IN_CONFUSION = 20  # classes
+_MOST_GROUPS = 2500  # A summary lists so many of the worst, and as many of the worst that are not that small.
 _MOST_SIGNS, _DRAWS = 100, 20_000  # With more subjects that differ, the normal curve will do.
 
 
@@ -19,11 +21,22 @@ def score(hits: Tensor, samples: Samples, weighted: bool = True) -> dict[str, An
 
     A subject that appears in several contexts is one trial, not several (Kish's effective size over subjects).
     """
-    weight = samples.weight.double() if weighted else torch.ones(len(samples), dtype=torch.float64)
-    per_subject = torch.bincount(samples.subject.unique(return_inverse=True)[1], weight)
-    share = float((hits * weight).sum() / weight.sum())
-    trials = float(per_subject.sum() ** 2 / per_subject.square().sum())
-    return {"accuracy": share, "interval": wilson(share, trials), "count": len(per_subject)}
+    weight = samples.weight if weighted else torch.ones(len(samples))
+    return scores_by(torch.zeros(len(samples), dtype=torch.long), hits, samples.subject, weight)[0]
+
+
+def scores_by(group: Tensor, hits: Tensor, subject: Tensor, weight: Tensor) -> dict[int, dict[str, Any]]:
+    """`score` for each value of (N,) `group`, in their order and in one pass."""
+    (groups, place), (subjects, who) = group.unique(return_inverse=True), subject.unique(return_inverse=True)
+    weight, (pairs, pair) = weight.double(), (place * len(subjects) + who).unique(return_inverse=True)
+    total, owner = place.bincount(weight), pairs // len(subjects)
+    shares, trials = place.bincount(hits * weight) / total, total**2 / owner.bincount(pair.bincount(weight) ** 2)
+    return {
+        value: {"accuracy": share, "interval": wilson(share, size), "count": count}
+        for value, share, size, count in zip(
+            *(column.tolist() for column in (groups, shares, trials, owner.bincount())), strict=True
+        )
+    }
 
 
 def measure_of(outputs: Tensor, samples: Samples) -> dict[str, Any]:
@@ -62,9 +75,20 @@ def headline(summary: dict[str, Any]) -> float:
     return summary["accuracy" if "accuracy" in summary else "r2"]
 
 
+def worst_group(summary: dict[str, Any], fewest: int = 1) -> dict[str, Any]:
+    """The score and `count` of the worst pair of class and context, or of the worst class if no context is recorded.
+
+    For a continuous Y it is the worst environment's. Groups of under `fewest` subjects are passed over unless all are,
+    and `passed_over` counts those that scored lower.
+    """
+    groups = summary.get("groups") or summary.get("classes") or summary.get("environments") or [summary]
+    worst = min(groups, key=lambda group: (group["count"] < fewest, headline(group)))
+    return worst | {"passed_over": sum(headline(group) < headline(worst) for group in groups)}
+
+
 def worst_headline(summary: dict[str, Any]) -> float:
-    """The worst group's, or the worst environment's where no context is recorded."""
-    return min(map(headline, summary.get("groups") or summary["environments"]))
+    """What training follows. `worst_group(summary, FEWEST_IN_A_GROUP)` gives the same group with its count."""
+    return headline(worst_group(summary, FEWEST_IN_A_GROUP))
 
 
 def summarise(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
@@ -87,16 +111,18 @@ def summarise(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, An
 
 def auroc(values: Tensor, positive: Tensor, weight: Tensor) -> float:
     """The weighted chance that a positive row has a higher value than a negative one. A tie counts half."""
-    rank, weight = values.unique(return_inverse=True)[1], weight.double()
-    positives, negatives = rank.bincount(weight * positive), rank.bincount(weight * ~positive)
-    return float(
-        positives @ (negatives.cumsum(0) - negatives / 2) / (positives.sum() * negatives.sum()).clamp_min(1e-30)
-    )
+    values, order = values.contiguous(), values[positive].argsort()
+    ranked, weight = values[positive][order], weight.double()
+    # Only the positives are sorted, so that a class costs little more than one pass over the rows.
+    below = torch.cat([weight.new_zeros(1), weight[positive][order].cumsum(0)])
+    beaten = sum(below[torch.searchsorted(ranked, values, right=right)] for right in (False, True)) / 2
+    negatives = weight * ~positive
+    return float(negatives @ (below[-1] - beaten) / (below[-1] * negatives.sum()).clamp_min(1e-30))
 
 
 def _by_class(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
-    labels, hits = samples.y.unique().tolist(), outputs.argmax(1) == samples.y
-    classes = [{"label": spec.classes[y]} | score(hits[samples.y == y], samples[samples.y == y]) for y in labels]
+    scores = scores_by(samples.y, outputs.argmax(1) == samples.y, samples.subject, samples.weight)
+    classes = [{"label": spec.classes[y]} | own for y, own in scores.items()]
     shares = torch.bincount(samples.y, samples.weight.double()) / samples.weight.double().sum()
     summary: dict[str, Any] = {
         "balanced_accuracy": float(np.mean([row["accuracy"] for row in classes])),
@@ -104,22 +130,32 @@ def _by_class(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, An
         "majority_accuracy": float(shares.max()),
         "classes": classes,
     }
-    if len(labels) > 1:  # each class against the rest
-        chances = outputs.double().log_softmax(1)
-        summary["auroc"] = float(np.mean([auroc(chances[:, y], samples.y == y, samples.weight) for y in labels]))
+    if len(scores) > 1:  # each class against the rest
+        top = outputs.amax(1).double()
+        rest = torch.cat([-part.double().log_softmax(1).amax(1) for part in outputs.split(1024)])
+        areas = [auroc(outputs[:, y] - top - rest, samples.y == y, samples.weight) for y in scores]
+        summary["auroc"] = float(np.mean(areas))
     return summary
 
 
 def _by_group(hits: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
-    if samples.context is None or not spec.contexts:
+    """Of thousands of groups only the worst are listed, so that a model's file stays small."""
+    if samples.context is None or not (count := len(spec.contexts)):
         return {}
+    scores = scores_by(samples.y * count + samples.context, hits, samples.subject, torch.ones(len(samples)))
+    ranked = sorted(scores, key=lambda cell: scores[cell]["accuracy"])
+    large = [cell for cell in ranked if scores[cell]["count"] >= FEWEST_IN_A_GROUP]
     groups = [
-        {"label": spec.classes[label], "context": name} | score(hits[rows], samples[rows], weighted=False)
-        for label in samples.y.unique().tolist()
-        for context, name in enumerate(spec.contexts)
-        if (rows := (samples.y == label) & (samples.context == context)).any()
+        {"label": spec.classes[cell // count], "context": spec.contexts[cell % count]} | scores[cell]
+        for cell in sorted({*ranked[:_MOST_GROUPS], *large[:_MOST_GROUPS]})
     ]
-    return {"groups": groups, "worst_group_accuracy": min(group["accuracy"] for group in groups)}
+    worst = scores[ranked[0]]
+    return {
+        "groups": groups,
+        "group_count": len(scores),
+        "worst_group_accuracy": worst["accuracy"],
+        "worst_group_count": worst["count"],
+    }
 
 
 def _confusion(answers: Tensor, samples: Samples, classes: int) -> list[list[float]]:
@@ -131,10 +167,6 @@ def _confusion(answers: Tensor, samples: Samples, classes: int) -> list[list[flo
 def balanced(summary: dict[str, Any]) -> dict[str, Any]:
     """The balanced accuracy, in the form of a score."""
     return {"accuracy": summary["balanced_accuracy"], "interval": summary["balanced_interval"]}
-
-
-def worst_group(summary: dict[str, Any]) -> dict[str, Any]:
-    return min(summary["groups"], key=lambda group: group["accuracy"])
 
 
 def covers_every_group(summary: dict[str, Any], spec: DataSpec) -> bool:
