@@ -12,7 +12,7 @@ def columns_option(example: str) -> str:
 
 
 def encoding_option() -> str:
-    help = "Of the tables, such as cp1252 or shift_jis. By default it is worked out."
+    help = "Of tables that are not UTF-8, such as cp1252 or shift_jis."
     return option("", "Encoding", help, kind=str, pattern=r"[\w-]{0,40}")
 
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
@@ -99,8 +100,7 @@ def decode_picture(content: bytes, name: str, enough: int | None = None) -> Pict
         kind, size = "JPEG" if image.format == "MPO" else image.format or "", image.size
         if enough:
             image.draft(None, (2 * enough, 2 * enough))
-        image.load()
-        return Picture(_upright_rgb(image), name, _first_of(frames, name), kind, size)
+        return Picture(_upright_rgb(_loaded(image, content)), name, _first_of(frames, name), kind, size)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
@@ -109,6 +109,26 @@ def decode_picture(content: bytes, name: str, enough: int | None = None) -> Pict
         raise InputError(f"{name} {_what_it_is(content)}") from error
     except Exception as error:  # Each of Pillow's decoders fails in its own way on damaged data.
         raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
+
+
+def _loaded(image: Image.Image, content: bytes) -> Image.Image:
+    """Of 16 bits of colour Pillow keeps the upper eight, which leaves a camera's 10 or 12 nearly black."""
+    modes = [str(tile.args if isinstance(tile.args, str) else (tile.args or "?")[0]) for tile in image.tile]  # type: ignore[attr-defined]
+    image.load()
+    if not modes or not re.fullmatch("RGB[AX]?;16[BLN]", modes[0]) or np.asarray(image)[..., :3].max() >= 64:
+        return image
+    # Told the opposite byte order, the same decoder gives the lower eight.
+    other = modes[0][:-1] + ("L" if modes[0][-1] == "B" else "B")
+    lower = Image.open(io.BytesIO(content), formats=_readable_formats())
+    lower.tile = [
+        t._replace(args=other if isinstance(t.args, str) else (other, *(t.args or ())[1:])) for t in lower.tile
+    ]
+    values = np.asarray(image).astype(np.uint16) << 8 | np.asarray(lower)
+    top = next(2**bits - 1 for bits in (8, 10, 12, 14) if values[..., :3].max() < 2**bits)
+    tops = np.where(values.max((0, 1)) > top, 2**16 - 1, top)  # Opacity may fill all 16.
+    scaled = Image.fromarray(np.rint(values * (255 / tops).astype(np.float32)).astype(np.uint8))
+    scaled.info = image.info
+    return scaled
 
 
 def _first_of(frames: int, name: str) -> tuple[str, ...]:

@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from lacim_core.errors import Ambiguous, InputError, unknown
-from lacim_core.readers import archives, levels, records, tables
+from lacim_core.readers import archives, levels, lists, records, tables
 from lacim_core.readers.folders import files_under, is_litter, may_be_picture
-from lacim_core.readers.listing import MASK, UNLABELLED, Item, Listing, split_of
+from lacim_core.readers.listing import MASK, PREDICTION_HEADINGS, SCORE_HEADINGS, UNLABELLED, Item, Listing, split_of
 from lacim_core.readers.locator import Locator
 from lacim_core.readers.manifests import Manifest, listing_of, parse_mapping
-from lacim_core.readers.text import readable
+from lacim_core.readers.text import UnknownEncoding, check_encoding, readable
 from lacim_core.system.paths import uploads_folder
 
 LAYOUTS = (
@@ -36,16 +36,23 @@ def list_pictures(
     path: Path, layout: str = "auto", *, columns: str = "", table: str = "", manifest: str = "", encoding: str = ""
 ) -> Listing:
     """`path` is a folder, a zip file or a manifest. The rest are the options of the images dataset."""
-    folder, mapping = Folder(path), parse_mapping(columns)
-    tables.check_encoding(encoding)
+    check_encoding(encoding)
+    folder, mapping = Folder(path, encoding), parse_mapping(columns)
     if layout != "auto":
         levels.check(layout)
     found, ignored = folder.manifests(manifest or table, bool(manifest), mapping, encoding)
+    every = found
     if layout != "auto" and not (table or manifest or mapping or folder.given) and "label" in levels.origins(layout):
         ignored |= {each.name: "the layout was given" for each in found}
         found = []
     try:
+        if not (table or manifest or folder.given or "label" in mapping):
+            ignored |= {each.name: "its labels repeat its predictions" for each in found if _is_answers(folder, each)}
+            found = [each for each in found if each.name not in ignored]
         listing = _from_tables(folder, found, ignored, layout, mapping) or folder.by_levels(layout)
+        for role in ("split", "subject"):
+            if role not in listing.origins and mapping.get(role) != "":
+                listing = _with_lists(listing, folder, role, every, ignored)
     except Ambiguous as error:
         if not ignored or found:
             raise
@@ -57,12 +64,12 @@ def list_pictures(
 class Folder:
     """The files of a set. A manifest that names its pictures exactly never has its folder searched."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
         if not path.exists():
             raise InputError(f"{path} does not exist")
         self.path, within = path, _upload_of(path)
         if archives.is_zip(path):
-            path = within = archives.unpacked(path)
+            path = within = archives.unpacked(path, encoding)
         self.given = path if path.is_file() else None
         self.top = path.parent if self.given else path
         self.locator = Locator(self.top, lambda: list(self.pictures.values()), within)
@@ -94,7 +101,7 @@ class Folder:
         """Those near the top. One for each picture is a sidecar, and no manifest."""
         depth, kinds = len(self.root.parts), defaultdict(list)
         for file in self.files:
-            below = 1 if file.suffix.lower() == ".txt" else 3
+            below = 1 if file.suffix.lower() == ".txt" and not lists.role_of(file) else 3
             if len(file.parts) <= depth + below and not file.name.startswith("~$"):
                 kinds[file.suffix.lower(), len(file.parts)].append(file)
         near = (own for (kind, _), own in kinds.items() if kind in tables.SUFFIXES + records.SUFFIXES)
@@ -120,12 +127,15 @@ class Folder:
                 found.append(Manifest.open(file, self.locator, mapping, encoding))
             except Ambiguous as error:
                 questions.append(error)
+                ignored[name] = re.sub(rf"^{re.escape(str(file))}[,:]?", "it", error.question)
             except InputError as error:
                 if file.stem.lower() == "manifest" and file.suffix.lower() in tables.SUFFIXES:
                     raise
                 if file.suffix.lower() != ".txt":
                     ignored[name] = re.sub(rf"^{re.escape(str(file))},?", "it", str(error))
-        if questions and not found:
+        if questions and not any(each.labelled for each in found):
+            if isinstance(questions[0], UnknownEncoding):
+                raise questions[0]
             raise Ambiguous(
                 questions[0].question, {**questions[0].choices, "ignore it": {"table": NO_TABLE}}, {"table": NO_TABLE}
             )
@@ -138,14 +148,24 @@ class Folder:
         if "label" not in (origins := levels.origins(layout)):
             raise InputError(f"option layout: {layout} has no class, and no table gives one")
         items, skipped = [], {"/".join(place): MASK for place in sorted(self.masks)}
+        no_class = levels.not_classes(self.pictures, layout)
         for place, file in self.pictures.items():
-            if isinstance(values := levels.read_place(place, layout), str):
+            if isinstance(values := levels.read_place(place, layout, no_class), str):
                 skipped["/".join(place)] = values
             else:
                 items.append(Item(file, "/".join(place), **values))  # type: ignore[arg-type]
-        train = any(item.label.casefold() == "train" for item in items)
-        notes = ("The folder train is read as a class, since no other split lies beside it.",) if train else ()
+        like_splits = sorted(filter(split_of, {item.label for item in items}))
+        notes = tuple(f"The folder {name} is read as a class, and not as a split." for name in like_splits)
         return Listing(self.root, layout, items, skipped=skipped, origins=origins, notes=notes)
+
+    @cached_property
+    def by_classes(self) -> Listing | None:
+        """As its folders alone would be read, if they give two classes or more."""
+        try:
+            listing = None if self.given else self.by_levels("auto")
+        except InputError:
+            return None
+        return listing if listing and len({item.label for item in listing.items}) > 1 else None
 
     def place_of(self, file: Path) -> levels.Place | None:
         return self._by_file.get(file)
@@ -157,19 +177,73 @@ class Folder:
         return found | {file: place for place, file in self.pictures.items()}
 
 
+def _is_answers(folder: Folder, table: Manifest) -> bool:
+    """A classifier's answers often lie among its pictures, under a heading such as `label`. They must not replace the
+    classes that the folders give."""
+    said = table.table.find(*PREDICTION_HEADINGS)
+    scored = any(re.split(r"[\W_]", heading.casefold())[0] in SCORE_HEADINGS for heading in table.table.headings)
+    if not table.labelled or not (said or scored) or not folder.by_classes:
+        return False
+    if said and table.table.peek(said) == table.column("label") and len(table.roles) == 2:
+        return True
+    labels = {folder.place_of(item.path): folded(item.label) for item in folder.by_classes.items}
+    pairs = {(labels.get(folder.place_of(i.path)), folded(i.label)) for i in listing_of([table], folder.locator).items}
+    if {label for _, label in pairs} & set(labels.values()) and any(own not in (None, label) for own, label in pairs):
+        raise Ambiguous(
+            f"{table.table.name} seems to hold a classifier's answers, and some of its labels are not their folders'",
+            {"the folders are right": {"table": NO_TABLE}, "the table is right": {"table": table.name}},
+            {"table": table.name},
+        )
+    return False
+
+
+def _with_lists(listing: Listing, folder: Folder, role: str, found: list[Manifest], ignored: dict[str, str]) -> Listing:
+    """Add the splits, or the subjects, that are listed apart from the labels. It takes those lists out of `ignored`."""
+
+    def yields(name: str) -> bool:
+        return "trainval" in tables.key(Path(name).stem)  # Its pictures are in train.txt or val.txt too.
+
+    used = [each for each in found if not each.labelled and (role in each.roles or (role == "split" and each.split))]
+    used = sorted((each for each in used if each.name in ignored), key=lambda each: not yields(each.name))
+    values: dict[levels.Place | None, tuple[str, str]] = {}
+    for each in used:
+        for item in listing_of([each], folder.locator, needs_label=False).items:
+            value, place = getattr(item, role) or (each.split if role == "split" else ""), folder.place_of(item.path)
+            earlier, source = values.get(place, (value, ""))
+            if place and earlier != value and not yields(source):
+                alone = {"table": str(listing.tables[0]["file"]) if listing.tables else NO_TABLE}
+                question = f"{source} and {each.name} give {item.name} different {role}s: keep one set of lists"
+                raise Ambiguous(f"{folder.path}: {question}", {"use none of them": alone}, alone)
+            values[place] = value, each.name
+    given = [values.get(folder.place_of(item.path) or (), ("",))[0] for item in listing.items] if values else []
+    if len(set(given)) < 2:
+        return listing
+    items = [replace(item, **{role: value}) for item, value in zip(listing.items, given, strict=True)]  # type: ignore[arg-type]
+    origins = listing.origins | {role: ", ".join(each.name for each in used)}
+    about = [each.about for each in used if ignored.pop(each.name)]
+    return replace(listing, items=items, origins=origins, tables=(*listing.tables, *about))
+
+
 def _from_tables(
     folder: Folder, found: list[Manifest], ignored: dict[str, str], layout: str, mapping: Mapping[str, str]
 ) -> Listing | None:
     """None if the folders are to be read instead. It adds to `ignored`."""
     for heading in filter(None, mapping.values()):
         if not any(each.table.find(heading) for each in found):
+            for each in found:
+                each.table.check_decoded()
+            if not found:
+                raise InputError(f"option columns: no table in {folder.path} names its pictures, so none has {heading}")
             raise unknown("heading in option columns", heading, [h for each in found for h in each.table.headings][:40])
     if not found:
         return None
     by_folder = layout != "auto" and "label" in levels.origins(layout) and not folder.given
     used = [each for each in found if each.labelled or by_folder]
     if not used:
-        _ask_unless_folders_do(folder, largest := max(found, key=lambda each: len(each.table.rows)), mapping)
+        largest = max(found, key=lambda each: (len(each.table.rows), len(each.could_label())))
+        if folder.by_classes is None and all(each.table.headings == ("path",) for each in found):
+            folder.by_levels("auto")  # Mere lists of names cannot settle what the folders leave open.
+        _ask_unless_folders_do(folder, largest, mapping)
         if len(largest.roles) > 1 and len(largest.table.rows) >= len(folder.pictures):  # It has subjects, or the like.
             return _from_tables(folder, [largest], ignored, levels.guess(folder.root, list(folder.pictures)), mapping)
         ignored |= {each.name: "it has no column of labels" for each in found}
@@ -186,18 +260,16 @@ def _from_tables(
 
 def _ask_unless_folders_do(folder: Folder, manifest: Manifest, mapping: Mapping[str, str]) -> None:
     """For a table with no known column of labels. The folders do if it has no rival to them, or repeats them."""
-    try:
-        by_folder = None if folder.given else folder.by_levels("auto")
-    except InputError:
-        by_folder = None
-    if by_folder is None or len({item.label for item in by_folder.items}) < 2:
+    if (by_folder := folder.by_classes) is None:
         raise manifest.which_label(mapping)
-    if not (columns := manifest.could_label()):
+    if not (columns := manifest.could_label()) or manifest.table.find(*PREDICTION_HEADINGS):
         return
     labels = {folder.place_of(item.path): item.label.casefold() for item in by_folder.items}
     listed = listing_of([manifest], folder.locator, needs_label=False).items
-    for name in columns:
-        if all(labels.get(folder.place_of(item.path)) == dict(item.others)[name].casefold() for item in listed):
+    for place, (name, _) in enumerate(listed[0].others if listed else ()):
+        if name in columns and all(
+            labels.get(folder.place_of(i.path)) == i.others[place][1].casefold() for i in listed
+        ):
             return
     classes = ", ".join(sorted({item.label for item in by_folder.items})[:3])
     both = {"layout": by_folder.layout, "table": manifest.name}
@@ -226,9 +298,9 @@ def _with_folders(listing: Listing, folder: Folder, layout: str) -> Listing:
         splits = {split_of(place[roles.index("split")]) for place in known} if "split" in roles else set()
         taken = {"subject", "visit", *(["split"] if len(splits) > 1 else [])} - listing.origins.keys()
         layout = "/".join(role if role in taken else "ignore" for role in roles)
-    items, skipped = [], dict(listing.skipped)
+    items, skipped, no_class = [], dict(listing.skipped), levels.not_classes(folder.pictures, layout)
     for item, place in zip(listing.items, places, strict=True):
-        values = levels.read_place(place, layout) if place and levels.origins(layout) else {}
+        values = levels.read_place(place, layout, no_class) if place and levels.origins(layout) else {}
         if isinstance(values, str) or not (item := replace(item, **values)).label:  # type: ignore[arg-type]
             skipped[item.name] = values if isinstance(values, str) else UNLABELLED
         else:
@@ -260,11 +332,16 @@ def _unwrapped(folder: Path) -> Path:
     return folder
 
 
+def folded(label: str) -> str:
+    """Equal for `Dog`, `dog` and `dog.`, for `sea lion` and `sea_lion`, and for `1` and `1.0`."""
+    label = re.sub(r"(?<=\w)[\s.,;:]+$", "", unicodedata.normalize("NFC", label).casefold())
+    return re.sub(r"^(-?\d+)\.0$", r"\1", re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])", " ", label))
+
+
 def _one_spelling(items: list[Item]) -> list[Item]:
-    """`Dog` and `dog` are one class, under its commoner spelling, and so are `1` and `1.0`."""
-
-    def folded(label: str) -> str:
-        return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFC", label).casefold())
-
-    spelling = {folded(label): label for label, _ in reversed(Counter(item.label for item in items).most_common())}
-    return [item if (own := spelling[folded(item.label)]) == item.label else replace(item, label=own) for item in items]
+    """Labels that are spelt alike are one class, under the commonest spelling that has no stray stop."""
+    labels = [label for label, _ in Counter(item.label for item in items).most_common()]
+    labels.sort(key=lambda label: label.endswith(tuple(".,;:")))
+    best = {folded(label): label for label in reversed(labels)}
+    spelling = {label: best[folded(label)] for label in labels}
+    return [item if (own := spelling[item.label]) == item.label else replace(item, label=own) for item in items]

@@ -11,7 +11,8 @@ from lacim_core.readers.listing import SPLIT_NAMES, UNLABELLED, says_nothing, sp
 
 ROLES = ("class", "environment", "context", "split", "subject", "visit", "ignore")
 BY_NAME = "name"  # as a layout's last part: the class is the word that begins the file's name
-PATTERN = "(({0})/){{0,7}}({0}|{1})".format("|".join((*ROLES, "group")), BY_NAME)
+NOT_TEST = "class-not-test"  # in place of class: a folder named test among the classes holds pictures with no label
+PATTERN = "(({0})/){{0,7}}({0}|{1})".format("|".join((*ROLES, "group", NOT_TEST)), BY_NAME)
 Place = tuple[str, ...]  # a file's folders, and then its name
 
 _NICO_GROUPS = {"animal", "animals", "vehicle", "vehicles"}
@@ -53,9 +54,32 @@ def masks_among(places: Sequence[Place]) -> set[Place]:
     return {place for place, own in suspects.items() if own in pictures}
 
 
-def read_place(place: Place, layout: str) -> dict[str, str] | str:
-    """The values of an item that a file's place gives, or why it has none."""
-    roles = layout.split("/")
+def roles_of(layout: str) -> list[str]:
+    return layout.replace(NOT_TEST, "class").split("/")
+
+
+def not_classes(places: Collection[Place], layout: str) -> set[str]:
+    """Folders at the level of the classes that are named like a split, and are one.
+
+    Such a folder lies only in its own split, as in `test/test/`, or holds folders where the classes hold none.
+    """
+    if "class" not in (roles := roles_of(layout)):
+        return set()
+    level, deep = roles.index("class"), [place for place in places if len(place) > len(roles)]
+    flat = any(len(place) == len(roles) + 1 for place in deep)
+
+    def is_class(place: Place, split: str) -> bool:
+        if (NOT_TEST in layout and split == "test") or (flat and len(place) > len(roles) + 1):
+            return False
+        return "split" not in roles or split_of(place[roles.index("split")]) != split
+
+    named = [(place[level], is_class(place, split)) for place in deep if (split := split_of(place[level]))]
+    return {name for name, _ in named} - {name for name, fits in named if fits}
+
+
+def read_place(place: Place, layout: str, no_class: Collection[str] = ()) -> dict[str, str] | str:
+    """The values of an item that a file's place gives, or why it has none. `no_class` is from `not_classes`."""
+    roles = roles_of(layout)
     by_name = roles[-1] == BY_NAME
     folders = place[:-1]
     if len(folders) < len(roles) - by_name:
@@ -70,7 +94,7 @@ def read_place(place: Place, layout: str) -> dict[str, str] | str:
     if "context" in named:
         named["context"] = named["context"].replace("_", " ").casefold()  # Copies of NICO differ in both.
     if "class" in named:
-        if not (label := named.pop("class")) or _is_no_class(label):
+        if not (label := named.pop("class")) or label in no_class or re.fullmatch("(?i)unlabell?ed", label):
             return UNLABELLED
         named["label"] = label
     return named
@@ -81,13 +105,13 @@ def is_layout(text: str) -> bool:
 
 
 def check(layout: str) -> None:
-    roles = ["class" if role == BY_NAME else role for role in layout.split("/") if role not in ("ignore", "group")]
+    roles = ["class" if role == BY_NAME else role for role in roles_of(layout) if role not in ("ignore", "group")]
     if not is_layout(layout) or len(set(roles)) < len(roles):
         raise InputError(f"option layout: name each level once, from {', '.join(ROLES)}, with / between them")
 
 
 def origins(layout: str) -> dict[str, str]:
-    found = {role: f"folder level {level}" for level, role in enumerate(layout.split("/"), 1)}
+    found = {role: f"folder level {level}" for level, role in enumerate(roles_of(layout), 1)}
     found["label"] = "file name" if BY_NAME in found else found.get("class", "")
     return {role: origin for role, origin in found.items() if origin and role in ("label", *ROLES[1:-1])}
 
@@ -105,6 +129,17 @@ def evident(places: Sequence[Place]) -> list[str]:
 
 def guess(root: Path, places: Sequence[Place]) -> str:
     """Raises `Ambiguous` unless the names leave one reading."""
+    if "class" not in (roles := roles_of(layout := _by_names(root, places))) or "split" in roles:
+        return layout
+    names = {place[roles.index("class")] for place in places if len(place) > len(roles)}
+    if tests := sorted(name for name in names - not_classes(places, layout) if split_of(name) == "test"):
+        without = {"layout": layout.replace("class", NOT_TEST)}
+        choices = {f"{tests[0]} is a class": {"layout": layout}, f"{tests[0]} has no labels: leave it out": without}
+        raise Ambiguous(f"{root}: the folder {tests[0]} could be a class, or a split with no labels", choices, without)
+    return layout
+
+
+def _by_names(root: Path, places: Sequence[Place]) -> str:
     names = examples(places)
     roles, deep = _looks(places, names), [place for place in places if len(place) > len(names)]
     folded = [{name.casefold() for name in level} for level in names]
@@ -160,11 +195,6 @@ def guess(root: Path, places: Sequence[Place]) -> str:
     raise asking(f"{why}, so what each level of folders names is not clear", *readings)
 
 
-def _is_no_class(name: str) -> bool:
-    """A train is a vehicle too, so one among other classes stays. `guess` takes it for a split beside another split."""
-    return bool(re.fullmatch("(?i)unlabell?ed", name) or (split_of(name) and name.casefold() != "train"))
-
-
 def _leading_word(name: str) -> str:
     match = re.match(r"([^\W\d_]+(?:[-_ ][^\W\d_]+)*)[-_ .(]*\d", name)
     return match[1] if match else ""
@@ -189,7 +219,9 @@ def _looks(places: Sequence[Place], names: list[list[str]]) -> list[str]:
         if "split" not in roles and splits and (not rest or (len(splits) > 1 and len(rest) <= len(splits))):
             role = "split"
         elif all(says_nothing(name) or split_of(name) for name in own) and (len(own) == 1 or "photos" not in own):
-            role = "ignore"
+            # train/train and test/test say nothing, but train/dev and train/test are classes.
+            twice = len({place[: level + 1] for place in deep if split_of(place[level])})
+            role = "" if twice > len({place[:level] for place in deep}) else "ignore"
         elif not role and len(names) > 1 and all(map(_CODE.fullmatch, own)) and max(map(len, own)) > 1:
             nested = level and "" in roles and not _shared(deep, level)
             parent = "" not in roles and level + 1 < len(names) and len(own) > max(_MANY, len(names[level + 1]))
@@ -208,7 +240,7 @@ def _shared(places: Sequence[Place], level: int) -> bool:
 
 def _meaning(layout: str, names: list[list[str]]) -> str:
     words = {"class": "classes", "environment": "environments", "subject": "subjects", "context": "contexts"}
-    roles = layout.split("/")
+    roles = roles_of(layout)
     said = [
         f"{', '.join(own[:3])}{'…' if len(own) > 3 else ''} are {words[role]}"
         for role, own in zip(roles, names, strict=False)

@@ -37,6 +37,11 @@ class Listing:
     notes: tuple[str, ...] = ()
 
 
+PREDICTION_HEADINGS = (
+    *("prediction", "predicted", "pred", "predicted_label", "predicted_class", "y_pred"),
+    *("predictions", "pred_label", "pred_class", "top1"),
+)
+SCORE_HEADINGS = ("score", "confidence", "probability", "prob", "proba", "conf", "p")
 UNLABELLED = "it has no label"
 MASK = "it is a mask of another picture"
 SPLIT_NAMES = {
@@ -59,7 +64,7 @@ def _words(name: str) -> list[str]:
 @lru_cache(4096)
 def split_of(name: str) -> str:
     """The split that a name such as `Training Set`, `id_val` or `test2017` stands for, or ""."""
-    words = [word for word in _words(name) if word not in _BESIDE_A_SPLIT]
+    words = [word.removesuffix("list") for word in _words(name) if word not in _BESIDE_A_SPLIT]
     return SPLIT_NAMES.get("".join(words), "")
 
 

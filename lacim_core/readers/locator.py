@@ -7,19 +7,24 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from lacim_core.readers.listing import says_nothing, split_of
+from lacim_core.readers.text import readable
+
+# Label Studio puts a code before the name of an upload, and gives a local file as an address.
+_LABEL_STUDIO = re.compile(r"(?:.*/upload/\d+/)?[0-9a-f]{8}-([^/]+\.\w+)|.*/local-files/\?d=(.+)")
 
 
 def parts_of(name: str) -> tuple[str, ...]:
-    folded = unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
+    folded = unicodedata.normalize("NFC", readable(name)).casefold().replace("\\", "/")
     return tuple(part for part in folded.split("/") if part not in ("", "."))
 
 
 class Locator:
     """A name may be in another case, under another machine's folders, without its folders, or without its ending.
 
-    With `within`, none may lead out of that folder.
+    A number may have lost its leading zeros in a spreadsheet. With `within`, none may lead out of that folder.
     """
 
     def __init__(self, root: Path, files: Callable[[], list[Path]], within: Path | None) -> None:
@@ -39,14 +44,29 @@ class Locator:
         """Every file that it could mean. `beside` is the table's folder, and `split` the one that the row is in."""
         if path := self.exactly(name, beside):
             return [path]
+        if found := self._loosely(name, beside, split):
+            return found
+        if number := re.fullmatch(r"0*(\d+)(\.0)?", name):
+            return _of_split(self._by_number.get(number[1], []), self.root, split)
+        match = _LABEL_STUDIO.fullmatch(name)
+        return self._loosely(unquote(match[1] or match[2]), beside, split) if match else []
+
+    @cached_property
+    def _by_number(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in self._files():
+            if path.stem.isdecimal():
+                found[path.stem.lstrip("0") or "0"].append(path)
+        return found
+
+    def _loosely(self, name: str, beside: Path, split: str) -> list[Path]:
         if not (parts := parts_of(name)):
             return []
         (whole, endings), home = self._index, parts_of(beside.relative_to(self.root).as_posix())
         if found := whole.get((*home, *parts)) or whole.get(parts):
             return found
         if found := endings.get(parts):
-            alike = [path for path in found if split and split in map(split_of, path.relative_to(self.root).parts[:-1])]
-            return alike or found
+            return _of_split(found, self.root, split)
         absolute, ours = re.match(r"/|[A-Za-z]:", name), parts_of(beside.as_posix())
         for start in range(1, len(parts)):
             lost = parts[start - 1]
@@ -67,3 +87,8 @@ class Locator:
                 for start in range(1, len(spelt)):
                     endings[spelt[start:]].append(path)
         return whole, endings
+
+
+def _of_split(found: list[Path], root: Path, split: str) -> list[Path]:
+    """Those in that split's folder, if any is."""
+    return [path for path in found if split and split in map(split_of, path.relative_to(root).parts[:-1])] or found

@@ -4,10 +4,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from lacim_core.errors import Ambiguous, InputError, unknown
-from lacim_core.readers import cells
+from lacim_core.readers import cells, lists
 from lacim_core.readers.folders import picture_files
 from lacim_core.readers.listing import LEFT_OUT, UNLABELLED, Item, Listing, split_of
 from lacim_core.readers.locator import Locator
@@ -28,11 +29,13 @@ COLUMNS = {
     "visit": ("visit", "session", "session_id"),
 }
 ORIGIN = "read from"  # The heading under which a description says where its values came from. It is not read back.
-_IDS = ("image_id", "image_name", "image_index", "img_id", "file_id", "id_code", "id", "name")
+ID_HEADINGS = ("image_id", "image_name", "image_index", "img_id", "file_id", "id_code", "id", "name")
 _ATTRIBUTE = re.compile(r"d_?s([\W_\d].*)?", re.IGNORECASE)  # ds, d_s_age, ds1
 _SPLITS, _NUMBERED = {"": "", LEFT_OUT: LEFT_OUT}, {"0": "train", "1": "validation", "2": "test"}
 _WATERBIRDS = {"label": {"0": "landbird", "1": "waterbird"}, "context": {"0": "land", "1": "water"}}
 _PROBED, _MOST_OFFERED = 60, 12
+_MOST_OTHERS = 100  # columns with no role that are kept
+_PICTURE = re.compile(r".*\.(jpe?g|png|bmp|gif|tiff?|webp|avif|heic|dcm)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,9 +52,10 @@ class Manifest:
     @classmethod
     def open(cls, path: Path, files: Locator, mapping: Mapping[str, str], encoding: str = "") -> "Manifest":
         """Raises `InputError` if no column names the pictures."""
-        expected = [*(name for names in COLUMNS.values() for name in names), *_IDS, *mapping.values()]
-        table, inside = read_table(path, expected, encoding), path.is_relative_to(files.root)
-        beside = path.parent if inside else files.root
+        expected = [*(name for names in COLUMNS.values() for name in names), *ID_HEADINGS, *mapping.values()]
+        beside = path.parent if (inside := path.is_relative_to(files.root)) else files.root
+        table = lists.read_list(path, files, beside, encoding) if path.suffix.lower() == ".txt" else None
+        table = table or read_table(path, expected, encoding)
         roles = {role: table.find(*([mapping[role]] if role in mapping else names)) for role, names in COLUMNS.items()}
         if key(roles["label"] or "") == "y" and "label" not in mapping and table.find("x"):
             roles["label"] = None  # a coordinate
@@ -72,8 +76,13 @@ class Manifest:
         return cls(name, table, known, beside, split, () if "label" in known else _one_hot(table, known))
 
     @property
+    def about(self) -> dict[str, object]:
+        table = self.table
+        return {"file": self.name, "rows": len(table.rows), "encoding": table.encoding, "headings": table.headings}
+
+    @cached_property
     def labelled(self) -> bool:
-        return any(self.column("label"))
+        return bool(self.one_hot) or ("label" in self.roles and any(self.table.peek(self.roles["label"])))
 
     def column(self, role: str) -> list[str]:
         if role == "label" and self.one_hot:
@@ -90,10 +99,11 @@ class Manifest:
     def could_label(self) -> dict[str, list[str]]:
         """The columns with no role whose values repeat as classes do, and those values."""
         spare = (name for name in dict.fromkeys(self.table.headings) if name not in self.roles.values())
-        values = {name: sorted(set(self.table.column(name)) - {""}) for name in spare if name != ORIGIN}
+        values = {name: sorted(set(self.table.peek(name)) - {""}) for name in spare if name != ORIGIN}
         return {name: own for name, own in values.items() if 1 < len(own) <= max(len(self.table.rows) / 2, 2)}
 
     def which_label(self, mapping: Mapping[str, str], more: Mapping[str, Mapping[str, str]] = {}) -> Ambiguous:
+        self.table.check_decoded()
         columns = sorted(self.could_label().items(), key=lambda pair: len(pair[1]))[:_MOST_OFFERED]
         choices = {
             f"{name}: {', '.join(values[:3])[:60]}{'…' if len(values) > 3 else ''}": {
@@ -145,7 +155,8 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
         table, columns = manifest.table, {role: manifest.column(role) for role in COLUMNS}
         values = [cells.numbers(table, table.find(heading)) for heading in attributes]
         used = {*manifest.roles.values(), *manifest.one_hot, ORIGIN}
-        rest = {heading: place for place, heading in enumerate(table.headings) if heading not in used}
+        spare = [(heading, place) for place, heading in enumerate(table.headings) if heading not in used]
+        rest = dict(spare[:_MOST_OTHERS])
         has_environments, commonest = any(columns["environment"]), Counter(columns["split"]).most_common(1)
         # 0, 1 and 2 are Waterbirds' codes. Elsewhere 1 may as well mean training.
         codes = _SPLITS | (_NUMBERED if manifest.is_waterbirds or (commonest and commonest[0][0] == "0") else {})
@@ -186,10 +197,7 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
     origins = {role: f"column {heading}" for role, heading in first.roles.items() if role != "path"}
     origins |= {"label": f"columns {', '.join(first.one_hot[:6])}"} if first.one_hot else {}
     origins |= {"split": "the table's name"} if len(manifests) > 1 and "split" not in origins else {}
-    about = tuple(
-        {"file": m.name, "rows": len(m.table.rows), "encoding": m.table.encoding, "headings": m.table.headings}
-        for m in manifests
-    )
+    about = tuple(manifest.about for manifest in manifests)
     layout, kept = "Waterbirds" if first.is_waterbirds else "manifest", [i for i in items if i.row not in doubtful]
     return Listing(files.root, layout, kept, attributes, skipped, origins, first.roles, about, notes=_rivals(first))
 
@@ -222,24 +230,33 @@ def _naming_column(table: Table, files: Locator, beside: Path) -> str | None:
     """The column of a known heading that names files, or else the one whose cells turn out to."""
 
     def share(heading: str) -> float:
-        sample = [cell for cell in table.column(heading)[:: len(table.rows) // _PROBED + 1] if cell]
+        sample = [cell for cell in table.peek(heading)[:: len(table.rows) // _PROBED + 1] if cell]
         found = sum(bool(files.find(cell.replace("\\", "/"), beside)) for cell in sample)
         return found / len(sample) if sample else 0
 
     named = table.find(*COLUMNS["path"])
-    if named and share(named):
+    if named and (share(named) or table.headings.index(named) in table.undecoded):
         return named
     if heading := next((name for name in table.headings[:8] if "." in name and files.find(name, beside)), None):
         raise InputError(f"{table.name} begins with {heading[:80]}: add a first row of headings, such as path,label")
-    ids = [heading for name in _IDS if (heading := table.find(name))]
-    distinct = [h for h in table.headings[:50] if len(set(own := table.column(h))) > len(own) / 2 and h not in ids]
+    ids = [heading for name in ID_HEADINGS if (heading := table.find(name))]
+    distinct = [h for h in table.headings[:50] if len(set(own := table.peek(h))) > len(own) / 2 and h not in ids]
     # Under an unknown heading, 0, 1, 2… may as well count the rows as name 0.png, 1.png and 2.png.
-    telling = [heading for heading in distinct if not all(map(str.isdecimal, table.column(heading)))]
+    telling = [heading for heading in distinct if not all(map(_is_number, table.peek(heading)))]
+    # Beside a column of pictures' names, even of names that are not found, numbers are more likely the rows' own.
+    rival = next((h for h in (named, *telling) if h and any(map(_PICTURE.fullmatch, table.peek(h)[:_PROBED]))), None)
     for heading in (*telling, *ids):
         # A list of classes has numbers as its ids too, but few rows.
-        numbered = all(map(str.isdecimal, table.column(heading)))
+        numbered = all(map(_is_number, table.peek(heading)))
         least = 0.01 if heading in ids and not numbered else 0.5
         if share(heading) >= least and (not numbered or len(table.rows) > files.count / 3):
+            if numbered and rival:
+                raise Ambiguous(
+                    f"{table.name}: the names in its column {rival}, such as {table.peek(rival)[0][:80]}, are not "
+                    f"those of the files, and the numbers in {heading} may only count its rows",
+                    {f"{heading} holds the files' names": {"columns": f"path={heading}"}},
+                    {"columns": f"path={heading}"},
+                )
             return heading
     if numbers := [heading for heading in distinct if len(table.rows) > files.count / 3 and share(heading) >= 0.9]:
         choices = {f"{heading} holds the files' names": {"columns": f"path={heading}"} for heading in numbers}
@@ -247,13 +264,22 @@ def _naming_column(table: Table, files: Locator, beside: Path) -> str | None:
     return named
 
 
+def _is_number(cell: str) -> bool:
+    return cell.removesuffix(".0").isdecimal()
+
+
 def _holds_splits(table: Table, heading: str) -> bool:
-    values = set(table.column(heading))
+    values = set(table.peek(heading))
     return len(values) <= 6 and all(map(split_of, values)) and len(set(map(split_of, values))) > 1
 
 
 def _one_hot(table: Table, roles: Mapping[str, str]) -> tuple[str, ...]:
     spare = [heading for heading in table.headings if heading not in roles.values()]
-    marks = {name: column for name in spare if set(column := table.column(name)) <= {"0", "1", "0.0", "1.0"}}
-    one_each = all(sum(mark[0] == "1" for mark in row) == 1 for row in zip(*marks.values(), strict=True))
-    return tuple(marks) if len(marks) > 1 and len(marks) == len(spare) and one_each else ()
+    if len(spare) < 2 or len(set(spare)) < len(spare):
+        return ()
+    if not all(set(table.peek(name)) <= {"0", "1", "0.0", "1.0"} for name in spare):
+        return ()
+    if any(sum(mark[0] == "1" for mark in row) != 1 for row in zip(*map(table.peek, spare), strict=True)):
+        return ()
+    table.check_decoded()  # Its headings are the classes.
+    return tuple(spare)

@@ -1,21 +1,22 @@
-"""Tables as spreadsheets save them: CSV, TSV and xlsx. Every cell is text until a caller asks for more."""
+"""Tables as people save them. Every cell is text until a caller asks for more."""
 
 import csv
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cache, cached_property, lru_cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from lacim_core.errors import InputError
 from lacim_core.readers import records
-from lacim_core.readers.text import encoding_of
+from lacim_core.readers.text import check_encoding, decode, readable, which_encoding
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
 MAX_BYTES = 100_000_000
@@ -24,9 +25,12 @@ MAX_ROWS = 500_000
 MAX_COLUMNS = 2000
 MAX_CELLS = 50_000_000  # rows times headings
 _MOST_SHEET_CELLS = 10_000_000
+_MOST_UNWRITTEN = 2_000_000  # cells that short rows leave out, unless more than that are written
+_WIDEST_SHEET = 16_384
 _HEADER_WITHIN = 30  # rows
 _DELIMITERS = ",;\t|"
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_MOST_SAMPLES = 200
 
 
 @lru_cache(4096)
@@ -43,59 +47,86 @@ class Table:
     lines: tuple[int, ...]  # where each row stands in the file
     encoding: str = ""  # of a text file
     delimiter: str = ""
-
-    @cached_property
-    def _by_key(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for heading in self.headings:
-            found.setdefault(key(heading), []).append(heading)
-        return found
+    # By a column's place, its cells that are not in that encoding, as they were saved; at -1, such headings.
+    undecoded: Mapping[int, Mapping[bytes, int]] = field(default_factory=dict)  # each with its first line
 
     def find(self, *names: str) -> str | None:
         """The heading that matches the earliest of `names`."""
         for name in names:
-            if matches := self._by_key.get(key(name)):
-                if any(self._cells(match) != self._cells(matches[0]) for match in matches[1:]):
-                    raise InputError(f"{self.name} has more than one column named {matches[0]}: rename one")
-                return matches[0]
+            if places := self._by_key.get(key(name)):
+                self._check_alike(places)
+                return self.headings[places[0]]
         return None
 
     def column(self, heading: str | None) -> list[str]:
-        """Blank cells for a column that is absent."""
-        return [""] * len(self.rows) if heading is None else self._cells(heading)[0]
+        """The cells of a column that is used. They are blank if it is absent."""
+        if heading is None:
+            return [""] * len(self.rows)
+        self._check_alike(places := self._by_heading[heading])
+        self.check_decoded(places[0])
+        return self.peek(heading)
 
-    def _cells(self, heading: str) -> list[list[str]]:
-        places = [index for index, name in enumerate(self.headings) if name == heading]
-        columns = [[row[place] for row in self.rows] for place in places]
-        if any(column != columns[0] for column in columns):
-            raise InputError(f"{self.name} has more than one column named {heading}: rename one")
-        return columns[:1]
+    def peek(self, heading: str) -> list[str]:
+        """The cells of a column that may prove to be of no use. Bytes that are not text are written as \\xe9."""
+        return list(map(itemgetter(self._by_heading[heading][0]), self.rows))
+
+    def check_decoded(self, place: int = -1) -> None:
+        """Ask for the encoding if a column, or by default a heading, is not in the one that it was read in."""
+        if cells := self.undecoded.get(place):
+            what = f"the column {self.headings[place]}" if place >= 0 else "a heading"
+            raise which_encoding(
+                f"{self.name}, line {min(cells.values())}: {what} is not {self.encoding.upper()} text. Save the "
+                "table as UTF-8, or give its encoding",
+                list(cells),
+            )
+
+    @cached_property
+    def _by_key(self) -> dict[str, tuple[int, ...]]:
+        return _places(map(key, self.headings))
+
+    @cached_property
+    def _by_heading(self) -> dict[str, tuple[int, ...]]:
+        return _places(self.headings)
+
+    def _check_alike(self, places: tuple[int, ...]) -> None:
+        if len(places) > 1 and any(len(set(cells)) > 1 for cells in map(itemgetter(*places), self.rows)):
+            raise InputError(f"{self.name} has more than one column named {self.headings[places[0]]}: rename one")
+
+
+def _places(names: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    found: dict[str, tuple[int, ...]] = {}
+    for place, name in enumerate(names):
+        found[name] = (*found.get(name, ()), place)
+    return found
 
 
 def read_table(path: Path, expected: Collection[str], encoding: str = "") -> Table:
     """The heading row is the early row that holds most of the `expected` names, so titles above it do no harm.
 
-    A text file's `encoding` is worked out unless it is given.
+    Text is UTF-8, unless it has a byte-order mark or its `encoding` is given.
     """
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
-        content = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    content, wanted, suffix = content_of(path), {key(name) for name in expected}, path.suffix.lower()
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old Excel file or has a password: save it as CSV or plain xlsx")
     check_encoding(encoding)
-    wanted = {key(name) for name in expected}
-    if content.startswith(b"PK"):
-        return _table(str(path), _sheet_rows(content, path, wanted), wanted)
-    encoding = encoding or encoding_of(content) or ""
-    text, delimiter = _decoded(content, path, encoding), ""
-    if path.suffix.lower() in records.SUFFIXES:
-        rows = _filled(enumerate(records.json_rows(text.lstrip("\ufeff"), path)))
-    else:
-        rows, delimiter = _text_rows(text, path, wanted)
-    return replace(_table(str(path), rows, wanted), encoding=encoding, delimiter=delimiter)
+    if content.startswith(b"PK\3\4"):
+        return table_of(path, _sheet_rows(content, path, wanted), wanted)
+    if suffix in records.SUFFIXES:
+        return table_of(path, _filled(enumerate(records.rows_of(content, path, encoding))), None, encoding or "utf-8")
+    text, encoding = decode(content, path, encoding)
+    if "\0" in text:
+        raise InputError(f"{path} is not a table in {encoding.upper()}: save it as CSV in UTF-8, or as xlsx")
+    rows, delimiter = _text_rows(text, path, wanted)
+    return replace(table_of(path, rows, wanted, encoding), delimiter=delimiter)
+
+
+def content_of(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
 
 
 Rows = list[tuple[int, list[str]]]
@@ -119,21 +150,48 @@ def _heading_row(rows: Rows, wanted: set[str]) -> int:
     return widest if best > widest and early[best][0] < 2 else best
 
 
-def _table(name: str, rows: Rows, wanted: set[str]) -> Table:
+def table_of(name: object, rows: Rows, wanted: set[str] | None, encoding: str = "") -> Table:
+    """With no `wanted` keys, the first row is the heading."""
     if not rows:
         raise InputError(f"{name} is empty")
-    headings = rows[start := _heading_row(rows, wanted)][1]
+    first, headings = rows[start := 0 if wanted is None else _heading_row(rows, wanted)]
     kept = [index for index, heading in enumerate(headings) if heading]
     if len(kept) > MAX_COLUMNS or len(rows) > MAX_ROWS or len(kept) * len(rows) > MAX_CELLS:
         raise InputError(
             f"{name} is beyond the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells"
         )
+    written = sum(len(cells) for _, cells in rows)
+    if len(kept) * len(rows) - written > max(_MOST_UNWRITTEN, written):
+        raise InputError(
+            f"{name} has {len(kept):,} headings over far shorter rows, which is beyond the limit of "
+            f"{_MOST_UNWRITTEN:,} missing cells: delete the columns that are not in use"
+        )
     body = [(line, cells) for line, cells in rows[start + 1 :] if cells != headings]
     for line, cells in body:
         if any(cells[len(headings) :]):
             raise InputError(f"{name}, line {line}: it has more cells than headings; put quotes round a cell's commas")
-    cells_of = tuple(tuple(cells[index] if index < len(cells) else "" for index in kept) for _, cells in body)
-    return Table(name, tuple(headings[index] for index in kept), cells_of, tuple(line for line, _ in body))
+    undecoded: dict[int, dict[bytes, int]] = {}
+
+    def shown(line: int, cells: list[str]) -> tuple[str, ...]:
+        own = tuple(cells[index] if index < len(cells) else "" for index in kept)
+        if readable(joined := "".join(own)) == joined:
+            return own
+        for place, cell in enumerate(own):
+            if readable(cell) != cell:
+                samples = undecoded.setdefault(-1 if cells is headings else place, {})
+                if len(samples) < _MOST_SAMPLES:
+                    samples.setdefault(_as_saved(cell, encoding), line)
+        return tuple(map(readable, own))
+
+    names, cells_of = shown(first, headings), tuple(shown(*row) for row in body)
+    return Table(str(name), names, cells_of, tuple(line for line, _ in body), encoding, undecoded=undecoded)
+
+
+def _as_saved(cell: str, encoding: str) -> bytes:
+    try:
+        return cell.encode(encoding or "utf-8", "surrogateescape")
+    except UnicodeEncodeError:  # JSON can spell half of a character.
+        return readable(cell).encode()
 
 
 def _cleaned(cell: str) -> str:
@@ -141,23 +199,6 @@ def _cleaned(cell: str) -> str:
     if cell.startswith('="') and cell.endswith('"'):  # how some exports keep 007 as text
         return cell[2:-1]
     return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
-
-
-def check_encoding(encoding: str) -> None:
-    try:
-        "".encode(encoding or "utf-8")
-    except (LookupError, ValueError) as error:
-        raise InputError(f"option encoding: {encoding!r} is unknown; try utf-8, cp1252 or shift_jis") from error
-
-
-def _decoded(content: bytes, path: Path, encoding: str) -> str:
-    try:
-        text = content.decode(encoding) if encoding else "\0"
-    except ValueError as error:
-        raise InputError(f"{path} is not {encoding} text: give its encoding, or save it as UTF-8") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not a table: save it as CSV, TSV or xlsx")
-    return text
 
 
 def _text_rows(text: str, path: Path, wanted: set[str]) -> tuple[Rows, str]:
@@ -204,9 +245,7 @@ def _sheet_rows(content: bytes, path: Path, wanted: set[str]) -> Rows:
         return _filled(islice(rows(sheet, MAX_COLUMNS + 1), 4 * _HEADER_WITHIN))[:_HEADER_WITHIN]
 
     try:
-        archive = zipfile.ZipFile(io.BytesIO(content))
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB")
+        has_formulas = _check_workbook(zipfile.ZipFile(io.BytesIO(content)), path)
         with warnings.catch_warnings(action="ignore"):
             starts = [(sheet, early(sheet)) for sheet in book(True).worksheets]
             sheet, start = max(starts, key=lambda pair: max((_matches(row, wanted) for _, row in pair[1]), default=-1))
@@ -215,7 +254,7 @@ def _sheet_rows(content: bytes, path: Path, wanted: set[str]) -> Rows:
             # Only as far as the headings go: one formatted cell can lie 16,000 columns out.
             width = max(place for place, cell in enumerate(start[_heading_row(start, wanted)][1], 1) if cell)
             found = rows(sheet, width)
-            if any(re.search(rb"<(\w+:)?f[ >]", archive.read(name)) for name in archive.namelist() if "sheet" in name):
+            if has_formulas:
                 found = (
                     (line, [value or formula for value, formula in zip(values, formulas, strict=True)])
                     for (line, values), (_, formulas) in zip(found, rows(book(False)[sheet.title], width), strict=True)
@@ -225,6 +264,25 @@ def _sheet_rows(content: bytes, path: Path, wanted: set[str]) -> Rows:
         raise
     except Exception as error:  # zipfile, the XML parser and openpyxl share no base class.
         raise InputError(f"{path} is damaged, or is a zip file and not an xlsx workbook") from error
+
+
+def _check_workbook(archive: zipfile.ZipFile, path: Path) -> bool:
+    """Refuse what would be costly to parse, by counting its tags. Returns whether it has formulas."""
+    if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise InputError(f"{path} unpacks to more than the limit of {MAX_UNPACKED_BYTES // 10**6} MB")
+    has_formulas, spare = False, 200_000
+    for entry in archive.infolist():
+        spare += 10 * entry.compress_size  # Real sheets pack about two tags into a byte.
+        with archive.open(entry) as file:
+            chunk = b""
+            while more := file.read(2**20):
+                chunk = chunk[-2:] + more
+                spare -= chunk.count(b"<")
+                cells = sum(chunk.count(start + end) for start in (b"<c", b":c") for end in (b" ", b">", b"/"))
+                if spare < 0 or cells > _WIDEST_SHEET * (chunk.count(b"row") + 1):
+                    raise InputError(f"{path} is beyond the limit on empty or repeated cells: save it as CSV")
+                has_formulas |= "sheet" in entry.filename and bool(re.search(rb"[<:]f[ >]", chunk))
+    return has_formulas
 
 
 def _cell_text(cell: Any) -> str:

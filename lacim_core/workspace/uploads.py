@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import IO, Any
 
-from lacim_core.errors import InputError
+from lacim_core.errors import Ambiguous, InputError
 from lacim_core.readers import archives
 from lacim_core.readers.folders import is_litter
 from lacim_core.readers.text import readable
@@ -160,32 +160,32 @@ def store(owner: str, dataset: str, files: Sequence[tuple[str, IO[bytes]]]) -> U
     """Save files under their relative names, and unpack zip files. All of them are kept, or none."""
     if len(files) > MAX_FILES:
         raise InputError(f"an upload takes at most {MAX_FILES:,} files, and this has {len(files):,}")
+    archives.drop_abandoned(uploads_folder() / owner)
     classroom.check_room()
     room = limit() - sum(classroom.bytes_in(root / owner) for root in (uploads_folder(), bin_folder()))
     folder = _new_place(owner, dataset)
-    partial = folder.with_name(f".{folder.name}")
     try:
-        partial.mkdir(parents=True)
-        for name, file in files:
-            target = archives.inside(partial, name)
-            if not any(map(is_litter, target.relative_to(partial).parts)):
-                room -= _write(file, name, target, room)
-        partial.rename(folder)
+        with archives.staging(folder.parent) as partial:
+            for name, file in files:
+                target = archives.inside(partial, name)
+                if not any(map(is_litter, target.relative_to(partial).parts)):
+                    room -= _write(file, name, target, room, "" if dataset == "images" else None)
+            partial.rename(folder)
+    except Ambiguous as error:  # No option can be set before the data is there.
+        raise InputError(error.question) from error
     except OSError as error:
         raise InputError(f"the upload cannot be saved: {error.strerror}") from error
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
     return Upload(folder)
 
 
-def _write(file: IO[bytes], name: str, target: Path, room: int) -> int:
+def _write(file: IO[bytes], name: str, target: Path, room: int, encoding: str | None) -> int:
     """Returns the bytes that it took."""
     size = file.seek(0, 2)
     file.seek(0)
     if (target.with_suffix("") if target.suffix.lower() == ".zip" else target).exists():
         raise InputError(f"two files are named {name}: upload their folder, or a zip file of it")
     if target.suffix.lower() == ".zip":
-        archives.unpack(file, name, target.with_suffix(""), max(room, 0))
+        archives.unpack(file, name, target.with_suffix(""), max(room, 0), encoding)
         return classroom.bytes_in(target.with_suffix(""))
     if size > room:
         raise InputError(

@@ -41,9 +41,11 @@ def test_blank_lines_never_cut_a_table_short(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("word", ["niño", "naïve", "São Paulo", "größe"])
-def test_western_text_from_excel_is_read(tmp_path, word):
+def test_western_text_from_excel_is_read_once_its_encoding_is_given(tmp_path, word):
     text = "path,label\n" + "".join(f"f{n}.png,{word if n % 2 else 'perro'}\n" for n in range(8))
-    assert table(tmp_path, text.encode("cp1252"), "label").column("label")[1] == word
+    with pytest.raises(lacim.InputError, match=f"line 3.*encoding=cp1252 .Western European: {word}"):
+        table(tmp_path, text.encode("cp1252"), "label").column("label")
+    assert tables.read_table(tmp_path / "t.csv", ["label"], "cp1252").column("label")[1] == word
 
 
 def test_another_column_cannot_turn_a_decimal_into_thousands(tmp_path):

@@ -79,8 +79,11 @@ def test_an_unclear_layout_is_asked_about_and_each_answer_can_be_read(tmp_path, 
     assert all(list_pictures(tmp_path / "set", layout).items for layout in layouts)
 
 
-def test_a_split_is_never_a_class_and_masks_are_never_pictures(tmp_path):
-    listing = listed(tmp_path, "cat,dog,test,unlabeled/1.png cat/1_mask.png")
+def test_a_lone_test_folder_is_asked_about_and_masks_are_never_pictures(tmp_path):
+    with pytest.raises(Ambiguous) as asked:
+        listed(tmp_path, "cat,dog,test,unlabeled/1.png cat/1_mask.png")
+    as_class, listing = (list_pictures(tmp_path / "set", **choice) for choice in asked.value.choices.values())
+    assert [item.label for item in as_class.items] == ["cat", "dog", "test"]
     assert [item.name for item in listing.items] == ["cat/1.png", "dog/1.png"]
     assert Counter(listing.skipped.values()) == {"it has no label": 2, "it is a mask of another picture": 1}
 

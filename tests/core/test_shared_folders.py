@@ -48,10 +48,13 @@ def test_a_table_with_no_known_label_asks_which_column(cases, lacim_command):
     assert found["subjects"] == 6
 
 
-def test_a_tables_encoding_is_found_shown_and_can_be_given(cases, lacim_command):
-    for name, classes in cases["table-encoding"]["right"].items():
-        assert lacim_command("inspect", f"table-encoding/{name}", "--json")[0]["classes"] == classes
-    assert "read as Windows-1251" in lacim_command("inspect", "table-encoding/cp1251.csv")[0]
+def test_a_tables_encoding_is_asked_for_with_a_preview_and_can_be_given(cases, lacim_command):
+    for name, classes in right(cases["table-encoding"]).items():
+        asked, words = lacim_command("inspect", f"table-encoding/{name}", "--json", status=2)
+        (choice,) = [own for shown, own in asked["choices"].items() if all(label in shown for label in classes)]
+        given = f"--set=encoding={choice['encoding']}"
+        assert lacim_command("inspect", f"table-encoding/{name}", given, "--json")[0]["classes"] == classes
+        assert "not UTF-8" in words
     assert "koèka" in lacim_command("inspect", "table-encoding/cp1250.csv", "--set=encoding=cp1252")[0]
     assert "encoding" in lacim_command("inspect", "table-encoding", "--set=encoding=klingon", status=2)[1]
 

@@ -71,7 +71,7 @@ def folder_levels(plan: Plan, layout: str) -> None:
             "Table", choices, choices.index(current), lambda n: words.get(n, n), key=f"table {current}"
         )
         draft.apply({"table": table, "columns": ""} if table != current else {})
-    roles = [role.replace("group", "ignore") for role in layout.split("/")] if levels.is_layout(layout) else []
+    roles = [role.replace("group", "ignore") for role in levels.roles_of(layout)] if levels.is_layout(layout) else []
     with st.form(f"levels {layout}", border=False):
         chosen = []
         for level, (cell, own) in enumerate(zip(st.columns(max(len(names), 3)), names[:7], strict=False)):
