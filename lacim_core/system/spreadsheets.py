@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 Row = Sequence[str | float | None]
+_NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def not_a_formula(text: str) -> str:
@@ -14,23 +15,27 @@ def not_a_formula(text: str) -> str:
 
 def as_csv(rows: Iterable[Row]) -> bytes:
     """UTF-8 with the mark that Excel needs. Text is quoted, and a leading apostrophe disarms a formula."""
-    text = io.StringIO()
+    text = io.TextIOWrapper(buffer := io.BytesIO(), "utf-8-sig", "replace", newline="")
     safe = ([not_a_formula(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(safe)
-    return text.getvalue().encode("utf-8-sig", "replace")
+    text.flush()
+    return buffer.getvalue()
 
 
 def as_xlsx(rows: Iterable[Row]) -> bytes:
     """Here a cell has a type, so that even `007` opens as text, which no CSV file can promise."""
     import openpyxl
+    from openpyxl.cell import WriteOnlyCell
 
-    book, buffer = openpyxl.Workbook(), io.BytesIO()
-    for line, row in enumerate(rows, 1):
-        for place, value in enumerate(row, 1):
-            cell = book.worksheets[0].cell(line, place)
-            if isinstance(value, str):
-                cell.value, cell.data_type = re.sub(r"[\0-\x08\x0b-\x1f]", "", value), "s"
-            else:
-                cell.value = value
+    book, buffer = openpyxl.Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet("Sheet")
+
+    def as_text(value: str) -> object:
+        cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("", value))
+        cell.data_type = "s"
+        return cell
+
+    for row in rows:
+        sheet.append([as_text(value) if isinstance(value, str) else value for value in row])
     book.save(buffer)
     return buffer.getvalue()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lacim_core.errors import InputError
+from lacim_core.system import cache
 from lacim_core.system.paths import bin_folder, runs_folder, uploads_folder
 from lacim_core.system.storage import check_format, read_json, write_json
 from lacim_core.training.run import Run
@@ -65,6 +66,7 @@ def put_data(upload: uploads.Upload, owner: str) -> Deleted | None:
         return None
     if any(run.state.active for run in trained_on(upload.data)):
         raise InputError(f"a run is still training on {upload.title}: cancel it first")
+    cache.release(upload.data)
     return _put([upload.folder, upload.about], owner, upload.title, "data")
 
 
