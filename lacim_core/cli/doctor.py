@@ -6,15 +6,19 @@ import platform
 import re
 import shutil
 from argparse import Namespace
+from copy import deepcopy
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lacim_core import __version__
 from lacim_core.cli.output import Output, table
 from lacim_core.errors import InputError
 from lacim_core.system.machine import cores
 from lacim_core.system.paths import home, product_root
+
+if TYPE_CHECKING:
+    import torch
 
 
 def doctor(arguments: Namespace) -> Output:
@@ -26,13 +30,16 @@ def doctor(arguments: Namespace) -> Output:
     missing = [name for name, version in versions.items() if version is None]
     folders = {"home": _folder(home()), "pretrained": _folder(product_root() / "pretrained")}
     checked = [_device(name) for name in ("cpu", *devices.present())]
-    problems = [f"{row['name']}: {row['problem']}" for row in checked if row["problem"]]
+    # Every Mac lists MPS, even an Intel one or a virtual machine that cannot use it. There the CPU is simply used.
+    unused = [row for row in checked if row["name"] == "mps" and (devices.trouble("mps") or devices.asked() == "cpu")]
+    problems = [f"{row['name']}: {row['problem']}" for row in checked if row["problem"] and row not in unused]
     problems += [f"{home()} cannot be written: set LACIM_HOME to a folder that can"] * (not folders["home"]["writable"])
     try:
         in_use = str(devices.choose_device())
     except InputError as error:
         in_use, problems = "", [*problems, str(error)]
     notes = [f"not installed, so what needs them will say so: {', '.join(missing)}"] * bool(missing)
+    notes += [f"mps is not used: {row['problem']}" for row in unused if row["problem"]]
     if shutil.which("nvidia-smi") and not torch.cuda.is_available():
         notes.append("this machine has NVIDIA's driver, but this torch finds no card: see Devices in docs/reference.md")
     system = f"{platform.platform()}, {cores()} cores"
@@ -72,6 +79,7 @@ def _device(name: str) -> dict[str, Any]:
     for kind, shape in checkup.SHAPES.items():
         try:
             found = checkup.check(device, shape)
+            found.differences["scout"] = _scout_difference(device, shape)
         except (RuntimeError, TypeError) as error:  # MPS refuses a type with a TypeError.
             return row | {"problem": f"it fails on {kind} ({' '.join(str(error).split())[:200]})"}
         differences = {part: value if math.isfinite(value) else None for part, value in found.differences.items()}
@@ -79,6 +87,20 @@ def _device(name: str) -> dict[str, Any]:
         if not found.agrees:
             return row | {"problem": f"it disagrees with the CPU on {kind}: set {devices.VARIABLE}=cpu"}
     return row
+
+
+def _scout_difference(device: "torch.device", shape: tuple[int, ...]) -> float:
+    """From the CPU, in the gradients of the network that looks for shortcuts, whose pooling no other has."""
+    import torch
+
+    from lacim_core.networks.scout import Scout
+
+    scout, x, slopes = Scout(shape, 2), torch.rand(8, *shape, generator=torch.Generator().manual_seed(0)), []
+    for own, batch in ((scout, x), (deepcopy(scout).to(device), x.to(device))):
+        with torch.enable_grad():
+            parts = torch.autograd.grad(own(batch)[:, 0].square().sum(), list(own.stages.parameters()))
+        slopes.append(torch.cat([part.cpu().flatten() for part in parts]))
+    return float((slopes[0] - slopes[1]).norm() / slopes[0].norm())
 
 
 def _verdict(row: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lacim_core.networks.family import batch_norm, convolution
+from lacim_core.system.transfer import layout
 
 _WIDTHS = (16, 24, 32)
 _MOST_VALUES = {2: 64**2, 3: 16**3}  # for each channel, by the number of axes
@@ -37,7 +38,7 @@ class Scout(nn.Module):
 
     def describe(self, x: Tensor) -> list[Tensor]:
         x, descriptions = shrunk(x, self.factor), []
-        x = x.contiguous(memory_format=torch.channels_last if x.dim() == 4 else torch.channels_last_3d)
+        x = x.contiguous(memory_format=layout(x.device, x.dim() - 2))
         largest = functional.max_pool2d if x.dim() == 4 else functional.max_pool3d
         for stage in self.stages:
             x = stage(x)

@@ -45,10 +45,13 @@ def cards(name: str) -> list[str]:
 
 
 def choose_device(name: str = "auto") -> torch.device:
-    """`auto` takes `LACIM_DEVICE`, or else the first that works of CUDA, MPS and the CPU."""
+    """`auto` takes `LACIM_DEVICE`, or else the first that works of CUDA, MPS and the CPU.
+
+    A card always has its number, as a tensor's device does, so that `cuda` and `cuda:0` are equal.
+    """
     where, name = "device" if name != "auto" else VARIABLE, asked(name)
     if name == "auto":
-        return torch.device(next((card for card in present() if not trouble(card)), "cpu"))
+        return _prepared(next((card for card in present() if not trouble(card)), "cpu"))
     if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
         raise InputError(f"{where}: {name!r} is not one of auto, cpu, cuda, cuda:N, mps")
     if name != "cpu":
@@ -56,11 +59,18 @@ def choose_device(name: str = "auto") -> torch.device:
             raise InputError(f"{where}: {name} is not available on this machine; use auto or cpu")
         if cause := trouble(name):
             raise InputError(f"{where}: {name} does not work ({cause}); use cpu, and see `lacim doctor`")
-    return torch.device(name)
+    return _prepared(name)
+
+
+def _prepared(name: str) -> torch.device:
+    if name.startswith("cuda"):
+        # With TF32, convolutions keep 10 bits, and an answer can then depend on its batch and on the card.
+        torch.backends.cudnn.allow_tf32 = False
+    return torch.device(_numbered(name))
 
 
 def _numbered(name: str) -> str:
-    return "cuda:0" if name == "cuda" else name
+    return f"{name}:0" if name in ("cuda", "mps") else name
 
 
 def fallback_note(name: str = "auto") -> str:

@@ -9,6 +9,8 @@ def to_device(tensor: Tensor, device: torch.device) -> Tensor:
     return tensor.to(device, non_blocking=device.type == "cuda")
 
 
-def layout(device: torch.device) -> torch.memory_format:
-    """For 2D convolutions. On MPS, channels-last has given wrong gradients through batch normalisation."""
-    return torch.channels_last if device.type in ("cpu", "cuda") else torch.contiguous_format
+def layout(device: torch.device, axes: int = 2) -> torch.memory_format:
+    """For convolutions. On MPS, channels-last has given wrong gradients through batch normalisation."""
+    if device.type not in ("cpu", "cuda"):
+        return torch.contiguous_format
+    return torch.channels_last if axes == 2 else torch.channels_last_3d

@@ -40,8 +40,9 @@ def machine(monkeypatch, cuda=0, mps=False, broken=()):
 @pytest.mark.parametrize(
     ("has", "variable", "expected"),
     [
-        ({"cuda": 1, "mps": True}, "", "cuda"),
-        ({"mps": True}, "", "mps"),
+        ({"cuda": 1, "mps": True}, "", "cuda:0"),
+        ({"cuda": 1}, "cuda:0", "cuda:0"),
+        ({"mps": True}, "", "mps:0"),
         ({}, "", "cpu"),
         ({"cuda": 1}, " CPU ", "cpu"),
         ({"cuda": 2}, "cuda:1", "cuda:1"),
