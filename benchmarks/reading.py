@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from lacim_core.domains.brains.cohort.cohort import Cohort
-from lacim_core.domains.photos.inspection import near_pairs
+from lacim_core.domains.photos.copies import near_pairs
 from lacim_core.errors import InputError
 from lacim_core.readers.tables import read_table
 from lacim_core.readers.text import read_toml

@@ -1,5 +1,6 @@
 """Check a user's arrays, and make a dataset of them."""
 
+import hashlib
 import os
 from dataclasses import replace
 from typing import Any
@@ -22,6 +23,8 @@ FEATURES_FROM = 128  # values in a row
 _MOST_WHOLE_LABELS = 20  # Floats with more different values than this are measurements, even if all are whole.
 _TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
 _CHANNELS = (1, 3)
+_BY_CHANCE = 0.05  # the share of rows that chance would repeat
+_FEWEST_DIFFERENT = 12  # rows; so few are categories
 
 
 def dataset_of(
@@ -36,25 +39,32 @@ def dataset_of(
         raise InputError(f"environment has {len(environments):,} different values, and the limit is {MAX_ENVIRONMENTS}")
     contexts, shown = ((), None) if context is None else _named(context, "context", count)
     who = np.arange(count) if subject is None else _named(subject, "subject", count)[1]
+    copies, notes = _copies(inputs, kind, labels if classes else None)
+    who = splits.linked(who, copies)
     cell = (labels if classes else 0) * len(environments) + where
     test, note = _test_rows(environments, where, test_environment, who, cell)
     free = ~np.isin(who, who[test])
     validation = splits.held_out(free, who, cell, _VALIDATION_SHARE)
-    train, notes = free & ~validation, [note]
+    train, notes = free & ~validation, [note, *notes]
     if len(classes) > _MOST_WHOLE_LABELS and _array(y, "y").dtype.kind in "iu":
         notes.append(f"y was taken as {len(classes):,} classes. To predict it as a measurement, give it as floats.")
     if lost := int((~free & ~test).sum()):
-        notes.append(f"Rows left out, since their subject is in the test set: {lost}.")
+        notes.append(f"Rows left out, since their subject or a copy is in the test set: {lost}.")
     trained = sorted(set(where[train].tolist()))
     index = np.where(test, -1, splits.codes(where.tolist(), trained))
     validation &= index >= 0
     if not (test.any() and validation.any()) or (classes and len(set(labels[train].tolist())) < 2):
         raise InputError(f"{count} rows are too few to hold some out, and still train on two values of y")
+    if absent := [classes[code] for code in np.setdiff1d(labels, labels[train])] if classes else []:
+        notes.append(f"No training row has the class {', '.join(absent[:10])}, so it is never answered.")
     names = ("All",) if environment is None else tuple(environments[code] for code in trained)
     attributes, values = _attributes(ds, names, index, train)
     units: tuple[tuple[float, float], ...] = ()
     if targets:
-        mean, spread = labels[train].mean(0), labels[train].std(0) + 1e-12
+        if (constant := np.ptp(labels[train], axis=0) <= 1e-12 * np.abs(labels[train]).max(0)).any():
+            which = "y" if len(targets) == 1 else f"column {constant.argmax() + 1} of y"
+            raise InputError(f"{which} has the same value in every training row, so there is nothing to predict")
+        mean, spread = labels[train].mean(0), labels[train].std(0)
         labels, units = (
             ((labels - mean) / spread).astype(np.float32),
             tuple(zip(mean.tolist(), spread.tolist(), strict=True)),
@@ -114,7 +124,34 @@ def one_input(item: Any, name: str, kind: str, shape: tuple[int, ...] = ()) -> P
     return Prepared(as_inputs(_numbers(item, name)[None], kind, name)[0][0], name)
 
 
+def _copies(x: Tensor, kind: str, y: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
+    """One code for equal rows, and a note if their labels differ.
+
+    Rows of a few categories are equal by chance, and are then not copies: new data would repeat them too.
+    """
+    rows = x.flatten(1).numpy()
+    code = splits.codes([hashlib.blake2b((row + 0).tobytes(), digest_size=12).digest() for row in rows])
+    first = np.unique(code, return_index=True)[1]
+    if len(first) == len(rows):
+        return code, []
+    if kind in ("vectors", "features"):
+        # The chance that two different rows would agree in every column, were the columns independent.
+        counts = (np.unique(column, return_counts=True)[1] for column in rows[first].T)
+        chance = np.prod([(own * (own - 1.0)).sum() / max(len(first) * (len(first) - 1), 1) for own in counts])
+        if chance * len(first) > _BY_CHANCE or len(first) <= _FEWEST_DIFFERENT or _is_one_count(rows):
+            return np.arange(len(rows)), []
+    differing = 0 if y is None else np.isin(code, code[y != y[first[code]]]).sum()
+    return code, [f"Identical rows of x have different labels: {differing:,} in all."] if differing else []
+
+
+def _is_one_count(rows: np.ndarray) -> bool:
+    return rows.shape[1] == 1 and bool((rows == rows.round()).all())
+
+
 def _array(given: Any, name: str) -> np.ndarray:
+    parts = given if isinstance(given, list | tuple) else [given]
+    if any(np.ma.isMaskedArray(part) and np.ma.is_masked(part) for part in parts):
+        raise InputError(f"{name} has masked values: fill them in, or leave those rows out")
     try:
         return np.asarray(given.detach().cpu() if isinstance(given, Tensor) else given)
     except (TypeError, ValueError) as error:
@@ -151,9 +188,13 @@ def _named(given: Any, name: str, count: int) -> tuple[tuple[str, ...], np.ndarr
 
     if (values := _rows(given, name, count)).ndim != 1:
         raise InputError(f"{name} is shaped {values.shape}: give one value for each row")
+    # numpy writes a NaN among words as "nan".
+    missing = pd.isna(np.array(given, object).ravel() if isinstance(given, list | tuple) else values)
+    if values.dtype.kind == "f":
+        missing |= np.isinf(values)
+    if missing.any():
+        raise InputError(f"{name} has no value in row {int(missing.argmax())}")
     codes, names = pd.factorize(values, sort=True)
-    if (codes < 0).any():
-        raise InputError(f"{name} has no value in row {int(codes.argmin())}")
     return tuple(map(_text, names.tolist())), codes.astype(np.int64)
 
 
@@ -193,6 +234,7 @@ def _attributes(
     if ds is None:
         return environments, np.eye(len(environments) + 1, dtype=np.float32)[index, :-1]
     try:
+        ds = np.ma.filled(ds.astype(np.float64), np.nan) if np.ma.isMaskedArray(ds) else ds
         values = _rows(ds, "ds", len(index)).astype(np.float64).reshape(len(index), -1)
     except (TypeError, ValueError) as error:
         raise error if isinstance(error, InputError) else InputError("ds is not an array of numbers") from None

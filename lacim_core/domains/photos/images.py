@@ -28,6 +28,7 @@ from lacim_core.readers.layouts import LAYOUTS, Folder, list_pictures
 _LEAST_SIDE = 16
 _DRAWN = {"sampling": "priors"}
 _READING = ("layout", "columns", "table", "manifest", "encoding")
+_SPLITTING = ("test_environment", "test_fold", "near_copies", "stratify")
 _USUAL_ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic")
 
 
@@ -55,6 +56,19 @@ class ImageOptions(PriorOptions):
         pattern=TEXT,
     )
     test_fold: str = splits.fold_option()
+    near_copies: str = option(
+        "together",
+        "Near copies",
+        "together: a picture that was resized or saved again stays in its original's split. apart: it need not.",
+        choices=("together", "apart"),
+    )
+    stratify: str = option(
+        "auto",
+        "Stratify the splits",
+        "auto: each split gets its share of each class, and of each context if every picture has one. contexts: of "
+        "each context even if some pictures have none.",
+        choices=("auto", "contexts"),
+    )
     sampling: str = option(
         "auto",
         "Environments from contexts",
@@ -84,7 +98,7 @@ class Images(Photos, OwnData):
     credit = "the user's own pictures"
     options_type = ImageOptions
     opening = ("linear", "lacim-d")
-    variant_options = (*_READING, "exclude", "test_environment", "test_fold", "sampling", "image_size")
+    variant_options = (*_READING, "exclude", *_SPLITTING, "sampling", "image_size")
     presets = (
         Preset("As it is", "Every picture, in its own environment.", {"sampling": "none"}),
         Preset("Moderate shortcut", "Most training pictures have their class's usual context.", _DRAWN),
@@ -140,7 +154,7 @@ class Images(Photos, OwnData):
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
         from lacim_core.domains.photos import inspection
 
-        return (found := inspection.audit(self, data)), inspection.in_words(found)
+        return (found := inspection.audit(self, data)), inspection.sections(found)
 
     @classmethod
     def count_inputs(cls, data: Path) -> float:

@@ -11,6 +11,7 @@ import numpy as np
 from lacim_core.data.confounds import ONE_ENVIRONMENT, confounds
 from lacim_core.data.reading import listed_codes
 from lacim_core.data.samples import Dataset
+from lacim_core.domains.photos.copies import near_pairs
 from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library
 from lacim_core.domains.photos.splitting import Builder
@@ -20,10 +21,8 @@ from lacim_core.readers.manifests import ORIGIN
 from lacim_core.readers.tables import key
 from lacim_core.system import wording
 
-_NEAR = 6  # of 255: the most that any value of two near copies' sketches differs
 _GREY = 8  # of 255: the most that the channels of a grey picture differ
 _TINTS = ("reddish", "greenish", "bluish")
-_DIRECTIONS = 8
 _MOST_LISTED = 500
 _DESCRIBED = ("label", "environment", "context", "subject", "visit")
 _WRITTEN = ("path", *_DESCRIBED, "split")
@@ -156,22 +155,7 @@ def _duplicates(library: Library, splits: list[str]) -> list[dict[str, Any]]:
     return sorted(found, key=lambda entry: not entry["across_splits"])
 
 
-def near_pairs(sketches: np.ndarray, rows: list[int]) -> list[list[int]]:
-    """Copies that were resized or saved again. They are neighbours along the set's few main directions, where a tree
-    finds them without comparing all pairs."""
-    from scipy.spatial import KDTree
-
-    coarse = sketches[rows].reshape(len(rows), 3, 8, 2, 8, 2).mean((3, 5), np.float32).reshape(len(rows), -1)
-    sample = coarse[:: len(rows) // 2000 + 1]
-    points = coarse @ np.linalg.svd(sample - sample.mean(0), full_matrices=False)[2][:_DIRECTIONS].T
-    neighbours = KDTree(points).query(points, 4, eps=1, distance_upper_bound=16 * _NEAR)[1]
-    pairs = sorted(
-        {(rows[min(a, b)], rows[max(a, b)]) for a, near in enumerate(neighbours) for b in near if a != b < len(rows)}
-    )
-    return [[a, b] for a, b in pairs if np.abs(sketches[a].astype(np.int16) - sketches[b]).max() <= _NEAR]
-
-
-def in_words(found: Mapping[str, Any]) -> list[str]:
+def sections(found: Mapping[str, Any]) -> list[str]:
     def pair(entry: Mapping[str, Any]) -> str:
         files = ", ".join(f"{file} ({split})" for file, split in zip(entry["files"], entry["splits"], strict=True))
         return f"{'copies' if entry['exact'] else 'near copies'}: {files}" + (

@@ -27,6 +27,7 @@ from lacim_core.system.cache import Cache, CacheError, cache_for
 
 _SKETCH = 16  # pixels a side
 _AT_ONCE = 64
+_DECODING = 2  # Raise it when some file is decoded to other pixels than before.
 _SUMMARY = np.dtype(
     [
         ("pixels", "V20"),  # a digest that is equal for pictures with equal pixels
@@ -53,6 +54,7 @@ class Library:
     def open(cls, path: Path, side: int, layout: str = "auto", **reading: str) -> "Library":
         """`reading` goes to `list_pictures`."""
         listing, cache = list_pictures(path, layout, **reading), cache_for(path, f"pictures-{side}")
+        cache.reserve(len(listing.items) * (3 * side**2 + _SUMMARY.itemsize))
         items, kept, skipped = [], [], dict(listing.skipped)
         summaries = progress.counted("Reading pictures", _summaries(listing.items, side, cache), len(listing.items))
         for summary, item in zip(summaries, listing.items, strict=True):
@@ -141,7 +143,7 @@ def _summaries(items: list[Item], side: int, cache: Cache) -> Iterator[bytes | s
         """With what the cache lacks."""
         try:
             about = item.path.stat()
-            stamp = f"{item.path}|{about.st_size}|{about.st_mtime_ns}|{about.st_ctime_ns}"
+            stamp = f"{_DECODING}|{item.path}|{about.st_size}|{about.st_mtime_ns}|{about.st_ctime_ns}"
             if known := cache.get(key := hashlib.sha256(os.fsencode(stamp)).digest()[:20]):
                 return known, {}
             summary, pixels = _decoded(item.path, side)

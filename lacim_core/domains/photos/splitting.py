@@ -9,7 +9,7 @@ import torch
 from lacim_core.data import splits
 from lacim_core.data.priors import Priors, flip_labels, usual_context
 from lacim_core.data.samples import Dataset, DataSpec, Samples
-from lacim_core.domains.photos import resampling
+from lacim_core.domains.photos import copies, resampling
 from lacim_core.domains.photos.library import Library
 from lacim_core.errors import InputError, unknown
 
@@ -39,11 +39,13 @@ class Builder:
         self.contexts = few_names("contexts", contexts, MAX_CLASSES)
         self.context = splits.codes(contexts, self.contexts)
         subjects = [item.subject or index for index, item in enumerate(items)]
-        self.subject = splits.linked(splits.codes(subjects), splits.codes(library.digests))
+        self.subject = splits.linked(splits.codes(subjects), self._copies())
         self.given = np.array([item.split for item in items])
         self.environments = few_names("environments", self.environment.tolist(), MAX_GROUPS)
+        # Contexts that are noted for only some pictures leave the split as it would be with none.
+        self.by_context = len(self.contexts) > 1 and (options.stratify == "contexts" or NOT_RECORDED not in contexts)
         plain = len(self.environments) == 1 and "test" not in self.given
-        self.sampled = options.sampling == "priors" or (options.sampling == "auto" and plain and len(self.contexts) > 1)
+        self.sampled = options.sampling == "priors" or (options.sampling == "auto" and plain and self.by_context)
         if self.sampled and len(self.contexts) < 2:
             raise InputError("option sampling: priors need each picture's context, and none is recorded")
 
@@ -78,9 +80,29 @@ class Builder:
         parts = (everything[splits.shuffled(rows)] for rows in (train, validation, test))
         return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=inventory)
 
+    def _copies(self) -> np.ndarray:
+        """One code for each picture and its copies."""
+        items, exact = self.library.items, splits.codes(self.library.digests)
+        first = np.unique(exact, return_index=True)[1][exact]
+        if len(differing := np.flatnonzero(self.y != self.y[first])):
+            one, other = items[first[differing[0]]], items[differing[0]]
+            self.notes.append(
+                f"Identical pictures have different labels, such as {one.name} ({one.label}) and {other.name} "
+                f"({other.label}): {np.isin(exact, exact[differing]).sum():,} in all. Correct or exclude them."
+            )
+        if self.options.near_copies == "apart":
+            return exact
+        groups, alike = copies.near_groups(self.library.sketches, exact, [item.label for item in items])
+        if alike:
+            self.notes.append(
+                "Most pictures of a class are nearly the same, so its near copies could not be kept in one split."
+            )
+        return groups
+
     def _split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Masks of the training, validation and test pictures."""
-        cell, chosen = self.y * len(self.contexts) + self.context, self.options.test_environment
+        cell = self.y * len(self.contexts) + self.context if self.by_context else self.y
+        chosen = self.options.test_environment
         if chosen and (chosen not in self.environments or len(self.environments) < 2):
             if len(self.environments) < 2:
                 raise InputError("option test_environment: the data has no environments to choose from")

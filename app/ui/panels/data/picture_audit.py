@@ -56,7 +56,7 @@ def show(plan: Plan) -> None:
             icon=":material/content_copy:",
         ):
             st.caption(
-                "An exact copy of a held-out picture is never trained on. Near copies are only reported."
+                "A picture and its copies, exact or near, stay in one split. A copy of a held-out picture is left out."
                 + (f" The first {len(copies)} are listed." if count > len(copies) else "")
             )
             st.dataframe(
