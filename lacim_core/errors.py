@@ -62,7 +62,7 @@ def _quoted(word: str) -> str:
     return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
 
 
-def in_words(error: Exception) -> str:
+def message_of(error: Exception) -> str:
     """The message for an error that the user can mend."""
     if isinstance(error, ModuleNotFoundError):
         package = (error.name or "a package").partition(".")[0]

@@ -8,19 +8,34 @@ from typing import Any
 import streamlit as st
 
 import lacim_core as lacim
-from lacim_core.analysis.report import in_words
-from lacim_core.audit.report import Report
-from lacim_core.errors import InputError, MissingData
+from lacim_core.analysis.metrics import with_interval
+from lacim_core.auditing import predictions
+from lacim_core.auditing.report import Report
+from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
-from lacim_core.readers import archives, tables
+from lacim_core.readers import archives
+from lacim_core.readers.layouts import list_pictures
 from lacim_core.teaching import classroom
 from lacim_core.training.run import Run, State
 from ui.panels.train import progress
-from ui.shell import data, draft, identity, locations
+from ui.shell import data, draft, identity, locations, trouble
 from ui.widgets import controls, text
 
 FORMS = {"table": "A table of predictions", "onnx": "An ONNX file", "ours": "One of your models"}
+READING = ("layout", "columns", "table", "manifest", "encoding")
+SCORED = {"auto": "The test split, if there is one", "validation": "The validation split", "all": "Every picture"}
+
+
+def fingerprint() -> int:
+    """It changes with anything that an audit's figures depend on: the files, their labels, and which are excluded."""
+    assert plan.data is not None
+    try:
+        items = list_pictures(plan.data, **{name: plan.recipe.options[name] for name in READING}).items
+        about = tuple((item, item.path.stat().st_mtime_ns) for item in items)
+    except (InputError, OSError):
+        about = ()
+    return hash((plan.data, plan.recipe.options["exclude"], repr(about)))
 
 
 def listed(typed: str, kind: type = str) -> list[Any] | None:
@@ -32,7 +47,7 @@ def listed(typed: str, kind: type = str) -> list[Any] | None:
 
 def ask(form: str) -> Report | None:
     """The form, and the audit if it was just sent."""
-    file = None
+    files: list[Any] = []
     given: dict[str, Any] = {}
     with st.form(f"audit {form}", border=False):
         if form == "ours":
@@ -43,37 +58,49 @@ def ask(form: str) -> Report | None:
                 format_func=data.labels({name: own.plan for name, own in choices.items()}).__getitem__,
             )
         elif form == "table":
-            file = st.file_uploader("A table with the columns `path` and `prediction`", list(tables.SUFFIXES))
+            words = "A table with the column `path`, and `prediction` or a probability for each class"
+            files = [file] if (file := st.file_uploader(words, list(predictions.SUFFIXES))) else []
             given["classes"] = st.text_input("Classes, if its predictions are numbers", placeholder="cat, dog")
         else:
-            file = st.file_uploader("A network from a batch of pictures to a score for each class", ["onnx"])
+            words = "A network from pictures to scores: its `.onnx` file, and the file of its weights if it has one"
+            files = st.file_uploader(words, accept_multiple_files=True)
             with st.container(horizontal=True):
                 given["classes"] = st.text_input("Classes, in the order of its outputs", placeholder="cat, dog")
                 given["size"] = st.number_input("Size, if it takes any", 8, 1024, None, width=170)
                 given["mean"] = st.text_input("Mean of pixels in 0-1", placeholder="0.485, 0.456, 0.406")
                 given["std"] = st.text_input("Standard deviation", placeholder="0.229, 0.224, 0.225")
+            given["bgr"] = st.checkbox("It takes blue, green and red in that order, as OpenCV reads them")
             st.caption("A file that this app exported needs none of these.")
+        if form != "ours":
+            given["split"] = st.selectbox("Pictures to score", list(SCORED), format_func=SCORED.__getitem__, width=300)
         if not st.form_submit_button("Audit it", type="primary", icon=":material/fact_check:"):
             return None
-    given |= {key: listed(given[key], str if key == "classes" else float) for key in given.keys() - {"size"}}
-    assert plan.data is not None
-    how = {
-        name: plan.recipe.options[name] for name in ("layout", "columns", "table", "manifest", "encoding", "exclude")
+    given |= {
+        key: listed(given[key], str if key == "classes" else float) for key in given.keys() & {"classes", "mean", "std"}
     }
+    assert plan.data is not None
+    how = {name: plan.recipe.options[name] for name in (*READING, "exclude")}
     with locations.progress_shown(), TemporaryDirectory() as folder:
         if form == "ours" and name:
             return lacim.audit(data.folder_of(name), plan.data, **how)
-        if file is None:
+        if not files:
             raise InputError(
                 "train a model first" if form == "ours" else "choose a file first, and wait for it to arrive"
             )
-        (path := archives.inside(Path(folder), Path(file.name).name)).write_bytes(file.getvalue())
+        paths = [archives.inside(Path(folder), Path(file.name).name) for file in files]
+        for path, file in zip(paths, files, strict=True):
+            path.write_bytes(file.getvalue())
+        if len(chosen := [path for path in paths if form == "table" or path.suffix.lower() == ".onnx"]) != 1:
+            raise InputError("choose one file whose name ends in .onnx")
         try:
-            return lacim.audit(path, plan.data, **how, **given)
+            return lacim.audit(chosen[0], plan.data, **how, **given)
         except InputError as error:
-            raise InputError(str(error).replace(str(path), path.name)) from error
+            words = error.question if isinstance(error, Ambiguous) else str(error)
+            words += ". The Data page has the choices" if isinstance(error, Ambiguous) and folder not in words else ""
+            raise InputError(words.replace(str(chosen[0]), chosen[0].name)) from error
 
 
+@trouble.shown()  # A fragment runs outside the page's own handler.
 def next_step(report: Report, step: Plan, run: Run | None, was_active: bool) -> None:
     worker.wake()
     if run is None:
@@ -85,11 +112,16 @@ def next_step(report: Report, step: Plan, run: Run | None, was_active: bool) -> 
     elif run.state is not State.FINISHED:
         progress.show(run)
     else:
-        scores = report.beside(model := data.model(run.name))
+        try:
+            scores = report.beside(model := data.model(run.name))
+        except InputError as error:
+            st.warning(text.sentence(str(error)))
+            progress.show(run)
+            return
         titles = {"audited": report.found["classifier"], "trained": model.plan.title}
         for column, (key, score) in zip(st.columns(2, border=True), scores.items(), strict=True):
             column.metric(text.plain(titles[key]), f"{score['accuracy']:.1%}")
-            column.caption(f"Balanced accuracy: {in_words(score)}")
+            column.caption(f"Balanced accuracy: {with_interval(score)}")
         st.caption(
             f"Both on the same {scores['trained']['count']:,} pictures, which LaCIM did not train on. The audited "
             "classifier may have."
@@ -106,12 +138,14 @@ if plan.data is None:
 forms = {key: title for key, title in FORMS.items() if key != "onnx" or not classroom.is_on()}
 try:
     if new := ask(controls.segments("Classifier", "form", forms, label_visibility="collapsed")):
-        st.session_state["audited"] = plan.data, new
+        st.session_state["audited"] = plan.data, fingerprint(), new
 except InputError as error:
     st.session_state.pop("audited", None)
     st.error(text.plain(str(error)))
-audited, report = st.session_state.get("audited", (None, None))
-if audited == plan.data:
+audited, as_it_was, report = st.session_state.get("audited", (None, None, None))
+if audited == plan.data and as_it_was != fingerprint():
+    st.info("The pictures or their labels have changed since the last audit. Audit it again.")
+elif audited == plan.data:
     text.section(f"Audit of {text.plain(report.found['classifier'])}")
     st.download_button(
         "Download the report", report.html, "audit.html", "text/html", icon=":material/download:", on_click="ignore"

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from lacim_core.analysis.metrics import balanced, headline, worst_group
-from lacim_core.analysis.report import in_words
+from lacim_core.analysis.metrics import balanced, headline, with_interval, worst_group
 from lacim_core.data.source import OwnData
 from ui.panels.compare import cards, classes, sweeps, verdict
 from ui.panels.train import crossval, finding
@@ -32,7 +31,9 @@ def summary(side: data.Side) -> None:
     area = f"Test AUROC {result['test']['auroc']:.3f}. " if "auroc" in result["test"] else ""
     st.caption(f"{area}{side.rule}. Seed {result['seed']}.")
     if "test_at_last_step" in result:
-        st.warning(f"This checkpoint was chosen on test data. Without that: {in_words(result['test_at_last_step'])}.")
+        st.warning(
+            f"This checkpoint was chosen on test data. Without that: {with_interval(result['test_at_last_step'])}."
+        )
     for note in result.get("notes", ()):
         st.caption(text.plain(note))
     if found := finding.sentence(result):
@@ -97,7 +98,8 @@ def search(sides: tuple[data.Side, ...]) -> None:
         mark = {"color": side.colour, "symbol": side.symbol, "size": 12}
         chart.add_scatter(x=[0], y=[headline(found["encoder"])], mode="markers", marker=mark, name="its encoder")
         right.markdown(
-            f"**{text.plain(side.title)}**  \nEncoder: {in_words(found['encoder'])}  \nSearch: {in_words(found)}"
+            f"**{text.plain(side.title)}**  \nEncoder: {with_interval(found['encoder'])}  \n"
+            f"Search: {with_interval(found)}"
         )
         right.caption(f"Both on the first {found['count']} test subjects. {side.rule}.")
     values = [value for trace in chart.data for value in trace.y]

@@ -105,7 +105,7 @@ def placed(value: Tensor, among: Tensor, points: np.ndarray) -> np.ndarray:
     return points[int((among - value).norm(dim=1).argmin())]
 
 
-def split_in_words(model: Model) -> str:
+def describe_split(model: Model) -> str:
     """Whether S holds the label and Z alone the context, by how far each probe is from chance to perfect."""
     scores, spec, word = model.result["latents"], model.spec, model.source.context_word
     if not model.has_latents:

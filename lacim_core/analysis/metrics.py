@@ -75,6 +75,14 @@ def headline(summary: dict[str, Any]) -> float:
     return summary["accuracy" if "accuracy" in summary else "r2"]
 
 
+def with_interval(score: dict[str, Any]) -> str:
+    """An accuracy with its interval, or an R², as text."""
+    if "r2" in score:
+        return f"R² {score['r2']:.2f}"
+    low, high = score["interval"]
+    return f"{score['accuracy']:.1%} ({low:.1%} to {high:.1%})"
+
+
 def worst_group(summary: dict[str, Any], fewest: int = 1) -> dict[str, Any]:
     """The score and `count` of the worst pair of class and context, or of the worst class if no context is recorded.
 
@@ -122,7 +130,7 @@ def auroc(values: Tensor, positive: Tensor, weight: Tensor) -> float:
 
 def _by_class(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
     scores = scores_by(samples.y, outputs.argmax(1) == samples.y, samples.subject, samples.weight)
-    classes = [{"label": spec.classes[y]} | own for y, own in scores.items()]
+    classes: list[dict[str, Any]] = [{"label": spec.classes[y]} | own for y, own in scores.items()]
     shares = torch.bincount(samples.y, samples.weight.double()) / samples.weight.double().sum()
     summary: dict[str, Any] = {
         "balanced_accuracy": float(np.mean([row["accuracy"] for row in classes])),

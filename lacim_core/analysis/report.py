@@ -2,21 +2,12 @@
 
 from typing import Any
 
-from lacim_core.analysis.metrics import balanced, worst_group
+from lacim_core.analysis.metrics import balanced, with_interval, worst_group
 from lacim_core.methods.base import SELECTION_RULES
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result
 from lacim_core.readers.text import readable
 from lacim_core.system.wording import markdown
-
-
-def in_words(score: dict[str, Any]) -> str:
-    """An accuracy with its interval, or an R²."""
-    if "r2" in score:
-        return f"R² {score['r2']:.2f}"
-    low, high = score["interval"]
-    return f"{score['accuracy']:.1%} ({low:.1%} to {high:.1%})"
-
 
 _STATUS = {
     "found": "Shortcut found",
@@ -55,7 +46,7 @@ def shortcut_heading(result: Result) -> str:
     return _STATUS[shortcut_status(result)[0]]
 
 
-def shortcut_in_words(result: Result) -> str:
+def describe_shortcut(result: Result) -> str:
     """What comparing the environments revealed, for the methods that look; otherwise nothing."""
     if (shortcut := result.get("shortcut")) is None:
         return ""
@@ -86,13 +77,13 @@ def baselines(result: Result) -> dict[str, dict[str, Any]]:
 def crossval_rows(summary: dict[str, Any]) -> list[list[str]]:
     """A heading, then a row for each thing that was held out, the mean and the worst. Each method has a column."""
     methods = summary["methods"].values()
-    cells = [{fold["held_out"]: in_words(balanced(fold)) for fold in method["folds"]} for method in methods]
+    cells = [{fold["held_out"]: with_interval(balanced(fold)) for fold in method["folds"]} for method in methods]
     names = dict.fromkeys(name for column in sorted(cells, key=len, reverse=True) for name in column)
     rows = [["Held out", *(method["title"] for method in methods)]]
     rows += [[name, *(column.get(name, "") for column in cells)] for name in names]
     for title, key, ends in (("Mean", "mean", "interval"), ("Worst", "worst", "worst_interval")):
         rows.append(
-            [title, *(in_words({"accuracy": m[key], "interval": m[ends]}) if key in m else "" for m in methods)]
+            [title, *(with_interval({"accuracy": m[key], "interval": m[ends]}) if key in m else "" for m in methods)]
         )
     return rows
 
@@ -101,13 +92,13 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
     test, latents, interventions = result["test"], result.get("latents", {}), result.get("interventions", {})
     rows = [
         ("Checkpoint", SELECTION_RULES[result["selection"]]),
-        ("Validation", in_words(result["validation"])),
-        ("Test", in_words(test)),
+        ("Validation", with_interval(result["validation"])),
+        ("Test", with_interval(test)),
     ]
     if "test_at_last_step" in result:
-        rows.append(("Test without the oracle", in_words(result["test_at_last_step"])))
+        rows.append(("Test without the oracle", with_interval(result["test_at_last_step"])))
     if "auroc" in test:
-        rows += [("Balanced accuracy", in_words(balanced(test))), ("AUROC", f"{test['auroc']:.3f}")]
+        rows += [("Balanced accuracy", with_interval(balanced(test))), ("AUROC", f"{test['auroc']:.3f}")]
     cells = [
         (row, place["name"])
         for place in result["validation"].get("environments", ())
@@ -115,24 +106,26 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
     ]
     if cells:
         row, name = min(cells, key=lambda cell: cell[0]["accuracy"])
-        rows.append(("Worst class in validation", f"{in_words(row)}: {row['label']} in {name}, of {row['count']:,}"))
+        rows.append(
+            ("Worst class in validation", f"{with_interval(row)}: {row['label']} in {name}, of {row['count']:,}")
+        )
     if "groups" in test:
         worst = worst_group(test)
-        rows.append(("Worst test group", f"{in_words(worst)}: {worst['label']}, {worst['context']}"))
+        rows.append(("Worst test group", f"{with_interval(worst)}: {worst['label']}, {worst['context']}"))
         rows.append(("Majority class", f"{test['majority_accuracy']:.1%}"))
     if seen := result.get("anatomy"):
-        rows += [] if "auroc" in test else [("Balanced accuracy", in_words(balanced(test)))]
-        rows += [(f"Balanced, {words}", in_words(balanced(own))) for words, own in baselines(result).items()]
+        rows += [] if "auroc" in test else [("Balanced accuracy", with_interval(balanced(test)))]
+        rows += [(f"Balanced, {words}", with_interval(balanced(own))) for words, own in baselines(result).items()]
         places = {"in the true region": seen.get("true_region_density"), "at the ventricles": seen["ventricle_density"]}
         rows += [
             (f"Gradient {at}", f"{times:.1f} times the rest of the brain") for at, times in places.items() if times
         ]
         rows.append(("Gradient outside the brain", f"{seen['outside_brain']:.0%}"))
     if "intervened" in result:
-        rows.append((f"Intervened set, {result['intervened']['count']} images", in_words(result["intervened"])))
+        rows.append((f"Intervened set, {result['intervened']['count']} images", with_interval(result["intervened"])))
     if search := result.get("search"):
-        rows.append((f"Search, {search['count']} test subjects", in_words(search)))
-        rows.append(("Encoder, the same subjects", in_words(search["encoder"])))
+        rows.append((f"Search, {search['count']} test subjects", with_interval(search)))
+        rows.append(("Encoder, the same subjects", with_interval(search["encoder"])))
     shares = {
         "Answers flipped by the context": interventions.get("flip_rate"),
         "Swaps that take the donor's context": interventions.get("swap_takes_context"),
@@ -145,7 +138,7 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
     for space in "sz" if "mcc_s" in latents else "":
         pooled, within, index = (latents[key] for key in (f"mcc_{space}", f"mcc_{space}_within", f"index_mcc_{space}"))
         rows.append((f"MCC of {space.upper()}", f"{pooled:.2f} pooled (index alone: {index:.2f}), {within:.2f} within"))
-    if found := shortcut_in_words(result):
+    if found := describe_shortcut(result):
         rows.append((shortcut_heading(result), found))
     if "augmentation" in result:
         rows.append(("Augmentation chosen", result["augmentation"]))

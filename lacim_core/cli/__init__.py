@@ -10,7 +10,7 @@ from importlib import import_module
 
 from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
-from lacim_core.errors import Ambiguous, InputError, TrainingError, in_words
+from lacim_core.errors import Ambiguous, InputError, TrainingError, message_of
 from lacim_core.readers.text import readable
 from lacim_core.system import progress
 
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with progress.listening(Ticker()):
             output = getattr(module, arguments.command)(arguments)
     except (InputError, TrainingError, OSError, ModuleNotFoundError) as error:
-        message = readable(" ".join(in_words(error).splitlines()))
+        message = readable(" ".join(message_of(error).splitlines()))
         print(f"lacim: {message}", file=sys.stderr)
         if "--json" in words:
             choices = {"choices": error.choices} if isinstance(error, Ambiguous) else {}

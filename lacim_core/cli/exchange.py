@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import lacim_core
-from lacim_core.analysis.report import in_words
+from lacim_core.analysis.metrics import with_interval
+from lacim_core.auditing import predictions
 from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.errors import InputError, unknown
 from lacim_core.models import catalog
 from lacim_core.models import export as exporting
-from lacim_core.readers import tables
 from lacim_core.system import spreadsheets
 
 _MOST_SHOWN = 8
@@ -43,12 +43,12 @@ def export(arguments: Namespace) -> Output:
 def audit(arguments: Namespace) -> Output:
     out = arguments.out and target(arguments.out, (".html",))
     if bool(arguments.predictions) != (
-        Path(arguments.predictions or arguments.model).suffix.lower() in tables.SUFFIXES
+        Path(arguments.predictions or arguments.model).suffix.lower() in predictions.SUFFIXES
     ):
         raise InputError(
-            f"--predictions takes a table ({', '.join(tables.SUFFIXES)}), and --model an ONNX file or a model"
+            f"--predictions takes a table ({', '.join(predictions.SUFFIXES)}), and --model an ONNX file or a model"
         )
-    given = {name: getattr(arguments, name) for name in ("classes", "size", "mean", "std", "layout")}
+    given = {name: getattr(arguments, name) for name in ("classes", "size", "mean", "std", "bgr", "split", "layout")}
     if strange := [name for name in settings(arguments.set) if name not in _READING]:
         raise unknown("option", strange[0], _READING)
     given |= settings(arguments.set)
@@ -56,18 +56,17 @@ def audit(arguments: Namespace) -> Output:
     found = report.to_json()
     if out:
         write(out, report.html().encode(errors="replace"))
-    groups = [(f"{g['label']}, {g['by']} = {g['value']}", in_words(g), f"of {g['count']:,}") for g in found["groups"]]
-    slices = [(s["label"], in_words(s), f"of {s['count']:,}, such as {s['files'][0]}") for s in found["slices"]]
+    groups = [
+        (f"{g['label']}, {g['by']} = {g['value']}", with_interval(g), f"of {g['count']:,}") for g in found["groups"]
+    ]
+    slices = [(s["label"], with_interval(s), f"of {s['count']:,}, such as {s['files'][0]}") for s in found["slices"]]
     changes = [(row["change"], f"{row['survives']:.0%}") for row in found.get("changes", ())]
     sections: dict[str, Sequence[Sequence[str]]] = {
         "Worst groups": groups[:_MOST_SHOWN],
         "Slices that fail": slices,
         "Answers that survive a change": changes,
     }
-    lines = [f"{found['classifier']}: {in_words(found)} on {found['count']:,} pictures"]
+    lines = [found["conclusion"]]
     lines += [f"{title}\n{table(rows)}" for title, rows in sections.items() if rows]
-    lines += (
-        [] if slices or not found["slices_tested"] else ["No slice of similar pictures fails more than chance allows."]
-    )
     hint = f"the report is in {out}" if out else "--out report.html shows the pictures"
     return Output(found, "\n\n".join(lines), [*found["notes"], hint])

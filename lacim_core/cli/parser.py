@@ -129,6 +129,8 @@ def build_parser() -> argparse.ArgumentParser:
     audit.add_argument("--size", type=_count, metavar="N", help="ONNX: the side of its pictures, if it takes any")
     audit.add_argument("--mean", type=_numbers, metavar="R,G,B", help="ONNX: taken from pixels in 0-1")
     audit.add_argument("--std", type=_numbers, metavar="R,G,B", help="ONNX: what they are then divided by")
+    audit.add_argument("--bgr", action="store_true", help="ONNX: it takes blue, green and red in that order")
+    audit.add_argument("--split", default="auto", help="test, validation, train or all; default: test, if there is one")
     audit.add_argument("--layout", default="auto", help="what each level of folders names; see `lacim inspect`")
     settable(audit, "how to read the pictures, such as columns or table")
 

@@ -64,7 +64,7 @@ class Changes:
     relabelled: list[str]
     moved: list[str]
 
-    def in_words(self, named: bool = True) -> str:
+    def summary(self, named: bool = True) -> str:
         verbs = {"gone": "gone", "altered": "changed", "new": "new", "relabelled": "labelled differently"}
         parts = []
         for kind, names in asdict(self).items():

@@ -20,7 +20,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from lacim_core.config.recipe import Recipe
-from lacim_core.errors import InputError, TrainingError, in_words
+from lacim_core.errors import InputError, TrainingError, message_of
 from lacim_core.jobs import queue
 from lacim_core.jobs.queue import waiting
 from lacim_core.system import progress
@@ -206,7 +206,7 @@ def _train(run: Run) -> None:
     except Cancelled:
         pass
     except (InputError, TrainingError, ModuleNotFoundError) as error:
-        run.fail(in_words(error))
+        run.fail(message_of(error))
     except Exception as error:  # One run's bug must not strand the runs behind it.
         traceback.print_exc()
         run.fail(f"unexpected {type(error).__name__}: {error} (details are in {home() / 'worker.log'})")

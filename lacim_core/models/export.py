@@ -3,9 +3,10 @@
 import json
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import nn
@@ -51,7 +52,7 @@ def as_onnx(model: Model) -> bytes:
 
 def as_table(
     model: Model, samples: Samples, names: Sequence[str], splits: Sequence[str], known: Sequence[str]
-) -> list[Row]:
+) -> Sequence[Row]:
     """A heading, then each input's answer, S and Z. `known` are the classes that `samples.y` counts in.
 
     A plain classifier has no Z, and its last layer stands as S.
@@ -64,14 +65,33 @@ def as_table(
     heading = ["path", "split", *(["label", "prediction"] if spec.classes else [])]
     heading += [f"p({name})" for name in spec.classes] or spec.targets
     heading += [f"{space}{number + 1}" for space, values in (("s", s), ("z", z)) for number in range(values.shape[1])]
-    rows: list[Row] = [heading]
-    for index, numbers in enumerate(torch.cat([outputs, s, z], 1).tolist()):
-        answer = [known[int(samples.y[index])], spec.classes[logits[index].argmax()]] if spec.classes else []
-        rows.append([names[index], splits[index], *answer, *(float(f"{number:.6g}") for number in numbers)])
-    return rows
+    numbers, answers = torch.cat([outputs, s, z], 1), logits.argmax(1).tolist()
+
+    def row(index: int) -> Row:
+        answer = [known[int(samples.y[index])], spec.classes[answers[index]]] if spec.classes else []
+        return [names[index], splits[index], *answer, *(float(f"{number:.6g}") for number in numbers[index].tolist())]
+
+    return _Rows(heading, row, len(samples))
 
 
-def table_of(model: Model, data: str | None = None) -> list[Row]:
+@dataclass(frozen=True)
+class _Rows(Sequence[Row]):
+    """Each row is made when it is asked for, since a table of Python's numbers is eight times the tensor."""
+
+    heading: Row
+    row: Callable[[int], Row]
+    inputs: int
+
+    def __len__(self) -> int:
+        return self.inputs + 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(at := range(len(self))[index], range):
+            return [self[own] for own in at]
+        return self.row(at - 1) if at else self.heading
+
+
+def table_of(model: Model, data: str | None = None) -> Sequence[Row]:
     """`as_table` for the model's own dataset, or for that dataset read from other `data`.
 
     Of the user's own files it lists every one, with the split that it had for this model, if any.
@@ -86,7 +106,7 @@ def table_of(model: Model, data: str | None = None) -> list[Row]:
         frozen: Frozen | None = Frozen.of(dataset := held_out.own_dataset(model))
         inventory = dataset.inventory or source.inventory(plan.data)
     else:
-        frozen, inventory = model.frozen, source.inventory(plan.data)
+        frozen, inventory = model.frozen, held_out.files_of(model, plan)
     files, known = inventory.files, sorted({file.label for file in inventory.files})
     keys, y = torch.arange(len(files)), torch.from_numpy(codes([file.label for file in files], known))
     samples = Samples(keys * inventory.variants, y, y * 0, keys, torch.ones(len(y)), store=inventory.store)

@@ -41,7 +41,7 @@ def what_changed(frozen: Frozen, plan: Plan, inventory: Inventory, named: bool =
     names = None
     with suppress(InputError):
         names = plan.data and cache_for(plan.data, "names").get(_names_key(frozen))
-    return frozen.changes(inventory, json.loads(zlib.decompress(names)) if names else ()).in_words(named)
+    return frozen.changes(inventory, json.loads(zlib.decompress(names)) if names else ()).summary(named)
 
 
 def own_dataset(model: Model, data: Path | None = None) -> Dataset:
@@ -58,7 +58,7 @@ def own_dataset(model: Model, data: Path | None = None) -> Dataset:
         return _unrecorded(model, plan)
     inventory = None
     with suppress(InputError):  # What is left may be too little to split.
-        if Frozen.of(dataset := plan.dataset()).digest == frozen.digest:
+        if Frozen.of(dataset := as_first_read(plan, frozen)).digest == frozen.digest:
             return dataset
         inventory = dataset.inventory
     inventory = inventory or plan.source.inventory(plan.data)
@@ -95,7 +95,7 @@ def holds_its_files(model: Model, plan: Plan) -> bool:
         return False
     if plan.data == model.plan.data or model.frozen is None or not isinstance(plan.source, OwnData):
         return plan.data == model.plan.data
-    places = model.frozen.places(inventory := plan.source.inventory(plan.data))
+    places = model.frozen.places(inventory := files_of(model, plan))
     return 2 * sum(place >= 0 for place in places) > max(len(places), len(inventory.files))
 
 
@@ -117,14 +117,38 @@ def in_classes(dataset: Dataset, spec: DataSpec) -> Dataset:
     return replace(dataset, spec=replace(dataset.spec, classes=spec.classes), caveat=caveat, **parts)
 
 
-def as_first_read(plan: Plan) -> Dataset:
-    """For a run of the first release, which read without asking."""
+def as_first_read(plan: Plan, frozen: Frozen | None = None) -> Dataset:
+    """For a run that was not asked how its data is read, as when earlier releases guessed an encoding.
+
+    The answer is the one that fits its record best, or with no record the first release's.
+    """
     try:
         return plan.dataset()
     except Ambiguous as error:
-        if all(plan.recipe.options.get(name) == value for name, value in error.earlier.items()):
+        options, readings = plan.recipe.options, []
+        answers = [] if error.earlier.items() <= options.items() else [error.earlier]
+        answers += [own for own in error.choices.values() if frozen and all(options[n] in ("", "auto") for n in own)]
+        for answer in answers:
+            with suppress(InputError):
+                readings.append(as_first_read(Plan.of(replace(plan.recipe, options={**options, **answer})), frozen))
+                if frozen is None or Frozen.of(readings[-1]).digest == frozen.digest:
+                    return readings[-1]
+        if frozen is None or not readings:
             raise
-        return as_first_read(Plan.of(replace(plan.recipe, options={**plan.recipe.options, **error.earlier})))
+        return max(readings, key=lambda dataset: len(set(dataset.spec.classes) & set(frozen.labels)))
+
+
+def files_of(model: Model, plan: Plan) -> Inventory:
+    """The plan's files, read as the model's were."""
+    assert isinstance(plan.source, OwnData)
+    try:
+        return plan.source.inventory(plan.data)
+    except Ambiguous:
+        if model.frozen is None:
+            raise
+        inventory = as_first_read(plan, model.frozen).inventory
+        assert inventory is not None
+        return inventory
 
 
 def _unrecorded(model: Model, plan: Plan) -> Dataset:

@@ -50,7 +50,7 @@ def names(plans: Mapping[Key, Plan]) -> dict[Key, str]:
     return {key: ", ".join(filter(None, (plan.title, found[key]))) for key, plan in plans.items()}
 
 
-def priors_in_words(plan: Plan) -> str:
+def describe_priors(plan: Plan) -> str:
     options = plan.recipe.options
     if plan.source.own_data and options.get("sampling", "none") == "none" and not plan.source.crossed:
         held = f"fold {options['test_fold']}" if options["test_fold"] else options["test_environment"]

@@ -111,7 +111,7 @@ def data_of(run: Run, plan: Plan, named: bool = True, given: Dataset | None = No
     if not record.exists():
         return given or (held_out.as_first_read(plan) if _has_trained(run) else plan.dataset())
     frozen = Frozen.from_bytes(record.read_bytes(), record)
-    if Frozen.of(dataset := plan.dataset()).digest != frozen.digest:
+    if Frozen.of(dataset := held_out.as_first_read(plan, frozen)).digest != frozen.digest:
         assert dataset.inventory is not None
         changes = held_out.what_changed(frozen, stored, dataset.inventory, named)
         raise InputError(

@@ -12,8 +12,8 @@ from hypothesis import strategies as some
 from torch import nn
 
 import lacim_core as lacim
-from lacim_core.audit.predictions import read_predictions
-from lacim_core.audit.slices import find_slices
+from lacim_core.auditing.predictions import read_predictions
+from lacim_core.auditing.slices import find_slices
 from lacim_core.readers.listing import Item
 
 
@@ -90,7 +90,7 @@ def test_our_model_is_audited_off_its_training_set_and_its_export_can_be_too(
     options = {"network": "compact", "image_size": 32, "steps": 30}
     model = lacim.train(lacim.Recipe("images", "erm", options=options, data=pictures), tmp_path / "run")
     report = lacim.audit(model, shutil.copytree(pictures, tmp_path / "copy"))
-    assert report.to_json()["count"] == 48 - len(model.plan.dataset().train)
+    assert report.to_json()["count"] == len(model.plan.dataset().test)
     both = report.beside(model)
     assert (
         both["audited"] == both["trained"] and both["trained"]["accuracy"] == model.result["test"]["balanced_accuracy"]

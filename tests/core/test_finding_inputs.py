@@ -67,7 +67,7 @@ def test_a_new_point_lands_where_its_projection_would_put_it():
 
 
 def test_the_split_is_judged_in_a_sentence():
-    said = [latents.split_in_words(lacim.load(f"digits-{name}")) for name in ("lacim-d-learned", "lacim-d", "erm")]
+    said = [latents.describe_split(lacim.load(f"digits-{name}")) for name in ("lacim-d-learned", "lacim-d", "erm")]
     assert said[0].startswith("The split worked") and "split worked" not in said[1] and "no split" in said[2]
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from lacim_core.errors import InputError, MissingData, in_words
+from lacim_core.errors import InputError, MissingData, message_of
 from ui.shell import pages, state
 from ui.widgets import text
 
@@ -19,7 +19,7 @@ def shown() -> Iterator[None]:
         if st.session_state["page"] != "data":
             pages.link("data", "Go to Data")
     except (OSError, ModuleNotFoundError) as error:
-        st.error(text.plain(in_words(error)))
+        st.error(text.plain(message_of(error)))
     except InputError as error:
         st.error(text.plain(str(error)))
         if st.session_state["page"] != "data" and pages.has_data_page(state.get("dataset")):

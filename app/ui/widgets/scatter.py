@@ -118,7 +118,7 @@ def probes(side: Side) -> None:
 
 
 def verdict(side: Side) -> None:
-    st.info(text.plain(latents.split_in_words(side.model)), icon=":material/call_split:")
+    st.info(text.plain(latents.describe_split(side.model)), icon=":material/call_split:")
 
 
 def _looks(marks: Marks) -> dict[str, object]:

@@ -33,7 +33,7 @@ def facts(plan: Plan) -> dict[str, str]:
         held = locations.holding(source.name, plan.data)
         data = held.title.rpartition("/")[2] if held else plan.data.name
     steps = f"{plan.method_options.steps:,}"
-    return {"Data": data, "Priors": naming.priors_in_words(plan), "Steps": steps, "Seed": str(plan.recipe.seed)}
+    return {"Data": data, "Priors": naming.describe_priors(plan), "Steps": steps, "Seed": str(plan.recipe.seed)}
 
 
 def budgets_differ(first: Plan, second: Plan) -> str:

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 import streamlit as st
 
-from lacim_core.analysis.metrics import balanced
-from lacim_core.analysis.report import in_words
+from lacim_core.analysis.metrics import balanced, with_interval
 from ui.shell.data import Side
 from ui.widgets import text
 
@@ -20,8 +19,8 @@ def by_class(sides: Sequence[Side]) -> None:
     summaries |= {"Attributes only": first["attributes_only"]} if "attributes_only" in first else {}
     summaries |= {"Linear on the voxels": first["linear_on_voxels"]} if "linear_on_voxels" in first else {}
     table = {
-        name: {"Balanced accuracy": in_words(balanced(test))}
-        | {f"Sensitivity: {row['label']}": in_words(row) for row in test["classes"]}
+        name: {"Balanced accuracy": with_interval(balanced(test))}
+        | {f"Sensitivity: {row['label']}": with_interval(row) for row in test["classes"]}
         for name, test in summaries.items()
     }
     table["Majority class"] = {"Balanced accuracy": f"{1 / len(first['test']['classes']):.1%}"}
@@ -46,7 +45,7 @@ def by_class(sides: Sequence[Side]) -> None:
 def by_environment(sides: Sequence[Side]) -> None:
     table = {
         side.title: {
-            (place["name"], row["label"], row["count"]): in_words(row)
+            (place["name"], row["label"], row["count"]): with_interval(row)
             for place in side.model.result["validation"]["environments"]
             for row in place.get("classes", ())
         }
@@ -74,8 +73,8 @@ def intervened(sides: Sequence[Side]) -> None:
             f"As in the paper's Table 8: {count} test animals, each class put in each scene equally often.",
         )
         table = {
-            name: {"All": in_words(summary)}
-            | {f"{row['label']}, {row['context']}": in_words(row) for row in summary["groups"]}
+            name: {"All": with_interval(summary)}
+            | {f"{row['label']}, {row['context']}": with_interval(row) for row in summary["groups"]}
             for name, summary in found.items()
         }
         st.dataframe(pd.DataFrame(table))

@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from lacim_core.analysis.report import in_words
+from lacim_core.analysis.metrics import with_interval
 from lacim_core.data.source import ContextSource
 from lacim_core.jobs import worker
 from lacim_core.models import naming
@@ -75,12 +75,12 @@ def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, ru
     text.section("Your result")
     if result["test"]["accuracy"] >= challenge.goal:
         if not (course := Course.of(identity.owner())).is_done(name):
-            design = naming.priors_in_words(data.planned(run.recipe))
-            course.note(name, guess=design, outcome=in_words(result["test"]), right=True)
+            design = naming.describe_priors(data.planned(run.recipe))
+            course.note(name, guess=design, outcome=with_interval(result["test"]), right=True)
             st.rerun()
-        st.success(f"You beat the shortcut: {in_words(result['test'])} in the test.")
+        st.success(f"You beat the shortcut: {with_interval(result['test'])} in the test.")
         st.markdown(lessons.filled(lesson.explanation, {"a": result}))
     else:
-        st.warning(f"Not yet: {in_words(result['test'])} in the test. Change the table, and train again.")
+        st.warning(f"Not yet: {with_interval(result['test'])} in the test. Change the table, and train again.")
     if found := finding.sentence(result):
         st.caption(found)

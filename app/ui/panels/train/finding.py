@@ -5,7 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from lacim_core.analysis.report import in_words, shortcut_heading, shortcut_in_words, shortcut_status
+from lacim_core.analysis.metrics import with_interval
+from lacim_core.analysis.report import describe_shortcut, shortcut_heading, shortcut_status
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
@@ -19,7 +20,7 @@ _KINDS = {"follow": "Follow the rule", "break": "Break it"}
 
 
 def sentence(result: Result) -> str:
-    return f"**{shortcut_heading(result)}.** {shortcut_in_words(result)}" if "shortcut" in result else ""
+    return f"**{shortcut_heading(result)}.** {describe_shortcut(result)}" if "shortcut" in result else ""
 
 
 def notice(result: Result) -> None:
@@ -88,7 +89,7 @@ def _of_class(entry: dict[str, Any], model: Model, train: Samples | None) -> Non
     for column, (kind, title) in zip(st.columns(2, gap="large"), _KINDS.items(), strict=True):
         own = entry[kind]
         with column:
-            accuracy = f"Accuracy {in_words(own)}" if "accuracy" in own else "None were held out"
+            accuracy = f"Accuracy {with_interval(own)}" if "accuracy" in own else "None were held out"
             st.markdown(
                 f"**{text.plain(entry['label'])}: {title.lower()}**, {own['trained']:,} in training  \n{accuracy}"
             )

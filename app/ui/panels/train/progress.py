@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from lacim_core.analysis.report import in_words
+from lacim_core.analysis.metrics import with_interval
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
 from lacim_core.jobs import queue, worker
@@ -81,7 +81,7 @@ def show(run: Run, label: str = "") -> None:
 
 
 def _score(plan: Plan, test: dict[str, Any]) -> str:
-    return f"Test{', balanced' if cards.by_balance(plan) else ''}: {in_words(cards.measured(plan, test))}."
+    return f"Test{', balanced' if cards.by_balance(plan) else ''}: {with_interval(cards.measured(plan, test))}."
 
 
 def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int) -> tuple[float, str]:

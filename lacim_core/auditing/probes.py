@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lacim_core.analysis import saliency
 from lacim_core.analysis.pictures import overlay
-from lacim_core.audit.classifiers import Classifier
+from lacim_core.auditing.classifiers import Classifier
 from lacim_core.data.statistics import wilson
 from lacim_core.domains.photos import masks
 from lacim_core.domains.photos.compose import as_tensor
