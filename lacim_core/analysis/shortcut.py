@@ -17,18 +17,17 @@ _LEAST_MATCH = 0.3
 _BINS = 4  # for a measured column
 
 
-def illustrated(model: Model, dataset: Dataset, pixels: Dataset) -> Result:
-    """The method's findings, with examples for each rule. `dataset` is `pixels` as the networks see it."""
+def illustrated(model: Model, dataset: Dataset) -> Result:
+    """The method's findings, with examples for each rule. `dataset` is as the networks see it."""
     findings, anchor = cast(Result, model.method.findings), model.method.anchor
     if anchor is None or anchor.confounder is None or not anchor.confounder.verdicts:
         return findings
-    seen = pixels if anchor.fitted_on_pixels else dataset
     splits = dataset.validation, dataset.test
     rules = []
     for about, verdict in zip(findings["shortcut"]["rules"], anchor.confounder.verdicts, strict=True):
         rules.append(about | {"column": best_column(verdict.rule.k, dataset)})
         if model.spec.classes:
-            k = torch.cat([split.mapped(verdict.rule.apply)[0] for split in (seen.validation, seen.test)])
+            k = torch.cat([split.mapped(verdict.rule.apply)[0] for split in splits])
             answers = torch.cat([model.over(split, model.logits).argmax(1) for split in splits])
             y, subject = (torch.cat([getattr(split, name) for split in splits]) for name in ("y", "subject"))
             held = Samples(k, y, torch.full_like(y, -1), subject, torch.ones(len(y)))

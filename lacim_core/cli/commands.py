@@ -13,6 +13,7 @@ from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError, unknown
 from lacim_core.models import catalog
 from lacim_core.models.results import Result
+from lacim_core.models.upgrade import stored_recipe
 from lacim_core.system.storage import read_json
 
 
@@ -56,7 +57,8 @@ def train(arguments: Namespace) -> Output:
     from lacim_core.training import running
     from lacim_core.training.run import new_folder
 
-    steps, out = Plan.of(recipe).method_options.steps, arguments.out or new_folder(recipe)
+    plan = Plan.of(recipe)
+    steps, out = plan.method_options.steps, arguments.out or new_folder(plan.recipe)
 
     def report(row: dict[str, Any]) -> None:
         losses = "  ".join(f"{name} {value:.3g}" for name, value in row["losses"].items())
@@ -125,7 +127,7 @@ def _recipe(arguments: Namespace) -> Recipe:
     recipe = Recipe()
     if arguments.recipe:
         document = read_json(Path(arguments.recipe))
-        recipe = Recipe.from_json(document.get("recipe", document), arguments.recipe)
+        recipe = stored_recipe(document.get("recipe", document), arguments.recipe)
     given = {
         name: value for name in ("dataset", "method", "seed", "data") if (value := getattr(arguments, name)) is not None
     }

@@ -43,11 +43,11 @@ def build_parser() -> argparse.ArgumentParser:
 
     options = command("options", "List the options that --set takes.", model=False)
     options.add_argument("--dataset", default="digits")
-    options.add_argument("--method", default="lacim-anchored")
+    options.add_argument("--method", default="")
 
     train = command("train", "Train a model. The same command resumes an interrupted --out.", model=False)
     train.add_argument("--dataset", help="digits (the default), scenes, pets, images, brain-phantom, mri or simulation")
-    train.add_argument("--method", help="such as erm, lacim-d or lacim-anchored (the default)")
+    train.add_argument("--method", help="such as erm or linear; default: lacim-d, with a recorded or learned context")
     train.add_argument("--data", metavar="PATH", help="the dataset's folder")
     train.add_argument("--seed", type=int, help="default: 0")
     device(train)

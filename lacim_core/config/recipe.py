@@ -4,15 +4,14 @@ import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 from types import MappingProxyType
 from typing import Any
 
 from lacim_core.errors import InputError
-from lacim_core.system.storage import check_format
 
-FORMAT = 2
+FORMAT = 3
 MAX_SEED = 2**31 - 1
 
 
@@ -21,7 +20,8 @@ class Recipe:
     """A dataset, a method, a seed and the options of both, as in `lacim train --set name=value`.
 
     Options that are left out take their defaults. The recipe of a trained model lists them all. `data` is the
-    folder or file of a dataset that reads one.
+    folder or file of a dataset that reads one. With no method it trains LaCIM-d, with the recorded context if the data
+    has one, and otherwise with the learned confounder.
 
     >>> recipe = lacim.Recipe("digits", "lacim-d", seed=1, options={"anchor": "learned", "steps": np.int64(600)})
     >>> recipe.options["steps"]
@@ -29,12 +29,10 @@ class Recipe:
     """
 
     dataset: str = "digits"
-    method: str = "lacim-anchored"
+    method: str = ""
     seed: int = 0
     options: Mapping[str, Any] = field(default_factory=dict)
     data: str | os.PathLike[str] | None = None
-    # An option that is younger than the recipe's format takes the value under which that release worked.
-    format: int = field(default=FORMAT, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.dataset, str) or not isinstance(self.method, str):
@@ -60,13 +58,7 @@ class Recipe:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Let `copy` and process pools handle a recipe, which its read-only mapping would prevent."""
-        return partial(Recipe, format=self.format), (
-            self.dataset,
-            self.method,
-            self.seed,
-            dict(self.options),
-            self.data,
-        )
+        return Recipe, (self.dataset, self.method, self.seed, dict(self.options), self.data)
 
     @property
     def method_name(self) -> str:
@@ -75,22 +67,8 @@ class Recipe:
         return self.method if anchor == "none" else f"{self.method} ({anchor})"
 
     def to_json(self) -> dict[str, Any]:
-        document = {"format": self.format, "dataset": self.dataset, "method": self.method, "seed": self.seed}
+        document = {"format": FORMAT, "dataset": self.dataset, "method": self.method, "seed": self.seed}
         return document | {"options": dict(self.options)} | ({} if self.data is None else {"data": self.data})
-
-    @classmethod
-    def from_json(cls, document: Any, name: object = "the recipe") -> "Recipe":
-        """Read what `to_json` wrote. `name` is the file that errors blame."""
-        if not isinstance(document, dict):
-            raise InputError(f"{name} holds no recipe")
-        check_format(document, FORMAT, name)
-        try:
-            parts = {key: document[key] for key in ("dataset", "method", "seed", "options")}
-            return cls(**parts, data=document.get("data"), format=document["format"])
-        except KeyError as error:
-            raise InputError(f"{name} is damaged: its recipe has no {error.args[0]}") from error
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from error
 
 
 def _plain(value: Any) -> Any:

@@ -118,6 +118,8 @@ class DataSpec:
     targets: tuple[str, ...] = ()  # the names of a continuous Y, which has no classes
     layered: bool = False  # each image is a subject in front of a scene
     features: int = 0  # the width of a frozen backbone's output, if the networks see that in place of pixels
+    parts: int = 1  # 3 if those features describe the whole, the subject and the surroundings, side by side
+    backbone: tuple[str, ...] = ()  # the revision and digest of its weights
     arrays: str = ""  # the kind, if it came from `Dataset.from_arrays`. Such vectors are in the user's own units
     columns: tuple[str, ...] = ()  # the headings of x, if it was a table
     target_units: tuple[tuple[float, float], ...] = ()  # the mean and spread that each target was standardised by

@@ -153,10 +153,6 @@ class Source(ABC):
         """Defaults that replace a method's own on this data, where it has the option."""
         return {}
 
-    def first_method_defaults(self) -> Mapping[str, Any]:
-        """The same for a stored recipe of format 1."""
-        return self.method_defaults()
-
     def paper_settings(self) -> Mapping[str, Any] | None:
         """What `preset=paper` means here, if not the paper's settings for images."""
         return None

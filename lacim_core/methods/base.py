@@ -25,10 +25,15 @@ SELECTION_RULES = {
     "oracle": "oracle: chosen on test data",
 }
 _ANCHORS = {
+    "auto": (
+        "confounder",
+        "Here it has our addition, which is not the paper's: it discounts each training input's context, which is "
+        "recorded in the data or else estimated.",
+    ),
     "learned": (
         "learned confounder",
-        "Here it has our addition, which is not the paper's: each training input's context is estimated from the "
-        "environments, with no context labels.",
+        "Here it has our addition, which is not the paper's: each training input's context is estimated, with "
+        "no context labels.",
     ),
     "recorded": (
         "recorded context",
@@ -67,6 +72,12 @@ class Options:
         "scans. Any other is a frozen backbone: a name on Hugging Face or of timm's, or a folder.",
         choices=(*networks.FAMILIES, *backbones.ALIASES),
         pattern=backbones.NAME,
+    )
+    features: str = option(
+        "whole",
+        "Features",
+        "On a backbone. parts: it describes each picture's subject and surroundings too. whole: only the picture.",
+        choices=("whole", "parts"),
     )
     precision: str = option(
         "fp32",
@@ -182,13 +193,11 @@ class Method(nn.Module, ABC):
 
         It holds pixels even when a backbone will later turn them into features.
         """
-        if self.anchor and self.anchor.fitted_on_pixels:
-            train, self.findings = self.anchor.fit(train)
         return train
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         """Like `adapt`, and after it, but given the inputs as the networks take them."""
-        if self.anchor and not self.anchor.fitted_on_pixels:
+        if self.anchor:
             train, self.findings = self.anchor.fit(train, generator)
         return train
 

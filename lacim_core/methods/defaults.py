@@ -18,15 +18,11 @@ _DECODERS = {
 }
 
 
-def method_values(
-    source: Source, method: type[Method], given: Mapping[str, Any], preset: str, recipe_format: int
-) -> dict[str, Any]:
-    """Each layer overrides those before it, and all override the default that an option is declared with."""
-    known, first = options.declared(method.options_type), recipe_format == 1
-    of_data = dict(source.first_method_defaults() if first else source.method_defaults())
+def method_values(source: Source, method: type[Method], given: Mapping[str, Any], preset: str) -> dict[str, Any]:
+    """Later wins: the declared default, the method's table, the data's, the table for the kind of input, the preset,
+    and what was given."""
+    known, of_data = options.declared(method.options_type), source.method_defaults()
     declared_anchor = getattr(method.options_type, "anchor", "none")
-    if declared_anchor == "none" or of_data.get("anchor") not in known["anchor"].choices:
-        of_data.pop("anchor", None)  # No dataset may give the paper's methods our addition unasked.
 
     def chosen(name: str, otherwise: str) -> str:
         return known[name].parse(name, given.get(name, of_data.get(name, otherwise))) if name in known else otherwise
@@ -39,30 +35,26 @@ def method_values(
         network = backbones.at_hand() if unchosen else backbones.recorded_name(network)
     anchor = known["anchor"].parse("anchor", given["anchor"]) if "anchor" in given else declared_anchor
     # Methods that were made for a recorded context have their own settings for it.
-    anchored = anchor == "learned" or (anchor, declared_anchor) == ("recorded", "none")
-    on_features = network not in FAMILIES and preset != "paper"
-    generative = issubclass(method, LatentMethod)
-    paper = paper_preset(source, method.name, generative) if preset == "paper" else {}
-    layers: tuple[Mapping[str, Any], ...] = (
-        tuned.TUNED.get(method.name, {}),
-        tuned.ANCHORED if anchored else {},
-        of_data,
-        tuned.ON_FEATURES if on_features else {},
-        tuned.ANCHORED_ON_FEATURES if on_features and anchored else {},
-        tuned.ANCHORED_ON_VOLUMES if anchored and source.kind == "volumes" else {},
-        tuned.ON_ANY_DATA.get(method.name, {}),
-        paper,
-    )
-    if first and not anchored:
-        layers = _first_layers(method.name, of_data, on_features, paper)
-    layers += (given, {"network": network})
-    values = {name: value for layer in layers for name, value in layer.items()}
+    anchored = anchor == "learned" or (anchor != "none" and declared_anchor == "none")
+    inputs = source.kind if network in FAMILIES or preset == "paper" else "features"
+    if inputs == "features" and is_backbone(network) and chosen("features", "whole") == "parts":
+        inputs = "parts"
+    values: dict[str, Any] = {
+        **tuned.of_method(method.name, anchored),
+        **of_data,
+        **tuned.of_inputs(method.name, anchored, inputs),
+        **(paper_preset(source, method.name, issubclass(method, LatentMethod)) if preset == "paper" else {}),
+        **given,
+        "network": network,
+    }
+    if not is_backbone(network):
+        values["features"] = "whole"
     if "decoder" in known:
         form, kind = known["decoder"].parse("decoder", values.get("decoder", "auto")), source.kind
         kind = "vectors" if is_backbone(network) else kind
         suited = [name for name in _DECODERS[kind] if (name, network) != ("scanner", "paper")]
         if form == "auto":
-            scene = source.can("scenes") and (first or not source.own_data)
+            scene = source.can("scenes") and not source.own_data
             form = _usual_decoder(source, kind, network, scene, anchored, made_for_data=declared_anchor != "none")
         if form not in suited:
             raise InputError(f"option decoder: {form} does not suit this data and network; use {', '.join(suited)}")
@@ -80,19 +72,6 @@ def unsuited(network: str, source: Source) -> str:
         ours = ", ".join(name for name in FAMILIES if not unsuited(name, source))
         return f"{network!r} is not one of {ours}, and backbones take only images"
     return ""
-
-
-def _first_layers(
-    method: str, of_data: Mapping[str, Any], on_features: bool, paper: dict[str, Any]
-) -> tuple[Mapping[str, Any], ...]:
-    """As the release that wrote format 1 had them."""
-    heads = {name: value for name, value in tuned.ON_FEATURES.items() if name not in tuned.NEW_ON_FEATURES}
-    return (
-        tuned.TUNED.get(method, {}) | tuned.FIRST_TUNED.get(method, {}),
-        of_data,
-        heads | tuned.TUNED_ON_FEATURES.get(method, {}) if on_features else {},
-        paper | tuned.FIRST_PAPER if "reconstruction_weight" in paper else paper,
-    )
 
 
 def _usual_decoder(source: Source, kind: str, network: str, scene: bool, anchored: bool, made_for_data: bool) -> str:

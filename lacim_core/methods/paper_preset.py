@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from lacim_core.data import SOURCES
 from lacim_core.data.source import Source
 
 # Learning rate and weight decay on Colored MNIST: Table 13, and section 7.11 for LaCIM-REx.
@@ -21,9 +20,8 @@ _DIGIT_STEPS = round(80 * 3600 / 256)  # 80 epochs of the bundled training digit
 _SEARCH_DECAY, _SEARCH_BATCH = 0.0002, 256
 
 
-def paper_preset(dataset: str | Source, method: str, generative: bool) -> dict[str, Any]:
+def paper_preset(source: Source, method: str, generative: bool) -> dict[str, Any]:
     """Defaults for whichever of these options the method has. One that Table 13 omits takes its nearest relative's."""
-    source = SOURCES[dataset](SOURCES[dataset].options_type()) if isinstance(dataset, str) else dataset
     common, values = {"network": "paper", "schedule": "constant"}, source.input_values
     if own := source.paper_settings():
         return common | dict(own)

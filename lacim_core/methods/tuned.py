@@ -37,19 +37,20 @@ ON_FEATURES |= {"learning_rate": 0.002, "weight_decay": 1, "reconstruction_weigh
 ANCHORED_ON_FEATURES: dict[str, float] = {"balance": 1, "reconstruction_weight": 0.02, "z_kl_weight": 1}
 ANCHORED_ON_FEATURES |= {"kl_weight": 0.3, "obedience_weight": 10}
 
+_BY_INPUTS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
+    "volumes": ({}, ANCHORED_ON_VOLUMES),
+    "features": (ON_FEATURES, ANCHORED_ON_FEATURES),
+    "parts": (ON_FEATURES, ANCHORED_ON_FEATURES),
+}
 # The linear model has a penalty of its own.
-ON_ANY_DATA: dict[str, dict[str, float]] = {
-    "linear": {"learning_rate": 0.05, "weight_decay": 0, "feature_noise": 0, "balance": 1, "margin": 0}
-}
+_LINEAR: dict[str, float] = {"learning_rate": 0.05, "weight_decay": 0, "feature_noise": 0, "balance": 1, "margin": 0}
 
-# Where the release that wrote format 1 of recipes differed.
-FIRST_TUNED: dict[str, dict[str, float]] = {"lacim-d": {"label_weight": 300}, "erm-ds": {"weight_decay": 0.3}}
-FIRST_TUNED |= {name: {"penalty_weight": 1} for name in ("lacim-rex", "irm", "vrex")}
-FIRST_PAPER = {"reconstruction_weight": 1 / (3 * 28 * 28), "search_decay": 0.0002}
-NEW_ON_FEATURES = ("feature_noise", "learning_rate", "weight_decay")
-TUNED_ON_FEATURES: dict[str, dict[str, float]] = {
-    "erm": {"learning_rate": 0.005, "weight_decay": 0.01},
-    "erm-adjusted": {"learning_rate": 0.0005, "weight_decay": 10},
-    "groupdro": {"learning_rate": 0.0005, "weight_decay": 10},
-    "lacim-anchored": {"learning_rate": 0.005, "weight_decay": 1},
-}
+
+def of_method(method: str, anchored: bool) -> dict[str, float]:
+    return TUNED.get(method, {}) | (ANCHORED if anchored else {})
+
+
+def of_inputs(method: str, anchored: bool, inputs: str) -> dict[str, float]:
+    """`inputs` are a source's kind, or a backbone's "features" or "parts"."""
+    plain, with_anchor = _BY_INPUTS.get(inputs, ({}, {}))
+    return plain | (with_anchor if anchored else {}) | (_LINEAR if method == "linear" else {})

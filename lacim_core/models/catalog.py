@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
+from lacim_core.models.upgrade import stored_recipe
 from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import MODEL_FILE, read_json
 
@@ -80,7 +81,7 @@ def entry(folder: Path) -> Entry:
 @lru_cache(1024)
 def _entry(name: str, folder: Path, modified: int) -> Entry:
     document = read_json(folder / MODEL_FILE)
-    recipe = Recipe.from_json(document.get("recipe"), folder / MODEL_FILE)
+    recipe = stored_recipe(document.get("recipe"), folder / MODEL_FILE)
     match result := document.get("result") or {"test": {}}:
         case {"test": dict(test)} if all(type(test.get(name, 0)) in (int, float) for name in ("accuracy", "r2")):
             return Entry(name, folder, folder.parent != runs_folder(), recipe, result)
@@ -96,7 +97,7 @@ def another_seed(model: "Model", folder: Path, among: Iterable[Entry]) -> Path |
     recipe = model.recipe
     for entry in among:
         if entry.recipe.method == recipe.method and entry.recipe.seed != recipe.seed:
-            with suppress(InputError):  # An earlier release's recipe lists fewer options.
+            with suppress(InputError):
                 if Plan.of(replace(entry.recipe, seed=recipe.seed)).recipe == recipe:
                     return entry.folder
     return None

@@ -2,33 +2,37 @@
 
 import hashlib
 from collections import OrderedDict
-from copy import deepcopy
 from dataclasses import replace
+from pathlib import Path
 from threading import Lock
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.data.samples import Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.batching import chunk_size, in_chunks
-from lacim_core.networks.backbones import Backbone
+from lacim_core.networks.describing import Backbone
 from lacim_core.system import progress
-from lacim_core.system.cache import Cache, cache_folder
+from lacim_core.system.cache import Cache, cache_folder, place_code
 
 _RECENT = 4096
+_BETWEEN_REPORTS = 32  # pictures
 _recent: OrderedDict[tuple[str, torch.device, bytes], Tensor] = OrderedDict()
 _lock = Lock()
 
 
+def spec_on(backbone: Backbone, spec: DataSpec) -> DataSpec:
+    return replace(spec, features=backbone.width, parts=backbone.parts, backbone=(backbone.revision, backbone.digest))
+
+
 def features(backbone: Backbone, x: Tensor) -> Tensor:
     """No answer depends on its batch. Models that share a backbone share the work."""
-    x, device = x.detach().cpu(), backbone.mean.device
-    keys = [(backbone.name, device, _digest(image)) for image in x]
+    x = x.detach().cpu()
+    keys = [(backbone.identity, backbone.mean.device, _digest(image)) for image in x]
     found = {key: row for key in keys if (row := _recent.get(key)) is not None}
     if missing := {key: index for index, key in enumerate(keys) if key not in found}:
-        size = 1 if device.type == "cpu" else chunk_size(x.shape[1:], device)
-        (made,) = in_chunks(lambda chunk: (backbone(chunk.to(device)),), x[list(missing.values())], size)
+        made = _passed(backbone, x[list(missing.values())])
         found |= (new := {key: row.clone() for key, row in zip(missing, made, strict=True)})
         with _lock:
             _recent.update(new)
@@ -37,26 +41,41 @@ def features(backbone: Backbone, x: Tensor) -> Tensor:
     return torch.stack([found[key] for key in keys])
 
 
-def embedded(backbone: Backbone, samples: Samples, device: torch.device | None = None) -> Samples:
-    """The samples with features in place of images. They are cached on disk by the pixels that they came from."""
+def embedded(backbone: Backbone, samples: Samples, data: Path | None = None) -> Samples:
+    """The samples with features in place of images.
+
+    They are kept on disk under the pixels that they came from, in a file for `data`, which is deleted along with it.
+    The files of other data are consulted too, since two tables may list the same pictures.
+    """
     if len(samples.shape) == 1:
         return samples
-    if device is not None and device.type != backbone.mean.device.type:
-        backbone = deepcopy(backbone).to(device)
-    cache, rows = Cache(cache_folder() / f"features-{backbone.name}.sqlite"), torch.empty(len(samples), backbone.width)
-    done, size = 0, 16 if backbone.mean.is_cpu else 64
-    for x in samples.batches():
+    stem = f"features-{backbone.identity}"
+    own = Cache(cache_folder() / f"{stem}-{place_code(data) if data else 'built-in'}.sqlite")
+    others: list[Cache] | None = None
+    rows = torch.empty(len(samples), backbone.width)
+    for start in range(0, len(samples), _BETWEEN_REPORTS):
+        x = samples[start : start + _BETWEEN_REPORTS].loaded().x
         keys = [_digest(image) for image in x]
-        found = {key: value for key in keys if (value := cache.get(key)) is not None}
-        if missing := [index for index, key in enumerate(keys) if key not in found]:
-            made = torch.cat([backbone(part.to(backbone.mean.device)).cpu() for part in x[missing].split(size)])
-            new = {keys[index]: row.numpy().tobytes() for index, row in zip(missing, made, strict=True)}
-            cache.put(new)
+        found = {key: value for key in keys if (value := own.get(key))}
+        if missing := {key: index for index, key in enumerate(keys) if key not in found}:
+            if others is None:
+                others = [Cache(path) for path in cache_folder().glob(f"{stem}-*.sqlite") if path != own.path]
+            new = {key: value for cache in others for key in missing if (value := cache.get(key))}
+            if unseen := {key: index for key, index in missing.items() if key not in new}:
+                made = _passed(backbone, x[list(unseen.values())])
+                new |= {key: row.numpy().tobytes() for key, row in zip(unseen, made, strict=True)}
+            own.put(new)
             found |= new
-        rows[done : done + len(x)] = torch.from_numpy(np.stack([np.frombuffer(found[key], np.float32) for key in keys]))
-        done += len(x)
-        progress.report("Passing images through the backbone", done, len(samples))
+        stacked = np.stack([np.frombuffer(found[key], np.float32) for key in keys])
+        rows[start : start + len(x)] = torch.from_numpy(stacked)
+        progress.report("Passing images through the backbone", start + len(x), len(samples))
     return replace(samples, x=rows, store=None, mask=None)
+
+
+def _passed(backbone: Backbone, x: Tensor) -> Tensor:
+    device = backbone.mean.device
+    size = 1 if device.type == "cpu" else chunk_size(x.shape[1:], device)
+    return in_chunks(lambda chunk: (backbone(chunk.to(device)),), x, size)[0]
 
 
 def _digest(image: Tensor) -> bytes:

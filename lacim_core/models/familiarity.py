@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lacim_core.methods.base import Method
-from lacim_core.methods.confounding import views
 
 WARNING = "it is unlike the training data, so the answer is a guess"
 _PROTOTYPES = 32
@@ -22,7 +22,12 @@ def describe(method: Method, x: Tensor) -> Tensor:
         return x
     if (own := method.encoder.describe(x)) is not None:
         return own
-    return torch.cat([method.encoder(x), views.colour(x), views.texture(x), views.histogram(x.cpu()).to(x.device)], 1)
+    grey = x.mean(1)
+    hue = functional.normalize(x.flatten(2).sum(2), p=1, dim=1)
+    texture = torch.stack([grey.diff(dim=axis).abs().flatten(1).mean(1) for axis in range(1, grey.dim())], 1)
+    bins = (grey.flatten(1).cpu() * 8).long().clamp(0, 7)
+    histogram = torch.zeros(len(x), 8).scatter_add(1, bins, torch.ones(bins.shape)) / bins.shape[1]
+    return torch.cat([method.encoder(x), hue, texture, histogram.to(x.device)], 1)
 
 
 @dataclass(frozen=True)

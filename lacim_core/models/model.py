@@ -124,10 +124,10 @@ class Model:
             raise InputError(f"{self.recipe.method} has no S and Z, so it cannot search or swap: use a LaCIM model")
         return self.method
 
-    @property
+    @cached_property
     def backbone(self) -> backbones.Backbone | None:
         """Loaded on first use, so that a model's result can be read without it."""
-        return backbones.load(self.plan.method_options.network, self.device) if self.spec.features else None
+        return self.plan.backbone(self.device, self.spec.backbone)
 
     @property
     def device(self) -> torch.device:
@@ -155,7 +155,8 @@ class Model:
 
     def embedded(self, samples: Samples) -> Samples:
         """`embed` for a whole set, with the features kept on disk."""
-        return embedding.embedded(self.backbone, samples) if len(samples.shape) > 1 and self.backbone else samples
+        backbone = len(samples.shape) > 1 and self.backbone
+        return embedding.embedded(backbone, samples, self.plan.data) if backbone else samples
 
     def differentiable(self, x: Tensor) -> Tensor:
         """`embed`, on the model's device and with a gradient back to the pixels."""

@@ -5,17 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from lacim_core.config import options
-from lacim_core.config.recipe import FORMAT, Recipe
+from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.samples import Dataset
+from lacim_core.data.samples import Dataset, DataSpec
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError, command_line, unknown
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import AttributeMethod, Method, Options
+from lacim_core.methods.confounding.anchor import BEST, settled
 from lacim_core.methods.defaults import method_values
 from lacim_core.methods.paper_preset import paper_preset
+from lacim_core.networks import backbones, is_backbone
 from lacim_core.system import limits
+from lacim_core.system.devices import CPU
 
 # Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
 PRESET = options.Option("Preset", "paper: the paper's networks and optimiser.", str, choices=("default", "paper"))
@@ -30,6 +35,8 @@ class Plan:
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Plan":
+        if not recipe.method:
+            recipe = replace(recipe, method="lacim-d", options={"anchor": BEST, **recipe.options})
         source_type, method_type = SOURCES.named(recipe.dataset), METHODS.named(recipe.method)
         known = options.declared(source_type.options_type) | options.declared(method_type.options_type)
         given = dict(recipe.options)
@@ -42,19 +49,15 @@ class Plan:
                 given[name] = str(Path(str(value)).expanduser().absolute())
         data = None if recipe.data is None else Path(recipe.data).expanduser().absolute()
         if data is not None and not source_type.takes_data():
-            if recipe.format > 1:
-                raise InputError(f"data: the {recipe.dataset} dataset makes its own and cannot read {data}")
-            data = None  # The first release ignored it.
-        # An option's declared default is the one that the first release had.
-        of_data = source_type.defaults_for(data, given) if recipe.format > 1 else {}
+            raise InputError(f"data: the {recipe.dataset} dataset makes its own and cannot read {data}")
+        of_data = source_type.defaults_for(data, given)
         source = source_type(options.build(source_type.options_type, {**of_data, **given}))
-        values = method_values(source, method_type, given, preset, recipe.format)
+        values = method_values(source, method_type, given, preset)
         method_options = options.build(method_type.options_type, values)
         complete = replace(
             recipe,
             options=options.as_json(source.options) | options.as_json(method_options),
             data=data,
-            format=FORMAT,
         )
         return cls(complete, source, method_type, method_options)
 
@@ -68,6 +71,16 @@ class Plan:
 
     def dataset(self) -> Dataset:
         return self.source.build(self.recipe.seed, self.data)
+
+    def backbone(self, device: torch.device = CPU, pinned: tuple[str, ...] = ()) -> backbones.Backbone | None:
+        name, in_parts = self.method_options.network, self.method_options.features == "parts"
+        return backbones.load(name, device, in_parts, pinned) if is_backbone(name) else None
+
+    def for_data(self, spec: DataSpec) -> "Plan":
+        """With the anchor that training uses on this data."""
+        if (anchor := settled(spec, self.method_options)) == self.anchor:
+            return self
+        return Plan.of(replace(self.recipe, options={**self.recipe.options, "anchor": anchor}))
 
     @property
     def has_learned_prior(self) -> bool:
@@ -153,12 +166,12 @@ def revised(recipe: Recipe, fields: Mapping[str, Any], chosen: Mapping[str, Any]
         return replace(new, options={**recipe.options, **chosen})
     if new.dataset != recipe.dataset and "data" not in fields:
         new = replace(new, data=None)
-    fresh = Plan.of(replace(new, options=chosen, format=FORMAT))
+    fresh = Plan.of(replace(new, options=chosen))
     known = options.declared(type(fresh.source.options)) | options.declared(type(fresh.method_options))
-    settled = paper_preset(fresh.source, new.method, True) if chosen.get("preset") == "paper" else {}
+    of_paper = paper_preset(fresh.source, new.method, True) if chosen.get("preset") == "paper" else {}
     kept = {
         name: value
         for name, value in Plan.of(recipe).changes().items()
-        if name in known and name not in settled and (name != "anchor" or value in known[name].choices)
+        if name in known and name not in of_paper and (name != "anchor" or value in known[name].choices)
     }
-    return replace(new, options={**kept, **chosen}, format=FORMAT)
+    return replace(new, options={**kept, **chosen})

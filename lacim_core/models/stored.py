@@ -10,12 +10,12 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from lacim_core.config.recipe import Recipe
 from lacim_core.data.samples import DataSpec
 from lacim_core.errors import InputError
 from lacim_core.methods.base import Method
 from lacim_core.models.plan import Plan
 from lacim_core.models.results import Result
+from lacim_core.models.upgrade import stored_recipe, stored_weights
 from lacim_core.system.storage import (
     DATA_FILE,
     MODEL_FILE,
@@ -56,7 +56,7 @@ def write(folder: Path, model: Stored) -> None:
 def read(folder: Path) -> tuple[Stored, Method]:
     """With its network, which has no weights yet."""
     check_format(document := read_json(path := folder / MODEL_FILE), FORMAT, path)
-    recipe = Recipe.from_json(document.get("recipe"), path)
+    recipe = stored_recipe(document.get("recipe"), path)
     try:
         plan, spec = Plan.of(recipe), DataSpec.from_json(document["spec"])
         digest, result = document["weights_sha256"], cast(Result, dict(document["result"]))
@@ -72,7 +72,7 @@ def read(folder: Path) -> tuple[Stored, Method]:
             f"{folder / WEIGHTS_FILE} is damaged or belongs to another model: copy it again, or train the recipe again"
         )
     try:
-        tensors = safetensors.torch.load(weights)
+        tensors = stored_weights(safetensors.torch.load(weights))
     except SafetensorError as error:
         raise misfit(folder) from error
     record = _content(folder / DATA_FILE) if (folder / DATA_FILE).exists() else b""

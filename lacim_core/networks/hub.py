@@ -13,7 +13,7 @@ class MissingBackbone(InputError):
     """The weights are not on this machine and cannot be fetched."""
 
 
-def on_disk(repository: str, file_name: str) -> Path | None:
+def on_disk(repository: str, file_name: str, revision: str | None = None) -> Path | None:
     """`LACIM_BACKBONES` may hold a folder named as the model is, or its weights alone as NAME.safetensors."""
     from huggingface_hub import try_to_load_from_cache
 
@@ -24,14 +24,22 @@ def on_disk(repository: str, file_name: str) -> Path | None:
         )
         if path := next(filter(Path.is_file, paths), None):
             return path
-    return Path(cached) if isinstance(cached := try_to_load_from_cache(repository, file_name), str) else None
+    cached = try_to_load_from_cache(repository, file_name, revision=revision)
+    return Path(cached) if isinstance(cached, str) else None
 
 
-def fetch(repository: str, file_name: str) -> Path:
+def revision_of(path: Path) -> str:
+    """The commit of a file in Hugging Face's cache, or "" for a file from elsewhere."""
+    return path.parent.name if path.parent.parent.name == "snapshots" else ""
+
+
+def fetch(repository: str, file_name: str, revision: str | None = None) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return on_disk(repository, file_name) or Path(hf_hub_download(repository, file_name))
+        return on_disk(repository, file_name, revision) or Path(
+            hf_hub_download(repository, file_name, revision=revision)
+        )
     except Exception as error:  # The hub's client raises its transport's errors as well as its own.
         raise MissingBackbone(
             f"the pretrained network {repository} is not on this machine, and its {file_name} could not be downloaded. "

@@ -14,6 +14,7 @@ from lacim_core.data.samples import Dataset
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.plan import Plan
+from lacim_core.models.upgrade import stored_lesson
 from lacim_core.readers.text import read_toml
 from lacim_core.system.paths import home, product_root
 from lacim_core.system.storage import check_format
@@ -96,7 +97,7 @@ def read_lesson(path: Path) -> Lesson:
     document = read_toml(path, MAX_BYTES, path.name)
     try:
         check_format(document, FORMAT, "it")
-        return _lesson({key: value for key, value in document.items() if key != "format"})
+        return _lesson(stored_lesson(document))
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lacim_core.data.inventory import checksum
 from lacim_core.errors import InputError
+from lacim_core.models.upgrade import stored_weights
 from lacim_core.system.storage import check_format, write_bytes
 from lacim_core.training.loop import Trainer
 
@@ -34,16 +35,17 @@ def restore(trainer: Trainer, path: Path) -> None:
             state = json.loads(about["state"])
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 - not a dict
         check_format(state, FORMAT, path)
-        if (state["format"] > 1 or "checksum" in about) and about["checksum"] != _checksum(tensors, about["state"]):
+        if "checksum" in about and about["checksum"] != _checksum(tensors, about["state"]):
             raise ValueError("wrong checksum")
-        trainer.method.load_state_dict(_under(tensors, "weights/"))
+        trainer.method.load_state_dict(stored_weights(_under(tensors, "weights/")))
         for name, parameter in trainer.method.named_parameters():
             # The fused optimiser walks raw memory, so each moment must take its parameter's layout.
             trainer.optimiser.state[parameter] = {
                 key: parameter.detach().clone().copy_(value) if value.dim() else value.to(parameter.device)
                 for key, value in _under(tensors, f"optimiser/{name}/").items()
             }
-        trainer.best, trainer.step, trainer.history = _under(tensors, "best/"), state["step"], state["history"]
+        trainer.best = stored_weights(_under(tensors, "best/"))
+        trainer.step, trainer.history = state["step"], state["history"]
     except InputError:
         raise
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:

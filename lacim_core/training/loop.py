@@ -19,10 +19,9 @@ from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
 from lacim_core.methods.base import Step
-from lacim_core.models.embedding import embedded
+from lacim_core.models.embedding import embedded, spec_on
 from lacim_core.models.model import Model, channels_last, frozen
 from lacim_core.models.plan import Plan
-from lacim_core.networks import backbones, is_backbone
 from lacim_core.system.transfer import to_device
 
 _REPORTS = 20
@@ -59,9 +58,9 @@ class Trainer:
     so the weights and the optimiser are all the state that resuming needs."""
 
     def __init__(self, plan: Plan, dataset: Dataset, device: torch.device) -> None:
+        plan, spec, backbone = plan.for_data(dataset.spec), dataset.spec, plan.backbone(device)
         self.plan, self.device, self.options = plan, device, plan.method_options
-        backbone = backbones.load(self.options.network, device) if is_backbone(self.options.network) else None
-        spec = replace(dataset.spec, features=backbone.width) if backbone else dataset.spec
+        spec = spec_on(backbone, spec) if backbone else spec
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(plan.recipe.seed)
             method = plan.method_type(spec, self.options)
@@ -71,7 +70,7 @@ class Trainer:
         self.dataset, self.train = dataset, method.adapt(dataset.train)
         if backbone:
             splits = self.train, dataset.train, dataset.validation, dataset.test
-            self.train, *rest = (embedded(backbone, split) for split in splits)
+            self.train, *rest = (embedded(backbone, split, plan.data) for split in splits)
             self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
         self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
         self._noise = (

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
+from lacim_core.models.upgrade import began_with, stored_recipe
 from lacim_core.system.paths import runs_folder
 from lacim_core.system.storage import (
     DATA_FILE,
@@ -94,7 +95,11 @@ class Run:
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe.from_json(self._document().get("recipe"), self.folder / RUN_FILE)
+        return stored_recipe(self._document().get("recipe"), self.folder / RUN_FILE)
+
+    def began_with(self, call: Recipe) -> bool:
+        """Whether an earlier release began it, and `call` then meant that release's defaults."""
+        return began_with(call, self._document().get("recipe"), self.folder / RUN_FILE)
 
     @property
     def owner(self) -> str:

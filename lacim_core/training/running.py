@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -70,16 +69,15 @@ def train(
         recipe = replace(recipe, dataset=_ARRAYS, options={**recipe.options, **described}, data=None)
     plan, chosen = Plan.of(recipe), choose_device(device)
     plan.fetch()
-    if out is not None and (Path(out) / RUN_FILE).exists() and (stored := Run(Path(out)).recipe).format < recipe.format:
-        with suppress(InputError):  # The call that began it under an earlier release meant that release's defaults.
-            earlier = Plan.of(replace(recipe, format=stored.format))
-            plan = earlier if earlier.recipe == Plan.of(stored).recipe else plan
     run = None if out is None else Run(Path(out))
     begun = run is not None and (run.folder / RUN_FILE).exists()
+    if run and begun and run.began_with(recipe):
+        given = {name: plan.recipe.options[name] for name in recipe.options if name != "preset"}
+        plan = Plan.of(replace(run.recipe, options={**run.recipe.options, **given}, data=plan.data))
     # Bad data is refused before anything is written.
     dataset = data_of(run, plan, given=dataset) if run and begun else dataset or plan.dataset()
     if run is None or not run.finished:
-        memory.check(plan, dataset.spec, chosen)
+        memory.check(plan.for_data(dataset.spec), dataset.spec, chosen)
     if run is None:
         frozen, trainer = held_out.freeze(plan, dataset), Trainer(plan, dataset, chosen)
         while not trainer.done:
@@ -183,7 +181,7 @@ def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None, on_tes
     """It is measured where it trained, and given back on the CPU."""
     model = trainer.model().to(trainer.device)
     result = evaluate(model, trainer.dataset, check, trainer.test_pictures, on_test)
-    result |= illustrated(model, trainer.dataset, trainer.pixels)
+    result |= illustrated(model, trainer.dataset)
     if model.source.own_data and model.plan.method_options.network == backbones.FALLBACK == backbones.at_hand():
         result["notes"] = [*result.get("notes", ()), backbones.FALLBACK_NOTE]
     if model.source.can("familiarity"):

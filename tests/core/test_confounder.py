@@ -114,10 +114,9 @@ def test_copies_of_one_subject_do_not_make_a_finding():
     assert found_in(train[torch.arange(len(train)).repeat(10)]).status != "found"
 
 
-@pytest.mark.parametrize("anchor", ["learned", "inferred"])
-def test_the_result_says_what_could_not_be_tested_and_what_is_only_suspected(anchor):
+def test_the_result_says_what_could_not_be_tested_and_what_is_only_suspected():
     def status(train):
-        trainer = trainer_for("erm-adjusted", replace(dataset, train=train), anchor=anchor)
+        trainer = trainer_for("erm-adjusted", replace(dataset, train=train), anchor="learned")
         return trainer.method.findings["shortcut"]["status"]
 
     dataset = vectors((0.5, 0.5))
@@ -144,7 +143,7 @@ def test_every_method_that_takes_it_escapes_the_shortcut_and_never_reads_the_con
 def test_the_finding_lists_who_follows_and_breaks_the_rule_and_the_column_that_it_matches():
     dataset = vectors()
     model = finish(trainer_for("erm-adjusted", dataset, anchor="learned", steps=100)).model()
-    (rule,) = illustrated(model, dataset, dataset)["shortcut"]["rules"]
+    (rule,) = illustrated(model, dataset)["shortcut"]["rules"]
     assert rule["column"]["name"] == "context" and rule["column"]["match"] > 0.9
     train = dataset.train
     for label, entry in enumerate(rule["classes"]):
@@ -154,7 +153,7 @@ def test_the_finding_lists_who_follows_and_breaks_the_rule_and_the_column_that_i
         assert entry["break"]["trained"] == ((train.y == label) & (train.context != label)).sum()
         assert entry["break"]["accuracy"] > 0.8
     unrecorded = replace(dataset, train=replace(train, context=None))
-    assert illustrated(model, unrecorded, unrecorded)["shortcut"]["rules"][0]["column"] is None
+    assert illustrated(model, unrecorded)["shortcut"]["rules"][0]["column"] is None
 
 
 def coloured_digits(**options):

@@ -13,7 +13,6 @@ from lacim_core.analysis.evaluation import measure
 from lacim_core.methods.base import Step, kl_to_unit, one_hot
 from lacim_core.methods.baselines import cnbb
 from lacim_core.methods.baselines.mmd_aae import mean_squared_mmd
-from lacim_core.methods.confounding import views
 from lacim_core.methods.groups import risk_variance
 from lacim_core.models.plan import Plan
 from lacim_core.networks.decoders import _BernoulliNll, _BernoulliNllOfLogits
@@ -43,7 +42,7 @@ def test_erm_takes_the_cue_that_is_best_in_training():
     ("method", "options"),
     [
         ("erm-adjusted", {}),
-        ("erm-adjusted", {"anchor": "inferred", "balance": 0}),
+        ("erm-adjusted", {"balance": 0}),
         ("erm-adjusted", {"balance": 1}),
         ("lacim-anchored", {"swap_weight": 0, "invariance_weight": 0}),
         ("groupdro", {}),
@@ -187,27 +186,6 @@ def test_the_anchor_counts_with_add_one_smoothing():
     cell = (train.environment == 0) & (train.context == 1)
     expected = ((train.y[cell] == 2).sum() + 1) / (cell.sum() + 3)
     assert float(method.anchor.log_prior[0, 1, 2].exp()) == pytest.approx(float(expected))
-
-
-@pytest.mark.parametrize(
-    ("options", "view"),
-    [
-        ({}, "colour"),
-        ({"agreement": "0.01,0.05"}, "colour"),
-        ({"labels": "ten"}, "colour"),
-        ({"shortcut": "texture"}, "texture"),
-        ({"shortcut": "corner"}, "border"),
-        ({"agreement": "0.5,0.5"}, None),
-        ({"agreement": "0.95,0.95"}, None),
-    ],
-)
-def test_the_shortcut_is_found_without_context_labels_or_none_is(options, view):
-    train = Plan.of(Recipe(options={"agreement": "0.99,0.95"} | options)).dataset().train
-    finding = views.find_shortcut(replace(train, context=None))
-    assert finding.view == view
-    if view:  # The found contexts are the true ones, under some naming.
-        table = one_hot(finding.context, 10).T @ one_hot(train.context, 10)
-        assert table.amax(0).sum() / len(train) > 0.99
 
 
 def test_the_kl_and_the_pixel_loss_match_their_definitions():

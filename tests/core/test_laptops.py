@@ -73,10 +73,12 @@ def untrained(name):
 @pytest.mark.parametrize("name", ["test_mambaout", "test_resnet"])
 def test_grad_cam_reads_maps_where_they_lie_whichever_axis_holds_the_channels(name):
     backbone, x, seen = untrained(name), torch.rand(3, 64, 96), []
-    backbone.cam_layer.register_forward_hook(lambda _, given, made: seen.append(made.shape))
-    assert saliency.grad_cam(lambda batch: backbone(batch)[:, 0], x, backbone.cam_layer).shape == (64, 96)
+    backbone.cam_layer_for(x).register_forward_hook(lambda _, given, made: seen.append(made.shape))
+    assert saliency.grad_cam(lambda batch: backbone(batch)[:, 0], x, backbone.cam_layer_for(x)).shape == (64, 96)
     assert seen[0] == (1, backbone.network.num_features, 2, 3)
-    whole = torch.nn.functional.layer_norm(backbone.network(backbone.standardised(x[None])), (backbone.width,))
+    whole = torch.nn.functional.layer_norm(
+        backbone.network((x[None] - backbone.mean) / backbone.spread), (backbone.width,)
+    )
     assert torch.allclose(backbone(x[None]), whole, atol=1e-5)
 
 

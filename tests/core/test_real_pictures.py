@@ -16,6 +16,7 @@ import made_up
 from lacim_core.analysis import metrics, saliency
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.models.plan import Plan
+from lacim_core.models.upgrade import stored_recipe
 from lacim_core.networks import backbones, hub
 from lacim_core.training import crossval
 from support import finish, missing, toy, trainer_for
@@ -81,7 +82,7 @@ def test_a_decoder_that_does_not_suit_the_data_is_refused():
 def test_a_stored_recipe_keeps_the_decoder_and_heads_of_its_release():
     def stored(**options):
         document = {"format": 1, "dataset": "images", "method": "lacim-anchored", "seed": 0, "options": options}
-        return Plan.of(lacim.Recipe.from_json(document)).recipe.options
+        return Plan.of(stored_recipe(document)).recipe.options
 
     assert stored(network="compact")["decoder"] == "layered"
     assert stored(network="resnet18")["feature_noise"] == 0 < options_of(network="resnet18")["feature_noise"]
@@ -184,7 +185,7 @@ QUICK = ("--set", "network=compact", "--set", "image_size=16", "--set", "steps=2
 
 
 def test_crossval_holds_out_each_environment_for_each_method(lacim_command, pictures):
-    words = "crossval", "--data", pictures, "--method", "linear", "erm-adjusted", *QUICK, "--set", "anchor=inferred"
+    words = "crossval", "--data", pictures, "--method", "linear", "erm-adjusted", *QUICK, "--set", "anchor=learned"
     methods = lacim_command(*words, "--json")[0]["methods"]
     assert list(methods) == ["linear", "erm-adjusted"]
     for summary in methods.values():

@@ -10,6 +10,7 @@ from lacim_core import InputError, Recipe
 from lacim_core.data import SOURCES
 from lacim_core.methods import METHODS
 from lacim_core.models.plan import Plan, revised
+from lacim_core.models.upgrade import stored_recipe
 
 rates = some.integers(0, 1000).map(lambda thousandths: thousandths / 1000)
 agreements = some.lists(some.lists(rates, min_size=1, max_size=2), min_size=1, max_size=5)
@@ -22,7 +23,7 @@ anything = some.recursive(
 def test_a_recipe_survives_json_and_its_own_command_line(agreement, method, steps):
     plan = Plan.of(Recipe(method=method, options={"agreement": agreement, "steps": steps}))
     assert plan.source.options.agreement == tuple(map(tuple, agreement))
-    assert Plan.of(Recipe.from_json(json.loads(json.dumps(plan.recipe.to_json())))).recipe == plan.recipe
+    assert Plan.of(stored_recipe(json.loads(json.dumps(plan.recipe.to_json())))).recipe == plan.recipe
     settings = dict(word.split("=") for word in shlex.split(plan.command()) if "=" in word)
     assert Plan.of(Recipe(method=method, options=settings)).recipe == plan.recipe
 
@@ -74,7 +75,7 @@ def test_the_command_keeps_an_option_whose_default_another_option_moved(dataset,
 def test_a_dataset_that_makes_its_own_refuses_data_unless_an_old_recipe_has_it(dataset):
     with pytest.raises(InputError, match="makes its own"):
         Plan.of(Recipe(dataset, data="/nonexistent"))
-    assert Plan.of(Recipe(dataset, data="/nonexistent", format=1)).data is None
+    assert stored_recipe(Recipe(dataset, "erm", data="/nonexistent").to_json() | {"format": 1}).data is None
 
 
 def test_a_stored_recipe_takes_another_method_anchor_or_preset_and_keeps_what_it_had_changed():

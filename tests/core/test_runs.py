@@ -185,7 +185,8 @@ def test_a_damaged_model_names_the_file_and_the_cause(file, change, message, hom
 
 def test_training_imports_without_the_apps_libraries():
     blocked = "import sys; sys.modules.update(dict.fromkeys(['streamlit', 'plotly', 'captum', 'mlxtend']))"
-    train = f"import lacim_core as lacim; print(lacim.train(lacim.Recipe.from_json({quick().to_json()})))"
+    arguments = {name: value for name, value in quick().to_json().items() if name != "format"}
+    train = f"import lacim_core as lacim; print(lacim.train(lacim.Recipe(**{arguments})))"
     assert b"erm on simulation" in subprocess.check_output([sys.executable, "-c", f"{blocked}; {train}"])
 
 

@@ -1,7 +1,5 @@
 """The encoder for small cohorts of registered scans."""
 
-from dataclasses import replace
-
 import onnxruntime
 import pytest
 import torch
@@ -92,9 +90,8 @@ def test_it_opens_as_it_was_saved(tmp_path):
     assert torch.equal(lacim.load(tmp_path).features(head()), model.features(head()))
 
 
-def test_it_is_the_default_for_real_scans_but_not_for_recipes_of_the_first_release():
-    recipe = lacim.Recipe("mri", "lacim-anchored")
-    now, first = (Plan.of(own).recipe.options for own in (recipe, replace(recipe, format=1)))
-    assert (now["network"], now["decoder"], first["network"]) == ("voxelwise", "scanner", "compact")
+def test_it_is_the_default_for_real_scans():
+    options = Plan.of(lacim.Recipe("mri", "lacim-anchored")).recipe.options
+    assert (options["network"], options["decoder"]) == ("voxelwise", "scanner")
     with pytest.raises(lacim.InputError, match="voxelwise takes only registered brain scans"):
         Plan.of(lacim.Recipe("digits", options={"network": "voxelwise"}))

@@ -1,6 +1,5 @@
 """Files as each released format wrote them. These samples are never made again: a new format adds a folder."""
 
-import hashlib
 import json
 import shutil
 from collections import Counter
@@ -8,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 import lacim_core as lacim
 from lacim_core.data.inventory import Frozen
 from lacim_core.domains.brains.maps.regions import Atlas
 from lacim_core.models.plan import Plan
+from lacim_core.models.upgrade import stored_recipe
 from lacim_core.teaching.course import Course
 from lacim_core.teaching.lessons import read_lesson
 from lacim_core.training.run import Run, State
@@ -56,28 +57,39 @@ def test_a_lesson_of_format_1_opens():
     assert (lesson.title, lesson.guess.edges, len(lesson.steps)) == ("The shortcut", [0.6, 0.9], 2)
 
 
-FIRST_DEFAULTS, NAMES = json.loads((V1 / "defaults.json").read_text()).values()
+RECIPES = json.loads((V1 / "recipes.json").read_text())
 
 
-@pytest.mark.parametrize("case", FIRST_DEFAULTS)
-def test_a_recipe_of_format_1_is_completed_as_its_release_did(case):
-    """Each holds a digest of the options that the first release gave every one of its methods."""
-    dataset, *settings = case.split()
-    for method, expected in FIRST_DEFAULTS[case].items():
-        recipe = lacim.Recipe(dataset, method, options=dict(part.split("=") for part in settings), format=1)
-        released = {name: value for name, value in Plan.of(recipe).recipe.options.items() if name in NAMES[method]}
-        for name in ("columns", "exclude") if dataset == "images" else ():  # Only mri had these then.
-            assert not released.pop(name)
-        assert hashlib.sha256(json.dumps(released, sort_keys=True).encode()).hexdigest()[:8] == expected, method
+@pytest.mark.parametrize("case", RECIPES, ids=lambda case: f"{case['stored']['dataset']}-{case['stored']['method']}")
+def test_a_recipe_of_format_1_gets_the_later_options_as_its_release_worked(case):
+    options = Plan.of(stored_recipe(case["stored"])).recipe.options
+    assert (case["stored"]["options"] | case["added"] | {"features": "whole"}).items() <= options.items()
 
 
 def test_the_call_that_began_a_run_under_the_first_release_still_finishes_it(tmp_path):
     call = lacim.Recipe("digits", "vrex", options={"steps": 1, "size": 20})
-    Run.create(replace(Plan.of(replace(call, format=1)).recipe, format=1), tmp_path)
+    Run.create(Plan.of(replace(call, options={**call.options, "penalty_weight": 1})).recipe, tmp_path)
+    document = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(document | {"recipe": document["recipe"] | {"format": 1}}))
+    with pytest.raises(lacim.InputError, match="another recipe"):
+        lacim.train(replace(call, options={"steps": 2, "size": 20}), tmp_path)
     assert lacim.train(call, tmp_path).recipe.options["penalty_weight"] == 1
 
 
 V2 = Path(__file__).parent / "v2"
+
+
+@pytest.mark.parametrize(("name", "answers"), json.loads((V2 / "answers.json").read_text()).items())
+def test_a_model_of_the_second_release_gives_the_answers_that_it_gave(name, answers, backbone):
+    model = lacim.load(V2 / name)
+    x = (torch.arange(2 * torch.Size(model.spec.shape).numel()) % 17 / 17).view(2, *model.spec.shape)
+    assert model.logits(x).flatten().tolist() == pytest.approx(answers, abs=1e-4)
+    assert model.result == json.loads((V2 / name / "model.json").read_text())["result"]
+
+
+def test_the_five_views_are_refused_for_training_with_the_step_to_take():
+    with pytest.raises(lacim.InputError, match="use anchor=learned"):
+        lacim.train(lacim.load(V2 / "five-views-model").recipe)
 
 
 def test_a_checkpoint_with_a_checksum_resumes(tmp_path):

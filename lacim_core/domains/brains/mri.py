@@ -100,9 +100,6 @@ class Mri(Brains, OwnData):
         """As `benchmarks/encoders.py` chose it on real heads."""
         return {**super().method_defaults(), "network": "voxelwise"}
 
-    def first_method_defaults(self) -> Mapping[str, Any]:
-        return super().method_defaults()
-
     @property
     def swap_targets(self) -> tuple[str, ...]:
         return scanners.NAMES if self.crossed else ()

@@ -130,11 +130,8 @@ class Images(Photos, OwnData):
             return super().augment(x, generator)
         return random_affine(x, generator, turn=0.2, zoom=0.12, shift=0.07, padding="border")
 
-    def first_method_defaults(self) -> Mapping[str, Any]:
-        return {**super().first_method_defaults(), "network": "resnet18"}
-
     def method_defaults(self) -> Mapping[str, Any]:
-        return {**super().method_defaults(), "network": backbones.DEFAULT}
+        return {**super().method_defaults(), "network": backbones.DEFAULT, "features": "parts"}
 
     def library(self, data: Path | None, whole: bool = False) -> Library:
         """Without the pictures that the user has excluded, unless `whole`."""

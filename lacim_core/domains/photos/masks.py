@@ -41,7 +41,7 @@ class MaskHead(nn.Module):
 
 def stages_of(x: Tensor) -> list[Tensor]:
     backbone = backbones.load(BACKBONE)
-    given = backbone.standardised(_resized(x, (SIDE, SIDE)))
+    given = (_resized(x, (SIDE, SIDE)) - backbone.mean) / backbone.spread
     return backbone.network.forward_intermediates(given, indices=4, intermediates_only=True)
 
 

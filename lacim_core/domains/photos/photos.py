@@ -41,9 +41,6 @@ class Photos(Swappable):
             return {}
         return _PIXEL_DEFAULTS | {"reconstruction_weight": round(0.1 * min(1, (64 / self.side) ** 2), 4)}
 
-    def first_method_defaults(self) -> Mapping[str, Any]:
-        return {**self.method_defaults(), **_PIXEL_DEFAULTS}
-
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         return move_photo(x, generator)
 

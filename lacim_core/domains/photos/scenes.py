@@ -1,10 +1,8 @@
 """Drawn cats and dogs in drawn landscapes: a stand-in for the paper's NICO animals that needs no download."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -41,6 +39,3 @@ class Scenes(Staged):
         )
         splits = {"train": train, "validation": validation, "test": test}
         return Subjects(animals % 2, animals, splits, lambda animal: _drawn(animal % 2, animal // 2, self.side))
-
-    def method_defaults(self) -> Mapping[str, Any]:
-        return {**super().method_defaults(), "anchor": "inferred"}

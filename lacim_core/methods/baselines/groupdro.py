@@ -24,7 +24,7 @@ class GroupDroOptions(Options):
         choices=("context", "environment"),
     )
     group_rate: float = option(0.01, "Group rate", "How fast weight moves to the groups that do worst.", high=10)
-    anchor: str = anchor_option("recorded", ("recorded", "learned"))
+    anchor: str = anchor_option("recorded")
 
 
 class GroupDro(Erm):

@@ -27,7 +27,7 @@ class LinearOptions(Options):
         "On the squares of the weights. 0 chooses it by cross-validation in the training set.",
         high=1000,
     )
-    anchor: str = anchor_option("none", ("none", "learned", "recorded"))
+    anchor: str = anchor_option("none")
     balance: float = balance_option()
     margin: float = margin_option()
 
@@ -43,7 +43,7 @@ class Linear(Method):
         self.encoder, self.classifier = FlatEncoder(spec.network_shape), nn.Identity()
         self.head, self.penalty = nn.Linear(self.encoder.width, spec.outputs), options.penalty
         if options.anchor != "none":
-            self.use_anchor(Anchor(spec, options, strict=True))
+            self.use_anchor(Anchor(spec, options))
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)

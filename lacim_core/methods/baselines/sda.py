@@ -10,12 +10,12 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.store import Store, batch_rows
 from lacim_core.methods.base import Options, Step, one_hot
 from lacim_core.methods.baselines.erm import Erm
-from lacim_core.methods.confounding.views import pooled
 from lacim_core.methods.groups import label_codes
 from lacim_core.system.transfer import to_device
 
@@ -72,6 +72,7 @@ def environment_loss(x: Tensor, train: Samples) -> float:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
+    pooled = functional.adaptive_avg_pool2d if x.dim() == 4 else functional.adaptive_avg_pool3d
     y, view = label_codes(train.y), x if x.dim() == 2 else pooled(x, 2).flatten(1)
     crossed = (one_hot(y, int(y.max()) + 1)[:, :, None] * view[:, None]).flatten(1)
     classifier = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, max_iter=1000))

@@ -45,7 +45,7 @@ def obedience_option() -> float:
 class AnchoringOptions(LatentOptions):
     """With `anchor=none`, the others do nothing."""
 
-    anchor: str = anchor_option("none", ("none", "learned", "recorded"))
+    anchor: str = anchor_option("none")
     balance: float = balance_option()
     margin: float = margin_option()
     z_kl_weight: float = z_kl_option()
@@ -57,6 +57,7 @@ class AnchoringOptions(LatentOptions):
 class Anchoring(LatentMethod):
     """A latent method that may have an anchor. Without one, its loss is the paper's."""
 
+    decoder_is_trusted = False  # whether it gives S no way to draw the context, and so obeys Z without being made to
     typical_means: Tensor
     _means: Tensor
     _reader: Reader | None = None
@@ -64,18 +65,13 @@ class Anchoring(LatentMethod):
 
     def add_anchor(self) -> None:
         if getattr(self.options, "anchor", "none") != "none":
-            self.use_anchor(Anchor(self.spec, self.options, strict=True))
+            self.use_anchor(Anchor(self.spec, self.options))
             # Of some training rows, so that a saved model can still sample from its prior.
             self.register_buffer("typical_means", torch.zeros(_TYPICAL, self.options.s_dim + self.options.z_dim))
 
-    @property
-    def _decoder_is_trusted(self) -> bool:
-        """The anchored model's own decoders give S no way to draw the context, so they obey Z without being made to."""
-        return self.anchor is not None and self.anchor.fitted_on_pixels and self.options.decoder != "film"
-
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)
-        if self.anchor is None or self._decoder_is_trusted:
+        if self.anchor is None or self.decoder_is_trusted:
             return train
         assert train.context is not None
         means = torch.zeros(self.anchor.count, self.options.s_dim + self.options.z_dim)
@@ -126,7 +122,7 @@ class Anchoring(LatentMethod):
     def _swap_losses(self, batch: Samples, swapped: Tensor, mean: Tensor) -> dict[str, Tensor]:
         """Unless the decoder is made for the data, a swap may keep some of the old context, so the offset holds."""
         s_again = self.features(swapped)
-        offset = 0.0 if self._decoder_is_trusted else self.offset(batch)
+        offset = 0.0 if self.decoder_is_trusted else self.offset(batch)
         label = self.label_loss(self.classifier(s_again) + offset, batch.y).mean()
         drift = (s_again - self.split(mean)[0]).square().sum(1).mean()
         return {"swapped label": self.options.swap_weight * label, "invariance": self.options.invariance_weight * drift}

@@ -10,7 +10,6 @@ from torch.nn import functional
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import LatentOptions, Step, kl_to_unit
 from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions
-from lacim_core.methods.confounding.views import is_tint
 from lacim_core.methods.lacim import anchoring
 from lacim_core.networks.decoders import StencilDecoder
 from lacim_core.networks.heads import gaussian
@@ -39,6 +38,7 @@ class LacimAnchored(anchoring.Anchoring):
         self.use_anchor(anchor := Anchor(spec, options))
         self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
         self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim, anchored=True)
+        self.decoder_is_trusted = anchor.recorded and options.decoder != "film"
         # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
         means = torch.zeros(anchor.count, options.s_dim + options.z_dim)
         if not means.is_meta:  # A saved model brings its own, and maths on that device imports for over a second.
@@ -49,17 +49,26 @@ class LacimAnchored(anchoring.Anchoring):
     def adapt(self, train: Samples) -> Samples:
         train = super().adapt(train)
         # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
-        by_stencil = isinstance(self.decoder, StencilDecoder) and self.options.anchor != "learned"
-        self.z_draws_first = not (by_stencil and is_tint(train))
+        self.z_draws_first = not (self.told_context and isinstance(self.decoder, StencilDecoder) and _is_tint(train))
         return train
 
     def posteriors(self, x: Tensor) -> Normal:
         return gaussian(self.head(self.encoder(x))[None])
 
     def context_mean(self, batch: Samples) -> Tensor | float:
-        return super().context_mean(batch) if self.options.anchor == "learned" else self.prior_means[batch.context]
+        return self.prior_means[batch.context] if self.decoder_is_trusted else super().context_mean(batch)
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         self.let_z_draw_first(step, self.z_draws_first)
         q = self.posteriors(batch.x)
         return self.objective(batch, step, step.sample(q)[0], kl_to_unit(q, self.context_mean(batch))[0], q.loc[0])
+
+
+def _is_tint(train: Samples) -> bool:
+    """Whether an image's overall hue is enough to tell its context."""
+    if train.context is None or len(train.shape) < 3:
+        return False
+    (hues,) = train.mapped(lambda x: functional.normalize(x.flatten(2).sum(2), p=1, dim=1))
+    contexts = train.context.unique()
+    nearest = torch.cdist(hues, torch.stack([hues[train.context == index].mean(0) for index in contexts])).argmin(1)
+    return bool((contexts[nearest] == train.context).float().mean() > 0.95)

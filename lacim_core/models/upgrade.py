@@ -1,0 +1,79 @@
+"""Bring what an earlier release stored into today's form, once, as it is read. No other code knows of old formats.
+
+A stored recipe lists every option that its release had. Each step here adds those that came later, with the values
+under which that release worked.
+"""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from lacim_core.config.recipe import FORMAT, Recipe
+from lacim_core.errors import InputError
+from lacim_core.system.storage import check_format
+
+T = TypeVar("T")
+
+
+def stored_recipe(document: Any, name: object = "the recipe") -> Recipe:
+    """Read what `Recipe.to_json` wrote, in any release. `name` is the file that errors blame."""
+    if not isinstance(document, dict):
+        raise InputError(f"{name} holds no recipe")
+    check_format(document, FORMAT, name)
+    try:
+        recipe = Recipe(*(document[key] for key in ("dataset", "method", "seed", "options")), document.get("data"))
+    except KeyError as error:
+        raise InputError(f"{name} is damaged: its recipe has no {error.args[0]}") from error
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    options, data = dict(recipe.options), recipe.data
+    for step in (_added_in_2, _added_in_3)[document["format"] - 1 :]:
+        options = step(recipe.dataset, recipe.method, options) | options
+    if document["format"] == 1 and recipe.dataset in ("scenes", "brain-phantom", "simulation"):
+        data = None  # It was ignored.
+    return Recipe(recipe.dataset, recipe.method, recipe.seed, options, data)
+
+
+def began_with(call: Recipe, document: Any, name: object) -> bool:
+    """Whether `call` could have begun an earlier release's run, whose defaults were not today's."""
+    stored = stored_recipe(document, name)
+    same = (call.dataset, call.method or "lacim-anchored", call.seed) == (stored.dataset, stored.method, stored.seed)
+    return document["format"] < FORMAT and same
+
+
+def stored_lesson(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A challenge that trained on the five views now learns its confounder."""
+    lesson = {key: value for key, value in document.items() if key != "format"}
+    match lesson:
+        case {"challenge": {"options": {"anchor": "inferred"} as options} as challenge}:
+            lesson["challenge"] = {**challenge, "options": {**options, "anchor": "learned"}}
+    return lesson
+
+
+def stored_weights(tensors: Mapping[str, T]) -> dict[str, T]:
+    """Without the table that is now made again when training starts."""
+    return {name: value for name, value in tensors.items() if name != "anchor.log_prior"}
+
+
+def _added_in_2(dataset: str, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    added: dict[str, Any] = {"feature_noise": 0}
+    if dataset == "images":
+        added["augmentation"] = "mirror"
+    if method in ("lacim-anchored", "erm-adjusted"):
+        added["margin"] = 0
+    if "z_dim" in options or method == "mmd-aae":
+        added["decoder"] = _first_decoder(dataset, method == "lacim-anchored", options.get("network", "compact"))
+    return added
+
+
+def _first_decoder(dataset: str, anchored: bool, network: object) -> str:
+    if network not in ("compact", "paper"):
+        return "additive" if anchored else "joint"
+    if dataset in ("scenes", "pets", "images") and (anchored or network == "compact"):
+        return "layered"
+    if not anchored or dataset == "simulation":
+        return "joint"
+    return "scanner" if dataset != "digits" and network == "compact" else "stencil"
+
+
+def _added_in_3(dataset: str, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {"features": "whole"}
