@@ -106,7 +106,7 @@ def audit(
     found = {"classifier": name, "split": split, **scored.score(np.arange(len(rows)))}
     found |= {f"balanced_{part}": value for part, value in balanced_score(by_class).items()}
     found |= {"classes": by_class, "groups": _groups(scored, columns)}
-    slices, galleries = _slices(library, scored, columns, notes)
+    slices, galleries = _slices(library, plan.data, scored, columns, notes)
     found |= {"slices": slices or [], "slices_tested": slices is not None, "notes": notes}
     wrong = {item.name: bool(miss) for item, miss in zip(scored.items, scored.wrong, strict=True)}
     report = Report(found, galleries, wrong, plan)
@@ -270,7 +270,7 @@ def _groups(scored: _Scored, columns: dict[str, list[str]]) -> list[dict[str, An
 
 
 def _slices(
-    library: Library, scored: _Scored, columns: dict[str, list[str]], notes: list[str]
+    library: Library, data: Path | None, scored: _Scored, columns: dict[str, list[str]], notes: list[str]
 ) -> tuple[list[dict[str, Any]] | None, list[Gallery]]:
     """None if they could not be looked for."""
     rows, items, said, wrong = scored.rows, scored.items, scored.said, scored.wrong
@@ -282,7 +282,8 @@ def _slices(
         return None, []
     store = Store((3, library.side, library.side), library.pixels)
     try:
-        features = embedded(backbones.load(network := backbones.at_hand()), Samples(keys, y, y, keys, y, store=store)).x
+        backbone = backbones.load(network := backbones.at_hand())
+        features = embedded(backbone, Samples(keys, y, y, keys, y, store=store), data).x
     except backbones.MissingBackbone as error:
         notes.append(f"Slices were not looked for, since {error}.")
         return None, []

@@ -76,4 +76,7 @@ def _first_decoder(dataset: str, anchored: bool, network: object) -> str:
 
 
 def _added_in_3(dataset: str, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    return {"features": "whole"}
+    added: dict[str, Any] = {"features": "whole"}
+    if dataset == "images":
+        added |= {"near_copies": "apart", "stratify": "contexts"}
+    return added
