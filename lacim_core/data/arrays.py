@@ -206,7 +206,7 @@ def _labels(given: Any, count: int) -> tuple[tuple[str, ...], tuple[str, ...], n
     if y.ndim == 2 or (y.dtype.kind == "f" and (len(np.unique(y)) > _MOST_WHOLE_LABELS or (y != y.round()).any())):
         values = _numbers(y, "y").astype(np.float64).reshape(count, -1)
         return (), tuple(f"y{number + 1}" for number in range(values.shape[1])), values
-    classes, codes = _named(y, "y", count)
+    classes, codes = _named(given, "y", count)
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(f"y has {len(classes):,} classes, and training takes 2 to {MAX_CLASSES:,}")
     return classes, (), codes

@@ -7,7 +7,9 @@ import numpy as np
 
 from lacim_core.data.splits import codes
 
-_NEAR = 6  # of 255: the most that any value of two near copies' sketches differs
+# Of 255, between two sketches. Resizing moves sharp edges by more than saving again does, but the rest hardly at all.
+_NEAR, _AT_EDGES, _ON_AVERAGE = 6, 24, 4
+_OF_CONTRAST = 0.1
 _DIRECTIONS = 8
 _ROUNDS = 4
 _SURELY_COPIES = 8  # pictures in a group
@@ -25,7 +27,14 @@ def near_pairs(sketches: np.ndarray, rows: list[int]) -> list[list[int]]:
     pairs = sorted(
         {(rows[min(a, b)], rows[max(a, b)]) for a, near in enumerate(neighbours) for b in near if a != b < len(rows)}
     )
-    return [[a, b] for a, b in pairs if np.abs(sketches[a].astype(np.int16) - sketches[b]).max() <= _NEAR]
+    return [[a, b] for a, b in pairs if _are_near(sketches[a], sketches[b])]
+
+
+def _are_near(one: np.ndarray, other: np.ndarray) -> bool:
+    gaps = np.abs(one.astype(np.float32) - other)
+    if not _NEAR < (largest := gaps.max()) <= _AT_EDGES:
+        return bool(largest <= _NEAR)
+    return bool(np.sqrt(np.square(gaps).mean()) <= min(_ON_AVERAGE, _OF_CONTRAST * one.std((1, 2)).mean()))
 
 
 def near_groups(sketches: np.ndarray, exact: np.ndarray, labels: Sequence[str]) -> tuple[np.ndarray, int]:
