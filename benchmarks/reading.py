@@ -1,10 +1,5 @@
-"""How reading grows with the count of files, and what the costly files of a folder take.
+"""How reading grows with the count of files: `python -m benchmarks.reading`"""
 
-`python -m benchmarks.reading [FOLDER_OF_COSTLY_FILES]`
-"""
-
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,8 +12,6 @@ import numpy as np
 from lacim_core.domains.brains.cohort.cohort import Cohort
 from lacim_core.domains.photos.copies import near_pairs
 from lacim_core.errors import InputError
-from lacim_core.readers.tables import read_table
-from lacim_core.readers.text import read_toml
 
 
 def cohort(folder: Path, count: int, by: str) -> Callable[[], object]:
@@ -50,11 +43,7 @@ def seconds(action: Callable[[], object], times: int = 3) -> float:
     return min(taken)
 
 
-def main(costly: Path | None) -> None:
-    for path in sorted(costly.iterdir()) if costly else ():
-        read = partial(read_toml, path, 10**6, path) if path.suffix == ".toml" else partial(read_table, path, ["path"])
-        print(f"{path.name}: {seconds(read, 1):.2f} s")
-    print(f"Peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+def main() -> None:
     for by in ("path", "sessions.tsv"):
         with tempfile.TemporaryDirectory() as folder:
             few, many = (seconds(cohort(Path(folder, str(count)), count, by)) for count in (1000, 10_000))
@@ -65,4 +54,4 @@ def main(costly: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) if sys.argv[1:] else None)
+    main()

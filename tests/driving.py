@@ -45,3 +45,13 @@ def every_page(at):
     for page in pages.serving(at.query_params["dataset"]):
         go(at, page.script)
         assert at.title and not at.error, (page.title, said(at.error))
+
+
+def pointed_at(dataset, folder):
+    at = app("data", dataset=dataset)
+    if dataset != "pets":
+        at.segmented_control[0].set_value("On this machine").run()
+    at.text_input[0].set_value(str(folder))
+    ok(named(at.button, "Use it").click().run())
+    assert not any("/" in value for value in at.query_params.values())
+    return at

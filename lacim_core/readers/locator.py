@@ -29,6 +29,7 @@ class Locator:
 
     def __init__(self, root: Path, files: Callable[[], list[Path]], within: Path | None) -> None:
         self.root, self._files, self.within = root, files, within and within.resolve()
+        self._homes = tuple(os.path.join(home, "") for home in (root, root.resolve()))  # noqa: PTH118
 
     @property
     def count(self) -> int:
@@ -37,8 +38,15 @@ class Locator:
     def exactly(self, name: str, beside: Path) -> Path | None:
         if "\0" in name:
             return None
-        path = Path(os.path.realpath(beside / name))
-        return path if (self.within is None or path.is_relative_to(self.within)) and os.path.isfile(path) else None  # noqa: PTH113
+        if not os.path.isfile(joined := os.path.join(beside, name)):  # noqa: PTH113, PTH118 - pathlib is slow for each row
+            return None
+        path = Path(os.path.realpath(joined))
+        return path if self.within is None or path.is_relative_to(self.within) else None
+
+    def shown(self, path: Path) -> str:
+        """Its name from the root, if it lies there."""
+        home = next((home for home in self._homes if str(path).startswith(home)), "")
+        return readable(str(path).removeprefix(home).replace(os.sep, "/"))
 
     def find(self, name: str, beside: Path, split: str = "") -> list[Path]:
         """Every file that it could mean. `beside` is the table's folder, and `split` the one that the row is in."""

@@ -180,7 +180,7 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
             if why := _unusable(name, found, files):
                 skipped[where] = why
                 continue
-            name = name if exact and manifest.beside == files.root else _shown(found[0], files.root)
+            name = name if exact and manifest.beside == files.root else files.shown(found[0])
             if split == LEFT_OUT or (needs_label and not row["label"]):
                 skipped[name] = f"{where} leaves it out" if split == LEFT_OUT else UNLABELLED
             elif has_environments and not row["environment"]:
@@ -204,17 +204,12 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
 
 def _unusable(name: str, found: list[Path], files: Locator) -> str:
     if len(found) > 1:
-        return f"{name[:200]} could be any of {len(found)} files, such as {_shown(found[0], files.root)}"
+        return f"{name[:200]} could be any of {len(found)} files, such as {files.shown(found[0])}"
     if not found:
         return (
             f"{name[:200]} is not {'among the files given' if files.within else 'there'}" if name else "it has no path"
         )
     return ""
-
-
-def _shown(path: Path, root: Path) -> str:
-    home = next((folder for folder in (root, root.resolve()) if path.is_relative_to(folder)), None)
-    return readable((path.relative_to(home) if home else path).as_posix())
 
 
 def _rivals(manifest: Manifest) -> tuple[str, ...]:

@@ -2,16 +2,22 @@
 
 import csv
 import random
+import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as some
+from onnx import helper
 from torch import nn
 
 import lacim_core as lacim
+import made_up
+from lacim_core.auditing.classifiers import Given, classifier_of
 from lacim_core.auditing.predictions import read_predictions
 from lacim_core.auditing.slices import find_slices
 from lacim_core.readers.listing import Item
@@ -156,3 +162,119 @@ def test_rows_for_another_splits_pictures_of_the_same_names_are_not_used(tmp_pat
 def test_too_few_pictures_are_not_said_to_have_no_slices(pictures):
     report = lacim.audit(ByGreen(), pictures / "farm", ["cat", "dog"], size=32)
     assert not report.to_json()["slices_tested"] and "could not be looked for" in report.html()
+
+
+def answered(tmp_path, rows, headings=("path", "prediction"), **options):
+    return lacim.audit(write_table(tmp_path / "answers.csv", [headings, *rows]), **options).to_json()
+
+
+@pytest.fixture(scope="module")
+def split_set(tmp_path_factory):
+    return made_up.picture_folder(tmp_path_factory.mktemp("split"), 4, ("train", "val", "test"))
+
+
+def test_only_the_test_split_is_scored_unless_another_is_asked_for(split_set, tmp_path):
+    paths = sorted(split_set.glob("*/*/*"))
+    rows = [(path, "cat" if "test" in path.parts[-3] else path.parent.name) for path in paths]
+    found = answered(tmp_path, rows, data=split_set)
+    assert (found["split"], found["count"], found["accuracy"]) == ("test", 8, 0.5)
+    assert "8 validation pictures it is right on 100.0%" in " ".join(found["notes"])
+    assert answered(tmp_path, rows, data=split_set, split="all")["count"] == 24
+
+
+def test_a_label_column_among_the_answers_does_not_replace_the_class_folders(split_set, tmp_path):
+    folder = shutil.copytree(split_set / "test", tmp_path / "set")
+    rows = [(path.relative_to(folder), "cat") for path in folder.glob("*/*")]
+    assert answered(folder, rows, ("path", "label"), data=folder)["accuracy"] == 0.5
+
+
+def test_a_subjects_pictures_count_once_in_the_interval(split_set, tmp_path):
+    paths = sorted(split_set.glob("*/*/*"))
+    widths = []
+    for subject in (lambda path: path, lambda path: path.parent):
+        rows = [("path", "label", "subject"), *((path, path.parent.name, subject(path)) for path in paths)]
+        found = answered(tmp_path, [(path, "cat") for path in paths], data=write_table(tmp_path / "data.csv", rows))
+        widths.append(found["interval"][1] - found["interval"][0])
+    assert (found["count"], found["subjects"]) == (24, 6) and widths[1] > 1.5 * widths[0]
+
+
+@pytest.mark.parametrize(
+    ("headings", "cat", "dog", "classes"),
+    [
+        (["prob_dog"], [0.2], [0.9], None),
+        (["p(cat)", "p(dog)"], [0.8, 0.2], [0.1, 0.9], None),
+        (["dog", "cat"], [0.2, 0.8], [0.9, 0.1], None),
+        (["score"], [0.9], [0.1], ["dog", "cat"]),
+        (["label", "score"], ["cat", 0.8], ["dog", 0.9], None),
+        (["prediction"], ["0 cat"], ["1 dog"], None),
+    ],
+)
+def test_answers_may_be_probabilities_or_a_top_answer_and_its_score(tmp_path, headings, cat, dog, classes):
+    items = items_in(tmp_path)
+    rows = [("path", *headings), *((item.name, *(dog if at % 2 else cat)) for at, item in enumerate(items))]
+    answers = read_predictions(write_table(tmp_path / "a.csv", rows), items, classes)[0]
+    assert answers == {at: ("cat", "dog")[at % 2] for at in range(8)}
+
+
+def test_numbers_are_never_matched_to_numbered_classes_by_a_guess(tmp_path):
+    order = sorted(map(str, range(1, 11)))
+    items = [Item(tmp_path / f"{name}/a.png", f"{name}/a.png", name) for name in order]
+    table = write_table(tmp_path / "a.csv", [("path", "prediction"), *((i.name, n) for n, i in enumerate(items))])
+    with pytest.raises(lacim.InputError, match="--classes 1,10,2"):
+        read_predictions(table, items, None)
+    assert list(read_predictions(table, items, order)[0].values()) == order
+
+
+def red_against_blue(path, first=0, batch="N", kind="FLOAT", metadata=(), after=()):
+    """It scores the mean of channel `first`, and then that of the channel at the other end."""
+    weights = np.zeros((3, 2), np.float32)
+    weights[[first, 2 - first], [0, 1]] = 1
+    constants = {"w": weights, "pair": np.array([1, 2]), "difference": np.array([[-1], [1]], np.float32)}
+    steps = [
+        ("Cast", [], {"to": onnx.TensorProto.FLOAT}),
+        ("ReduceMean", [], {"axes": [2, 3], "keepdims": 0}),
+        ("MatMul", ["w"], {}),
+        *((name, inputs, {}) for name, *inputs in after),
+    ]
+    nodes = [helper.make_node(op, [f"v{n}", *more], [f"v{n + 1}"], **how) for n, (op, more, how) in enumerate(steps)]
+    x = helper.make_tensor_value_info("v0", getattr(onnx.TensorProto, kind), (batch, 3, 8, 8))
+    y = helper.make_tensor_value_info(f"v{len(nodes)}", onnx.TensorProto.FLOAT, None)
+    stored = [onnx.numpy_helper.from_array(value, name) for name, value in constants.items()]
+    graph = helper.make_graph(nodes, "net", [x], [y], stored)
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    helper.set_model_props(model, dict(metadata))
+    onnx.save(model, path)
+    return path
+
+
+PLAIN = Given(["red", "blue"], None, [0], [1])
+COLOURS = torch.tensor([[0.7, 0.5, 0.4], [0.4, 0.5, 0.7]] * 3).view(6, 3, 1, 1).expand(6, 3, 8, 8)
+
+
+@pytest.mark.parametrize(
+    ("made", "said"),
+    [
+        ({"first": 2, "metadata": {"Image.BitmapPixelFormat": "Bgr8"}}, PLAIN),
+        ({"first": 2}, replace(PLAIN, bgr=True)),
+        ({"metadata": {"names": "{0: 'red', 1: 'blue'}"}}, replace(PLAIN, classes=["blue", "red"])),
+        ({}, replace(PLAIN, mean=[130, 116, 100], std=[58, 57, 57])),
+        ({"kind": "UINT8"}, Given(["red", "blue"])),
+        ({"after": [("MatMul", "difference"), ("Sigmoid",)]}, PLAIN),
+        ({"after": [("MatMul", "difference")]}, PLAIN),
+        ({"after": [("Reshape", "pair")]}, PLAIN),
+        ({"batch": 4}, PLAIN),
+    ],
+)
+def test_an_onnx_file_is_fed_as_it_asks(tmp_path, made, said):
+    classifier = classifier_of(red_against_blue(tmp_path / "net.onnx", **made), said, lambda side: COLOURS)
+    assert [classifier.classes[index] for index in classifier.scores(COLOURS).argmax(1)] == ["red", "blue"] * 3
+
+
+def test_the_report_opens_with_its_conclusion_and_lists_a_slices_files(pictures, backbone):
+    report = lacim.audit(ByGreen(), pictures, ["cat", "dog"], size=32)
+    found, page = report.to_json(), report.html()
+    assert re.match(
+        r"ByGreen is right on 66.7%.* weakest on \w+ where environment is zoo: 0% of 8", found["conclusion"]
+    )
+    assert page.index(found["conclusion"]) < page.index("<h2>")
+    assert found["slices"] and all(f"<li>{name} ✗" in page for one in found["slices"] for name in one["files"])

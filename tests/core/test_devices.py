@@ -13,6 +13,7 @@ from lacim_core.data.augment import random_affine
 from lacim_core.errors import TrainingError
 from lacim_core.models import catalog
 from lacim_core.networks import backbones, volumes
+from lacim_core.networks.scout import Scout
 from lacim_core.system import devices, transfer
 from lacim_core.training import checkup, running
 from lacim_core.workspace import device as choice
@@ -189,3 +190,24 @@ def test_running_out_of_memory_is_told_as_such_on_each_system(words, monkeypatch
     monkeypatch.setattr(running.Trainer, "advance", fail)
     with pytest.raises(TrainingError, match="ran out of memory"):
         lacim.train(lacim.Recipe("simulation", "erm"), tmp_path)
+
+
+def test_a_mac_whose_mps_is_not_usable_passes_the_doctor(lacim_command, monkeypatch):
+    machine(monkeypatch, mps=True, broken=["mps"])
+    monkeypatch.setattr(checkup, "SHAPES", {})
+    out, errors = lacim_command("doctor")
+    assert "mps is not used" in errors and out.split()[-3:] == ["In", "use", "cpu"]
+
+
+def test_a_card_computes_in_full_precision(monkeypatch):
+    machine(monkeypatch, cuda=1)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
+    assert devices.choose_device("cuda") == devices.choose_device("cuda:0") and not torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.parametrize("shape", [(3, 16, 16), (2, 16, 16, 16)])
+def test_the_scout_is_not_given_channels_last_off_the_cpu_and_cuda(shape):
+    scout, given = Scout(shape, 2).to("meta"), []
+    scout.stages[0].register_forward_pre_hook(lambda _, inputs: given.extend(inputs))
+    scout.describe(torch.empty(2, *shape, device="meta"))
+    assert given[0].is_contiguous()

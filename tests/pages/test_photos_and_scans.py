@@ -5,22 +5,12 @@ from PIL import Image
 
 import lacim_core as lacim
 import made_up
-from driving import OWNER, app, component, every_page, go, named, ok, said
+from driving import OWNER, app, component, every_page, go, named, ok, pointed_at, said
 from lacim_core.jobs import worker
 from lacim_core.training.run import Run
 from lacim_core.workspace import album, uploads
 
 pytestmark = pytest.mark.usefixtures("no_worker")
-
-
-def pointed_at(dataset, folder):
-    at = app("data", dataset=dataset)
-    if dataset != "pets":
-        at.segmented_control[0].set_value("On this machine").run()
-    at.text_input[0].set_value(str(folder))
-    ok(named(at.button, "Use it").click().run())
-    assert not any("/" in value for value in at.query_params.values())
-    return at
 
 
 def trained(at, steps):
