@@ -112,7 +112,8 @@ class Manifest:
             for name, values in columns
         }
         found = ", ".join(self.table.headings[:12])[:200]
-        question = f"{self.table.name} lists the pictures, but has no column named label; its headings are {found}"
+        lack = f"its column {self.roles['label']} is empty" if "label" in self.roles else "has no column named label"
+        question = f"{self.table.name} lists the pictures, but {lack}; its headings are {found}"
         return Ambiguous(question, {**choices, **more}, {"table": "none"})
 
 

@@ -38,8 +38,8 @@ def rows_of(content: bytes, path: Path, encoding: str) -> Iterator[list[str]]:
 def _json(text: str, path: Path) -> list[dict[str, Any]]:
     """A list of records, one record a line, a map from name to label, or FiftyOne's."""
     try:
-        if path.suffix.lower() == ".jsonl":
-            text = f"[{','.join(filter(str.strip, text.split(chr(10))))}]"
+        if path.suffix.lower() == ".jsonl" and not text.lstrip().startswith("["):
+            text = "[" + ",".join(filter(str.strip, text.replace("\r", "\n").split("\n"))) + "]"
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error})") from error

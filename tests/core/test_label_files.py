@@ -61,22 +61,32 @@ def as_parquet(rows, _):
     return {"metadata.parquet": pd.DataFrame(rows, columns=["file_name", "label", "split"]).to_parquet()}
 
 
+def as_json_lines(rows, end):
+    records = (json.dumps(dict(zip(("file_name", "label", "split"), row, strict=True))) for row in rows)
+    return {"metadata.jsonl": end.join(records)}
+
+
 def as_label_studio(rows, end):
     cells = (f"{n},/data/upload/3/0a1b2c3d-{name},{y},{split}" for n, (name, y, split) in enumerate(rows[::-1], 1))
-    return {"export.csv": end.join(["id,image,choice,split", *cells]).replace("choice", "label")}
+    return {"export.csv": end.join(["id,image,label,split", *cells])}
 
 
 def without_zeros(rows, end):
     return {"labels.csv": end.join(["image_id,label,split", *(f"{int(n[:-4])},{y},{split}" for n, y, split in rows)])}
 
 
-@pytest.mark.parametrize("form", [as_list, as_cub, as_cvat, as_parquet, as_label_studio, without_zeros])
-@given(seed=some.integers(0, 4), end=some.sampled_from(["\n", "\r\n"]))
+@pytest.mark.parametrize("form", [as_list, as_cub, as_cvat, as_parquet, as_json_lines, as_label_studio, without_zeros])
+@given(seed=some.integers(0, 4), end=some.sampled_from(["\n", "\r\n", "\r"]))
 def test_each_form_gives_every_picture_its_label_and_split(tmp_path_factory, form, seed, end):
     numbers = random.Random(seed).sample(range(1, 13), 12)
     rows = [(f"{n:04}.jpg", ("cat", "dog")[at % 2], ("train", "test")[at > 7]) for at, n in enumerate(numbers)]
     listing = listed(tmp_path_factory.mktemp("set"), [f"images/{name}" for name, _, _ in rows], form(rows, end))
     assert sorted((item.path.name, item.label, item.split) for item in listing.items) == sorted(rows)
+
+
+def test_an_empty_column_of_labels_is_not_said_to_be_missing(tmp_path):
+    with pytest.raises(lacim.InputError, match="its column label is empty"):
+        listed(tmp_path, ["1.png"], {"labels.csv": "path,label\n1.png,\n"})
 
 
 def test_classes_may_be_named_like_splits_and_a_stray_stop_makes_none(tmp_path):
