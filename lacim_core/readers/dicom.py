@@ -1,12 +1,15 @@
-"""DICOM files: a series as a volume, and a single frame as a picture. No patient field is read."""
+"""DICOM files: a series as a volume, and a single frame as a picture. No patient field is used.
+
+pydicom reads the files, and highdicom gives each frame its values and its place.
+"""
 
 import io
-import tempfile
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +18,7 @@ from lacim_core.readers import sequences
 from lacim_core.readers.folders import is_litter
 
 if TYPE_CHECKING:
+    from highdicom import Image
     from pydicom import Dataset
 
 
@@ -46,6 +50,14 @@ class Series:
         return "DERIVED" in (header.get("ImageType") or ()) or bool(header.get("ContrastBolusAgent"))
 
     @property
+    def scanner(self) -> dict[str, str]:
+        header = next(iter(self.files.values()))
+        names = ("InstitutionName", "Manufacturer", "ManufacturerModelName", "MagneticFieldStrength")
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            return {name: str(header.get(name) or "") for name in names}
+        return {}
+
+    @property
     def slices(self) -> int:
         return sum(map(_frames, self.files.values()))
 
@@ -64,7 +76,7 @@ def read_series(path: Path, most_voxels: int) -> tuple[np.ndarray, np.ndarray, t
     if not (found := [series for series in found if path.is_dir() or path in series.files]):
         raise InputError(f"{path} holds no readable DICOM series")
     series, notes = found[0], []
-    if len({other.study for other in found if other.is_t1 == series.is_t1 and other.slices > 1}) > 1:
+    if len({other.study for other in found if other.is_t1 in (series.is_t1, None) and other.slices > 1}) > 1:
         raise InputError(f"{path} holds series of several studies: give each study a folder of its own")
     if len(found) > 1:
         which = "the T1" if series.is_t1 else "the longest, since none says that it is a T1"
@@ -84,7 +96,6 @@ def read_series(path: Path, most_voxels: int) -> tuple[np.ndarray, np.ndarray, t
 def picture(content: bytes, name: str, most_pixels: int) -> tuple[np.ndarray, int]:
     """The first frame as a viewer shows it, (H, W) or (H, W, 3) bytes; and the number of frames."""
     import pydicom
-    from pydicom import pixels
 
     with warnings.catch_warnings(action="ignore"):
         header = pydicom.dcmread(io.BytesIO(content), force=True, stop_before_pixels=True)
@@ -92,21 +103,14 @@ def picture(content: bytes, name: str, most_pixels: int) -> tuple[np.ndarray, in
             raise InputError(f"{name} is a DICOM file that holds no picture")
         if header.Rows * header.Columns * _frames(header) > most_pixels:
             raise InputError(f"{name} has too many pixels: the limit is {most_pixels // 10**6} megapixels")
-        values = _rescaled(content)[0]
-        if values.ndim == 3:
-            return np.rint(values * (255 / (255 if values.max() < 256 else values.max()))).astype(np.uint8), _frames(
-                header
-            )
-        low, high = values.min(), values.max()
-        if header.get("WindowCenter") is not None and (width := float(np.ravel(header.get("WindowWidth") or 0)[0])) > 1:
-            low = float(np.ravel(header.WindowCenter)[0]) - width / 2
-            high = low + width - 1
-        elif header.get("VOILUTSequence"):
-            values = pixels.apply_voi_lut(values.astype(np.int64), header)
-            low, high = 0, 2 ** header.VOILUTSequence[0].LUTDescriptor[2] - 1
-        grey = ((values.astype(float) - low) / (high - low or 1)).clip(0, 1)
-        inverted = header.get("PhotometricInterpretation") == "MONOCHROME1"
-        return np.rint(255 * (1 - grey if inverted else grey)).astype(np.uint8), _frames(header)
+        image = _image(io.BytesIO(content))
+        try:
+            shown = image.get_frame(1, apply_voi_transform=True, apply_real_world_transform=False)
+        except (RuntimeError, ValueError):  # It is in colour, or has no usable window.
+            values = image.get_frame(1, apply_real_world_transform=False, apply_icc_profile=False)
+            low, high = (0, max(values.max(), 255)) if values.ndim == 3 else (values.min(), values.max())
+            shown = (values - low) / (high - low or 1)
+    return np.rint(255 * shown).astype(np.uint8), _frames(header)
 
 
 def _grouped(paths: list[Path]) -> list[Series]:
@@ -142,45 +146,52 @@ def _frames(header: "Dataset") -> int:
     return int(header.get("NumberOfFrames") or 1)
 
 
-def _of_frame(header: "Dataset", frame: int, group: str, name: str) -> Any:
-    """An element of a classic file, or of one frame of an enhanced one."""
-    own = header.get("PerFrameFunctionalGroupsSequence") or []
-    for groups in (*own[frame : frame + 1], *(header.get("SharedFunctionalGroupsSequence") or [])):
-        if groups.get(group) and name in groups.get(group)[0]:
-            return groups.get(group)[0].get(name)
-    return header.get(name)
+def _image(source: Path | io.BytesIO) -> "Image":
+    """With what bare and anonymised files often lack, and the library insists on."""
+    import highdicom
+    import pydicom
+
+    file = pydicom.dcmread(source, force=True)
+    if "TransferSyntaxUID" not in file.file_meta:
+        implicit, explicit = pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian
+        file.file_meta.TransferSyntaxUID = implicit if file.original_encoding[0] else explicit
+    for name in ("FrameOfReferenceUID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+        file.setdefault(name, "1")
+    for element in [element for element in file.group_dataset(0x28) if element.is_empty]:
+        del file[element.tag]
+    return highdicom.Image.from_dataset(file, copy=False)
+
+
+def _is_magnitude(image: "Image", number: int) -> bool:
+    """An enhanced file may hold phase frames too."""
+    groups = image.get("PerFrameFunctionalGroupsSequence", [])[number - 1 : number]
+    kinds = [kind.get("ComplexImageComponent") for own in groups for kind in own.get("MRImageFrameTypeSequence", [])]
+    return not {"PHASE", "REAL", "IMAGINARY"} & set(kinds)
 
 
 def _volume(series: Series, path: Path, most_voxels: int) -> tuple[np.ndarray, np.ndarray]:
+    from highdicom.spatial import PixelToReferenceTransformer
+
     if sum(header.Rows * header.Columns * _frames(header) for header in series.files.values()) > most_voxels:
         raise InputError(f"{path} has too many voxels: the limit is 512³")
-    frames = [(file, index) for file, header in series.files.items() for index in range(_frames(header))]
-
-    def each(group: str, name: str) -> list[Any]:
-        return [_of_frame(series.files[file], index, group, name) for file, index in frames]
-
-    parts = each("MRImageFrameTypeSequence", "ComplexImageComponent")
-    if "MAGNITUDE" in parts:
-        frames = [frame for frame, part in zip(frames, parts, strict=True) if part == "MAGNITUDE"]
+    frames = [(image, number) for image in map(_image, series.files) for number in range(1, _frames(image) + 1)]
+    frames = [frame for frame in frames if _is_magnitude(*frame)] or frames
     if len(frames) < 2:
         raise InputError(f"{path} is a single slice, not a 3D volume")
-    places, planes = (
-        each("PlanePositionSequence", "ImagePositionPatient"),
-        each("PlaneOrientationSequence", "ImageOrientationPatient"),
-    )
-    if not all(places) or not all(planes):
-        raise InputError(f"{path} has no orientation in its header, so left and right cannot be told apart")
-    origins, axes = np.array(places, float), np.array(planes, float)
-    if np.abs(axes - axes[0]).max() > 0.01:
+    try:
+        places = [(image, number if "PerFrameFunctionalGroupsSequence" in image else None) for image, number in frames]
+        affines = np.stack([PixelToReferenceTransformer.for_image(*place).affine for place in places])
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"{path} has no orientation in its header, so left and right cannot be told apart") from error
+    affine, origins = affines[0].copy(), affines[:, :3, 3]
+    if np.abs(affines[:, :3, :2] - affine[:3, :2]).max() > 0.01 * np.abs(affine[:3, :2]).max():
         raise InputError(f"{path} is not one 3D volume: its slices lie in different planes")
-    order = np.argsort(origins @ np.cross(axes[0, :3], axes[0, 3:]), kind="stable")
+    order = np.argsort(origins @ np.cross(affine[:3, 0], affine[:3, 1]), kind="stable")
     _check_spacing(path, np.linalg.norm(np.diff(origins[order], axis=0), axis=1))
-    between_rows, between_columns = map(float, each("PixelMeasuresSequence", "PixelSpacing")[0])
-    affine = np.eye(4)
-    affine[:3, 0], affine[:3, 1] = axes[0, :3] * between_columns, axes[0, 3:] * between_rows
+    # From the slices' own places, which keeps the shear of a tilted gantry.
     affine[:3, 2], affine[:3, 3] = (origins[order[-1]] - origins[order[0]]) / (len(order) - 1), origins[order[0]]
-    stored = {file: _rescaled(file.read_bytes()) for file in dict(frames)}
-    values = np.stack([stored[frames[row][0]][frames[row][1]] for row in order])
+    plain = {"apply_real_world_transform": False, "apply_presentation_lut": False}
+    values = np.stack([frames[row][0].get_frame(frames[row][1], dtype=np.float32, **plain) for row in order])
     if values.ndim != 3:
         raise InputError(f"{path} holds colour voxels, not intensities")
     return values.T, affine
@@ -198,41 +209,3 @@ def _check_spacing(path: Path, gaps: np.ndarray) -> None:
     raise InputError(
         f"{path} is not one 3D volume: its slices are unevenly spaced ({gaps.min():.3g} to {gaps.max():.3g} mm)"
     )
-
-
-def _rescaled(content: bytes) -> np.ndarray:
-    """(frames, H, W) or (frames, H, W, 3) floats in the modality's units."""
-    import pydicom
-    from pydicom import pixels
-
-    file = pydicom.dcmread(io.BytesIO(content), force=True)
-    if "TransferSyntaxUID" not in file.file_meta:
-        implicit = file.original_encoding[0]
-        file.file_meta.TransferSyntaxUID = (
-            pydicom.uid.ImplicitVRLittleEndian if implicit else pydicom.uid.ExplicitVRLittleEndian
-        )
-    shape = (_frames(file), file.Rows, file.Columns, -1)
-    try:
-        values = file.pixel_array
-    except (RuntimeError, NotImplementedError):  # pydicom has no decoder of its own for lossless JPEG.
-        values = _by_itk(content).reshape(shape)
-    else:
-        if file.get("PhotometricInterpretation") == "PALETTE COLOR":
-            values = pixels.apply_color_lut(values, file)
-        elif file.get("ModalityLUTSequence"):
-            values = pixels.apply_modality_lut(values, file)
-        values = values.reshape(shape).astype(np.float32)
-        for index, frame in enumerate(values):
-            frame *= float(_of_frame(file, index, "PixelValueTransformationSequence", "RescaleSlope") or 1)
-            frame += float(_of_frame(file, index, "PixelValueTransformationSequence", "RescaleIntercept") or 0)
-    return values[..., 0] if values.shape[-1] == 1 else values
-
-
-def _by_itk(content: bytes) -> np.ndarray:
-    """ITK would invert a MONOCHROME1 file itself, before the window is applied."""
-    import SimpleITK as sitk
-
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # Its warnings name files, and so subjects.
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "frame.dcm")).write_bytes(content.replace(b"MONOCHROME1", b"MONOCHROME2", 1))
-        return sitk.GetArrayFromImage(sitk.ReadImage(path, imageIO="GDCMImageIO")).astype(np.float32)
