@@ -16,15 +16,18 @@ from lacim_core.errors import InputError
 
 def cohort(folder: Path, count: int, by: str) -> Callable[[], object]:
     """Scans are listed and matched, and not opened, so empty files will do."""
-    lines = ["participant_id,path,diagnosis" if by == "path" else "participant_id,sex"]
+    lines = ["participant_id,sex" if by == "sessions.tsv" else "participant_id,path,diagnosis"]
     for number in range(count):
         subject = f"sub-{number:05}"
-        name = f"scans/{number}/t1.nii" if by == "path" else f"{subject}/ses-1/anat/{subject}_ses-1_T1w.nii"
+        names = {"path": f"scans/{number}/t1.nii", "one name": f"{subject}/t1.nii"}
+        name = names.get(by, f"{subject}/ses-1/anat/{subject}_ses-1_T1w.nii")
         (folder / name).parent.mkdir(parents=True)
         (folder / name).touch()
-        lines.append(f"{subject},{name},CN" if by == "path" else f"{subject},F")
-        if by != "path":
+        if by == "sessions.tsv":
+            lines.append(f"{subject},F")
             (folder / subject / f"{subject}_sessions.tsv").write_text("session_id\tdiagnosis\nses-1\tCN\n")
+        else:
+            lines.append(f"{subject},{name if by == 'path' else 't1.nii'},CN")
     (folder / "participants.csv").write_text("\n".join(lines))
 
     def read() -> None:
@@ -44,10 +47,10 @@ def seconds(action: Callable[[], object], times: int = 3) -> float:
 
 
 def main() -> None:
-    for by in ("path", "sessions.tsv"):
+    for by in ("path", "one name", "sessions.tsv"):
         with tempfile.TemporaryDirectory() as folder:
-            few, many = (seconds(cohort(Path(folder, str(count)), count, by)) for count in (1000, 10_000))
-        print(f"Scans by {by}: 1,000 in {few:.2f} s, 10,000 in {many:.2f} s, {many / few:.1f} times")
+            few, many = (seconds(cohort(Path(folder, str(count)), count, by), 1) for count in (2000, 20_000))
+        print(f"Scans by {by}: 2,000 in {few:.2f} s, 20,000 in {many:.2f} s, {many / few:.1f} times")
     sketches = np.random.default_rng(0).normal(128, 3, (50_000, 3, 16, 16)).astype(np.uint8)  # all much alike
     few, many = (seconds(partial(near_pairs, sketches, list(range(count))), 1) for count in (5000, 50_000))
     print(f"Near copies: 5,000 in {few:.2f} s, 50,000 in {many:.2f} s, {many / few:.1f} times")

@@ -3,6 +3,7 @@
 import nibabel as nib
 import numpy as np
 
+from lacim_core.domains.brains.cohort.cohort import Cohort
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import phantoms
 from lacim_core.domains.photos.animals import draw_animal
@@ -34,6 +35,14 @@ def scan(path, number):
     path.parent.mkdir(parents=True, exist_ok=True)
     nib.save(nib.Nifti1Image(phantoms.head(number, 48)[0].numpy() * np.float32(900), template.affine(48)), path)
     return path
+
+
+def listed_cohort(folder, files, mapping=""):
+    """Scans are only listed here, so empty files will do."""
+    for name, text in files.items():
+        (folder / "set" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "set" / name).write_text(text)
+    return Cohort.open(folder / "set", mapping)
 
 
 def loni_scan(folder, ptid, day, image, number, description="MPRAGE"):

@@ -1,6 +1,11 @@
 """Upload one scan, then predict and explain."""
 
+import re
 import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import streamlit as st
@@ -12,8 +17,8 @@ from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.maps.backdrop import Backdrop
 from lacim_core.domains.brains.registration import registration
 from lacim_core.errors import InputError
-from lacim_core.readers import archives
-from lacim_core.readers.volumes import read_scan
+from lacim_core.readers import archives, dicom
+from lacim_core.readers.volumes import CHECK_SIDES, Found, read_scan, scans_in
 from ui.panels.brains import brain
 from ui.shell import data, state
 from ui.widgets import controls, pictures, text
@@ -22,24 +27,92 @@ MOST_MB, MOST_FILES = 500, 1500
 ON_REAL_HEADS = ("ixi-erm", "ixi-lacim-ds-learned")
 
 
-def registered(files: list[UploadedFile]) -> tuple[registration.Registered, Backdrop]:
-    """The files exist on disk only while they are read."""
+@dataclass(frozen=True)
+class Opened:
+    name: str
+    fit: registration.Registered
+    backdrop: Backdrop
+    doubts: list[str]  # that wait for the user's word
+
+
+@contextmanager
+def on_disk(files: list[UploadedFile]) -> Iterator[dict[str, Found]]:
+    """Each scan among the files, by a name for the user. They exist on disk only while they are read."""
     if len(files) > MOST_FILES or sum(file.size for file in files) > MOST_MB * 10**6:
         raise InputError(f"a scan may have at most {MOST_FILES:,} files and {MOST_MB} MB")
     with tempfile.TemporaryDirectory() as name:
-        folder = path = Path(name)
         try:
-            for file in files:
-                if file.name.lower().endswith(".zip"):
-                    archives.unpack(file, file.name, folder, MOST_MB * 10**6)
-                else:
-                    (own := archives.inside(folder, Path(file.name).name)).write_bytes(file.getvalue())
-                    path = own if len(files) == 1 else folder
-            scan = read_scan(path)
-            found = registration.register(scan.image, scan.notes, path)
+            yield unpacked(files, Path(name))
         except InputError as error:
-            raise InputError(str(error).replace(str(folder / "x")[:-1], "").replace(name, "the upload")) from None
-    return found, Backdrop.of_image(scan.image, found.to_mni)
+            raise InputError(re.sub(rf"{re.escape(name)}[\\/](\d+|DICOM)[\\/]", "", str(error))) from None
+
+
+def unpacked(files: list[UploadedFile], folder: Path) -> dict[str, Found]:
+    """Two people's files may have the same names, so the second of a name goes in a second folder."""
+    seen: Counter[str] = Counter()
+    paths = []
+    for file in files:
+        seen[name := Path(file.name).name] += 1
+        if dicom.starts_as_dicom(file.getvalue()[:512]):
+            path = archives.inside(folder, f"DICOM/{seen[name]} {name}")
+        else:
+            path = archives.inside(folder, f"{seen[name]}/{name}")
+        is_zip = name.lower().endswith(".zip")
+        (path if is_zip else path.parent).mkdir(parents=True, exist_ok=True)
+        if is_zip:
+            file.seek(0)
+            archives.unpack(file, file.name, path, MOST_MB * 10**6)
+        else:
+            path.write_bytes(file.getvalue())
+        paths.append(path)
+    scans: dict[str, Found] = {}
+    for scan in scans_in(folder) or [Found(paths[0], "", None, "")]:  # Reading it will say what is wrong with it.
+        parts = scan.path.relative_to(folder).parts[1:]
+        name = "/".join([*parts[:-1], f"DICOM series {scan.description}" if scan.description else parts[-1]])
+        scans[f"{name} ({len(scans) + 1})" if name in scans else name] = scan
+    return scans
+
+
+def choose(files: list[UploadedFile]) -> None:
+    """Register the scan that the user means, and keep it for the pages that follow."""
+    ids = [file.file_id for file in files]
+    if st.session_state.get("scans found", [None])[0] != ids:
+        st.session_state.pop("scan", None)
+        with on_disk(files) as found:
+            st.session_state["scans found"] = ids, {name: scan.is_t1 for name, scan in found.items()}
+    kinds = st.session_state["scans found"][1]
+    name: str | None = next(iter(kinds))
+    if len(kinds) > 1:
+        label = f"These files hold {len(kinds)} scans. Which is to be shown?"
+        name = st.container(key="private choice").selectbox(label, list(kinds), None, key=f"which {hash(tuple(ids))}")
+    if "scan" in st.session_state and st.session_state["scan"].name != name:
+        del st.session_state["scan"]
+    if name and "scan" not in st.session_state:
+        with st.spinner("Registering, for about five seconds…"), on_disk(files) as found:
+            scan = read_scan(found[name].path)
+            fit = registration.register(scan.image, scan.notes, name)
+        doubts = [note for note in fit.notes if note.endswith(CHECK_SIDES)]
+        doubts += [] if kinds[name] else ["neither its name nor its header says that it is a T1"]
+        st.session_state["scan"] = Opened(name, fit, Backdrop.of_image(scan.image, fit.to_mni), doubts)
+
+
+def show(opened: Opened) -> None:
+    fit, source = opened.fit, sides[0].model.source
+    assert isinstance(source, Brains)
+    with st.container(horizontal=True, vertical_alignment="center", key="private name"):  # It may say whose it is.
+        st.markdown(f"On screen: **{text.plain(opened.name)}**")
+        st.button(f"Close scan {fit.code}", icon=":material/close:", on_click=forget)
+    with st.expander(f"Check the registration: quality {fit.quality:.2f}", bool(fit.flags or opened.doubts)):
+        caption = "The template's outline and ventricles should lie on the scan's own."
+        pictures.strip([planes.with_outline(fit.values / 255)], [caption], 720)
+    if opened.doubts:
+        st.warning(text.sentence("; ".join(opened.doubts)))
+        st.button("It is a T1, with left on the left: go on", type="primary", on_click=opened.doubts.clear)
+        return
+    scan = source.on_grid(fit, f"scan {fit.code}")
+    for warning in dict.fromkeys(w for side in sides for w in side.model.predict_prepared([scan])[0]["warnings"]):
+        st.warning(text.sentence(warning))
+    brain.one_scan(sides, scan, backdrop=opened.backdrop)
 
 
 def forget() -> None:
@@ -64,18 +137,7 @@ files = st.file_uploader(
     max_upload_size=MOST_MB,
     key=f"scan {st.session_state.get('scans taken', 0)}",
 )
-if files and st.session_state.get("scan", [None])[0] != (key := [file.file_id for file in files]):
-    st.session_state.pop("scan", None)
-    with st.spinner("Registering, for about ten seconds…"):
-        st.session_state["scan"] = key, *registered(files)
+if files:
+    choose(files)
 if "scan" in st.session_state:
-    (_, fit, backdrop), source = st.session_state["scan"], sides[0].model.source
-    assert isinstance(source, Brains)
-    scan = source.on_grid(fit, f"scan {fit.code}")
-    st.button(f"Close scan {fit.code}", icon=":material/close:", on_click=forget)
-    for warning in dict.fromkeys(w for side in sides for w in side.model.predict_prepared([scan])[0]["warnings"]):
-        st.warning(text.sentence(warning))
-    with st.expander(f"Check the registration: quality {fit.quality:.2f}", bool(fit.flags)):
-        caption = "The template's outline and ventricles should lie on the scan's own."
-        pictures.strip([planes.with_outline(fit.values / 255)], [caption], 720)
-    brain.one_scan(sides, scan, backdrop=backdrop)
+    show(st.session_state["scan"])

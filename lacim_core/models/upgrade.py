@@ -79,4 +79,6 @@ def _added_in_3(dataset: str, method: str, options: Mapping[str, Any]) -> dict[s
     added: dict[str, Any] = {"features": "whole"}
     if dataset == "images":
         added |= {"near_copies": "apart", "stratify": "contexts"}
+    if dataset in ("mri", "ixi"):
+        added |= {"context": "", "doubtful_sides": "keep", "doubtful_t1": "keep", "test_classes": "any"}
     return added

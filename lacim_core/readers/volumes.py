@@ -24,6 +24,7 @@ else:
     nib = LazyModule("nibabel")
 
 MAX_VOXELS = 512**3
+CHECK_SIDES = ": check them"  # ends each note that says that left and right are in doubt
 VOLUME_NAME = re.compile(r"\.(nii|hdr)(\.gz)?$|\.mg[hz]$", re.IGNORECASE)
 
 
@@ -31,6 +32,16 @@ VOLUME_NAME = re.compile(r"\.(nii|hdr)(\.gz)?$|\.mg[hz]$", re.IGNORECASE)
 class Scan:
     image: "nib.Nifti1Image"
     notes: tuple[str, ...]  # They do not name the file, since its name may identify a subject.
+
+
+@dataclass(frozen=True)
+class Found:
+    """One of the scans in a folder."""
+
+    path: Path  # a volume, or one file of a DICOM series
+    description: str  # of a series
+    is_t1: bool | None  # None if it does not say
+    study: str  # scans that share it are of one person
 
 
 def read_volume(path: str | os.PathLike[str]) -> "nib.Nifti1Image":
@@ -50,7 +61,7 @@ def read_volume(path: str | os.PathLike[str]) -> "nib.Nifti1Image":
 
 
 def read_scan(path: Path) -> Scan:
-    source = _scan_in(archives.unpacked(path) if archives.is_zip(path) else path, path)
+    source, chosen = _scan_in(archives.unpacked(path) if archives.is_zip(path) else path, path)
     try:
         is_series = source.is_dir() or dicom.is_dicom(source)
         values, affine, notes = dicom.read_series(source, MAX_VOXELS) if is_series else _read_file(source)
@@ -61,25 +72,40 @@ def read_scan(path: Path) -> Scan:
         raise InputError(f"{path} has no signal: every voxel is {values.max():g}")
     volume = nib.Nifti1Image(values, affine)
     volume.header.set_xyzt_units("mm")
-    return Scan(volume, notes)
+    return Scan(volume, chosen + notes)
 
 
-def _scan_in(folder: Path, path: Path) -> Path:
-    """The file, or the folder of a DICOM series. `path` is what the user gave."""
-    if not folder.is_dir():
-        return folder
+def scans_in(folder: Path) -> list[Found]:
+    """Every volume and DICOM series under a folder."""
     files = list(files_under(folder))
-    if not (folders := list(dict.fromkeys(file.parent for file in files if dicom.is_dicom(file)))):
-        volumes = [file for file in files if VOLUME_NAME.search(file.name)]
-        if len(volumes := [file for file in volumes if sequences.is_t1(file.name)] or volumes) != 1:
-            raise InputError(f"{path} holds {'several scans: give one' if volumes else 'no DICOM series or volume'}")
-        return volumes[0]
-    if len(folders) > 1:  # A DICOMDIR lies beside the series, and holds no picture.
-        best = {folder: found[0] for folder in folders if (found := dicom.series_in(folder, quickly=True))}
-        folders = [folder for folder, series in best.items() if series.is_t1] or list(best) or folders[:1]
-    if len(folders) > 1:
-        raise InputError(f"{path} holds several DICOM series, and no single one says that it is the T1: give one")
-    return folders[0]
+    found = [
+        Found(min(series.files), series.description, series.is_t1, series.study or str(own))
+        for own in dict.fromkeys(file.parent for file in files if dicom.is_dicom(file))
+        for series in dicom.series_in(own)
+        if series.slices > 1
+    ]
+    return found + [Found(f, "", sequences.is_t1(f.name), str(f)) for f in files if VOLUME_NAME.search(f.name)]
+
+
+def _scan_in(folder: Path, path: Path) -> tuple[Path, tuple[str, ...]]:
+    """The scan that `path` stands for, with a note if there were others. It never chooses between two people's."""
+    if not folder.is_dir():
+        return folder, ()
+    files = list(files_under(folder))
+    homes = {file.parent for file in files if file.name.upper() != "DICOMDIR" and dicom.is_dicom(file)}
+    volumes = any(VOLUME_NAME.search(file.name) for file in files)
+    if len(homes) == 1 and not volumes:
+        return homes.pop(), ()
+    if homes == {folder} and folder == path:
+        return folder, ("its folder holds volumes too, and the DICOM series was used",)
+    if not (found := scans_in(folder)):
+        raise InputError(f"{path} holds no DICOM series or volume")
+    likely = [scan for scan in found if scan.is_t1 is not False] or found
+    if len({scan.study for scan in likely}) == 1:
+        likely = [scan for scan in likely if scan.is_t1] or likely
+    if len(likely) > 1:
+        raise InputError(f"{path} holds {len(likely)} scans that could each be the T1: give one")
+    return likely[0].path, (f"it holds {len(found)} scans, and the only T1 among them was used",) if found[1:] else ()
 
 
 def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
@@ -103,11 +129,11 @@ def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
 
 def _doubts(image: Any) -> tuple[str, ...]:
     if type(image) is nib.Spm2AnalyzeImage:
-        return ("it is an Analyze file, which does not record left and right: check them",)
+        return (f"it is an Analyze file, which does not record left and right{CHECK_SIDES}",)
     if isinstance(image, nib.Nifti1Pair) and image.header["sform_code"] and image.header["qform_code"]:
         with suppress(ValueError, nib.spatialimages.HeaderDataError):
             if np.linalg.det(image.header.get_sform()) * np.linalg.det(image.header.get_qform()) < 0:
-                return ("its qform and sform disagree on left and right, and the sform was used: check them",)
+                return (f"its qform and sform disagree on left and right, and the sform was used{CHECK_SIDES}",)
     return ()
 
 

@@ -1,7 +1,7 @@
 """Hold out each environment, or each fold of subjects, in turn. Each turn is an ordinary recipe and an ordinary run."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -33,7 +33,9 @@ def turns(recipe: Recipe, by: str, folds: int = 5) -> list[Recipe]:
         names = list(_folds(folds))
     elif len(names := list(plan.source.environments(plan.data))) < 2:
         raise InputError(f"{plan.data} has no two environments to hold out in turn: cross-validate by subject")
-    recipes = [replace(plan.recipe, options={**plan.recipe.options, BY[by]: name}) for name in names]
+    # A site may lack a class. The table shows each turn's classes, and every subject is tested in one turn or another.
+    lenient = {"test_classes": "any"} if "test_classes" in plan.recipe.options else {}
+    recipes = [replace(plan.recipe, options={**plan.recipe.options, **lenient, BY[by]: name}) for name in names]
     for name, turn in zip(names, recipes, strict=True):
         try:
             Plan.of(turn).dataset()
@@ -51,6 +53,13 @@ class Table:
     results: dict[str, dict[str, Mapping[str, Any]]]  # by the method's name, then by what was held out
     titles: dict[str, str]
     planned: tuple[str, ...] = ()  # every turn, if that is known
+    files: str = ""  # a digest of the files that it ran on
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that tells it from another cross-validation of the same folder."""
+        options = {name: value for name, value in as_json(self.data.source.options).items() if name not in BY.values()}
+        return options | {"folds": len(self.planned) if self.by == "subject" else "", "files": self.files[:6]}
 
     @property
     def held_out(self) -> list[str]:
@@ -96,10 +105,10 @@ def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:
             gathered[key].setdefault(method, {}).setdefault(held, result)
             plans[method] = plan
     found = []
-    for (by, folds, *_), methods in gathered.items():
+    for (by, folds, _, files), methods in gathered.items():
         if len({name for results in methods.values() for name in results}) < 2:
             continue
-        table = Table(by, plans[next(iter(methods))], {}, {}, _folds(int(folds or 0)))
+        table = Table(by, plans[next(iter(methods))], {}, {}, _folds(int(folds or 0)), files or "")
         for recipe, results in methods.items():
             name, title = recipe.method, plans[recipe].title
             if sum(other.method == name for other in methods) > 1:
@@ -109,6 +118,21 @@ def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:
             table.results[name], table.titles[name] = results, title
         found.append(table)
     return found
+
+
+def titles(found: Sequence[Table]) -> list[str]:
+    """A different one for each. Those of one folder add the settings in which they differ."""
+
+    def plain(table: Table) -> str:
+        return f"{table.data.data.name if table.data.data else ''}, by {table.by}, seed {table.data.recipe.seed}"
+
+    def full(table: Table) -> str:
+        rivals = [other.settings for other in found if plain(other) == plain(table)]
+        own = [(name, value) for name, value in table.settings.items() if any(r.get(name) != value for r in rivals)]
+        return ", ".join([plain(table), *(f"{name} {str(value)[:30] or 'none'}" for name, value in own)])
+
+    named = list(map(full, found))
+    return [name if named.count(name) == 1 else f"{name} ({named[at:].count(name)})" for at, name in enumerate(named)]
 
 
 def _folds(count: int) -> tuple[str, ...]:

@@ -1,11 +1,14 @@
 """A clinician's way from a download to a named map, and left on the left."""
 
+import base64
 import gzip
+import io
 import re
 
 import nibabel as nib
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import made_up
@@ -95,7 +98,7 @@ def test_a_left_marker_lies_under_the_l_in_both_conventions(page, server, tmp_pa
     marker, head = (-38, 22, 18), 0.6 * template.tissue("t1")
     head[np.linalg.norm(template.coordinates(96).T - marker, axis=3).T < 18] = 1
     stored = nib.Nifti1Image(head, template.affine(96)).as_reoriented([[2, -1], [0, 1], [1, 1]])  # turned and mirrored
-    nib.save(stored, path := tmp_path / "head.nii")
+    nib.save(stored, path := tmp_path / "head_T1.nii")
     if not webgl:
         page.add_init_script(
             "const get = HTMLCanvasElement.prototype.getContext;"
@@ -117,3 +120,34 @@ def test_a_left_marker_lies_under_the_l_in_both_conventions(page, server, tmp_pa
             assert len(columns) > 20 and (columns.min() > 160 if radiological else columns.max() < 160)
             # An R has more ink than an L.
             assert ((red[:20, :20] > 150).sum() > (red[:20, -20:] > 150).sum()) == radiological
+
+
+def test_the_viewer_keeps_what_is_typed_takes_the_keyboard_and_saves_no_face(page, server, tmp_path):
+    head = 0.6 * template.tissue("t1")
+    head[template.depth() > 14] = 1  # in place of the scalp and the face
+    nib.save(nib.Nifti1Image(head, template.affine(96)), path := tmp_path / "Ann Smith T1.nii")
+    page.goto(f"{server[0]}/your_scan?dataset=brain-phantom&your_scan.opacity=0")
+    page.locator("input[type=file]").first.set_input_files(path)
+    expect(page.locator(".place")).to_contain_text("MNI")
+    settle(page)
+    # A busy server answers the first coordinate only after the last has been typed.
+    page.evaluate(
+        "() => { const send = WebSocket.prototype.send; let wait = 0;"
+        "WebSocket.prototype.send = function (data) { setTimeout(() => send.call(this, data), wait += 900) } }"
+    )
+    for axis, mm in zip("xyz", ("-26", "-14", "-20"), strict=True):
+        page.locator(f".viewer [name={axis}]").fill(mm)
+        page.locator(f".viewer [name={axis}]").press("Enter")
+    page.wait_for_url(re.compile(r"at=-26(,|%2C)-14(,|%2C)-?\d"))
+    assert "x -26 (left), y -14, z -20" in page.locator(".place").inner_text()
+    page.wait_for_url(re.compile(r"at=-26(,|%2C)-14(,|%2C)-20"))
+    page.locator(".planes canvas").nth(1).click()
+    before = page.locator(".place").inner_text()
+    page.keyboard.press("ArrowUp")
+    expect(page.locator(".place")).not_to_have_text(before)
+    assert np.mean(np.array(page.locator(".planes canvas").first.evaluate(RED)) > 245) > 0.1
+    saved = downloaded(page, "Save as HTML")[1].decode()
+    pictures = [Image.open(io.BytesIO(base64.b64decode(own))) for own in re.findall(r'png;base64,([^"]+)', saved)]
+    planes = [np.array(picture.convert("L")) for picture in pictures if picture.size == (320, 320)]
+    assert len(planes) == 6 and all((plane > 245).mean() < 0.02 < (plane > 60).mean() for plane in planes)
+    assert "Smith" not in saved

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import lacim_core as lacim
-from lacim_core.domains.brains.maps import anatomy, brain_report, planes, regions
+from lacim_core.domains.brains.maps import anatomy, files, planes, regions
 from lacim_core.domains.brains.registration import alignment, registration, template
 from lacim_core.domains.brains.synthetic import phantoms, scanners
 from lacim_core.system.cache import Cache
@@ -70,7 +70,7 @@ def test_the_left_marker_is_on_the_left_in_the_picture_and_in_the_export(shared,
     picture = np.array(planes.planes(scan.x[0].numpy(), bright, at := planes.peak(bright)), int)
     coloured = np.nonzero((picture[..., 0] - picture[..., 2] > 25)[:, 240:].any(0))[0] % 240
     assert at[0] < -25 and len(coloured) and coloured.max() < 120
-    exported = nib.Nifti1Image.from_bytes(brain_report.nifti_bytes(bright, scan, compress=False))
+    exported = nib.Nifti1Image.from_bytes(files.nifti_bytes(bright, scan, compress=False))
     assert exported.shape == original.shape and np.allclose(exported.affine, original.affine, atol=1e-4)
     centre = nib.affines.apply_affine(exported.affine, np.argwhere(exported.get_fdata() > 0.5).mean(0))
     assert np.linalg.norm(centre - [-37.5, 22.5, 17.5]) < 2.5

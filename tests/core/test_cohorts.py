@@ -4,6 +4,8 @@ from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
+import nibabel as nib
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as some
@@ -12,18 +14,11 @@ import lacim_core as lacim
 import made_up
 from lacim_core.domains.brains.cohort import identifiers
 from lacim_core.domains.brains.cohort.cohort import Cohort
-from lacim_core.domains.brains.cohort.sheets import Sheet
+from lacim_core.domains.brains.cohort.tables import CohortTable
 from lacim_core.domains.brains.mri import scan_of
 from lacim_core.models.plan import Plan
 from lacim_core.workspace import uploads
-
-
-def cohort(folder, files, mapping=""):
-    """Scans are only listed here, so empty files will do."""
-    for name, text in files.items():
-        (folder / "set" / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "set" / name).write_text(text)
-    return Cohort.open(folder / "set", mapping)
+from made_up import listed_cohort as cohort
 
 
 def loni(ptid, day, image, description="MPRAGE"):
@@ -38,16 +33,19 @@ def built(data, **options):
 
 def test_the_shared_table_reads_as_expected(shared):
     name = "tables/fictional_adnimerge_style.csv"
-    case, sheet = json.loads((shared / "inputs/expected.json").read_text())[name], Sheet(shared / "inputs" / name, {})
-    assert (len(sheet.table.rows), len(sheet.rows), sheet.visits.count("m0")) == (
+    case, table = (
+        json.loads((shared / "inputs/expected.json").read_text())[name],
+        CohortTable(shared / "inputs" / name, {}),
+    )
+    assert (len(table.content.rows), len(table.rows), table.visits.count("m0")) == (
         case["rows"],
         case["subjects"],
         case["baseline_rows"],
     )
-    assert Counter(sheet.column("diagnosis")) == dict(
+    assert Counter(table.column("diagnosis")) == dict(
         zip(("NC", "MCI", "AD", None), case["dx_counts"].values(), strict=True)
     )
-    known = {heading: [v for v in sheet.column(heading) if v is not None] for heading in case["non_blank"]}
+    known = {heading: [v for v in table.column(heading) if v is not None] for heading in case["non_blank"]}
     assert {heading: len(values) for heading, values in known.items()} == case["non_blank"]
     for heading, limits in case["censored"].items():
         assert {limit: known[heading].count(float(limit[1:])) for limit in limits} == limits
@@ -257,13 +255,44 @@ def test_one_id_for_two_people_is_never_merged(tmp_path):
     assert found.values("diagnosis") == ["MCI due to AD"]
 
 
-def test_only_the_first_dated_scan_takes_the_baseline_of_a_table_with_no_dates(tmp_path):
-    files = loni("998_S_9004", "2099-03-15", 101) | loni("998_S_9004", "2103-03-15", 102)
-    found = cohort(tmp_path, files | {"t.csv": "PTID,VISCODE,DX\n998_S_9004,bl,CN\n998_S_9004,m48,AD\n"})
-    assert [scan.image_id for scan in found.scans] == ["101"] and "no dates" in str(found.skipped)
-
-
 def test_the_plainest_t1_is_kept(tmp_path):
     names = "T1w/BiasField.nii T1w/Aaa.nii T1w/mwp1_t1.nii T1w/t1.nii T1w/fast/t1_brain.nii T1w/T1_post.nii"
     found = cohort(tmp_path, {f"1/{name}": "" for name in names.split()} | {"t.csv": PEOPLE})
     assert [scan.name for scan in found.scans] == ["1/T1w/t1.nii"]
+
+
+def small_cohort(folder, rows, name="{}_T1.nii"):
+    """Each row is a subject's cells after its id."""
+    for number in range(len(rows) - 1):
+        made_up.scan(folder / name.format(f"P{number}"), number)
+    ids = ["id", *(f"P{number}" for number in range(len(rows) - 1))]
+    (folder / "t.csv").write_text("".join(f"{who},{row}\n" for who, row in zip(ids, rows, strict=True)))
+    return folder
+
+
+def test_scans_in_doubt_wait_for_one_word_for_the_cohort(tmp_path, lacim_command):
+    data = small_cohort(tmp_path / "set", ["dx", *["CN", "AD"] * 6], "{}.nii")
+    image = nib.load(data / "P0.nii", mmap=False)
+    image.set_qform(np.diag([-1, 1, 1, 1]) @ image.affine, 1, update_affine=False)
+    nib.save(nib.Nifti1Image(image.get_fdata(), image.affine, image.header), data / "P0.nii")
+    found, _ = lacim_command("inspect", data, "--json")
+    assert found["waiting"] == {"doubtful_sides": 1, "doubtful_t1": 12} and "doubtful_t1=keep" in found["problem"]
+    assert len(built(data, doubtful_t1="keep").inventory.files) == 12
+    words = "--set=doubtful_t1=keep", "--set=doubtful_sides=keep"
+    assert lacim_command("inspect", data, words[0], "--json")[0]["splits"]["left out"] == 1
+    assert "left out" not in lacim_command("inspect", data, *words, "--json")[0]["splits"]
+
+
+def test_the_default_test_set_has_every_class_and_a_chosen_one_that_lacks_one_is_refused(tmp_path):
+    rows = [f"{'AD' if n % 2 or n > 11 else 'CN'},{60 + n},north" for n in range(18)]
+    data = small_cohort(tmp_path / "set", ["dx,age,site", *rows])
+    assert set(built(data).test.y.tolist()) == set(built(data, label="age").test.y.tolist()) == {0, 1}
+    with pytest.raises(lacim.InputError, match="the test set has no NC"):
+        built(data, shift="age")
+    assert set(built(data, shift="age", test_classes="any").test.y.tolist()) == {1}
+
+
+def test_the_recorded_scanner_is_the_context_unless_it_is_declined(tmp_path):
+    rows = [f"{('CN', 'AD')[n % 2]},north,{('GE', 'Siemens')[n % 3 == 0]},3" for n in range(18)]
+    data = small_cohort(tmp_path / "set", ["dx,site,Manufacturer,Field Strength", *rows])
+    assert built(data).spec.contexts == ("GE", "Siemens") and not built(data, context="").spec.contexts

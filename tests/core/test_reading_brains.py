@@ -3,25 +3,34 @@
 import csv
 import io
 import json
+import re
+import tarfile
 import zipfile
+from copy import deepcopy
 from dataclasses import replace
-from types import SimpleNamespace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import nibabel as nib
 import numpy as np
 import pytest
+import requests
 import torch
+from scipy import ndimage
 from scipy.stats import ttest_ind
 
 import lacim_core as lacim
 import made_up
+from lacim_core.analysis import saliency
 from lacim_core.domains.brains import baselines
-from lacim_core.domains.brains.maps import brain_report, groups, planes, regions
+from lacim_core.domains.brains.maps import brain_report, exports, groups, planes, regions
 from lacim_core.domains.brains.maps.backdrop import Backdrop
-from lacim_core.domains.brains.registration import alignment, registration, template
+from lacim_core.domains.brains.registration import alignment, quality, registration, template
 from lacim_core.domains.brains.synthetic import artefacts
 from lacim_core.models.plan import Plan
 from lacim_core.readers.volumes import read_scan
+from lacim_core.training import crossval
 
 
 @pytest.mark.parametrize("effect", artefacts.KINDS)
@@ -38,15 +47,27 @@ def test_a_group_has_each_subject_once_and_the_scanners_evenly():
     assert set((people.y * 3 + people.context).bincount().tolist()) == {23, 24}
 
 
-def test_a_difference_is_students_t_and_only_a_real_one_passes():
+def test_a_difference_is_welchs_t_and_only_a_real_one_passes():
     first, second = torch.randn(2, 14, 48, 48, 48, generator=torch.Generator().manual_seed(0))
     assert not groups.difference(first, second).passing.any()
-    first[:, 24, 24, 24] += 4
-    found = groups.difference(first, second)
+    first[:, 24, 24, 24] += 6
+    found = groups.difference(first, second := second[:11])
     assert np.argwhere(found.passing).tolist() == [[24, 24, 24]]
     assert found.t[24, 24, 24] == pytest.approx(
-        ttest_ind(first[:, 24, 24, 24], second[:, 24, 24, 24]).statistic, rel=1e-3
+        ttest_ind(first[:, 24, 24, 24], second[:, 24, 24, 24], equal_var=False).statistic, rel=1e-3
     )
+
+
+@pytest.mark.parametrize(("sizes", "spreads"), [((8, 40), (3, 1)), ((30, 10), (1, 4)), ((6, 6), (1, 1))])
+@pytest.mark.parametrize("skewed", [False, True])
+def test_groups_that_differ_only_in_size_and_spread_seldom_give_a_difference(sizes, spreads, skewed, monkeypatch):
+    monkeypatch.setattr(groups, "PERMUTATIONS", 200)
+    rng, positive = np.random.default_rng(0), 0
+    for _ in range(100):
+        draws = (rng.exponential(size=(n, 60)) - 1 if skewed else rng.normal(size=(n, 60)) for n in sizes)
+        t, threshold = groups.welch_test(*(torch.tensor(d * s).float() for d, s in zip(draws, spreads, strict=True)))
+        positive += bool(t.abs().max() > threshold)
+    assert positive <= 10
 
 
 def test_an_atlas_is_kept_and_a_regions_middle_lies_in_it(shared, tmp_path):
@@ -57,22 +78,64 @@ def test_an_atlas_is_kept_and_a_regions_middle_lies_in_it(shared, tmp_path):
     assert atlas.names[atlas.labels[tuple(index)] - 1] == "left HiH" and point[0] < -15
 
 
-def test_harvard_oxfords_two_parts_become_one_atlas(monkeypatch):
-    def fetch(name, **_):
-        x, y, _ = template.coordinates(96)
-        labels = (
-            ["Background", "Frontal Pole"]
-            if "cort" in name
-            else ["Background", "Left Cerebral Cortex ", "Left Hippocampus"]
-        )
-        values = y > 40 if "cort" in name else (x < 0) * (1 + (y < -20))
-        return SimpleNamespace(maps=nib.Nifti1Image(values.astype(np.uint8), template.affine(96)), labels=labels)
+@pytest.fixture
+def atlas_server(tmp_path, monkeypatch):
+    """Serves its folder in place of the atlas's makers."""
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
 
-    monkeypatch.setattr("nilearn.datasets.fetch_atlas_harvard_oxford", fetch)
-    assert regions.harvard_oxford().names == ("left Frontal Pole", "right Frontal Pole", "Left Hippocampus")
-    monkeypatch.setattr("nilearn.datasets.fetch_atlas_harvard_oxford", lambda *_, **__: 1 / 0)
+        def send(session, request, real=requests.Session.send, **options):
+            request.url = f"http://127.0.0.1:{server.server_port}/{request.url.rpartition('/')[2]}"
+            return real(session, request, **options | {"proxies": {}})
+
+        monkeypatch.setattr(requests.Session, "send", send)
+        yield tmp_path
+        server.shutdown()
+
+
+def test_harvard_oxford_is_fetched_joined_and_moved_onto_our_template(atlas_server):
+    (atlas_server / "HarvardOxford.tgz").write_text("<html>Moved</html>")
     with pytest.raises(lacim.InputError, match="could not be fetched"):
         regions.harvard_oxford()
+    _, y, _ = template.coordinates(96)
+    grey, white, true = template.tissue("gm") > 0.5, template.tissue("wm") > 0.5, regions.landmarks()
+    hippocampus = grey & (true.labels == true.names.index("left hippocampus") + 1)
+    parts = {
+        ("cort", "Cortical"): (grey & (y > 40), ["Frontal Pole"]),
+        ("sub", "Subcortical"): (white + 2 * grey + hippocampus, ["White Matter", "Cerebral Cortex ", "Hippocampus"]),
+    }
+    its_space = np.array([[0.96, 0, 0, 0], [0, 0.96, 0, 3], [0, 0, 0.95, 2], [0, 0, 0, 1]]) @ template.affine(96)
+    (root := atlas_server / "data/atlases/HarvardOxford").mkdir(parents=True)
+    for (short, long), (values, names) in parts.items():
+        image = nib.Nifti1Image(values.astype(np.uint8), its_space)
+        nib.save(image, root / f"HarvardOxford-{short}-maxprob-thr25-2mm.nii.gz")
+        labels = "".join(f'<label index="{index}">{name}</label>' for index, name in enumerate(names))
+        (root.parent / f"HarvardOxford-{long}.xml").write_text(f"<atlas>{labels}</atlas>")
+    with tarfile.open(atlas_server / "HarvardOxford.tgz", "w:gz") as archive:
+        archive.add(atlas_server / "data", "data")
+    atlas = regions.harvard_oxford()
+    assert atlas.names == ("left Frontal Pole", "right Frontal Pole", "Hippocampus")
+    assert (atlas.labels[hippocampus] == 3).mean() > 0.9  # It is 0.5 as the atlas comes.
+
+
+def test_a_peak_outside_every_region_is_named_by_the_nearest():
+    assert regions.landmarks().name_at((-28, -22, -15)) == "left hippocampus"
+    assert re.fullmatch(r"\d+ mm from right prefrontal cortex", regions.landmarks().name_at((20, 66, 10)))
+
+
+def test_a_shrunken_brain_is_not_flagged_and_a_misplaced_one_is(shared, monkeypatch):
+    monkeypatch.setattr(alignment, "align", lambda values, affine: (values, np.eye(4)))
+    for path in sorted((shared / "data/brain/ixi/mni_3mm").iterdir())[::90]:
+        head = registration.register_file(path).values / 255
+        fluid = ndimage.gaussian_filter(1.0 * ((head < 0.3) & (template.depth() < 2)), 0.7) > 0.45
+        from_fluid = 2 * ndimage.distance_transform_edt(~fluid & (template.ventricles() < 0.5))
+        shrunken = np.minimum(head, 0.12 + np.clip(from_fluid - 8, 0, 2) / 2)  # Sulci and ventricles gain 8 mm.
+        kept, moved = (
+            registration.register(nib.Nifti1Image(values.astype(np.float32), template.affine(96)))
+            for values in (shrunken, np.roll(head, 5, 2))
+        )
+        assert kept.quality < quality.MIN_MATCH and not kept.flags and "fits the template poorly" in moved.flags[0]
 
 
 def test_alignment_is_told_by_content_and_not_by_a_name(monkeypatch):
@@ -83,7 +146,7 @@ def test_alignment_is_told_by_content_and_not_by_a_name(monkeypatch):
     aligned = []
     monkeypatch.setattr(alignment, "align", lambda values, affine: aligned.append(1) or (values, np.eye(4)))
     monkeypatch.setattr(registration, "_ALIGNED", 0.99)
-    monkeypatch.setattr(registration, "MIN_QUALITY", 0.1)
+    monkeypatch.setattr(quality, "MIN_MATCH", 0.1)
     registration.register(head(0), name="raw.nii")
     assert not aligned
     registration.register(head(2), name="omni/mni.nii")
@@ -165,5 +228,29 @@ def test_cross_validation_gives_each_subject_an_answer_and_a_map(tmp_path, lacim
     assert b"_S_9" not in archive.read("regions.csv") + archive.read("answers.csv")
 
 
-def test_an_empty_map_has_its_peak_in_the_brain_and_not_in_a_corner():
-    assert planes.peak(np.zeros((48, 48, 48))) == planes.HIPPOCAMPUS
+def test_an_empty_map_has_no_peak():
+    assert planes.peak(np.zeros((48, 48, 48))) is None
+
+
+def test_two_models_of_one_method_each_keep_their_maps_and_cross_validations_their_titles(tmp_path):
+    data, options = made_up.loni_download(tmp_path / "set", 12), {"steps": 1, "test_fold": "1/4"}
+    models = [lacim.train(lacim.Recipe("mri", "erm", seed, options, data)) for seed in (0, 1)]
+    archive = zipfile.ZipFile(io.BytesIO(exports.all_maps(models)))
+    rows = list(csv.DictReader(io.StringIO(archive.read("answers.csv").decode("utf-8-sig"))))
+    assert len({archive.read(row["map"]) for row in rows}) == len(rows) == 2 * len(models[0].plan.dataset().test)
+    assert {row["answer"] for row in rows} <= set(models[0].spec.classes)
+    turns = [{"label": label, "test_fold": fold} for label in ("diagnosis", "sex") for fold in ("1/2", "2/2")]
+    runs = [(Plan.of(lacim.Recipe("mri", "erm", 0, options | turn, data)), models[0].result) for turn in turns]
+    titles = crossval.titles(crossval.tables(runs))
+    assert sorted(title.rpartition(", ")[2] for title in titles) == ["label diagnosis", "label sex"]
+
+
+def test_another_seed_is_compared_by_the_map_that_it_would_show():
+    model = lacim.load("brain-phantom-erm")
+    other, x = replace(model, method=deepcopy(model.method)), model.plan.dataset().test[:1].loaded().x[0]
+    last = other.method.classifier[-1]
+    last.weight.copy_(last.weight.flip(0)), last.bias.copy_(last.bias.flip(0))  # the same maps, of other classes
+    shown = [saliency.explain(own, x, "gradient").values.numpy()[template.brain(48)] for own in (model, other)]
+    assert brain_report.Finding.of(model, x, "gradient", other).like_another_seed == pytest.approx(
+        np.corrcoef(*shown)[0, 1]
+    )

@@ -1,11 +1,14 @@
 import io
 
+import numpy as np
 import pytest
+import streamlit as st
 from PIL import Image
 
 import lacim_core as lacim
 import made_up
 from driving import OWNER, app, component, every_page, go, named, ok, pointed_at, said
+from lacim_core.domains.brains.maps import groups
 from lacim_core.jobs import worker
 from lacim_core.training.run import Run
 from lacim_core.workspace import album, uploads
@@ -91,13 +94,40 @@ def test_a_real_scan_meets_the_models_of_real_heads_first_and_a_bad_one_gets_a_m
     at, path = app("your_scan", dataset="brain-phantom"), shared / "inputs/volumes/refuse_all_zeros.nii.gz"
     assert ok(at.file_uploader[0].upload("zeros.nii.gz", path.read_bytes()).run()).error[0].value.startswith("zeros")
     real = (shared / "data/brain/ixi/mni_3mm/IXI012-HH-1211_T1w.nii.gz").read_bytes()
-    assert "nothing of dementia" in said(ok(at.file_uploader[0].clear().upload("a.nii.gz", real).run()).warning)
+    assert "nothing of dementia" in said(ok(at.file_uploader[0].clear().upload("a_T1.nii.gz", real).run()).warning)
     assert [layer["title"].partition("Answer: ")[2][:9] for layer in component(at, "viewer")["layers"]] == [
         "age under"
     ] * 2
     go(go(at, "compare"), "your_scan")
     assert "no clinical meaning" in said(ok(named(at.radio, "Models").set_value("sidebar").run()).warning)
     assert "true region" not in said(at.caption)
+
+
+def test_a_second_scan_is_asked_about_and_one_in_doubt_waits(tmp_path):
+    first, second = (made_up.scan(tmp_path / f"{number}.nii", number).read_bytes() for number in (0, 1))
+    at = ok(app("your_scan", dataset="brain-phantom").file_uploader[0].upload("ann_T1.nii", first).run())
+    assert "On screen: **ann" in said(at.markdown) and component(at, "viewer")
+    ok(at.file_uploader[0].set_value([("ann_T1.nii", first, "a/b"), ("bob.nii", second, "a/b")]).run())
+    assert "On screen" not in said(at.markdown) and not at.metric
+    ok(named(at.selectbox, "These files hold 2 scans").set_value("bob.nii").run())
+    assert "On screen: **bob" in said(at.markdown) and "says that it is a T1" in said(at.warning)
+    assert not at.metric and ok(named(at.button, "It is a T1").click().run()).metric
+
+
+def test_a_difference_shows_all_that_is_significant_or_says_that_nothing_is(monkeypatch):
+    t = np.zeros((48, 48, 48), np.float32)
+    t[20, 20, 20], t[30, 30, 30] = 40, -6
+    found = iter([groups.Difference(t, 5.0), groups.Difference(t, 50.0)])
+    monkeypatch.setattr(groups, "difference", lambda *_: next(found))
+    monkeypatch.setattr(groups, "subject_maps", lambda *_: None)
+    at = app("saliency", dataset="brain-phantom", **{"saliency.show": "mean", "saliency.against": "0"})
+    view = component(at, "viewer")
+    assert view["threshold"] == 0 and view["key"] == ["higher in NC", "higher in AD"]
+    assert "1 voxels are higher in AD, and 1 in NC" in view["layers"][0]["title"] and not view["layers"][1]["peak"]
+    assert "No significant difference was found for B" in said(at.info)
+    ok(named(at.toggle, "Show the unthresholded").set_value(True).run())
+    assert component(at, "viewer")["layers"][1]["peak"]
+    st.cache_resource.clear()
 
 
 def test_group_means_and_any_attribute():

@@ -1,7 +1,7 @@
 // The report is the page as it stands, with its styles and pictures inside it and no script.
 const DROPPED = `script, iframe, [data-testid=stIconMaterial], [data-testid=stElementToolbar], [data-testid=stButton],
   [data-testid=stDownloadButton], [data-testid=stFileUploader], [data-testid=stPageLink], [data-testid=stPopover],
-  [data-testid=stTooltipIcon], [role=img][translate=no]`;
+  [data-testid=stTooltipIcon], [role=img][translate=no], [class*=st-key-private]`;
 
 function frozen(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return node.cloneNode();
@@ -9,9 +9,12 @@ function frozen(node) {
   if (node.matches(DROPPED) || /Material Symbols/.test(getComputedStyle(node).fontFamily)) return document.createTextNode("");
   if (node instanceof HTMLCanvasElement) {
     const { width, height } = node.getBoundingClientRect();
-    return Object.assign(new Image(width, height), { src: node.toDataURL() });
+    // A canvas that may show a face gives another in its place.
+    return Object.assign(new Image(width, height), { src: (node.forSaving?.() ?? node).toDataURL() });
   }
   const copy = node.cloneNode();
+  // A component's own styles must not reach the rest of the page.
+  if (node instanceof HTMLStyleElement && node.getRootNode().host) return Object.assign(copy, { textContent: `@scope { ${node.textContent} }` });
   if (node instanceof HTMLInputElement) {
     copy.setAttribute("value", node.value);
     copy.toggleAttribute("checked", node.checked);

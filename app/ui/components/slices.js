@@ -51,6 +51,19 @@ function cut({ values, shape: [X, Y, Z], matrix }, { origin, right, down, size }
 
 const valueAt = (volume, point, smooth) => cut(volume, { origin: point, right: [0, 0, 0], down: [0, 0, 0], size: 1 }, smooth)[0];
 
+// The label of an atlas that lies nearest a point, and how far away it is.
+function nearest(atlas, point) {
+  const { values, shape: [, Y, Z], matrix } = atlas;
+  atlas.named ??= Array.from(values.keys()).filter((at) => values[at]);
+  const [x, y, z] = matrix.map((row) => row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]);
+  let [least, label] = [Infinity, 0];
+  for (const at of atlas.named) {
+    const squared = (((at / (Y * Z)) | 0) - x) ** 2 + ((((at / Z) | 0) % Y) - y) ** 2 + ((at % Z) - z) ** 2;
+    if (squared < least) [least, label] = [squared, values[at]];
+  }
+  return { label, mm: Math.sqrt(least) / matrix[0][0] };
+}
+
 // A table of colours for values from -1 to 1, in 511 steps.
 function palette(ramps) {
   const colours = new Uint8Array(511 * 3);

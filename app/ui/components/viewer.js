@@ -5,13 +5,15 @@ const add = (parent, tag, more = {}) => parent.appendChild(Object.assign(documen
 function viewer(root) {
   const find = (name) => root.querySelector(`[name=${name}]`);
   const view = { zoom: 1, centre: null, at: null, pointer: null };
-  let [data, loaded, panes, tell, told, waiting] = [null, null, [], null, null, false];
+  let [data, loaded, panes, tell, told, typing, waiting] = [null, null, [], null, null, null, false];
+  let unanswered = []; // places that were sent to the server, and have yet to come back
   const active = () => PLANES[find("plane").value];
   const scaleOf = (layer) => (find("shared").checked ? Math.max(...data.layers.map((each) => each.scale)) : layer.scale);
   const regionAt = (point) => valueAt(loaded.atlas, point, false);
 
   function draw() {
     waiting = false;
+    if (!loaded) return;
     Object.assign(view, { box: data.box, radiological: find("radiological").checked });
     const look = { threshold: data.threshold, opacity: data.opacity, level: +find("level").value, width: +find("width").value };
     look.region = find("outline").checked ? regionAt(view.at) : 0;
@@ -27,7 +29,7 @@ function viewer(root) {
       const own = { ...look, gain: layer.unit / scaleOf(layer) };
       if (pane.look !== JSON.stringify(own)) {
         paint(pane.clean.getContext("2d"), frame.size, pane.cuts, { ...own, colours: loaded.colours });
-        pane.look = JSON.stringify(own);
+        Object.assign(pane, { look: JSON.stringify(own), own });
       }
       pen.drawImage(pane.clean, 0, 0);
       annotate(pen, pane.plane, frame, view.at, pane.offset === undefined);
@@ -40,23 +42,45 @@ function viewer(root) {
     });
     const { fixed } = active();
     Object.assign(find("slice"), { min: data.centre[fixed] - data.box / 2, max: data.centre[fixed] + data.box / 2, value: view.at[fixed] });
-    [..."xyz"].forEach((axis, index) => root.getRootNode().activeElement !== find(axis) && (find(axis).value = Math.round(view.at[index])));
+    [..."xyz"].forEach((axis, index) => typing !== axis && (find(axis).value = Math.round(view.at[index])));
     describe();
   }
 
+  // What Save as HTML takes in place of a canvas: the same picture, with all beyond the brain blacked out.
+  function withoutFace({ canvas, cuts, frame, plane, offset, own }) {
+    const copy = Object.assign(document.createElement("canvas"), { width: canvas.width, height: canvas.height });
+    if (!loaded || !cuts) return copy;
+    const [pen, kept] = [copy.getContext("2d"), cut(loaded.faceless, frame, false)];
+    paint(pen, frame.size, { ...cuts, grey: cuts.grey.map((shade, at) => shade * kept[at]) }, { ...own, colours: loaded.colours });
+    annotate(pen, plane, frame, view.at, offset === undefined);
+    return copy;
+  }
+
+  function nameAt(point) {
+    if (regionAt(point)) return data.regions[regionAt(point) - 1];
+    const { label, mm } = nearest(loaded.atlas, point);
+    return label ? `${Math.max(Math.round(mm), 1)} mm from ${data.regions[label - 1]}` : "no named region";
+  }
+
   function describe() {
+    if (!loaded) return;
     const about = (point) => {
       const [x, y, z] = point.map(Math.round);
       const values = data.layers.map((layer, index) => `${layer.letter} ${(valueAt(loaded.maps[index], point, true) * layer.unit).toPrecision(2)}`);
       const side = x < 0 ? " (left)" : x > 0 ? " (right)" : "";
-      return `MNI x ${x}${side}, y ${y}, z ${z} mm · ${data.regions[regionAt(point) - 1] ?? "no named region"} · ${values.join(", ")}`;
+      return `MNI x ${x}${side}, y ${y}, z ${z} mm · ${nameAt(point)} · ${values.join(", ")}`;
     };
     root.querySelector(".place").textContent = about(view.at);
     root.querySelector(".pointer").textContent = view.pointer ? `Under the pointer: ${about(view.pointer)}` : data.hint;
   }
 
   const redraw = () => loaded && !waiting && ((waiting = true), requestAnimationFrame(draw));
-  const report = () => told !== view.at.map(Math.round).join() && tell("at", (told = view.at.map(Math.round).join()));
+  const report = () => {
+    if (told === view.at.map(Math.round).join()) return;
+    unanswered.push((told = view.at.map(Math.round).join()));
+    tell("at", told);
+  };
+  const focus = (index) => panes[Math.max(index, 0)]?.canvas.focus({ preventScroll: true });
   const go = (point) => {
     view.at = point.map((mm, axis) => Math.min(Math.max(mm, data.centre[axis] - data.box / 2), data.centre[axis] + data.box / 2));
     redraw();
@@ -70,6 +94,7 @@ function viewer(root) {
 
   function listen(pane) {
     const { canvas, plane } = pane;
+    canvas.forSaving = () => withoutFace(pane);
     const under = ({ clientX, clientY }) => {
       const [box, { origin, right, down, size }] = [canvas.getBoundingClientRect(), pane.frame];
       const [column, row] = [(clientX - box.left) / box.width, (clientY - box.top) / box.height].map((share) => share * size - 0.5);
@@ -78,6 +103,7 @@ function viewer(root) {
     let grabbed = null;
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
+      focus(panes.indexOf(pane));
       find("plane").value = PLANES.indexOf(plane);
       grabbed = event.shiftKey || event.button ? under(event) : null;
       if (!grabbed) go(under(event));
@@ -134,28 +160,45 @@ function viewer(root) {
   find("layout").onchange = find("plane").onchange = build;
   for (const name of ["level", "width", "radiological", "shared", "outline"]) find(name).oninput = redraw;
   find("slice").oninput = () => nudge(active().fixed, find("slice").value - view.at[active().fixed]);
-  for (const axis of "xyz") find(axis).onchange = () => (go([..."xyz"].map((name) => +find(name).value || 0)), report());
+  [..."xyz"].forEach((axis, index) => {
+    const field = find(axis);
+    field.oninput = () => (typing = axis);
+    field.onblur = () => ((typing = null), redraw());
+    field.onchange = () => {
+      typing = null;
+      if (field.value) go(view.at.with(index, +field.value)), report();
+    };
+  });
   find("closer").onclick = () => zoom(1.4);
   find("further").onclick = () => zoom(1 / 1.4);
 
   return async (given, setTriggerValue) => {
     const pictures = (of) => of && JSON.stringify([of.anatomy, of.atlas, of.layers]);
-    const [fresh, moved] = [pictures(given) !== pictures(data), given.at.join() !== data?.at.join() && given.at.join() !== told];
+    const [fresh, at] = [pictures(given) !== pictures(data), given.at.join()];
+    // A slow server repeats places that the user has since left, or offers its peak before it has heard of their move.
+    const late = unanswered.includes(at) || (unanswered.length > 0 && !given.chosen);
+    const moved = !data || (at !== data.at.join() && !late);
+    unanswered = moved ? [] : unanswered.slice(unanswered.indexOf(at) + 1);
     [data, tell] = [given, setTriggerValue];
     view.centre ??= [...data.centre];
-    if (moved || !view.at) view.at = [...data.at];
-    if (moved || !told) told = view.at.map(Math.round).join();
+    if (moved) [view.at, told] = [[...data.at], at];
+    for (const axis of "xyz") find(axis).disabled = false;
     if (!fresh) return redraw();
     loaded = null;
-    root.querySelector(".layers").inert = true;
-    const [anatomy, atlas, ...maps] = await Promise.all([given.anatomy, given.atlas, ...given.layers.map(({ map }) => map)].map(fetched));
+    const volumes = [given.anatomy, given.atlas, given.faceless, ...given.layers.map(({ map }) => map)];
+    root.querySelector(".layers").classList.add("loading");
+    const [anatomy, atlas, faceless, ...maps] = await Promise.all(volumes.map(fetched));
     if (pictures(given) !== pictures(data)) return;
-    loaded = { anatomy, atlas, maps, colours: palette(data.ramps) };
-    root.querySelector(".layers").inert = false;
+    loaded = { anatomy, atlas, faceless, maps, colours: palette(data.ramps) };
     root.querySelector(".peaks").replaceChildren();
-    for (const { letter, peak } of data.layers)
-      add(root.querySelector(".peaks"), "button", { type: "button", textContent: `Peak of ${letter}`, onclick: () => (go(peak), report()) });
+    for (const { letter, peak } of data.layers) {
+      const onclick = () => (go(peak), report(), focus(panes.findIndex(({ plane }) => plane === active())));
+      const textContent = peak ? `Peak of ${letter}` : `Nothing found in ${letter}`;
+      add(root.querySelector(".peaks"), "button", { type: "button", textContent, onclick, disabled: !peak, title: peak ? nameAt(peak) : "" });
+    }
+    const focused = panes.findIndex(({ canvas }) => canvas === root.getRootNode().activeElement);
     build();
+    if (focused >= 0) focus(focused);
   };
 }
 

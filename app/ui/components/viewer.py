@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Layer:
     title: str
     values: np.ndarray  # a map on one of the MNI grids
     letter: str = "the map"
+    signed: bool = False  # whether its key shows both signs, even if it has no negative value
 
 
 def show(
@@ -39,23 +40,28 @@ def show(
     layers: Sequence[Layer],
     atlas: regions.Atlas | None = None,
     key: tuple[str, str] = ("against", "for"),
-    threshold: int = 25,
+    adjustable: bool = True,
 ) -> None:
-    """It opens at the last map's peak, and the address keeps wherever the user then clicks. `key` names the signs."""
+    """It opens at the last map's peak, and the address keeps wherever the user then clicks.
+
+    `key` names the signs. A map that has a threshold of its own is not `adjustable`, and all of it is shown.
+    """
     atlas, name = atlas or regions.landmarks(), state.on_this_page("at")
     place = st.container()
     with st.container(horizontal=True, gap="medium"):
-        threshold = controls.number("Threshold", "threshold", 0, 100, threshold, format="%d%%", width=240)
+        threshold = controls.number("Threshold", "threshold", 0, 100, 25, format="%d%%", width=240) if adjustable else 0
         opacity = controls.number("Opacity", "opacity", 0, 100, 80, format="%d%%", width=240)
     given = re.fullmatch(r"(-?\d{1,3}),(-?\d{1,3}),(-?\d{1,3})", state.get(name))
     shown = [_layer(layer, f"map {index}") for index, layer in enumerate(layers)]
-    peaks = [own["peak"] for own, layer in zip(shown, layers, strict=True) if layer.values.any()] or [shown[0]["peak"]]
+    peaks = [template.CENTRE.tolist(), *(own["peak"] for own in shown if own["peak"])]
     view = {
         "anatomy": _served(_packed(backdrop), backdrop.values.shape, backdrop.to_mni, "anatomy"),
         "atlas": _served(_deflated(atlas.labels), atlas.labels.shape, template.affine(template.FINE), "atlas", True),
+        "faceless": _served(_faceless(), (template.FINE,) * 3, template.affine(template.FINE), "faceless", True),
         "regions": atlas.names,
         "layers": shown,
         "at": [int(value) for value in given.groups()] if given else peaks[-1],
+        "chosen": bool(given),
         "centre": template.CENTRE.tolist(),
         "box": template.BOX_MM * (1.15 if backdrop.is_own else 1),
         "ramps": [planes.POSITIVE.tolist(), planes.NEGATIVE.tolist()],
@@ -81,8 +87,20 @@ def _layer(layer: Layer, slot: str) -> dict[str, Any]:
     values = layer.values
     unit = float(np.abs(values).max() or 1) / _STEPS
     volume = _served(_deflated(values / unit), values.shape, template.affine(len(values)), slot, True)
-    about = {"title": layer.title, "letter": layer.letter, "signed": bool(values.min() < 0), "map": volume}
-    return about | {"unit": unit, "scale": planes.scale_of(values), "peak": [round(mm) for mm in planes.peak(values)]}
+    about = {
+        "title": layer.title,
+        "letter": layer.letter,
+        "signed": layer.signed or bool(values.min() < 0),
+        "map": volume,
+    }
+    peak = [round(mm) for mm in planes.peak(values) or ()] or None
+    return about | {"unit": unit, "scale": planes.scale_of(values), "peak": peak}
+
+
+@cache
+def _faceless() -> bytes:
+    """All that a saved picture may show of a head."""
+    return _deflated(template.kept().astype(int))
 
 
 def _deflated(values: np.ndarray) -> bytes:

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from lacim_core.data import SOURCES
-from lacim_core.domains.brains.brains import NOT_FOR_DIAGNOSIS
+from lacim_core.domains.brains.scans import NOT_FOR_DIAGNOSIS
 from ui.shell import state
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from lacim_core.data.priors import PriorOptions
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.source import Prepared, Swappable
 from lacim_core.domains.brains.registration import registration, template
+from lacim_core.domains.brains.scans import PreparedScan
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError
 from lacim_core.system.lazy import LazyModule
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 else:
     nib = LazyModule("nibabel")
 
-NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."
 # As chosen on validation phantoms, and by cross-validation on the training part of IXI.
 _DEFAULTS: dict[str, float] = {"steps": 600, "batch_size": 16, "s_dim": 8, "z_dim": 4, "weight_decay": 0.3}
 _DEFAULTS |= {"reconstruction_weight": 0.02, "z_kl_weight": 0.1, "invariance_weight": 20}
@@ -50,12 +50,6 @@ class BrainOptions(PriorOptions):
         "What the synthetic scanners do. The scanner decoder can draw shading, and none of the others.",
         choices=scanners.EFFECTS,
     )
-
-
-@dataclass(frozen=True)
-class PreparedScan(Prepared):
-    registered: registration.Registered = field(kw_only=True)  # the way back to the scan's own grid
-    file: Path | None = field(default=None, kw_only=True)  # for its voxels at their own resolution
 
 
 def phantom_name(key: int) -> str:
@@ -100,7 +94,7 @@ class Brains(Swappable):
         from lacim_core.domains.brains import baselines
         from lacim_core.domains.brains.maps import anatomy
 
-        found: Result = {"anatomy": anatomy.where_it_looks(model, dataset.test)}
+        found: Result = {"anatomy": anatomy.where_it_looks(model, dataset.test, self.true_region())}
         found["linear_on_voxels"] = baselines.linear_on_voxels(dataset)
         return found | (
             {"attributes_only": baselines.attributes_only(dataset)} if baselines.attributes_vary(dataset) else {}
@@ -119,9 +113,9 @@ class Brains(Swappable):
     def report(
         self, model: "Model", twin: "Model | None", given: Prepared, how: str, target: str, *atlas: Path | None
     ) -> str:
-        from lacim_core.domains.brains.maps import files
+        from lacim_core.domains.brains.maps import brain_report
 
-        return files.report(model, twin, given, how, target, *atlas)
+        return brain_report.of_one_model(model, twin, given, how, target, *atlas)
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """Noise only. Moving or mirroring a registered head would undo the registration."""

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lacim_core.domains.brains.mri import Mri, MriOptions
+from lacim_core.domains.brains.cohort.options import MriOptions
+from lacim_core.domains.brains.mri import Mri
 
 
 @dataclass(frozen=True)

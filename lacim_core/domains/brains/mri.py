@@ -2,75 +2,26 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
 from torch import Tensor
 
-from lacim_core.config.options import TEXT, option
-from lacim_core.data import reading, splits
 from lacim_core.data.inventory import Inventory
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.source import OwnData, Prepared, Preset
-from lacim_core.domains.brains.brains import BrainOptions, Brains, PreparedScan
-from lacim_core.domains.brains.cohort import identifiers
+from lacim_core.domains.brains.brains import Brains
+from lacim_core.domains.brains.cohort import identifiers, inspection
 from lacim_core.domains.brains.cohort.cohort import Cohort
 from lacim_core.domains.brains.cohort.discovery import everything_in
+from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
 from lacim_core.domains.brains.cohort.splitting import Builder, Scans, scan_of
 from lacim_core.domains.brains.cohort.study import Study
+from lacim_core.domains.brains.scans import PreparedScan
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError, MissingData
 
 _READING = ("scans", "manifest", "encoding")
-
-
-def _text(default: str, label: str, help: str, pattern: str = TEXT) -> Any:
-    return option(default, label, help, kind=str, pattern=pattern)
-
-
-@dataclass(frozen=True)
-class MriOptions(BrainOptions):
-    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.85,))
-    label: str = _text("diagnosis", "Label", "The column to predict.")
-    label_cuts: str = _text(
-        "",
-        "Label's cuts",
-        "Where to divide a measured label into classes, such as 60,75. By default at its median.",
-        r"(-?\d{1,9}(\.\d{1,9})?(, ?-?\d{1,9}(\.\d{1,9})?){0,18})?",
-    )
-    shift: str = _text(
-        "age", "Shift", "The column that makes the environments. A measured one is cut into low, middle and high."
-    )
-    test_environment: str = _text("", "Test environment", "The group of that column to hold out. By default the last.")
-    test_fold: str = splits.fold_option()
-    environments: str = _text(
-        "", "Training environments", "Another column to divide the training scans by, as a shift in sex needs."
-    )
-    context: str = _text("", "Context", "A column that may be a shortcut, such as site. Some methods are told it.")
-    scanner_effect: str = option(
-        "none",
-        "Scanner effect",
-        "added: put a synthetic effect on the scans, tied to the label by the agreement. It replaces the shift.",
-        choices=("none", "added"),
-    )
-    flagged: str = option(
-        "leave-out",
-        "Flagged scans",
-        "Those that fit the template poorly or are truncated.",
-        choices=("leave-out", "keep"),
-    )
-    exclude: str = reading.exclude_option("scans")
-    columns: str = reading.columns_option("subject=Patient,diagnosis=Status")
-    scans: str = option(
-        "",
-        "T1 scans",
-        "Text that the path of each T1 holds, where their names do not say. * stands for anything.",
-        kind=str,
-        pattern=TEXT,
-    )
-    manifest: str = reading.manifest_option()
-    encoding: str = reading.encoding_option()
 
 
 class Mri(Brains, OwnData):
@@ -82,19 +33,14 @@ class Mri(Brains, OwnData):
     variant_options = (
         *("grid", "label", "label_cuts", "shift", "test_environment", "environments", "context"),
         *("scanner_effect", "effect", "flagged", "exclude", "columns", "test_fold", *_READING),
+        *("doubtful_sides", "doubtful_t1", "test_classes"),
     )
     presets = (Preset("Your cohort", "The label, shift and scans that are chosen on the Data page.", {}),)
 
     def __init__(self, options: MriOptions) -> None:
         super().__init__(options)
-        self.crossed = options.scanner_effect == "added"
-        self.context_word = "scanner" if self.crossed else "context"
-
-    @classmethod
-    def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Age cannot be both the label and the shift."""
-        shifted = given.get("scanner_effect", "none") == "none"
-        return {"shift": "site"} if shifted and str(given.get("label", "")).casefold() == "age" else {}
+        self.crossed = options.adds_scanners
+        self.context_word = "scanner" if self.crossed or options.context == AUTO else "context"
 
     def method_defaults(self) -> Mapping[str, Any]:
         """As `benchmarks/encoders.py` chose it on real heads."""
@@ -136,22 +82,18 @@ class Mri(Brains, OwnData):
 
     def inventory(self, data: Path | None) -> Inventory:
         with _without_identifiers():
-            return Builder(self.study(data), self).inventory()
+            return Builder(self.study(data), self.options).inventory()
 
     def as_manifest(self, found: Mapping[str, Any]) -> list[list[Any]]:
-        from lacim_core.domains.brains.cohort import inspection
-
         return inspection.as_manifest(found)
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         """`scan_of` turns a row's key into its scan's place in the study."""
         with _without_identifiers():
-            return Builder(self.study(data), self).dataset(seed)
+            return Builder(self.study(data), self.options).dataset(seed)
 
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
-        from lacim_core.domains.brains.cohort import inspection
-
-        return (found := inspection.audit(self, data)), inspection.in_words(found)
+        return (found := inspection.inspect(self.study(data), self.options, data)), inspection.summary(found)
 
     @classmethod
     def count_inputs(cls, data: Path) -> float:
@@ -163,7 +105,7 @@ class Mri(Brains, OwnData):
 
     def environments(self, data: Path | None) -> tuple[str, ...]:
         with _without_identifiers():
-            return () if self.crossed else Builder(self.study(data), self).groups("shift")[0]
+            return () if self.crossed else Builder(self.study(data), self.options).shift_groups()[0]
 
 
 @contextmanager

@@ -10,10 +10,11 @@ from torch import Tensor
 from lacim_core.analysis import saliency
 from lacim_core.data.samples import Samples
 from lacim_core.data.source import Prepared
-from lacim_core.domains.brains.brains import Brains, PreparedScan
-from lacim_core.domains.brains.maps import anatomy, brain_report, groups, regions
+from lacim_core.domains.brains.brains import Brains
+from lacim_core.domains.brains.maps import anatomy, brain_report, files, groups, regions
 from lacim_core.domains.brains.maps.backdrop import Backdrop, of_template
 from lacim_core.domains.brains.maps.brain_report import Finding
+from lacim_core.domains.brains.scans import PreparedScan
 from lacim_core.models import catalog
 from lacim_core.models.model import Model
 from ui.components import viewer
@@ -45,7 +46,7 @@ def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None, ba
             unit = "" if target == "prediction" else "unit of S"
             _download_map(side, finding.values, scan, name, how, unit)
         report = partial(brain_report.report, scan, findings, how, atlas, name)
-        file = f"{brain_report.file_name(scan, name, *(side.title for side in sides), how)}.html"
+        file = f"{files.file_name(scan, name, *(side.title for side in sides), how)}.html"
         st.download_button("Report", report, file, "text/html", icon=":material/description:", on_click="ignore")
     text.section(
         "Can these maps be trusted?",
@@ -79,30 +80,20 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
         other = controls.choice("Less the group", "against", others)
     how = maps.usual_method(*(side.model for side in sides))
     kind = how if how == "gradient" else saliency.EXPLAINERS[how].title
-    own = [_subject_maps(side.model, people, label, len(people), how) for side in sides]
     if other:
-        theirs = [_subject_maps(side.model, people, int(other), len(people), how) for side in sides]
-        found = [groups.difference(*pair) for pair in zip(own, theirs, strict=True)]
-        cubes, about = [each.passing for each in found], f"{classes[label]} less {classes[int(other)]}"
-        titles = [
-            f"{side.title}: |t| > {each.threshold:.1f} in {np.count_nonzero(each.passing):,} of the brain's voxels"
-            for side, each in zip(sides, found, strict=True)
-        ]
-        words = (
-            f"Student's t between the {kind} maps of {len(own[0])} and {len(theirs[0])} subjects, over the MNI "
-            f"template. Only voxels are shown that beat the largest t of the whole brain in {1 - groups.LEVEL:.0%} of "
-            f"{groups.PERMUTATIONS:,} shuffles of the groups."
+        found = [_difference(side.model, people, label, int(other), len(people), how) for side in sides]
+        cubes, about = _differences(sides, found, classes[label], classes[int(other)])
+        st.caption(
+            f"Welch's t between the {kind} maps of {(people.y == label).sum()} and {(people.y == int(other)).sum()} "
+            f"subjects, over the MNI template. A voxel is significant if it beats the whole brain's largest t in "
+            f"{1 - groups.LEVEL:.0%} of {groups.PERMUTATIONS:,} shuffles of the groups, and of as many resamplings."
         )
     else:
-        cubes, about, titles = (
-            [each.mean(0).numpy() for each in own],
-            f"mean of {classes[label]}",
-            [side.title for side in sides],
-        )
-        words = f"The mean {kind} map of {len(own[0])} test subjects, each once, over the MNI template."
-    layers = [viewer.Layer(title, cube, side.letter) for title, cube, side in zip(titles, cubes, sides, strict=True)]
-    viewer.show(of_template(), layers, atlases.current(), ("weaker", "stronger"))
-    st.caption(words)
+        own = [_subject_maps(side.model, people, label, len(people), how) for side in sides]
+        cubes, about = [each.mean(0).numpy() for each in own], f"mean of {classes[label]}"
+        layers = [viewer.Layer(side.title, cube, side.letter) for cube, side in zip(cubes, sides, strict=True)]
+        viewer.show(of_template(), layers, atlases.current())
+        st.caption(f"The mean {kind} map of {len(own[0])} test subjects, each once, over the MNI template.")
     with st.container(horizontal=True):
         for side, cube in zip(sides, cubes, strict=True):
             _download_map(side, cube, None, about, how)
@@ -110,9 +101,28 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
         _regions(sides, cubes, is_phantom=True)
 
 
+def _differences(
+    sides: Sequence[Side], found: list[groups.Difference], first: str, second: str
+) -> tuple[list[np.ndarray], str]:
+    """Returns the maps that are shown, and what they are."""
+    if empty := [side.letter for side, each in zip(sides, found, strict=True) if not each.passing.any()]:
+        st.info(f"No significant difference was found for {' or '.join(empty)}.")
+    whole = controls.toggle("Show the unthresholded map", "unthresholded", help="Every voxel's t, significant or not.")
+    layers = []
+    for side, each in zip(sides, found, strict=True):
+        higher, lower = int((each.passing > 0).sum()), int((each.passing < 0).sum())
+        counts = (
+            f"{higher:,} voxels are higher in {first}, and {lower:,} in {second}" if higher or lower else "no voxel"
+        )
+        title = f"{side.title}{', unthresholded' if whole else ''}. At |t| > {each.threshold:.1f}: {counts}"
+        layers.append(viewer.Layer(title, each.t if whole else each.passing, side.letter, signed=True))
+    viewer.show(of_template(), layers, atlases.current(), (f"higher in {second}", f"higher in {first}"), whole)
+    return [layer.values for layer in layers], f"{first} less {second}{' unthresholded' if whole else ''}"
+
+
 def _download_map(side: Side, values: np.ndarray, scan: Prepared | None, label: str, *method: str) -> None:
-    content = partial(brain_report.nifti_bytes, values, scan)
-    name = f"{brain_report.file_name(scan, label, side.title, *method)}.nii.gz"
+    content = partial(files.nifti_bytes, values, scan)
+    name = f"{files.file_name(scan, label, side.title, *method)}.nii.gz"
     st.download_button(f"Map of {side.letter} as NIfTI", content, name, icon=":material/download:", on_click="ignore")
 
 
@@ -127,6 +137,9 @@ def _regions(sides: Sequence[Side], cubes: list[np.ndarray], is_phantom: bool) -
             viewer.jump_to(atlas.middle_of(names[rows[0]]))
 
     for column, side, values in zip(st.columns(len(sides)), sides, cubes, strict=True):
+        if not values.any():
+            column.caption(f"{side.letter}'s map is empty.")
+            continue
         totals = regions.totals(values, atlas)
         rows, names = (
             [{"Region": row.region, "Share": row.share, "Density": row.density} for row in totals],
@@ -143,7 +156,7 @@ def _regions(sides: Sequence[Side], cubes: list[np.ndarray], is_phantom: bool) -
             selection_mode="single-row",
         )
         source = side.model.source
-        if is_phantom and isinstance(source, Brains) and (region := source.true_region()) is not None and values.any():
+        if is_phantom and isinstance(source, Brains) and (region := source.true_region()) is not None:
             column.caption(
                 f"In the phantom's true region it is {anatomy.density(values, region):.1f} times as dense as elsewhere "
                 "in the brain."
@@ -158,10 +171,14 @@ def _another_seed(side: Side) -> Model | None:
 
 @st.cache_resource(max_entries=64, show_spinner="Explaining…", hash_funcs=BY_CONTENT)
 def _finding(model: Model, x: Tensor, how: str, another_seed: Model | None, target: str) -> Finding:
-    # Another seed numbers its units differently, so only the predictions can be compared.
-    return Finding.of(model, x, how, another_seed if target == "prediction" else None, target)
+    return Finding.of(model, x, how, another_seed, target)
 
 
 @st.cache_resource(max_entries=8, show_spinner="Drawing each subject's map…", hash_funcs=BY_CONTENT)
 def _subject_maps(model: Model, _people: Samples, label: int, count: int, how: str) -> Tensor:
     return groups.subject_maps(model, _people[_people.y == label], how)
+
+
+@st.cache_resource(max_entries=8, show_spinner="Testing the difference…", hash_funcs=BY_CONTENT)
+def _difference(model: Model, _people: Samples, first: int, second: int, count: int, how: str) -> groups.Difference:
+    return groups.difference(*(_subject_maps(model, _people, label, count, how) for label in (first, second)))

@@ -10,7 +10,7 @@ from PIL import Image
 
 from lacim_core.domains.brains.cohort import columns
 from lacim_core.domains.brains.cohort.cohort import Cohort
-from lacim_core.domains.brains.cohort.inspection import audit
+from lacim_core.domains.brains.cohort.options import AUTO
 from lacim_core.domains.brains.mri import Mri
 from lacim_core.domains.brains.registration.registration import Registered, register_file
 from lacim_core.errors import InputError
@@ -25,7 +25,11 @@ _HEADINGS = {"code": "Code", "subject": "Subject", "visit": "Visit", "date": "Sc
 _HEADINGS |= {"label": "Label", "from": "Label read from", "label_gap_days": "Days to that visit"}
 _HEADINGS |= {"row": "Nearest visit", "gap_days": "Days to it", "environment": "Environment", "split": "Split"}
 _HEADINGS |= {"left_out": "Why left out", "sex": "Sex", "quality": "Quality", "file": "File"}
-_USUAL_SHIFTS = ("age", "site", "sex")
+# By the option that lets such scans in: what is in doubt, and the user's word on it.
+_DOUBTS = {
+    "doubtful_sides": ("their files leave left and right in doubt", "I have checked left and right: use them"),
+    "doubtful_t1": ("nothing says that they are T1", "They are T1: use them"),
+}
 _THROUGH_HIPPOCAMPUS = 46  # on the fine grid, at about y = -20 mm
 
 
@@ -42,12 +46,13 @@ def show(plan: Plan) -> None:
         reading.start_again()
     if "audit" not in st.session_state or st.session_state["audit"][0].data != plan.recipe.data:
         registering.wait_for(plan)
-    found = audits.found(plan, audit)
+    found = audits.found(plan, lambda source, data: source.inspect(data)[0])
     _question(plan, cohort, found["groups"])
     text.section(
         "What was found", f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}."
     )
     audits.tables(found)
+    _waiting(plan, found["waiting"])
     audits.verdict(plan, found)
     audits.counts(found, "environment")
     if missing := ", ".join(f"{name} for {count}" for name, count in found["missing"].items() if count):
@@ -66,6 +71,15 @@ def show(plan: Plan) -> None:
         _HEADINGS,
         picture,
     )
+
+
+def _waiting(plan: Plan, counts: Mapping[str, int]) -> None:
+    for name, (doubt, word) in _DOUBTS.items():
+        if name in counts:
+            st.warning(f"Scans that wait for your word, since {doubt}: {counts[name]:,}. **Every scan** lists them.")
+        if name in counts or plan.recipe.options[name] == "keep":
+            given = st.checkbox(word, kept := plan.recipe.options[name] == "keep", key=f"{name} {kept}")
+            draft.apply({name: "keep" if given else "leave-out"})
 
 
 def _cohort(plan: Plan) -> Cohort:
@@ -88,8 +102,8 @@ def _question(plan: Plan, cohort: Cohort, groups: list[str]) -> None:
     """The label, the shift and the test set."""
     values, options, chosen = plan.recipe.options, draft.editable(), {}
     for cell, name in zip(st.columns(4), ("label", "shift", "environments", "context"), strict=True):
-        optional = name in ("environments", "context")
-        choices = list(dict.fromkeys([*([""] if optional else []), *cohort.usable(), values[name]]))
+        first = {"shift": [AUTO], "environments": [""], "context": [AUTO, ""]}.get(name, [])
+        choices = list(dict.fromkeys([*first, *cohort.usable(), values[name]]))
         chosen[name] = cell.selectbox(
             options[name].label,
             choices,
@@ -99,13 +113,12 @@ def _question(plan: Plan, cohort: Cohort, groups: list[str]) -> None:
             help=options[name].help,
         )
     added = ("effect",) if values["scanner_effect"] == "added" else ()
-    first, rest = st.columns([1, 3])
-    with first:
+    left, rest = st.columns([1, 3])
+    with left:
         chosen |= reading.held_out_choice(plan, groups)
     with rest:
         chosen |= forms.form(draft.editable(("label_cuts", "scanner_effect", "grid", *added)), values, "data", 3)
     if chosen["label"] == values["shift"] != values["label"]:  # One column cannot be both.
-        others = (name for name in _USUAL_SHIFTS if name != chosen["label"] and name in cohort.usable())
-        chosen["shift"] = next(others, chosen["shift"])
+        chosen["shift"] = AUTO
     chosen |= {"test_environment": ""} if chosen["shift"] != values["shift"] else {}
     draft.apply(chosen | ({"label_cuts": ""} if chosen["label"] != values["label"] else {}))

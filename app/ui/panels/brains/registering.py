@@ -12,7 +12,7 @@ from PIL import Image
 from lacim_core.data.reading import listed_codes
 from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.mri import Mri
-from lacim_core.domains.brains.registration.registration import MIN_QUALITY, Registered
+from lacim_core.domains.brains.registration.registration import Registered
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.system import progress
@@ -58,8 +58,8 @@ def review(
     text.section(
         "Registration",
         "Through the hippocampus, worst fit first. The outline should lie on the brain's own. Quality is the "
-        f"correlation with the template, and under {MIN_QUALITY} a scan is flagged. Marked atrophy lowers it too, so "
-        "look before you exclude.",
+        "correlation with the template, which atrophy lowers too. A scan is flagged only if the tissue that it has is "
+        "out of place, or if it is truncated.",
     )
     excluded = listed_codes(plan.source.options.exclude)
     ordered = sorted(scans, key=lambda scan: (not scan["flags"], scan["quality"], scan["code"]))

@@ -1,5 +1,7 @@
 """The test scans as a list to work through, and all their maps at once."""
 
+from collections.abc import Sequence
+
 import streamlit as st
 
 from lacim_core.domains.brains.maps import exports
@@ -35,14 +37,15 @@ def show(shown: Gallery, how: str) -> None:
         st.caption(
             "Tick a row to open its scan. The gallery's filters apply, and the Data page gives each code's subject."
         )
-        all_maps([side.model for side in shown.sides], "Every test scan's map, answer and region totals", how)
+        models, titles = [side.model for side in shown.sides], [side.title for side in shown.sides]
+        all_maps(models, "Every test scan's map, answer and region totals", how, titles)
 
 
-def all_maps(models: list[Model], label: str, how: str = "gradient") -> None:
+def all_maps(models: list[Model], label: str, how: str = "gradient", titles: Sequence[str] = ()) -> None:
     atlas, help = atlases.current(), "One zip file. It takes about a second for each scan and model."
     st.download_button(
         label,
-        lambda: exports.all_maps(models, how, atlas),
+        lambda: exports.all_maps(models, how, atlas, titles),
         f"maps-{how}.zip",
         "application/zip",
         help=help,

@@ -1,5 +1,6 @@
 """Start a cross-validation, and show those that have finished."""
 
+import zlib
 from contextlib import suppress
 from dataclasses import replace
 
@@ -45,8 +46,10 @@ def show(dataset: str) -> None:
         st.info("Nothing has been cross-validated yet. On Train, hold out each environment or each fold in turn.")
         pages.link("train", "Train")
         return
-    titles = {str(index): _title(table) for index, table in enumerate(found)}
-    table = found[int(controls.choice("Cross-validation", "turns", titles, widget=st.selectbox))]
+    # The address holds a digest, since a title names the user's folder and a place in the list moves.
+    keys = [f"{zlib.crc32(repr((t.data.data, t.by, t.data.recipe.seed, t.settings)).encode()):08x}" for t in found]
+    titles = dict(zip(keys, crossval.titles(found), strict=True))
+    table = found[keys.index(controls.choice("Cross-validation", "turns", titles, widget=st.selectbox))]
     if table.by == "environment" and isinstance(source := table.data.source, OwnData):
         with suppress(InputError), locations.progress_shown():  # Its files may be gone.
             table = replace(table, planned=source.environments(table.data.data))
@@ -76,8 +79,3 @@ def show(dataset: str) -> None:
         placeholder="",
         column_config={"AUROC": st.column_config.NumberColumn(format="%.3f")},
     )
-
-
-def _title(table: crossval.Table) -> str:
-    plan = table.data
-    return f"{plan.data.name if plan.data else ''}, by {table.by}, seed {plan.recipe.seed}"

@@ -2,16 +2,18 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from statistics import median
 
-from lacim_core.domains.brains.cohort import columns, discovery, identifiers, matching
+from lacim_core.domains.brains.cohort import acquisition, columns, discovery, identifiers, matching, timing, visits
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.discovery import ScanFile
-from lacim_core.domains.brains.cohort.sheets import MAX_GAP_DAYS, Sheet
+from lacim_core.domains.brains.cohort.tables import UNTOLD, CohortTable
+from lacim_core.domains.brains.cohort.visits import MAX_GAP_DAYS, When
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.tables import check_encoding, key
 from lacim_core.readers.text import readable
@@ -25,20 +27,21 @@ class Cell:
     """A scan's value of one column, and where it stands."""
 
     value: Value = None
-    sheet: Sheet | None = None
+    table: CohortTable | None = None
     row: int = 0
     gap: float = math.inf  # in days
+    why: str = ""  # it has no value
 
     @property
     def place(self) -> str:
-        return f"{self.sheet.name}, line {self.sheet.table.lines[self.row]}" if self.sheet else ""
+        return f"{self.table.name}, line {self.table.content.lines[self.row]}" if self.table else ""
 
 
 @dataclass(frozen=True)
 class Cohort:
     layout: str
     scans: list[ScanFile]  # one for each visit, and each with its subject
-    sheets: list[Sheet]  # the one that knows most comes first
+    tables: list[CohortTable]  # the one that knows most comes first
     skipped: dict[str, str]  # why, by file
     ignored: dict[str, str] = field(default_factory=dict)  # why, by table
 
@@ -49,56 +52,80 @@ class Cohort:
         """The arguments are the options of the mri dataset, and `mapping` is its `columns`."""
         check_encoding(encoding)
         download, remapped = discovery.everything_in(path), columns.parse_mapping(mapping)
-        sheets, ignored = _sheets(download.tables, remapped, encoding)
+        tables, ignored = _read(download.tables, remapped, encoding)
         # LONI's collection table gives only the group at entry, so any other table is asked first.
-        sheets.sort(
-            key=lambda sheet: (sheet.from_loni, "visit" not in sheet.roles, len(sheet.path.parts), -len(sheet.roles))
+        tables.sort(
+            key=lambda table: (table.from_loni, "visit" not in table.roles, len(table.path.parts), -len(table.roles))
         )
-        _check_one_study(sheets, download.scans)
-        edited = Sheet(Path(manifest), {}, encoding) if manifest else None
+        _check_one_study(tables, download.scans)
+        _read_groups_by_visit(tables, remapped)
+        edited = CohortTable(Path(manifest), {}, encoding) if manifest else None
         if edited and "path" not in edited.roles:
             raise InputError(f"{manifest} has no column named path")
-        if not (sheets := [*filter(None, [edited]), *sheets]):
+        if not (tables := [*filter(None, [edited]), *tables]):
             raise InputError(
                 f"{path} holds no table that names its subjects: add one such as ADNIMERGE.csv or participants.tsv, "
                 "or map its column with columns=subject=HEADING"
             )
         for role, heading in remapped.items():
-            if heading and not any(key(sheet.roles.get(role, "")) == key(heading) for sheet in sheets):
-                raise unknown("heading in option columns", heading, _headings(sheets)[:40])
+            if heading and not any(key(table.roles.get(role, "")) == key(heading) for table in tables):
+                raise unknown("heading in option columns", heading, _headings(tables)[:40])
         skipped = download.skipped | ignored
-        kept = matching.one_for_each_visit(download.scans, matching.Roster(sheets), skipped, scans, edited)
-        return cls(download.layout, kept, sheets, skipped, ignored)
+        kept = matching.one_for_each_visit(download.scans, matching.Roster(tables), skipped, scans, edited)
+        return cls(download.layout, kept, tables, skipped, ignored)
 
     @cached_property
     def roster(self) -> matching.Roster:
-        return matching.Roster(self.sheets)
+        return matching.Roster(self.tables)
+
+    @cached_property
+    def times(self) -> dict[str, When]:
+        """By the scan's name."""
+        return timing.of_scans(self.scans, self.roster)
+
+    @cached_property
+    def scanners(self) -> list[dict[str, str]]:
+        """What is recorded of each scan's site, maker, model and field strength. Its own file is asked first."""
+        wanted = [acquisition.PROTOCOL, *(name for names in acquisition.HEADINGS.values() for name in names)]
+        known = set(map(key, self.headings))
+        present, found = [name for name in dict.fromkeys(wanted) if key(name) in known], []
+        for scan in self.scans:
+            tabled = {}
+            for name in present:
+                with suppress(InputError):
+                    tabled[name] = self.cell(scan, name, at_visit=True).value
+            protocol = dict(re.findall(r"\s*([^=;]+)=([^;]*)", str(tabled.get(acquisition.PROTOCOL))))
+            facts = acquisition.facts(scan.header or acquisition.sidecar(scan.path), tabled, protocol)
+            found.append(facts | ({"site": str(site)} if (site := self.cell(scan, "site").value) else {}))
+        return found
 
     @cached_property
     def roles(self) -> dict[str, str]:
         """The heading that each role is read from."""
-        return {role: heading for sheet in reversed(self.sheets) for role, heading in sheet.roles.items()}
+        return {role: heading for table in reversed(self.tables) for role, heading in table.roles.items()}
 
     @cached_property
     def headings(self) -> list[str]:
-        return _headings(self.sheets)
+        return _headings(self.tables)
 
     def usable(self) -> list[str]:
         """What a label or an environment may come from: the roles that were found, then every other column."""
         roles = [role for role in ("diagnosis", *columns.ATTRIBUTES, "site") if self.has(role)]
         taken = {key(heading) for role in columns.IDENTIFYING for heading in columns.ROLES[role]}
-        taken |= {key(heading) for sheet in self.sheets for heading in sheet.roles.values()}
+        taken |= {key(heading) for table in self.tables for heading in table.roles.values()}
         return roles + [heading for heading in self.headings if key(heading) not in taken | columns.OF_A_DESCRIPTION]
 
     def has(self, role: str) -> bool:
         if role == "site" and self.layout == "LONI":
             return True
-        return role in self.roles or (role == "diagnosis" and "entry_diagnosis" in self.roles)
+        if role == "age" and "birth" in self.roles and any(when.day for when in self.times.values()):
+            return True
+        return role in self.roles or f"entry_{role}" in self.roles
 
     def resolve(self, name: str, option: str) -> str:
         """A role or heading as `usable` spells it. Identifiers are refused, since a saved model keeps the values."""
         by_key = {
-            key(h): r for sheet in self.sheets[::-1] for r, h in sheet.roles.items() if r not in columns.IDENTIFYING
+            key(h): r for table in self.tables[::-1] for r, h in table.roles.items() if r not in columns.IDENTIFYING
         }
         by_key |= {key(choice): choice for choice in self.usable()}
         if key(name) not in by_key:
@@ -110,90 +137,139 @@ class Cohort:
         return [self.cell(scan, name, at_visit).value for scan in self.scans]
 
     def cell(self, scan: ScanFile, name: str, at_visit: bool = False) -> Cell:
-        for sheet in self.roster.sheets_of[scan.subject]:
-            if cell := _cell_of(sheet, scan, name, at_visit):
+        cells = (self._cell_of(table, scan, name, at_visit) for table in self.roster.tables_of[scan.subject])
+        found = Cell(why=f"no table has its subject's {name}")
+        for cell in filter(None, cells):
+            if cell.table:
                 return cell
+            found = cell
         if name == "diagnosis":
-            return self._entry_diagnosis(scan)
+            return self._entry_diagnosis(scan) or found
+        if name == "age":
+            return self._worked_out_age(scan) or found
         if name == "site" and (match := re.search(r"(\d{3})_S_\d{4}", scan.name)):
             return Cell(str(int(match[1])))
-        return Cell()
+        return found
 
     def nearest(self, scan: ScanFile) -> Cell:
         """The row of its visit, whatever that row holds."""
-        sheet = self.roster.sheets_of[scan.subject][0]
-        gap, row = sheet.ranked(scan)[0]
-        return Cell(None, sheet, row, gap)
+        table = self.roster.tables_of[scan.subject][0]
+        (gap, row), *others = table.ranked(scan, self.times[scan.name])
+        return Cell(None, table, row, math.inf if gap == UNTOLD and others else gap)
 
     def disputed(self, name: str) -> list[tuple[Cell, Cell]]:
         """Where two tables give one visit different values. The first is the one that is used."""
         own = (
-            [c for s in self.roster.sheets_of[scan.subject] if (c := _cell_of(s, scan, name, True))]
+            [c for t in self.roster.tables_of[scan.subject] if (c := self._cell_of(t, scan, name, True)) and c.table]
             for scan in self.scans
         )
         return [(cells[0], other) for cells in own for other in cells[1:2] if other.value != cells[0].value]
 
-    def _entry_diagnosis(self, scan: ScanFile) -> Cell:
+    def _cell_of(self, table: CohortTable, scan: ScanFile, name: str, at_visit: bool) -> Cell | None:
+        """None if the table has no value for the subject. A cell with no table leaves the question to the next."""
+        if (column := table.column(name)) is None:
+            return None
+        ranked = table.ranked(scan, self.times[scan.name])
+        if not (rows := [(gap, row) for gap, row in ranked if column[row] is not None]):
+            return None
+        gap, row = rows[0]
+        if name in columns.BIOMARKERS and not table.is_description:
+            return Cell(median(float(column[row] or 0) for _, row in rows), table, row, gap)
+        years = table.column("years") if name == "age" else None  # AGE is at baseline
+
+        def value(row: int) -> Value:
+            return float(column[row] or 0) + float(years[row] or 0) if years else column[row]
+
+        if not at_visit:
+            return Cell(value(row), table, row, gap)
+        if name not in _LASTING and gap > MAX_GAP_DAYS:
+            return Cell(why=f"no row with a {name} is known to be of its visit, or within {MAX_GAP_DAYS} days of it")
+        disagree = any(other == gap and value(rival) != value(row) for other, rival in rows)
+        if name not in _LASTING and gap == UNTOLD and (disagree or not self._fits_any(table, scan, rows)):
+            return Cell(why=f"nothing says which of its subject's visits it is from, and they may differ in {name}")
+        if disagree:
+            return Cell(None, table, row, gap, f"two rows fit it equally well, and they differ in {name}")
+        return Cell(value(row), table, row, gap)
+
+    def _fits_any(self, table: CohortTable, scan: ScanFile, rows: list[tuple[float, int]]) -> bool:
+        """Whether these rows are all the visits that a scan of unknown time could be from."""
+        own, known = {table.visits[row] for _, row in rows}, self.roster.visits_of(scan.subject)
+        if self.times[scan.name].codes and all(map(visits.is_later, own)):
+            return False
+        return len(rows) == len(table.rows[scan.subject]) and (len(known) < 2 or known <= own)
+
+    def _entry_diagnosis(self, scan: ScanFile) -> Cell | None:
         """The group at entry is repeated on every row, and is true only of the first visit."""
-        for sheet in self.roster.sheets_of[scan.subject]:
-            if (column := sheet.column("entry_diagnosis")) is None or not (rows := sheet.ranked(scan)):
-                continue
-            gap, row = rows[0]
-            later = bool(re.fullmatch(r"[my][1-9]\d*", sheet.visits[row] or scan.visit))
-            if gap <= MAX_GAP_DAYS and not later and column[row] is not None:
-                return Cell(column[row], sheet, row, gap)
-        return Cell()
+        when, found = self.times[scan.name], None
+        for table in self.roster.tables_of[scan.subject]:
+            if table.changes("entry_diagnosis", scan.subject):
+                return self._cell_of(table, scan, "entry_diagnosis", at_visit=True)
+            if cell := self._cell_of(table, scan, "entry_diagnosis", at_visit=False):
+                # LONI's collections hold every later visit too, under codes of many kinds.
+                unknown_code = table.from_loni and when.codes and not when.codes & {visits.BASELINE, "1"}
+                if when.at_entry and cell.gap <= MAX_GAP_DAYS and not unknown_code:
+                    return cell
+                heading = table.roles["entry_diagnosis"]
+                found = Cell(
+                    why=f"{heading} is the group at entry, and the scan is not known to be from then "
+                    f"(if it holds at every visit, set columns=diagnosis={heading})"
+                )
+        return found
 
-
-def _cell_of(sheet: Sheet, scan: ScanFile, name: str, at_visit: bool) -> Cell | None:
-    if (column := sheet.column(name)) is None:
+    def _worked_out_age(self, scan: ScanFile) -> Cell | None:
+        """From the date of birth, or from the age at entry and the days since."""
+        when = self.times[scan.name]
+        if when.day and isinstance((born := self.cell(scan, "birth")).value, float):
+            year = when.day.year + (when.day.timetuple().tm_yday - 0.5) / 365.25
+            return replace(born, value=round(year - born.value, 1))
+        since = visits.days_from_entry(scan.visit)
+        if (since is not None or when.at_entry) and isinstance((first := self.cell(scan, "entry_age")).value, float):
+            return replace(first, value=round(first.value + (since or 0) / 365.25, 1))
         return None
-    if not (rows := [(gap, row) for gap, row in sheet.ranked(scan) if column[row] is not None]):
-        return None
-    gap, row = rows[0]
-    if name in columns.BIOMARKERS and not sheet.is_description:
-        return Cell(median(float(column[row] or 0) for _, row in rows), sheet, row, gap)
-    if at_visit and name not in _LASTING and gap > MAX_GAP_DAYS:
-        return None
-    if at_visit and any(other == gap and column[rival] != column[row] for other, rival in rows):
-        return Cell(None, sheet, row, gap)  # Two rows fit it equally well, and they disagree.
-    years = sheet.column("years") if name == "age" else None  # AGE is at baseline
-    return Cell(float(column[row] or 0) + float(years[row] or 0) if years else column[row], sheet, row, gap)
 
 
-def _sheets(tables: list[Path], mapping: dict[str, str], encoding: str) -> tuple[list[Sheet], dict[str, str]]:
+def _read_groups_by_visit(tables: list[CohortTable], mapping: dict[str, str]) -> None:
+    """A group that differs between any subject's visits is the diagnosis at each visit, and not the one at entry."""
+    own = [t for t in tables if key(t.roles.get("entry_diagnosis", "")).endswith("group") and not t.from_loni]
+    own = [t for t in own if "diagnosis" not in t.roles and (any(t.visits) or any(t.days) or any(t.paths))]
+    if "diagnosis" not in mapping and any(t.changes("entry_diagnosis", subject) for t in own for subject in t.rows):
+        for table in own:
+            table.roles["diagnosis"] = table.roles["entry_diagnosis"]
+
+
+def _read(paths: list[Path], mapping: dict[str, str], encoding: str) -> tuple[list[CohortTable], dict[str, str]]:
     """With why each other table is ignored. A table at the top that cannot be read is refused, since it may be the
     one that matters."""
-    sheets, ignored, top = [], {}, min((len(table.parts) for table in tables), default=0)
-    for table in tables:
-        if identifiers.BIDS.match(table.name) and not table.stem.endswith("_sessions"):
+    tables, ignored, top = [], {}, min((len(path.parts) for path in paths), default=0)
+    for path in paths:
+        if identifiers.BIDS.match(path.name) and not path.stem.endswith("_sessions"):
             continue  # It describes one of a subject's files, and not the subject.
         try:
-            if (sheet := Sheet(table, mapping, encoding)).rows:
-                sheets.append(sheet)
+            if (table := CohortTable(path, mapping, encoding)).rows:
+                tables.append(table)
             else:
-                ignored[sheet.name] = "no column of it names subjects or files"
+                ignored[table.name] = "no column of it names subjects or files"
         except InputError as error:
-            if (len(table.parts) == top or table.stem.endswith("_sessions")) and not str(error).endswith("is empty"):
+            if (len(path.parts) == top or path.stem.endswith("_sessions")) and not str(error).endswith("is empty"):
                 raise
-            ignored[readable(table.name)] = str(error).replace(str(table), "it")
-    return sheets, ignored
+            ignored[readable(path.name)] = str(error).replace(str(path), "it")
+    return tables, ignored
 
 
-def _check_one_study(sheets: list[Sheet], scans: list[ScanFile]) -> None:
+def _check_one_study(tables: list[CohortTable], scans: list[ScanFile]) -> None:
     """Two folders that each have their own scans and table may well give one id to two people."""
-    own = [sheet for sheet in sheets if not identifiers.BIDS.match(sheet.name)][:_MOST_COMPARED]
+    own = [table for table in tables if not identifiers.BIDS.match(table.name)][:_MOST_COMPARED]
     homes = {folder for scan in scans for folder in scan.path.parents} if len(own) > 1 else set()
-    for first, second in combinations([sheet for sheet in own if sheet.path.parent in homes], 2):
+    for first, second in combinations([table for table in own if table.path.parent in homes], 2):
         nested = first.path.is_relative_to(second.path.parent) or second.path.is_relative_to(first.path.parent)
         spelt = (first.named[first.rows[subject][0]] for subject in first.rows.keys() & second.rows.keys())
         local = any(not (identifiers.ADNI.search(name) or identifiers.OASIS.search(name)) for name in spelt)
-        if local and not nested and first.table.rows != second.table.rows:
+        if local and not nested and first.content.rows != second.content.rows:
             raise InputError(
                 f"{first.path} and {second.path} use the same ids, and each has scans of its own: give one folder at a "
                 "time, or one table whose ids differ"
             )
 
 
-def _headings(sheets: list[Sheet]) -> list[str]:
-    return list(dict.fromkeys(heading for sheet in sheets for heading in sheet.table.headings))
+def _headings(tables: list[CohortTable]) -> list[str]:
+    return list(dict.fromkeys(heading for table in tables for heading in table.content.headings))

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from lacim_core.domains.brains.cohort import identifiers, weighting
+from lacim_core.domains.brains.cohort import identifiers, visits, weighting
 from lacim_core.errors import InputError
 from lacim_core.readers import archives, dicom, sequences
 from lacim_core.readers.folders import files_under
@@ -19,7 +19,12 @@ NOT_T1 = "it is not a T1 scan"
 _TABLES = (".csv", ".tsv", ".xlsx")
 # Of several scans of one visit, the one that matches the earliest of these is kept.
 _PREFERRED = ("desc-crop", "space-mni", "t88_masked_gfc", "t88_gfc", "scaled(?!_2)", "n3", "mpr-1")
-_SECOND_CHOICE = re.compile(r"repeat|mpr-r|grappa|sense|accel|post", re.IGNORECASE)
+# Before that, each of these puts a scan behind those that lack it, the first most of all.
+_LESS_WANTED = (
+    re.compile(r"(?<!t88 )masked|skull ?strip|stripped|desc brain|spatially normali[sz]ed|\bbet\b"),
+    re.compile(r"\b([ch]s\d?|wave|compressed|hypersense)\b"),  # compressed sensing
+    re.compile(r"repeat|mpr r|grappa|sense|accel|post"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ class ScanFile:
     is_t1: bool | None = None  # None if nothing says
     matched_by: str = ""  # how its subject was found, in words
     listed: tuple[Path, int] | None = None  # the table and the row that name its file
+    header: dict[str, str] = field(default_factory=dict, compare=False)  # what a DICOM series says of its scanner
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,11 @@ def everything_in(path: Path) -> Download:
             series = dicom.series_in(file.parent, quickly=True)
             folder = name.rpartition("/")[0] or name
             is_volume = series and series[0].slices > 1
-            scans[file.parent] = _described(file.parent, folder, series[0].is_t1) if is_volume else None
+            scans[file.parent] = (
+                replace(_described(file.parent, folder, series[0].is_t1), header=series[0].scanner)
+                if is_volume
+                else None
+            )
             skipped |= {} if is_volume else {folder: "its DICOM files are single pictures, and no 3D series"}
     if not (found := list(filter(None, scans.values()))):
         raise InputError(f"{path} holds no T1 scan in NIfTI, MGZ, Analyze or DICOM form")
@@ -82,7 +92,7 @@ def everything_in(path: Path) -> Download:
     return Download(layout[0][0], found, [path] if path.suffix.lower() in _TABLES else tables, skipped)
 
 
-def preference(scan: ScanFile) -> tuple[bool, int, bool, int, str]:
+def preference(scan: ScanFile, among: list[ScanFile]) -> tuple[object, ...]:
     """Sorts the scans of one visit, best first."""
     rank = next(
         (rank for rank, sign in enumerate(_PREFERRED) if re.search(sign, scan.name.casefold())), len(_PREFERRED)
@@ -92,7 +102,10 @@ def preference(scan: ScanFile) -> tuple[bool, int, bool, int, str]:
     own = weighting.own_part(scan.name, scan.subject)
     # Of the rest, one whose own name says T1 and least else, since what is made from a scan adds to its name.
     only_its_folder_says = not sequences.is_t1(own.rpartition("/")[2])
-    return bool(_SECOND_CHOICE.search(own)), rank, only_its_folder_says, len(re.findall(r"[^\W_]+", own)), scan.name
+    stem, words = identifiers.stem(scan.name), sequences.words(own)
+    prefixed = any(stem != (other := identifiers.stem(s.name)) and stem.endswith(other) for s in among if s.is_t1)
+    flaws = [bool(sign.search(words)) for sign in _LESS_WANTED]
+    return not scan.is_t1, flaws, rank, prefixed, only_its_folder_says, len(words.split()), scan.name
 
 
 def _files(root: Path, skipped: dict[str, str]) -> list[tuple[Path, str]]:
@@ -125,5 +138,5 @@ def _described(path: Path, name: str, is_t1: bool | None) -> ScanFile:
     if folder := re.search(r"(?:^|/)(\d{4}-\d\d-\d\d)_\d\d", name):
         with suppress(ValueError):
             day = date.fromisoformat(folder[1])
-    subject, visit = max(identifiers.named_in(name), default=""), identifiers.visit_key(session[0]) if session else ""
+    subject, visit = max(identifiers.named_in(name), default=""), visits.visit_key(session[0]) if session else ""
     return ScanFile(path, name, subject, visit, day, "".join(images[-1:]), is_t1)

@@ -1,18 +1,13 @@
-"""Subjects and visits as ADNI, BIDS and OASIS spell them."""
+"""Subjects as ADNI, BIDS and OASIS spell them."""
 
 import re
-import unicodedata
+from contextlib import suppress
+from datetime import date
 
 ADNI = re.compile(r"(?<!\d)\d{3}_S_(\d{4,5})(?!\d)|ADNI\d{3}S(\d{4,5})", re.IGNORECASE)
-OASIS = re.compile(r"(OAS\d)_(\d{4})(?:_(MR\d+))?", re.IGNORECASE)
+OASIS = re.compile(r"(OAS\d)_?(\d{4})(?!\d)(?:_(MR\d+)|_[A-Z0-9]+_(d\d+))?", re.IGNORECASE)
 BIDS = re.compile(r"(?<![A-Za-z0-9])sub-([A-Za-z0-9]+)")
 DAY = re.compile(r"(?<!\d)((?:19|2[01])\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?!\d)")
-VISIT = re.compile(
-    r"(?<![^\W_])(bl|baseline|screening|follow[-_ ]?up\d*|"
-    r"(visit|v|ses|session|tp|timepoint|month|year)[-_ ]?\d{1,3}|[my]\d{1,3})(?![^\W_])",
-    re.IGNORECASE,
-)
-_BASELINE = {"bl", "sc", "scmri", "baseline", "screening", "init"}
 
 
 def subject_key(text: str) -> str:
@@ -57,14 +52,11 @@ def without(text: str, subject: str) -> str:
     return text
 
 
-def visit_key(text: str) -> str:
-    """`bl`, `sc`, `m0` and `ses-M000` are all "m0"; `m06` and `ses-M006` are "m6"."""
-    text = unicodedata.normalize("NFKC", text).strip(" .").casefold().removeprefix("ses-")
-    if match := OASIS.search(text):
-        return match[3] or ""
-    text = re.sub(r"^(visit|v|ses|session|tp|timepoint)[-_ ]?(?=\d+$)|(?<=\d)\.0$", "", text)
-    text = re.sub(r"^(m|y)(?:onth|ear)?[-_ ]?(?=\d+$)", r"\1", re.sub(r"^follow[-_ ]up", "followup", text))
-    return "m0" if text in _BASELINE else re.sub(r"^([a-z]*)0+(?=\d)", r"\1", text)
+def day_in(text: str) -> date | None:
+    with suppress(ValueError):
+        if match := DAY.search(text):
+            return date(*map(int, match.groups()))
+    return None
 
 
 def scrubbed(message: str) -> str:

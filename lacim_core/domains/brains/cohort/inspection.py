@@ -1,5 +1,6 @@
 """What a download of scans holds, how each scan fits the template, and how it would be split."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,14 +12,14 @@ import numpy as np
 from lacim_core.data.confounds import ONE_ENVIRONMENT, confounds
 from lacim_core.data.inventory import SPLITS
 from lacim_core.data.samples import Dataset
-from lacim_core.domains.brains.cohort import binning, columns
+from lacim_core.domains.brains.cohort import acquisition, binning, columns
 from lacim_core.domains.brains.cohort.cohort import Cell, Cohort
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.discovery import ScanFile
-from lacim_core.domains.brains.cohort.sheets import MAX_GAP_DAYS
+from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
 from lacim_core.domains.brains.cohort.splitting import EXCLUDED, Builder, scan_of
 from lacim_core.domains.brains.cohort.study import Study
-from lacim_core.domains.brains.mri import Mri
+from lacim_core.domains.brains.cohort.visits import MAX_GAP_DAYS
 from lacim_core.errors import InputError
 from lacim_core.readers.listing import LEFT_OUT
 from lacim_core.readers.manifests import ORIGIN
@@ -27,23 +28,24 @@ from lacim_core.system import wording
 _MOST_COLUMNS = 150
 
 
-def audit(source: Mri, data: Path) -> dict[str, Any]:
+def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. It names files, so it is for the user's eyes and is never saved."""
-    study, builder, dataset, problem = source.study(data), None, None, None
+    builder, dataset, problem = None, None, None
     try:
-        dataset = (builder := Builder(study, source)).dataset(0)
+        dataset = (builder := Builder(study, options)).dataset(0)
     except InputError as error:
         problem = str(error)
     cohort, label = study.cohort, builder.label if builder else "diagnosis"
     about = _splits(builder, dataset, len(study.fits))
     cells = Counter((row["environment"], row["label"]) for row in about if "environment" in row)
     known = {name: binning.as_numbers(_values(cohort, name)) for name in columns.ATTRIBUTES if cohort.has(name)}
-    asked = _asked(source, cohort, label)
+    asked = _asked(options, cohort, label, shift := builder.shift if builder else options.shift)
     scans = [
         {"file": scan.name, "code": fit.code, "quality": round(fit.quality, 2), "flags": list(fit.flags)}
         | {"notes": list(fit.notes), "values": {name: values[index] for name, values in asked.items()}}
         | _matched(cohort, scan, label if builder else "")
         | row
+        | {"scanner": cohort.scanners[index]}
         | {name: float(values[index]) for name, values in known.items() if not np.isnan(values[index])}
         for index, (scan, fit, row) in enumerate(zip(cohort.scans, study.fits, about, strict=True))
     ]
@@ -53,11 +55,15 @@ def audit(source: Mri, data: Path) -> dict[str, Any]:
         "path": str(data),
         "layout": cohort.layout,
         "subjects": len({scan.subject for scan in cohort.scans}),
-        "tables": [{"file": s.name, "rows": len(s.table.rows), "encoding": s.table.encoding} for s in cohort.sheets],
+        "tables": [
+            {"file": s.name, "rows": len(s.content.rows), "encoding": s.content.encoding} for s in cohort.tables
+        ],
         "ignored_tables": [{"file": name, "error": why} for name, why in cohort.ignored.items()],
         "columns": cohort.roles,
         "groups": _groups(builder),
-        "origins": _origins(source, cohort, label),
+        "contexts": list(dataset.spec.contexts) if dataset else [],
+        "waiting": {name: int(rows.sum()) for name, rows in builder.waiting.items() if rows.any()} if builder else {},
+        "origins": _origins(options, cohort, label, shift),
         "missing": {name: int(np.isnan(values).sum()) for name, values in known.items()},
         "classes": dict(Counter(row["label"] for row in about if row["label"] and not row["left_out"])),
         "splits": dict(sorted(Counter(row["split"] for row in about).items())) if dataset else {},
@@ -91,8 +97,8 @@ def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
 def _groups(builder: Builder | None) -> list[str]:
     """What `test_environment` may name."""
     with suppress(InputError):
-        if builder and not builder.source.crossed:
-            return list(builder.groups("shift")[0])
+        if builder and not builder.options.adds_scanners:
+            return list(builder.shift_groups()[0])
     return []
 
 
@@ -104,12 +110,12 @@ def _values(cohort: Cohort, name: str, at_visit: bool = False) -> list[Value]:
         return [None] * len(cohort.scans)
 
 
-def _asked(source: Mri, cohort: Cohort, label: str) -> dict[str, list[Value]]:
+def _asked(options: MriOptions, cohort: Cohort, label: str, shift: str) -> dict[str, list[Value]]:
     """The columns that the options draw on."""
     names = [label]
-    for option in ("shift", "environments", "context"):
+    for name in (shift, options.environments, options.context):
         with suppress(InputError):
-            names.append(cohort.resolve(getattr(source.options, option), option))
+            names.append(cohort.resolve(name, "column"))
     names += filter(cohort.has, (*columns.ATTRIBUTES, "site"))
     return {name: _values(cohort, name, name == label) for name in dict.fromkeys(names)}
 
@@ -119,10 +125,12 @@ def _splits(builder: Builder | None, dataset: Dataset | None, count: int) -> lis
     for index, row in enumerate(about) if builder else ():
         assert builder is not None
         row["label"] = builder.classes[builder.y[index]] if builder.y[index] >= 0 else None
-        reasons = [why.removeprefix("with ") for why, rows in builder.dropped.items() if rows[index]]
-        row["left_out"] = (
-            reasons[-1] if reasons else "its subject is held out, or the priors need no more" if dataset else ""
-        )
+        reasons = [re.sub("^(with|since) ", "", why) for why, rows in builder.dropped.items() if rows[index]]
+        if builder.y[index] < 0:
+            why = builder.cohort.cell(builder.cohort.scans[index], builder.label, at_visit=True).why
+            reasons = [f"{reason}: {why}" if builder.unlabelled.endswith(reason) else reason for reason in reasons]
+        unused = "its subject is held out, or the priors need no more" if dataset else ""
+        row["left_out"] = EXCLUDED if EXCLUDED in reasons else "; ".join(reasons) or unused
     for split in SPLITS if dataset else ():
         rows = getattr(dataset, split)
         assert dataset is not None
@@ -135,14 +143,14 @@ def _splits(builder: Builder | None, dataset: Dataset | None, count: int) -> lis
 def _matched(cohort: Cohort, scan: ScanFile, label: str) -> dict[str, Any]:
     """Its visit's row, and the row that its label came from, which may be another."""
     nearest, cell = cohort.nearest(scan), cohort.cell(scan, label, at_visit=True) if label else Cell()
-    assert nearest.sheet is not None
+    assert nearest.table is not None
 
     def days(found: Cell) -> int | None:
-        day = found.sheet and found.sheet.days[found.row]
-        return (day - scan.day).days if day and scan.day else None
+        day = found.table and found.table.days[found.row]
+        return (day - own).days if day and (own := cohort.times[scan.name].day) else None
 
     at_visit = nearest.gap <= MAX_GAP_DAYS
-    written = nearest.sheet.written_visits[nearest.row] if at_visit else ""
+    written = nearest.table.written_visits[nearest.row] if at_visit else ""
     return {
         "subject": cohort.roster.spelt[scan.subject],
         "visit": written or scan.visit,
@@ -155,26 +163,23 @@ def _matched(cohort: Cohort, scan: ScanFile, label: str) -> dict[str, Any]:
     }
 
 
-def _origins(source: Mri, cohort: Cohort, label: str) -> dict[str, str]:
+def _origins(options: MriOptions, cohort: Cohort, label: str, shift: str) -> dict[str, str]:
     def column(name: str) -> str:
         heading = cohort.roles.get(name) or (name == "diagnosis" and cohort.roles.get("entry_diagnosis"))
         return f"column {heading or name}"
 
-    options, ways = source.options, sorted({scan.matched_by for scan in cohort.scans})
-    found = {"label": column(label), "environment": column(options.environments or options.shift)}
-    found |= {"context": column(options.context)} if options.context else {}
+    ways = sorted({scan.matched_by for scan in cohort.scans})
+    named = {"label": label, "environment": options.environments or shift, "context": options.context}
+    found = {what: column(name) for what, name in named.items() if name not in ("", AUTO)}
     visit = {"visit": f"{column('visit')}, by the scan's date or name"} if "visit" in cohort.roles else {}
     return found | {"subject": " or ".join(ways)} | visit
 
 
 def _doubts(cohort: Cohort, label: str, scans: list[dict[str, Any]]) -> list[str]:
-    undated = [scan for scan in cohort.scans if not (scan.visit or scan.listed or cohort.roster.is_dated(scan))]
+    sources = Counter(scan["from"] for scan in scans if scan["from"])
     counts = {
-        "Scans whose names do not say what they are, and were taken as T1": sum(
-            not s.is_t1 and not s.listed for s in cohort.scans
-        ),
-        "Scans that name no visit, and were given their subject's baseline": sum(
-            len(cohort.roster.visits_of(scan.subject)) > 1 for scan in undated
+        f"Scans that share one row's {label} with another scan of their subject": sum(
+            count for count in sources.values() if count > 1
         ),
         f"Scans whose nearest visit has no {label}, and that take it from another within {MAX_GAP_DAYS} days": sum(
             None not in (s["gap_days"], s["label_gap_days"]) and abs(s["label_gap_days"]) > abs(s["gap_days"])
@@ -182,7 +187,7 @@ def _doubts(cohort: Cohort, label: str, scans: list[dict[str, Any]]) -> list[str
         ),
     }
     said = [f"{what}: {count:,}." for what, count in counts.items() if count]
-    if (pairs := cohort.disputed(label)) and not any(sheet.is_description for sheet in cohort.sheets):
+    if (pairs := cohort.disputed(label)) and not any(table.is_description for table in cohort.tables):
         used, other = pairs[0]
         said.append(
             f"Scans whose {label} differs between tables: {len(pairs):,}. For one, {used.value} ({used.place}) "
@@ -200,6 +205,7 @@ def _confounds(study: Study, label: str, labels: list[str]) -> list[dict[str, An
         " × ".join(f"{mm:.2g}" for mm in sorted(np.linalg.norm(f.affine[:3, :3], axis=0))) + " mm" for f in study.fits
     ]
     of_files = {
+        **{f"the scanner's {n}": [own.get(n) for own in cohort.scanners] for n in acquisition.HEADINGS if n != "site"},
         "the scans' voxel size": sizes,
         "the scans' grid": [" × ".join(map(str, sorted(fit.shape))) for fit in study.fits],
         "the files' format": [
@@ -210,7 +216,7 @@ def _confounds(study: Study, label: str, labels: list[str]) -> list[dict[str, An
     return confounds(labels, [scan.subject for scan in cohort.scans], ordered)
 
 
-def in_words(found: Mapping[str, Any]) -> list[str]:
+def summary(found: Mapping[str, Any]) -> list[str]:
     remarks = ((scan, scan["flags"] + scan["notes"]) for scan in found["scans"])
     return [
         f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}",

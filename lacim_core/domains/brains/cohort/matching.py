@@ -3,14 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
+from functools import partial
 
-from lacim_core.domains.brains.cohort import discovery, identifiers, weighting
+from lacim_core.domains.brains.cohort import discovery, identifiers, visits, weighting
 from lacim_core.domains.brains.cohort.discovery import NOT_T1, ScanFile
-from lacim_core.domains.brains.cohort.sheets import Sheet, path_parts
+from lacim_core.domains.brains.cohort.tables import CohortTable, path_parts
 from lacim_core.errors import Ambiguous
 
 _UNSAID = "several volumes belong to this visit, and none says that it is the T1: choose with the option scans"
@@ -21,32 +21,36 @@ _NO_ID = re.compile(
     rf"{identifiers.DAY.pattern}([_T ]\d\d[_:]?\d\d[_:]?\d\d(\.\d+)?)?|\d\.\d+T?|\(\d+\)", re.IGNORECASE
 )
 
+Listing = dict[str, list[tuple[CohortTable, int]]]  # rows that name a file, by their subject
+
 
 class Roster:
     """The subjects and files that the tables name."""
 
-    def __init__(self, sheets: list[Sheet]) -> None:
-        self.sheets_of: dict[str, list[Sheet]] = defaultdict(list)
+    def __init__(self, tables: list[CohortTable]) -> None:
+        self.tables_of: dict[str, list[CohortTable]] = defaultdict(list)
         self.spelt: dict[str, str] = {}
-        self._whole, self._endings = defaultdict(list), defaultdict(list)
-        self.visit_letters = {visit.rstrip("0123456789") for sheet in sheets for visit in sheet.visits if visit}
+        self._whole: dict[tuple[str, ...], Listing] = defaultdict(dict)
+        self._endings: dict[tuple[str, ...], Listing] = defaultdict(dict)
+        self.codes = {code for table in tables for codes in table.codes for code in codes}
         self.days: dict[str, date | None] = {}  # by image id
-        for sheet in sheets:
-            for subject, rows in sheet.rows.items():
-                self.sheets_of[subject].append(sheet)
-                self.spelt.setdefault(subject, sheet.named[rows[0]])
-            for row, (path, image) in enumerate(zip(sheet.paths, sheet.images, strict=True)):
-                self.days[image] = sheet.days[row] if sheet.from_loni else self.days.get(image) or sheet.days[row]
-                if path and sheet.subjects[row]:
-                    self._whole[parts := path_parts(path)].append((sheet, row))
-                    for start in range(1, len(parts)):
-                        self._endings[parts[start:]].append((sheet, row))
+        for table in tables:
+            for subject, rows in table.rows.items():
+                self.tables_of[subject].append(table)
+                self.spelt.setdefault(subject, table.named[rows[0]])
+            for row, (path, image) in enumerate(zip(table.paths, table.images, strict=True)):
+                self.days[image] = table.days[row] if table.from_loni else self.days.get(image) or table.days[row]
+                if path and (subject := table.subjects[row]):
+                    parts = path_parts(path)
+                    for start in range(len(parts)):
+                        index = self._endings if start else self._whole
+                        index[parts[start:]].setdefault(subject, []).append((table, row))
 
-    def rows_listing(self, name: str) -> list[tuple[Sheet, int]]:
+    def rows_listing(self, name: str) -> Listing:
         """Those whose path agrees with most of the name, whatever folders or drive come before either."""
         parts = path_parts(name)
         shorter = (rows for start in range(1, len(parts)) if (rows := self._whole.get(parts[start:])))
-        return self._whole.get(parts) or self._endings.get(parts) or next(shorter, [])
+        return self._whole.get(parts) or self._endings.get(parts) or next(shorter, {})
 
     def subjects_in(self, name: str) -> set[str]:
         """The known subjects whose whole id is in a path.
@@ -83,32 +87,28 @@ class Roster:
                     yield 4, word
             start = end
 
-    def is_dated(self, scan: ScanFile) -> bool:
-        """Whether a table can tell its visit from its date or its image id."""
-        rows = ((sheet, row) for sheet in self.sheets_of[scan.subject] for row in sheet.rows[scan.subject])
-        return any(
-            (scan.day and sheet.days[row]) or (scan.image_id and sheet.images[row] == scan.image_id)
-            for sheet, row in rows
-        )
-
     def visits_of(self, subject: str) -> set[str]:
-        return {sheet.visits[row] for sheet in self.sheets_of[subject] for row in sheet.rows[subject]} - {""}
+        return {table.visits[row] for table in self.tables_of[subject] for row in table.rows[subject]} - {""}
 
 
 def one_for_each_visit(
-    scans: list[ScanFile], roster: Roster, skipped: dict[str, str], pattern: str = "", only: Sheet | None = None
+    scans: list[ScanFile], roster: Roster, skipped: dict[str, str], pattern: str = "", only: CohortTable | None = None
 ) -> list[ScanFile]:
     """It adds to `skipped`. `pattern` is the option scans, and `only` an edited table that lists the scans to use."""
-    listing = {
-        scan.name: [pair for pair in roster.rows_listing(scan.name) if only in (None, pair[0])] for scan in scans
-    }
-    claims = Counter((id(sheet), row) for rows in listing.values() for sheet, row in rows)
+    lister = Roster([only]) if only else roster
+    listings = [lister.rows_listing(scan.name) for scan in scans]
+    # Scans of one name share one listing, so that 20,000 files called t1.nii cost no more than any others.
+    uses, distinct = Counter(map(id, listings)), {id(listing): listing for listing in listings}
+    claims: Counter[tuple[CohortTable, int]] = Counter()
+    for place, listing in distinct.items():
+        claims.update({pair: uses[place] for rows in listing.values() for pair in rows})
     known = []
-    for scan in scans:
-        rows = listing[scan.name]
-        if len({sheet.subjects[row] for sheet, row in rows}) > 1 or any(claims[id(s), row] > 1 for s, row in rows):
+    for scan, listing in zip(scans, listings, strict=True):
+        rows = next(iter(listing.values()), [])
+        if len(listing) > 1 or any(claims[pair] > 1 for pair in rows):
             named = roster.subjects_in(scan.name)  # Many are called t1.nii, and then only the folder can tell.
-            rows = [(sheet, row) for sheet, row in rows if {sheet.subjects[row]} == named]
+            rows = listing.get(min(named), []) if len(named) == 1 else []
+            rows = _of_its_visit(scan, rows, roster) if len(rows) > 1 else rows
         elif rows and len(path_parts(rows[0][0].paths[rows[0][1]])) == 1 and "/" in scan.name:
             named = roster.subjects_in(f"{scan.name.rpartition('/')[0]}/")
             rows = rows if not named or rows[0][0].subjects[rows[0][1]] in named else []
@@ -120,31 +120,44 @@ def one_for_each_visit(
     return _best_of_each(known if only else _t1s(known, skipped, pattern), roster, skipped)
 
 
-def _with_subject(scan: ScanFile, rows: list[tuple[Sheet, int]], roster: Roster) -> ScanFile | str:
+def _with_subject(scan: ScanFile, rows: list[tuple[CohortTable, int]], roster: Roster) -> ScanFile | str:
     # A flat upload loses the folder that held the date, and the image's id finds it again.
     scan = replace(scan, day=scan.day or (roster.days.get(scan.image_id) if scan.image_id else None))
     if rows:
-        sheet, row = rows[0]
-        scan = replace(scan, visit=sheet.visits[row] or scan.visit, day=scan.day or sheet.days[row])
-        return replace(scan, subject=sheet.subjects[row], listed=(sheet.path, row), matched_by="its path in a table")
+        table, row = rows[0]
+        scan = replace(scan, visit=table.visits[row] or scan.visit, day=scan.day or table.days[row])
+        return replace(scan, subject=table.subjects[row], listed=(table.path, row), matched_by="its path in a table")
     if len(subjects := roster.subjects_in(scan.name)) != 1:
         return f"its path names {len(subjects)} subjects" if subjects else "its subject is in no table"
     scan = replace(scan, subject=subjects.pop(), matched_by="the id in its path")
     if scan.visit or scan.day or scan.image_id:
         return scan
-    folders, own = scan.name.split("/")[:-1], weighting.own_part(scan.name, scan.subject)
-    if day := identifiers.DAY.search(own):
-        with suppress(ValueError):
-            scan = replace(scan, day=date(*map(int, day.groups())))
-    visits, text = roster.visits_of(scan.subject), re.sub(r"(?i)(run|echo|mpr|rep)[-_ ]?\d+", " ", _NO_ID.sub(" ", own))
-    coded = {identifiers.visit_key(match[0]) for match in identifiers.VISIT.finditer(text)}
-    coded = {code for code in coded if code == "m0" or not re.match(r"[my]\d", code) or code[0] in roster.visit_letters}
-    words = [*re.findall(r"[^\W_]+", text), *text.split("/"), *(f for f in folders if not f.isdecimal())]
-    tabled = {identifiers.visit_key(word) for word in words} & visits
-    above = {identifiers.visit_key(folder) for folder in folders if identifiers.VISIT.fullmatch(folder)}
-    if len(found := (coded & visits) or coded or tabled or above) > 1:
+    if len(found := _visits_named(scan, roster)) > 1:
         return f"its path names {len(found)} visits"
-    return replace(scan, visit=found.pop() if found else "")
+    day = identifiers.day_in(weighting.own_part(scan.name, scan.subject))
+    return replace(scan, visit=min(found, default=""), day=day)
+
+
+def _of_its_visit(scan: ScanFile, rows: list[tuple[CohortTable, int]], roster: Roster) -> list[tuple[CohortTable, int]]:
+    """Of one subject's rows that all give the same file name. With none, the scan is matched as if no row listed it."""
+    if len({table for table, _ in rows}) == len(rows):
+        return rows
+    subject = rows[0][0].subjects[rows[0][1]]
+    codes = {scan.visit} if scan.visit else _visits_named(replace(scan, subject=subject), roster)
+    return [(table, row) for table, row in rows if len(codes) == 1 and table.codes[row] & codes]
+
+
+def _visits_named(scan: ScanFile, roster: Roster) -> set[str]:
+    folders, own = scan.name.split("/")[:-1], weighting.own_part(scan.name, scan.subject)
+    text = re.sub(r"(?i)(run|echo|mpr|rep)[-_ ]?\d+", " ", _NO_ID.sub(" ", own))
+    key = partial(visits.visit_key, adni=bool(identifiers.ADNI.search(f"{scan.name} {roster.spelt[scan.subject]}")))
+    known = {code for t in roster.tables_of[scan.subject] for row in t.rows[scan.subject] for code in t.codes[row]}
+    # Where no table has visits, M65 is likelier a man's age than a month.
+    coded = {key(m[0]) for m in visits.IN_A_NAME.finditer(text) if roster.codes or not re.match(r"M[1-9]\d$", m[0])}
+    words = [*re.findall(r"[^\W_]+", text), *text.split("/"), *(f for f in folders if not f.isdecimal())]
+    tabled = set(map(key, [*words, identifiers.stem(scan.name)])) & known
+    above = {key(folder) for folder in folders if visits.IN_A_NAME.fullmatch(folder)}
+    return (coded & known) or coded or tabled or above
 
 
 def _t1s(scans: list[ScanFile], skipped: dict[str, str], pattern: str) -> list[ScanFile]:
@@ -171,27 +184,24 @@ def _t1s(scans: list[ScanFile], skipped: dict[str, str], pattern: str) -> list[S
 
 
 def _best_of_each(scans: list[ScanFile], roster: Roster, skipped: dict[str, str]) -> list[ScanFile]:
-    visits: dict[str, dict[object, list[ScanFile]]] = defaultdict(lambda: defaultdict(list))
-    for scan in sorted(scans, key=lambda scan: (not scan.is_t1, discovery.preference(scan))):
-        visits[scan.subject][scan.name if scan.listed else scan.day or scan.visit or scan.image_id or ""].append(scan)
+    grouped: dict[str, dict[object, list[ScanFile]]] = defaultdict(lambda: defaultdict(list))
+    for scan in scans:
+        grouped[scan.subject][scan.name if scan.listed else scan.day or scan.visit or scan.image_id or ""].append(scan)
     kept: list[ScanFile] = []
     unsaid = []
-    for subject, own in visits.items():
+    for subject, own in grouped.items():
         ways = {
-            match[1]
+            word
             for group in own.values()
             for s in group
-            if (match := re.search(rf"([a-z]{{2,}})[-_ ]?0*{re.escape(subject)}/", s.name.casefold()))
+            for word, number in re.findall(r"([a-z]{2,})[-_ ]?0*(\d+)/", s.name.casefold())
+            if number == subject and not re.fullmatch(_NOT_A_PERSON, word)
         }
-        for when, (best, *others) in sorted(own.items(), key=lambda pair: str(pair[0])):
-            told = best.listed or best.visit or not when or len(roster.visits_of(subject)) < 2 or roster.is_dated(best)
+        for when, group in sorted(own.items(), key=lambda pair: str(pair[0])):
+            best, *others = sorted(group, key=partial(discovery.preference, among=group)) if group[1:] else group
             if subject.isdecimal() and len(ways) > 1 and not best.listed:
                 skipped |= {
                     s.name: f"its number is used in {' and '.join(sorted(ways))} folders alike" for s in (best, *others)
-                }
-            elif not told and str(when) != min(map(str, own)):
-                skipped |= {
-                    s.name: "its subject has several visits, and the table gives no dates" for s in (best, *others)
                 }
             elif others and not best.is_t1:
                 unsaid.append([best, *others])

@@ -1,7 +1,7 @@
 """Divide a cohort into classes, training environments, a validation set and a test set."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -14,29 +14,36 @@ from lacim_core.data.reading import listed_codes
 from lacim_core.data.samples import Dataset, DataSpec, Samples
 from lacim_core.data.store import Store
 from lacim_core.domains.brains.brains import scanned
-from lacim_core.domains.brains.cohort import binning, columns
+from lacim_core.domains.brains.cohort import acquisition, binning, columns
+from lacim_core.domains.brains.cohort.columns import Value
+from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
 from lacim_core.domains.brains.cohort.study import Study
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.listing import LEFT_OUT, split_of
-
-if TYPE_CHECKING:
-    from lacim_core.domains.brains.mri import Mri
+from lacim_core.readers.tables import key
 
 MAX_CLASSES = 20
 NOT_RECORDED, OTHER, EXCLUDED = "not recorded", "other", "excluded by you"
-_TEST_SHARE, _VALIDATION_SHARE = 0.3, 0.15
+# Scans that wait for the user's word, by the option that gives it.
+WAITING = {
+    "doubtful_sides": "its left and right are in doubt (once you have checked them, set doubtful_sides=keep)",
+    "doubtful_t1": "nothing says that it is a T1 (if you know that it is, set doubtful_t1=keep)",
+}
+_TEST_SHARE, _VALIDATION_SHARE, _FIFTH = 0.3, 0.15, 0.2
+
+Groups = tuple[tuple[str, ...], np.ndarray]  # their names, and each scan's
 
 
-def scan_of(key: Tensor) -> Tensor:
-    return key // len(scanners.NAMES)
+def scan_of(keys: Tensor) -> Tensor:
+    return keys // len(scanners.NAMES)
 
 
 class Scans(Store):
     def __init__(self, study: Study, side: int, effect: str) -> None:
-        def read(key: int) -> np.ndarray:
-            index, scanner = divmod(key, len(scanners.NAMES))
+        def read(number: int) -> np.ndarray:
+            index, scanner = divmod(number, len(scanners.NAMES))
             return scanned(torch.from_numpy(template.at_side(study.scan(index).values / 255, side)), scanner, effect)
 
         super().__init__((1, side, side, side), read)
@@ -46,27 +53,34 @@ class Scans(Store):
 class Builder:
     """Every array has an entry for each scan of the study."""
 
-    def __init__(self, study: Study, source: "Mri") -> None:
-        self.study, self.cohort, self.source, self.options = study, study.cohort, source, source.options
+    def __init__(self, study: Study, options: MriOptions) -> None:
+        self.study, self.cohort, self.options = study, study.cohort, options
         self.label = self.cohort.resolve(self.options.label, "label")
         self.classes, self.y = self._labels()
         codes = [fit.code for fit in study.fits]
         self.subject = splits.linked(splits.codes([scan.subject for scan in self.cohort.scans]), splits.codes(codes))
         flagged = np.array([bool(fit.flags) for fit in study.fits]) & (self.options.flagged == "leave-out")
-        self._is_described = any(sheet.is_description for sheet in self.cohort.sheets)
+        self._is_described = any(table.is_description for table in self.cohort.tables)
         self.given = np.array([self._given_split(index) for index in range(len(codes))])
+        doubts = {
+            "doubtful_sides": [fit.sides_in_doubt for fit in study.fits],
+            "doubtful_t1": [not (scan.is_t1 or scan.listed) for scan in self.cohort.scans],
+        }
+        self.waiting = {name: np.array(own) & (getattr(options, name) == "leave-out") for name, own in doubts.items()}
+        self.unlabelled = f"with no {self.label} at their visit"
         self.dropped = dropped = {
-            f"with no {self.label} at their visit": self.y < 0,
+            **{f"since {WAITING[name]}": rows for name, rows in self.waiting.items()},
+            self.unlabelled: self.y < 0,
             "flagged in registration": flagged,
             EXCLUDED: np.isin(codes, list(listed_codes(self.options.exclude))) | (self.given == LEFT_OUT),
         }
         self.used = ~np.any(list(dropped.values()), 0)
         self.notes = [f"Scans left out, {why}: {rows.sum()}." for why, rows in dropped.items() if rows.any()]
-        if self.label == "diagnosis" and self.cohort.roles.get("diagnosis", "").upper() == "CDR":
+        if self.label == "diagnosis" and self.cohort.roles.get("diagnosis", "").upper().startswith("CDR"):
             self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
         if self.cohort.ignored:  # Their names may hold an id.
             self.notes.append(f"Tables that were ignored: {len(self.cohort.ignored)}.")
-        self.store = Scans(study, source.side, source.options.effect)
+        self.store = Scans(study, int(options.grid), options.effect)
 
     def inventory(self) -> Inventory:
         known = {name: binning.as_numbers(self.cohort.values(name)) for name in columns.ATTRIBUTES}
@@ -80,18 +94,27 @@ class Builder:
     def _given_split(self, index: int) -> str:
         """Only an edited description gives one."""
         cell = self.cohort.cell(self.cohort.scans[index], "split", at_visit=True) if self._is_described else None
-        if not (cell and cell.sheet and cell.sheet.is_description and (said := str(cell.value or "").casefold())):
+        if not (cell and cell.table and cell.table.is_description and (said := str(cell.value or "").casefold())):
             return ""
         if said != LEFT_OUT and not split_of(said):
             raise InputError(f"{cell.place}: the split {said[:40]!r} is not train, validation, test or {LEFT_OUT}")
         return split_of(said) or said
 
     def dataset(self, seed: int) -> Dataset:
+        try:
+            return self._dataset(seed)
+        except InputError as error:
+            waiting = [f"{rows.sum():,}, since {WAITING[name]}" for name, rows in self.waiting.items() if rows.any()]
+            if not waiting:
+                raise
+            raise InputError(f"{error}. Scans that wait for your word: {'; '.join(waiting)}") from error
+
+    def _dataset(self, seed: int) -> Dataset:
         if len(set(self.y[self.used])) < 2:
             raise InputError(f"option label: the usable scans have fewer than two values of {self.label}")
         contexts: tuple[str, ...]
         priors = None
-        if self.source.crossed:
+        if self.options.adds_scanners:
             contexts, priors = scanners.NAMES[: min(len(self.classes), 3)], Priors.of(self.options, len(self.classes))
             names, parts = priors.names, self._on_added_scanners(priors, len(contexts), seed)
         else:
@@ -103,7 +126,7 @@ class Builder:
             attributes, eye = names, torch.eye(len(names) + 1)[:, :-1]
             parts = [replace(part, ds=eye[part.environment]) for part in parts]
         parts = [replace(part, subject=torch.from_numpy(self.subject)[scan_of(part.x)]) for part in parts]
-        spec = DataSpec(self.source.shape, self.classes, contexts, names, attributes, parts[0].environment_means())
+        spec = DataSpec(self.store.shape, self.classes, contexts, names, attributes, parts[0].environment_means())
         return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=self.inventory())
 
     def _labels(self) -> tuple[tuple[str, ...], np.ndarray]:
@@ -121,17 +144,68 @@ class Builder:
             raise InputError(f"option label: {self.label} has {len(names)} values, and the limit is {MAX_CLASSES}")
         return names, y
 
-    def groups(self, option: str, keep: str = "") -> tuple[tuple[str, ...], np.ndarray]:
-        """The column that an option names, as groups. Rare values share one, and so do missing ones."""
-        column = self.cohort.resolve(getattr(self.options, option), option)
+    @cached_property
+    def shift(self) -> str:
+        """The column that makes the environments, or "" if the cohort has none that could."""
+        if self.options.shift != AUTO:
+            return self.options.shift
+        usual = [name for name in ("age", "site") if name != self.label and self.cohort.has(name)]
+        groups = {name: self._grouped(self._of_used(self.cohort.values(name))) for name in usual}
+        varied = [name for name in usual if len(set(groups[name][0]) - {NOT_RECORDED}) > 1]
+        if named := self.options.test_environment:
+            return next((name for name in varied if named in groups[name][0]), varied[-1] if varied else "")
+        return next((name for name in varied if self._testable(*groups[name])), varied[0] if varied else "")
+
+    def shift_groups(self, keep: str = "") -> Groups:
+        return self._groups("shift", self.shift, keep) if self.shift else (("all",), np.zeros(len(self.y), int))
+
+    def _testable(self, names: tuple[str, ...], group: np.ndarray) -> str:
+        """The last group that has every class, and leaves every class to train on."""
+        for index, name in reversed(list(enumerate(names))):
+            rest = self.used & ~np.isin(self.subject, self.subject[test := self.used & (group == index)])
+            if name not in (NOT_RECORDED, OTHER) and not self._lacking(test) and not self._lacking(rest):
+                return name
+        return ""
+
+    def _lacking(self, rows: np.ndarray) -> list[str]:
+        return [self.classes[y] for y in np.setdiff1d(self.y[self.used], self.y[rows])]
+
+    def _contexts(self) -> Groups | None:
+        if self.options.context != AUTO:
+            return self._groups("context", self.options.context) if self.options.context else None
+        facts = self.cohort.scanners
+        kinds = {
+            name: binning.by_value(self._of_used([own.get(name) for own in facts])) for name in acquisition.HEADINGS
+        }
+        varied = {name: own for name, own in kinds.items() if len(own[0]) > 1 and not self._is_label(name)}
+        told = ([names[group[row]] for names, group in varied.values() if group[row] >= 0] for row in range(len(facts)))
+        names, group = self._grouped([", ".join(parts) or None for parts in told])
+        if len(set(names) - {NOT_RECORDED}) < 2:
+            return None
+        self.notes.append(f"The context is the scanner, as its {' and '.join(varied)} record it.")
+        return names, group
+
+    def _is_label(self, fact: str) -> bool:
+        return key(self.label) in map(key, (fact, *acquisition.HEADINGS[fact]))
+
+    def _groups(self, option: str, name: str, keep: str = "") -> Groups:
+        """The column that an option names, as groups."""
+        column = self.cohort.resolve(name, option)
         if column == self.label:
             raise InputError(f"option {option}: {column} is the label too; choose another column")
-        values = [value if used else None for value, used in zip(self.cohort.values(column), self.used, strict=True)]
-        names, group = binning.in_thirds(values)
-        if names == binning.THIRDS:
+        values = self._of_used(self.cohort.values(column))
+        if binning.is_measured(values):
             self.notes.append(
                 "The thirds of {} meet at {:.4g} and {:.4g}.".format(column, *binning.quantiles(values, 3))
             )
+        return self._grouped(values, keep)
+
+    def _of_used(self, values: list[Value]) -> list[Value]:
+        return [value if used else None for value, used in zip(values, self.used, strict=True)]
+
+    def _grouped(self, values: list[Value], keep: str = "") -> Groups:
+        """Rare values share a group, and so do missing ones."""
+        names, group = binning.in_thirds(values)
         # A value that only one or two subjects have could identify them.
         people = np.array([len(set(self.subject[group == index])) for index in range(len(names))], int)
         common = {i for i in np.argsort(-people, kind="stable")[: MAX_ENVIRONMENTS - 3] if people[i] > 2}
@@ -151,6 +225,11 @@ class Builder:
             validation = splits.held_out(free, self.subject, cell, _VALIDATION_SHARE)
         if not test.any() or not validation.any() or len(set(self.y[free & ~validation])) < 2:
             raise InputError(f"{self.used.sum()} usable scans are too few to train on two classes and hold some out")
+        if (lacking := self._lacking(test)) and self.options.test_classes == "all":
+            raise InputError(
+                f"the test set has no {' and no '.join(lacking)}, so its score would not cover every class: hold out "
+                "another group or a fold of all subjects (test_fold=1/5), or accept that with test_classes=any"
+            )
         return free & ~validation, validation
 
     def _fold(self, cell: np.ndarray) -> np.ndarray:
@@ -158,27 +237,33 @@ class Builder:
         return splits.in_fold(self.used, self.subject, cell, self.options.test_fold, self.options.test_environment)
 
     def _shifted(self) -> tuple[tuple[str, ...], tuple[str, ...], list[Samples]]:
-        names, group = self.groups("shift", self.options.test_environment)
+        names, group = self.shift_groups(self.options.test_environment)
+        chosen = self.options.test_environment or (
+            self._testable(names, group) if self.options.shift == AUTO else names[-1]
+        )
         if self.options.test_fold:
             test = self._fold(self.y * len(names) + group)
         elif not self.options.test_environment and (test := self.used & (self.given == "test")).any():
             self.notes.append("The test set is the one that the edited table gives.")
+        elif not chosen:
+            test = splits.held_out(self.used, self.subject, self.y, _FIFTH)
+            self.notes.append("The test set is a fifth of all subjects, since no group of age or site could be.")
         elif len(names) < 2:
             raise InputError(
                 f"option shift: every scan falls in one group of {self.options.shift}; choose another, or test on a "
                 "fifth of all subjects (test_fold=1/5)"
             )
-        elif (chosen := self.options.test_environment or names[-1]) not in names:
+        elif chosen not in names:
             raise unknown("test_environment", chosen, names)
         else:
             test = self.used & (group == names.index(chosen))
-            self.notes.append(f"The test set is {self.options.shift}: {chosen}. Splits are by subject.")
+            self.notes.append(f"The test set is {self.shift}: {chosen}. Splits are by subject.")
         if self.options.environments:
-            names, group = self.groups("environments")
+            names, group = self._groups("environments", self.options.environments)
         train, validation = self._held_out(test, self.y * len(names) + group)
         trained = sorted(set(group[train].tolist()))
         environment = np.where(test, -1, splits.codes(group.tolist(), trained))
-        contexts, context = self.groups("context") if self.options.context else ((), group)
+        contexts, context = self._contexts() or ((), group)
         keys, labels, environments = map(torch.from_numpy, (np.arange(len(test)), self.y, environment))
         recorded = torch.from_numpy(context) if contexts else None
         rows = Samples(keys * len(scanners.NAMES), labels, environments, keys, torch.ones(len(keys)), recorded)

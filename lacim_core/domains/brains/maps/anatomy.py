@@ -8,7 +8,6 @@ import torch
 
 from lacim_core.analysis import saliency
 from lacim_core.data.samples import Samples
-from lacim_core.domains.brains.brains import Brains
 from lacim_core.domains.brains.maps import groups
 from lacim_core.domains.brains.registration import template
 from lacim_core.models.model import Model, frozen
@@ -38,9 +37,9 @@ def outside_share(values: np.ndarray) -> float:
     return saliency.share_within(torch.from_numpy(values), torch.from_numpy(~template.brain(len(values))))
 
 
-def where_it_looks(model: Model, samples: Samples) -> dict[str, float]:
-    assert isinstance(model.source, Brains)
-    values, region = mean_map(model, shown := samples[: 2 * GROUP_SCANS]), model.source.true_region()
+def where_it_looks(model: Model, samples: Samples, region: np.ndarray | None) -> dict[str, float]:
+    """`region` is where the label is known to come from."""
+    values = mean_map(model, shown := samples[: 2 * GROUP_SCANS])
     found = {
         "outside_brain": outside_share(values),
         "ventricle_density": density(values, template.around_ventricles(len(values))),
@@ -50,8 +49,8 @@ def where_it_looks(model: Model, samples: Samples) -> dict[str, float]:
 
 
 def agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """The correlation of two maps' sizes inside the brain."""
-    a, b = (np.abs(values)[template.brain(len(values))] for values in (first, second))
+    """The correlation of two maps inside the brain."""
+    a, b = (values[template.brain(len(values))] for values in (first, second))
     return float(np.corrcoef(a, b)[0, 1]) if a.std() and b.std() else 0.0
 
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lacim_core.data.source import Prepared
-from lacim_core.domains.brains.brains import PreparedScan
 from lacim_core.domains.brains.registration import registration, template
+from lacim_core.domains.brains.scans import PreparedScan
 from lacim_core.errors import InputError
 from lacim_core.readers.volumes import read_scan
 from lacim_core.system.lazy import LazyModule

@@ -1,5 +1,6 @@
 """Maps of groups of people. Each subject counts once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from lacim_core.models.model import Model
 
 PERMUTATIONS = 1000
 LEVEL = 0.05
+_TINY = 1e-9
 
 
 def one_for_each_subject(samples: Samples) -> Samples:
@@ -44,7 +46,7 @@ def subject_maps(model: Model, samples: Samples, how: str = "gradient") -> Tenso
 @dataclass(frozen=True)
 class Difference:
     t: np.ndarray  # in the brain, and 0 outside it
-    threshold: float  # that the largest |t| passes in 5% of shuffles of the groups
+    threshold: float  # that the largest |t| passes in at most 5% of draws when the groups' means are equal
 
     @property
     def passing(self) -> np.ndarray:
@@ -52,19 +54,47 @@ class Difference:
 
 
 def difference(first: Tensor, second: Tensor) -> Difference:
-    """Student's t for two groups' maps, with a threshold that holds for the whole brain (Nichols and Holmes 2002)."""
-    if min(len(first), len(second)) < 2:
-        raise InputError("a difference needs at least two subjects in each group")
+    """Of two groups' (N, D, D, D) maps."""
     inside = torch.from_numpy(template.brain(first.shape[-1]))
-    values = torch.cat([first[:, inside], second[:, inside]])
+    t, threshold = welch_test(first[:, inside], second[:, inside])
+    return Difference(torch.zeros(inside.shape).masked_scatter(inside, t).numpy(), threshold)
+
+
+def welch_test(first: Tensor, second: Tensor) -> tuple[Tensor, float]:
+    """Welch's t for each column of two (N, V) groups, and a threshold that holds for all the columns at once.
+
+    The threshold is the higher of two. Shuffling the groups is exact for maps of any shape, if the groups spread alike
+    (Nichols and Holmes 2002). Drawing each group again from itself, less its mean, keeps its own spread and skew.
+    """
+    sizes = len(first), len(second)
+    if min(sizes) < 2:
+        raise InputError("a difference needs at least two subjects in each group")
+    values = torch.cat([first, second])
     values = torch.nn.functional.normalize(values - values.mean(0), dim=0)
-    group = (torch.arange(len(values)) < len(first)).float()
-    group, generator = (group - group.mean()) / (group - group.mean()).norm(), torch.Generator().manual_seed(0)
-    shuffled = torch.stack([group[torch.randperm(len(group), generator=generator)] for _ in range(PERMUTATIONS)])
-    largest = torch.cat([(part @ values).abs().amax(1) for part in shuffled.split(100)])
+    generator, in_first = torch.Generator().manual_seed(0), (torch.arange(len(values)) < sizes[0]).float()
 
-    def as_t(correlation: Tensor) -> Tensor:
-        return correlation * ((len(values) - 2) / (1 - correlation.square()).clamp_min(1e-9)).sqrt()
+    def shuffled(chosen: Tensor) -> Tensor:
+        sums, squares = chosen @ values, chosen @ values.square()
+        return _welch((sums, values.sum(0) - sums), (squares, values.square().sum(0) - squares), sizes)
 
-    t = torch.zeros(inside.shape).masked_scatter(inside, as_t(group @ values))
-    return Difference(t.numpy(), float(as_t(largest.quantile(1 - LEVEL, interpolation="higher") + 1e-6)))
+    residuals = [group - group.mean(0) for group in values.split(sizes)]
+
+    def redrawn(counts: Tensor) -> Tensor:
+        pairs = list(zip(counts.split(sizes, 1), residuals, strict=True))
+        return _welch([own @ rest for own, rest in pairs], [own @ rest.square() for own, rest in pairs], sizes)
+
+    shuffles = in_first[torch.rand(PERMUTATIONS, len(values), generator=generator).argsort(1)]
+    picks = [torch.randint(n, (PERMUTATIONS, n), generator=generator) for n in sizes]
+    counts = torch.cat([torch.zeros(own.shape).scatter_add(1, own, torch.ones(own.shape)) for own in picks], 1)
+    largest = [
+        torch.cat([statistic(part).abs().amax(1) for part in draws.split(20)])
+        for statistic, draws in ((shuffled, shuffles), (redrawn, counts))
+    ]
+    threshold = max(float(own.quantile(1 - LEVEL, interpolation="higher")) for own in largest)
+    return shuffled(in_first), 1.001 * threshold  # A draw that equals the groups themselves differs by rounding.
+
+
+def _welch(sums: Sequence[Tensor], squares: Sequence[Tensor], sizes: Sequence[int]) -> Tensor:
+    means = [total / n for total, n in zip(sums, sizes, strict=True)]
+    errors = [(own / n - mean.square()) / (n - 1) for own, mean, n in zip(squares, means, sizes, strict=True)]
+    return (means[0] - means[1]) / (errors[0] + errors[1]).clamp_min(_TINY).sqrt()

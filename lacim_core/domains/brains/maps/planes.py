@@ -25,26 +25,27 @@ def scale_of(values: np.ndarray) -> float:
     return float(np.quantile(size, 0.999) or size.max() or 1)
 
 
-def peak(values: np.ndarray) -> tuple[float, ...]:
-    """The MNI coordinates of a map's strongest neighbourhood. An empty map has none, and gives the hippocampus."""
+def peak(values: np.ndarray) -> tuple[float, ...] | None:
+    """The MNI coordinates of a map's strongest neighbourhood. An empty map has none."""
     from scipy.ndimage import gaussian_filter
 
     if not values.any():
-        return HIPPOCAMPUS
-    index = np.unravel_index(gaussian_filter(np.abs(values), len(values) / 48).argmax(), values.shape)
+        return None
+    strength = gaussian_filter(np.abs(values), len(values) / 48) * (values != 0)
+    index = np.unravel_index(strength.argmax(), values.shape)
     return tuple((template.affine(len(values)) @ [*index, 1])[:3].tolist())
 
 
 def planes(
     anatomy: np.ndarray,
     values: np.ndarray | None = None,
-    at: tuple[float, ...] = HIPPOCAMPUS,
+    at: tuple[float, ...] | None = None,
     threshold: float = 0.25,
     opacity: float = 0.8,
 ) -> Image.Image:
     """Sagittal, coronal and axial. `anatomy` is in 0-1, and `values` is a map to lay over it."""
     picture, shown = Image.new("RGB", (3 * _SIDE, _SIDE)), None if values is None else scaled(values)
-    pen = ImageDraw.Draw(picture)
+    pen, at = ImageDraw.Draw(picture), at or tuple(template.CENTRE)
     for axis, letters in enumerate(_LETTERS):
         pixels = np.repeat(255 * _cut(anatomy, axis, at)[..., None], 3, 2)
         if shown is not None:

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.registration import atlas_fit, template
 from lacim_core.errors import InputError
 from lacim_core.readers import cells
 from lacim_core.readers.tables import read_table
@@ -50,6 +50,13 @@ class Atlas:
         points = template.coordinates(template.FINE)[:, self.labels == self.names.index(name) + 1].T
         return tuple(points[np.linalg.norm(points - points.mean(0), axis=1).argmin()].tolist())
 
+    def name_at(self, point: tuple[float, ...]) -> str:
+        """The region at an MNI point, or else the nearest one."""
+        named = self.labels > 0
+        distances = np.linalg.norm(template.coordinates(template.FINE)[:, named].T - point, axis=1)
+        name, mm = self.names[self.labels[named][distances.argmin()] - 1], distances.min()
+        return name if mm < 2 else f"{mm:.0f} mm from {name}"
+
     def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         about = json.dumps({"format": FORMAT, "title": self.title, "names": self.names})
@@ -87,38 +94,45 @@ def landmarks() -> Atlas:
 
 def read_atlas(path: Path, names: Path | None = None) -> Atlas:
     """A volume of whole numbers in MNI space, with a table of their names if there is one."""
-    labels = _on_grid(read_scan(path).image)
+    labels = _on_grid(image := read_scan(path).image)
     if np.abs(labels - labels.round()).max() > 0.01 or labels.min() < 0 or len(np.unique(labels)) > MAX_REGIONS:
         raise InputError(f"{path} is not an atlas: it must hold at most {MAX_REGIONS:,} different whole numbers")
     if not (labels[template.brain(template.FINE)] > 0).any():
         raise InputError(f"{path} has no region inside the brain, so it is not in MNI space")
     known = _names(names) if names else {}
-    labels = labels.round().astype(int)
+    labels = _on_grid(image, atlas_fit.to_template(labels.round())).round().astype(int)
     return _by_side({int(i): known.get(i, f"region {i}") for i in np.unique(labels) if i}, labels)
 
 
 def harvard_oxford() -> Atlas:
-    """Its cortical and subcortical parts together, fetched once through nilearn. FSL's terms apply to it."""
+    """Its cortical and subcortical parts together, fetched once through nilearn. FSL's terms apply to it.
+
+    It was drawn on MNI152NLin6Asym, whose brain is a little smaller than our template's.
+    """
     from nilearn.datasets import fetch_atlas_harvard_oxford
 
+    try:
+        parts = [
+            fetch_atlas_harvard_oxford(f"{part}-maxprob-thr25-2mm", data_dir=str(home() / "data"), verbose=0)
+            for part in ("cort", "sub")
+        ]
+    except Exception as error:  # requests, tarfile and nilearn share no base class.
+        raise InputError(f"Harvard-Oxford could not be fetched ({type(error).__name__}): check the network") from error
+    # The subcortical part covers the whole brain, with the cortex and the white matter as regions.
+    to_template = atlas_fit.to_template(_on_grid(parts[1].maps).round())
     names: dict[int, str] = {}
     labels = np.zeros((template.FINE,) * 3, int)
-    for part in ("cort", "sub"):
-        try:
-            found = fetch_atlas_harvard_oxford(f"{part}-maxprob-thr25-2mm", data_dir=str(home() / "data"), verbose=0)
-        except Exception as error:  # requests, tarfile and nilearn share no base class.
-            raise InputError(
-                f"Harvard-Oxford could not be fetched ({type(error).__name__}): check the network"
-            ) from error
-        own = _on_grid(found.maps).round()
-        for index, name in enumerate(found.labels):
+    for part in parts:
+        own = _on_grid(part.maps, to_template).round()
+        for index, name in enumerate(part.labels):
             if index and not name.strip().endswith(("Cerebral Cortex", "White Matter")) and (own == index).any():
                 labels[own == index], names[len(names) + 1] = len(names) + 1, name.strip()
     return replace(_by_side(names, labels), title="Harvard-Oxford")
 
 
-def _on_grid(image: Any) -> np.ndarray:
-    to_source = np.linalg.inv(image.affine) @ template.affine(template.FINE)
+def _on_grid(image: Any, to_template: np.ndarray | None = None) -> np.ndarray:
+    to_mni = image.affine if to_template is None else to_template @ image.affine
+    to_source = np.linalg.inv(to_mni) @ template.affine(template.FINE)
     return template.resampled(np.asarray(image.dataobj), to_source, (template.FINE,) * 3, order=0)
 
 

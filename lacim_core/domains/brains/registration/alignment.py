@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.registration.quality import match
 
 _MM = 2.0
 _PAD = 8  # voxels round the fine grid, to make room for a scalp
@@ -19,14 +20,6 @@ _MOST_SIDE = 200  # voxels, so 400 mm
 _HEAD_TOP_MM = 90
 _ANCHOR = np.array([0.0, -18.0, 10.0])  # in MNI, about 77 mm under the top of the head
 _GOOD_ENOUGH = 0.62  # a fit that scores this needs no rival
-
-
-def match(values: np.ndarray) -> float:
-    """The correlation of a volume on the fine grid with the template, inside the brain."""
-    inside = template.brain(template.FINE)
-    if not values[inside].std():
-        return 0.0
-    return float(np.corrcoef(values[inside], template.tissue("t1")[inside])[0, 1])
 
 
 def align(values: np.ndarray, affine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,9 +13,10 @@ import numpy as np
 from lacim_core.data.inventory import DIGEST_BYTES
 from lacim_core.data.reading import CODE_LETTERS
 from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.registration.quality import MIN_MATCH, fits, match
 from lacim_core.errors import InputError
 from lacim_core.readers.folders import files_under
-from lacim_core.readers.volumes import read_scan
+from lacim_core.readers.volumes import CHECK_SIDES, read_scan
 from lacim_core.system.cache import Cache
 from lacim_core.system.lazy import LazyModule
 
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 else:
     nib = LazyModule("nibabel")
 
-MIN_QUALITY = 0.4  # Good fits score 0.45 to 0.8, and failures under 0.35.
 MIN_COVERAGE = 0.97
 _ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already.
 _VERSION = 1  # of the procedure; a change makes the cache miss
@@ -41,12 +41,17 @@ class Registered:
     coverage: float  # the share of the brain that lies inside the scan
     code: str  # names the scan by its voxels, and says nothing of whose it is
     notes: tuple[str, ...] = ()
+    misplaced: bool = False  # A low quality alone may come from atrophy.
 
     @property
     def flags(self) -> tuple[str, ...]:
         poor = (f"it fits the template poorly (quality {self.quality:.2f})",)
         cut = (f"the head is truncated: {1 - self.coverage:.0%} of the brain is missing",)
-        return (poor if self.quality < MIN_QUALITY else ()) + (cut if self.coverage < MIN_COVERAGE else ())
+        return (poor if self.misplaced else ()) + (cut if self.coverage < MIN_COVERAGE else ())
+
+    @property
+    def sides_in_doubt(self) -> bool:
+        return any(note.endswith(CHECK_SIDES) for note in self.notes)
 
     @property
     def digest(self) -> bytes:
@@ -65,7 +70,7 @@ class Registered:
         return image
 
     def to_bytes(self) -> bytes:
-        about = {name: getattr(self, name) for name in ("shape", "quality", "coverage", "code", "notes")}
+        about = {name: getattr(self, name) for name in ("shape", "quality", "coverage", "code", "notes", "misplaced")}
         about |= {"to_mni": self.to_mni.tolist(), "affine": self.affine.tolist()}
         return json.dumps(about).encode() + b"\n" + zlib.compress(self.values.tobytes(), 1)
 
@@ -75,7 +80,10 @@ class Registered:
         about, values = json.loads(head), np.frombuffer(zlib.decompress(packed), np.uint8)
         about |= {name: np.array(about[name]) for name in ("to_mni", "affine")}
         about |= {name: tuple(about[name]) for name in ("shape", "notes")}
-        return cls(values.reshape((template.FINE,) * 3), **about)
+        values = values.reshape((template.FINE,) * 3)
+        if "misplaced" not in about:  # as an earlier release cached it
+            about["misplaced"] = about["quality"] < MIN_MATCH and not fits(values / 255)
+        return cls(values, **about)
 
 
 def register(
@@ -98,14 +106,12 @@ def register(
     coverage = float(((voxels >= -1) & (voxels <= values.shape)).all(1).mean())
     code = _code(values)
     kept = (255 * template.standardised(on_grid)).round().astype(np.uint8)
-    return Registered(kept, to_mni, affine, values.shape, alignment.match(on_grid), coverage, code, notes)
+    return Registered(kept, to_mni, affine, values.shape, match(on_grid), coverage, code, notes, not fits(on_grid))
 
 
 def _is_aligned(on_grid: np.ndarray) -> bool:
     """A fair fit that no shift of 4 mm improves is in MNI space too. Atrophy can keep its score low."""
-    from lacim_core.domains.brains.registration.alignment import match
-
-    if not MIN_QUALITY <= (score := match(on_grid)) < _ALIGNED:
+    if (score := match(on_grid)) >= _ALIGNED or not fits(on_grid):
         return score >= _ALIGNED
     return all(match(np.roll(on_grid, shift, axis)) < score for axis in range(3) for shift in (-2, 2))
 
@@ -116,6 +122,8 @@ def register_file(path: Path, cache: Cache | None = None) -> Registered:
         return found
     key, scan = cache_key(path), read_scan(path)
     content = _SEE + bytes([_VERSION]) + digest_of(scan.image)
+    if scan.notes:  # They belong to the file, and another with the same voxels may have none.
+        content += hashlib.sha256(repr(scan.notes).encode()).digest()[:4]
     if not (found := cached(content, cache) if cache else None):
         found = register(scan.image, scan.notes, path)
     if cache:

@@ -1,0 +1,79 @@
+"""What a user may choose about their own cohort."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lacim_core.config.options import TEXT, option
+from lacim_core.data import reading, splits
+from lacim_core.domains.brains.brains import BrainOptions
+
+AUTO = "auto"
+
+
+def _text(default: str, label: str, help: str, pattern: str = TEXT) -> Any:
+    return option(default, label, help, kind=str, pattern=pattern)
+
+
+def _left_out(label: str, help: str) -> Any:
+    return option("leave-out", label, help, choices=("leave-out", "keep"))
+
+
+@dataclass(frozen=True)
+class MriOptions(BrainOptions):
+    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.85,))
+    label: str = _text("diagnosis", "Label", "The column to predict.")
+    label_cuts: str = _text(
+        "",
+        "Label's cuts",
+        "Where to divide a measured label into classes, such as 60,75. By default at its median.",
+        r"(-?\d{1,9}(\.\d{1,9})?(, ?-?\d{1,9}(\.\d{1,9})?){0,18})?",
+    )
+    shift: str = _text(
+        AUTO,
+        "Shift",
+        "The column that makes the environments. A measured one is cut into low, middle and high. auto: age or else "
+        "site, where a group of it holds every class; otherwise the test set is a fifth of all subjects.",
+    )
+    test_environment: str = _text("", "Test environment", "The group of that column to hold out. By default the last.")
+    test_fold: str = splits.fold_option()
+    environments: str = _text(
+        "", "Training environments", "Another column to divide the training scans by, as a shift in sex needs."
+    )
+    test_classes: str = option(
+        "all", "Classes in the test set", "any: accept a test set that lacks a class.", choices=("all", "any")
+    )
+    context: str = _text(
+        AUTO,
+        "Context",
+        "A column that may be a shortcut. Some methods are told it. auto: the scanner, where the recorded site, maker, "
+        "model or field strength differs between scans.",
+    )
+    scanner_effect: str = option(
+        "none",
+        "Scanner effect",
+        "added: put a synthetic effect on the scans, tied to the label by the agreement. It replaces the shift.",
+        choices=("none", "added"),
+    )
+    flagged: str = _left_out("Flagged scans", "Those that fit the template poorly or are truncated.")
+    doubtful_sides: str = _left_out(
+        "Left and right in doubt",
+        "Analyze files, and those whose qform and sform disagree. keep: you have checked them.",
+    )
+    doubtful_t1: str = _left_out(
+        "Not known to be T1", "Scans whose name and header do not say what they are. keep: you know that they are T1."
+    )
+    exclude: str = reading.exclude_option("scans")
+    columns: str = reading.columns_option("subject=Patient,diagnosis=Status")
+    scans: str = option(
+        "",
+        "T1 scans",
+        "Text that the path of each T1 holds, where their names do not say. * stands for anything.",
+        kind=str,
+        pattern=TEXT,
+    )
+    manifest: str = reading.manifest_option()
+    encoding: str = reading.encoding_option()
+
+    @property
+    def adds_scanners(self) -> bool:
+        return self.scanner_effect == "added"
