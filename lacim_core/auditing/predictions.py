@@ -36,9 +36,11 @@ def read_predictions(
 ) -> tuple[dict[int, str], list[str]]:
     """Each picture's answer, by its place among `items`; and notes on how it was read.
 
-    With `classes`, an answer may be a number that counts in them from 0.
+    With `classes`, an answer may be a number that counts in them from 0. `encoding` is that of the data's tables. A
+    program wrote this one, so it applies only if this is not UTF-8.
     """
-    table = read_table(path, _EXPECTED, encoding)
+    if (table := read_table(path, _EXPECTED)).undecoded and encoding:
+        table = read_table(path, _EXPECTED, encoding)
     if (heading := table.find(*COLUMNS["path"], *ID_HEADINGS)) is None:
         raise _lacks_columns(table)
     if key(heading) == "id" and table.column(heading) in (

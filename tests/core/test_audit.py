@@ -216,6 +216,13 @@ def test_answers_may_be_probabilities_or_a_top_answer_and_its_score(tmp_path, he
     assert answers == {at: ("cat", "dog")[at % 2] for at in range(8)}
 
 
+@pytest.mark.parametrize("saved_as", ["utf-8", "cp1252"])
+def test_the_encoding_of_the_labels_does_not_garble_answers_in_utf8(tmp_path, saved_as):
+    items = [Item(tmp_path / f"{n}.png", f"{n}.png", label) for n, label in enumerate(["mûr", "vert"])]
+    (table := tmp_path / "a.csv").write_text("path,prediction\n0.png,mûr\n1.png,vert\n", saved_as)
+    assert read_predictions(table, items, None, "cp1252")[0] == {0: "mûr", 1: "vert"}
+
+
 def test_numbers_are_never_matched_to_numbered_classes_by_a_guess(tmp_path):
     order = sorted(map(str, range(1, 11)))
     items = [Item(tmp_path / f"{name}/a.png", f"{name}/a.png", name) for name in order]

@@ -157,6 +157,7 @@ def test_a_costly_file_is_refused_for_its_cost(tmp_path, name):
     assert outcome.startswith(("refused", "ignored")) and ("limit" in outcome or "Available memory" in outcome)
 
 
-def test_empty_records_are_not_filled_out(tmp_path):
-    records = [{"path": "1.png", "label": "a"} | {f"k{n}": "x" for n in range(150)}, *[{}] * 20_000]
-    assert listed(tmp_path, ["1.png"], {"labels.json": json.dumps(records)}).tables[0]["rows"] == 1
+def test_sparse_records_are_not_filled_out(tmp_path):
+    records = [{"path": "cat/1.png", "label": "a"} | {f"k{n}": "x" for n in range(150)}, *[{"k0": "x"}] * 20_000]
+    listing = listed(tmp_path, ["cat/1.png", "dog/1.png"], {"stray.json": json.dumps(records)})
+    assert "values that its records leave out" in listing.ignored["stray.json"]
