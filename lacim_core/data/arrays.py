@@ -21,7 +21,6 @@ KINDS = ("vectors", "features", "images", "volumes")
 MAX_CLASSES, MAX_ENVIRONMENTS = 1000, 64
 FEATURES_FROM = 128  # values in a row
 _MOST_WHOLE_LABELS = 20  # Floats with more different values than this are measurements, even if all are whole.
-_TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
 _CHANNELS = (1, 3)
 _BY_CHANCE = 0.05  # the share of rows that chance would repeat
 _FEWEST_DIFFERENT = 12  # rows; so few are categories
@@ -42,22 +41,22 @@ def dataset_of(
     copies, notes = _copies(inputs, kind, labels if classes else None)
     who = splits.linked(who, copies)
     cell = (labels if classes else 0) * len(environments) + where
-    test, note = _test_rows(environments, where, test_environment, who, cell)
-    free = ~np.isin(who, who[test])
-    validation = splits.held_out(free, who, cell, _VALIDATION_SHARE)
-    train, notes = free & ~validation, [note, *notes]
+    if np.size(test_environment) != 1:
+        raise InputError("test_environment: give one, and to hold out several give them one name in environment")
+    named = "" if test_environment is None else _text(np.asarray(test_environment).item())
+    if_alone = f"test_environment: every row is in the environment {environments[0]}, so none is left for training"
+    splitter = splits.Splitter("Rows", who, notes)
+    test = splitter.test(splits.Environments(environments, where, if_alone=if_alone), cell, named)
+    train, validation = splitter.rest(test, cell)
     if len(classes) > _MOST_WHOLE_LABELS and _array(y, "y").dtype.kind in "iu":
         notes.append(f"y was taken as {len(classes):,} classes. To predict it as a measurement, give it as floats.")
-    if lost := int((~free & ~test).sum()):
-        notes.append(f"Rows left out, since their subject or a copy is in the test set: {lost}.")
-    trained = sorted(set(where[train].tolist()))
-    index = np.where(test, -1, splits.codes(where.tolist(), trained))
+    names, index = splits.trained_environments(("All",) if environment is None else environments, where, train)
+    index[test] = -1
     validation &= index >= 0
     if not (test.any() and validation.any()) or (classes and len(set(labels[train].tolist())) < 2):
         raise InputError(f"{count} rows are too few to hold some out, and still train on two values of y")
     if absent := [classes[code] for code in np.setdiff1d(labels, labels[train])] if classes else []:
         notes.append(f"No training row has the class {', '.join(absent[:10])}, so it is never answered.")
-    names = ("All",) if environment is None else tuple(environments[code] for code in trained)
     attributes, values = _attributes(ds, names, index, train)
     units: tuple[tuple[float, float], ...] = ()
     if targets:
@@ -210,21 +209,6 @@ def _labels(given: Any, count: int) -> tuple[tuple[str, ...], tuple[str, ...], n
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(f"y has {len(classes):,} classes, and training takes 2 to {MAX_CLASSES:,}")
     return classes, (), codes
-
-
-def _test_rows(
-    names: tuple[str, ...], where: np.ndarray, chosen: Any, subject: np.ndarray, cell: np.ndarray
-) -> tuple[np.ndarray, str]:
-    if chosen is None:
-        test = splits.held_out(np.ones(len(where), bool), subject, cell, _TEST_SHARE)
-        return test, "The test set is a random fifth of the data, so it cannot expose a shortcut."
-    if np.size(chosen) != 1:
-        raise InputError("test_environment: give one, and to hold out several give them one name in environment")
-    if (name := _text(np.asarray(chosen).item())) not in names:
-        raise unknown("test_environment", name, names)
-    if len(names) < 2:
-        raise InputError(f"every row is in the test environment {name}, so none is left for training")
-    return where == names.index(name), f"The test set is the environment {name}."
 
 
 def _attributes(

@@ -8,10 +8,6 @@ import numpy as np
 
 from lacim_core.data.splits import codes
 
-ONE_ENVIRONMENT = (
-    "The split leaves one training environment. LaCIM tells a shortcut by how it differs between environments, so it "
-    "has nothing to compare."
-)
 _LEAST_STRENGTH, _MOST_CHANCE = 0.3, 0.01
 _MOST_VALUES, _MOST_LISTED = 30, 10
 

@@ -1,13 +1,106 @@
 """Splits of the user's data. They keep each subject whole, and never depend on a run's seed."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from lacim_core.config.options import option
-from lacim_core.errors import InputError
+from lacim_core.errors import InputError, unknown
+
+TEST_SHARE, VALIDATION_SHARE = 0.2, 0.15
+
+
+@dataclass(frozen=True)
+class Environments:
+    """The groups of rows that a test set may be chosen from."""
+
+    names: tuple[str, ...]
+    codes: np.ndarray  # each row's place in `names`
+    usual: str = ""  # the one to hold out if the user names none; with "" it is a random fifth
+    title: str = "the environment"
+    if_alone: str = "option test_environment: the data has no environments to choose from"
+
+
+class Splitter:
+    """Pictures, scans and arrays are all split here. Each array has an entry for every row, and results are masks.
+
+    `rows` is what they are called in `notes`, which this adds to. `given` names the split that the data gives a row.
+    `by_priors` says that the test set will be shifted afterwards.
+    """
+
+    def __init__(
+        self,
+        rows: str,
+        subject: np.ndarray,
+        notes: list[str],
+        given: np.ndarray | None = None,
+        used: np.ndarray | None = None,
+        by_priors: bool = False,
+    ) -> None:
+        self.rows, self.subject, self.notes = rows, subject, notes
+        self.given = np.full(len(subject), "") if given is None else given
+        self.used = np.ones(len(subject), bool) if used is None else used
+        self._caveat = "" if by_priors else ", so it cannot expose a shortcut"
+
+    def test(self, places: Environments, cell: np.ndarray, named: str = "", fold: str = "") -> np.ndarray:
+        """The first that applies: a fold, the `named` environment, the data's own, the usual one, a random fifth.
+
+        A fifth takes its share of each `cell`, and a fold of each cell in each environment.
+        """
+        if fold:
+            return self.fold(cell * len(places.names) + places.codes, fold, named)
+        if not named and (test := self.used & (self.given == "test")).any():
+            self.notes.append("The test set is the one that the data gives.")
+            return test
+        if not (chosen := named or places.usual):
+            self.notes.append(f"The test set is a random fifth of all subjects{self._caveat}.")
+            return held_out(self.used, self.subject, cell, TEST_SHARE)
+        if len(places.names) < 2:
+            raise InputError(places.if_alone)
+        if chosen not in places.names:
+            raise unknown("test_environment", chosen, places.names)
+        self.notes.append(f"The test set is {places.title} {chosen}.")
+        return self.used & (places.codes == places.names.index(chosen))
+
+    def fold(self, cell: np.ndarray, fold: str, named: str = "") -> np.ndarray:
+        """One fold, written "2/5". A cell's subjects are dealt in turn."""
+        number, folds = map(int, fold.split("/"))
+        if not number <= folds or folds < 2:
+            raise InputError(f"option test_fold: there is no fold {number} of {folds}")
+        if named:
+            raise InputError("option test_fold: give it or test_environment, not both")
+        self.notes.append(f"The test set is fold {fold} of the subjects{self._caveat}.")
+        subjects, first = np.unique(self.subject[self.used], return_index=True)
+        order = np.lexsort((np.random.default_rng(0).random(len(subjects)), cell[self.used][first]))
+        return self.used & np.isin(self.subject, subjects[order][number - 1 :: folds])
+
+    def rest(
+        self, test: np.ndarray, cell: np.ndarray, environment: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The training and validation rows that go with a test set.
+
+        The data's own validation rows serve, unless none of them is in an `environment` that is trained on.
+        """
+        free = self.used & ~np.isin(self.subject, self.subject[test])
+        validation = own = free & (self.given == "validation")
+        place = np.zeros(len(free), int) if environment is None else environment
+        if not np.isin(place[own], place[free & ~own]).any():
+            validation = held_out(free & ~own, self.subject, cell, VALIDATION_SHARE)
+        train = free & ~own & ~np.isin(self.subject, self.subject[validation])
+        if lost := int((self.used & ~(train | validation | test)).sum()):
+            self.notes.append(f"{self.rows} left out, since a copy or the same subject is held out: {lost}.")
+        return train, validation
+
+
+def trained_environments(
+    names: Sequence[str], environment: np.ndarray, train: np.ndarray
+) -> tuple[tuple[str, ...], np.ndarray]:
+    """Those that have training rows, and each row's place among them, or -1."""
+    trained = np.unique(environment[train]).tolist()
+    return tuple(names[code] for code in trained), codes(environment.tolist(), trained)
 
 
 def codes(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -> np.ndarray:
@@ -42,20 +135,6 @@ def held_out(among: np.ndarray, subject: np.ndarray, cell: np.ndarray, share: fl
 def fold_option() -> str:
     help = "Such as 2/5: hold out the second of five folds of the subjects, and train on every environment."
     return option("", "Test fold", help, kind=str, pattern=r"([1-9]\d?/[1-9]\d?)?")
-
-
-def in_fold(
-    among: np.ndarray, subject: np.ndarray, cell: np.ndarray, test_fold: str, test_environment: str
-) -> np.ndarray:
-    """A mask of one fold, written "2/5", of the rows in the mask `among`. A cell's subjects are dealt in turn."""
-    fold, folds = map(int, test_fold.split("/"))
-    if not fold <= folds or folds < 2:
-        raise InputError(f"option test_fold: there is no fold {fold} of {folds}")
-    if test_environment:
-        raise InputError("option test_fold: give it or test_environment, not both")
-    subjects, first = np.unique(subject[among], return_index=True)
-    order = np.lexsort((np.random.default_rng(0).random(len(subjects)), cell[among][first]))
-    return among & np.isin(subject, subjects[order][fold - 1 :: folds])
 
 
 def impute_median(values: np.ndarray, train: np.ndarray) -> np.ndarray:

@@ -60,6 +60,12 @@ def test_contexts_noted_for_some_pictures_stay_unrecorded_for_the_rest_and_move_
         assert tagged.spec.contexts[context] == (tags[row] or "not recorded")
 
 
+def test_a_test_picture_of_a_fold_keeps_its_own_environments_attributes(pictures):
+    dataset = dataset_of(pictures, test_fold="1/4")
+    places = [dataset.spec.attributes[index] for index in dataset.test.ds.argmax(1)]
+    assert places == [file.environment for file in dataset.inventory.of(dataset.test)]
+
+
 def test_a_stored_recipe_keeps_its_split():
     recipe = stored_recipe({"format": 2, "dataset": "images", "method": "erm", "seed": 0, "options": {}})
     assert (recipe.options["near_copies"], recipe.options["stratify"]) == ("apart", "contexts")

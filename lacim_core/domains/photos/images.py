@@ -151,7 +151,7 @@ class Images(Photos, OwnData):
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
         from lacim_core.domains.photos import inspection
 
-        return (found := inspection.audit(self, data)), inspection.sections(found)
+        return (found := inspection.inspect(self, data)), inspection.summary(found)
 
     @classmethod
     def count_inputs(cls, data: Path) -> float:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lacim_core.data.confounds import ONE_ENVIRONMENT, confounds
+from lacim_core.data.inspection import findings, placed
 from lacim_core.data.reading import listed_codes
 from lacim_core.data.samples import Dataset
 from lacim_core.domains.photos.copies import near_pairs
@@ -29,16 +29,16 @@ _WRITTEN = ("path", *_DESCRIBED, "split")
 _ROLES = ("environment", "label", "context")
 
 
-def audit(source: Images, data: Path) -> dict[str, Any]:
-    """The JSON of `lacim inspect`. A set that cannot be trained on is still audited, and `problem` says why."""
+def inspect(source: Images, data: Path) -> dict[str, Any]:
+    """The JSON of `lacim inspect`. A set that cannot be trained on is still inspected, and `problem` says why."""
     whole, excluded = source.library(data, whole=True), listed_codes(source.options.exclude)
     library, listing = whole.without(excluded), whole.listing
     try:
-        dataset, problem = Builder(library, source.options).dataset(0), None
+        outcome: Dataset | str = Builder(library, source.options).dataset(0)
     except InputError as error:
-        dataset, problem = None, f"{data}: {error}"
+        outcome = f"{data}: {error}"
     items = library.items
-    splits = split_names(library, dataset) if dataset else [item.split for item in items]
+    splits = [item.split for item in items] if isinstance(outcome, str) else [split for split, _ in placed(outcome)]
     cells = Counter((item.environment, item.label, item.context) for item in items)
     environments, classes, contexts = (Counter(getattr(item, role) for item in items) for role in _ROLES)
     empty = [
@@ -48,34 +48,36 @@ def audit(source: Images, data: Path) -> dict[str, Any]:
         for name, label in product(sorted(names), sorted(classes))
         if (name, label) not in filled
     ]
-    copies, reasons, tied = _duplicates(library, splits), Counter(library.skipped.values()), _confounds(library)
-    lone = [ONE_ENVIRONMENT] if dataset and len(dataset.spec.environments) < 2 else []
+    copies, reasons = _duplicates(library, splits), Counter(library.skipped.values())
     return {
-        "path": str(data),
         "layout": listing.layout,
         "images": len(items),
         "classes": dict(sorted(classes.items())),
         "environments": {name: count for name, count in sorted(environments.items()) if name},
         "contexts": {name: count for name, count in sorted(contexts.items()) if name},
         "subjects": len({item.subject for item in items} - {""}),
-        "splits": dict(sorted(Counter(filter(None, splits)).items())),
         "unlabelled": reasons[UNLABELLED],
         "masks_left_out": reasons[MASK],
         "origins": listing.origins,
         "columns": listing.columns,
         "tables": list(listing.tables),
-        "ignored_tables": [{"file": name, "error": why} for name, why in listing.ignored.items()],
         "cells": [dict(zip(_ROLES, cell, strict=True), count=count) for cell, count in sorted(cells.items())],
         "empty_cells": empty[:_MOST_LISTED],
-        "skipped": [{"file": name, "error": why} for name, why in library.skipped.items()],
         "duplicates": copies[:_MOST_LISTED],
         "duplicate_count": len(copies),
         "duplicates_across_splits": sum(entry["across_splits"] for entry in copies),
-        "confounds": tied,
-        "warnings": [*(entry["words"] for entry in tied), *lone, *listing.notes],
-        "notes": list(dataset.notes) if dataset else [],
         "files": _described(whole, excluded, splits),
-    } | ({"problem": problem} if problem else {})
+    } | findings(
+        data,
+        outcome,
+        splits=splits,
+        skipped=library.skipped,
+        ignored=listing.ignored,
+        labels=[item.label for item in items],
+        subjects=[item.subject or row for row, item in enumerate(items)],
+        columns=_columns(library),
+        doubts=listing.notes,
+    )
 
 
 def _described(library: Library, excluded: set[str], splits: list[str]) -> list[dict[str, Any]]:
@@ -108,7 +110,7 @@ def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
     return [["path", *_DESCRIBED, "split", *others, ORIGIN], *rows, *unlabelled]
 
 
-def _confounds(library: Library) -> list[dict[str, Any]]:
+def _columns(library: Library) -> dict[str, Sequence[Any]]:
     items, about = library.items, library.summaries
     means = library.sketches.mean((2, 3))
     grey = np.ptp(library.sketches, axis=1).max((1, 2)) < _GREY
@@ -125,14 +127,7 @@ def _confounds(library: Library) -> list[dict[str, Any]]:
     }
     del columns["the pictures' size" if len(np.unique(about["size"], axis=0)) > 30 else "the pictures' count of pixels"]
     columns |= {f"the column {name}": [row.get(name, "") for row in others] for name in list(others[0])[:100]}
-    return confounds([item.label for item in items], [item.subject or row for row, item in enumerate(items)], columns)
-
-
-def split_names(library: Library, dataset: Dataset | None) -> list[str]:
-    names = np.full(len(library.items), LEFT_OUT, object)
-    for name in ("train", "validation", "test") if dataset else ():
-        names[getattr(dataset, name).x.numpy()] = name
-    return names.tolist()
+    return columns
 
 
 def _duplicates(library: Library, splits: list[str]) -> list[dict[str, Any]]:
@@ -155,7 +150,7 @@ def _duplicates(library: Library, splits: list[str]) -> list[dict[str, Any]]:
     return sorted(found, key=lambda entry: not entry["across_splits"])
 
 
-def sections(found: Mapping[str, Any]) -> list[str]:
+def summary(found: Mapping[str, Any]) -> list[str]:
     def pair(entry: Mapping[str, Any]) -> str:
         files = ", ".join(f"{file} ({split})" for file, split in zip(entry["files"], entry["splits"], strict=True))
         return f"{'copies' if entry['exact'] else 'near copies'}: {files}" + (

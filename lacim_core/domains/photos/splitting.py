@@ -11,7 +11,7 @@ from lacim_core.data.priors import Priors, flip_labels, usual_context
 from lacim_core.data.samples import Dataset, DataSpec, Samples
 from lacim_core.domains.photos import copies, resampling
 from lacim_core.domains.photos.library import Library
-from lacim_core.errors import InputError, unknown
+from lacim_core.errors import InputError
 
 if TYPE_CHECKING:
     from lacim_core.domains.photos.images import ImageOptions
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 MAX_CLASSES = 1000
 MAX_GROUPS = 64  # environments, and contexts
 NOT_RECORDED = "not recorded"
-_TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.15
 
 
 class Builder:
@@ -34,14 +33,14 @@ class Builder:
         if len(self.classes) < 2:
             raise InputError(f"it has one class, {self.classes[0]}, and training needs two")
         self.y = splits.codes([item.label for item in items], self.classes)
-        self.environment = np.array([item.environment for item in items])
         contexts = [item.context or NOT_RECORDED for item in items]
         self.contexts = few_names("contexts", contexts, MAX_CLASSES)
         self.context = splits.codes(contexts, self.contexts)
         subjects = [item.subject or index for index, item in enumerate(items)]
         self.subject = splits.linked(splits.codes(subjects), self._copies())
         self.given = np.array([item.split for item in items])
-        self.environments = few_names("environments", self.environment.tolist(), MAX_GROUPS)
+        self.environments = few_names("environments", places := [item.environment for item in items], MAX_GROUPS)
+        self.environment = splits.codes(places, self.environments)
         # Contexts that are noted for only some pictures leave the split as it would be with none.
         self.by_context = len(self.contexts) > 1 and (options.stratify == "contexts" or NOT_RECORDED not in contexts)
         plain = len(self.environments) == 1 and "test" not in self.given
@@ -60,8 +59,8 @@ class Builder:
                 rows, generator = train & (environment == index), torch.Generator().manual_seed(seed)
                 y[rows] = flip_labels(torch.from_numpy(y[rows]), noise, len(self.classes), generator).numpy()
         else:
-            trained = sorted(set(self.environment[train].tolist()))
-            environment, names = splits.codes(self.environment.tolist(), trained), tuple(p or "All" for p in trained)
+            titles = [name or "All" for name in self.environments]
+            names, environment = splits.trained_environments(titles, self.environment, train)
             validation &= environment >= 0
         if not validation.any() or len(set(y[train])) < 2:
             raise InputError("too few pictures are left for training: it needs two classes with a few pictures each")
@@ -102,35 +101,20 @@ class Builder:
     def _split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Masks of the training, validation and test pictures."""
         cell = self.y * len(self.contexts) + self.context if self.by_context else self.y
-        chosen = self.options.test_environment
-        if chosen and (chosen not in self.environments or len(self.environments) < 2):
-            if len(self.environments) < 2:
-                raise InputError("option test_environment: the data has no environments to choose from")
-            raise unknown("test_environment", chosen, self.environments)
-        if fold := self.options.test_fold:
-            strata = cell * len(self.environments) + splits.codes(self.environment.tolist())
-            test = splits.in_fold(np.ones(len(cell), bool), self.subject, strata, fold, chosen)
-            self.notes.append(f"The test set is fold {fold} of the subjects, so it cannot expose a shortcut.")
-        elif not chosen and "test" in self.given:
-            test = self.given == "test"
-        elif len(self.environments) > 1 and (chosen or not self.sampled):
-            chosen = chosen or next((p for p in self.environments if p.casefold() == "test"), self.environments[-1])
-            test = self.environment == chosen
-            self.notes.append(f"The test set is the environment {chosen}.")
-        else:
-            test = splits.held_out(np.ones(len(cell), bool), self.subject, cell, _TEST_SHARE)
-            if not self.sampled:
-                self.notes.append("The test set is a random fifth of the data, so it cannot expose a shortcut.")
-        free = ~np.isin(self.subject, self.subject[test])
-        validation = free & (self.given == "validation")
-        if not np.isin(self.environment[validation], self.environment[free & ~validation]).any():
-            cell = cell * len(self.environments) + splits.codes(self.environment.tolist())
-            validation = splits.held_out(free & ~validation, self.subject, cell, _VALIDATION_SHARE)
-        train = free & ~np.isin(self.subject, self.subject[validation]) & (self.given != "validation")
+        names, options = self.environments, self.options
+        usual = next((name for name in names if name.casefold() == "test"), names[-1])
+        # Random draws go through the environments in the order in which they appear.
+        order = splits.codes(self.environment.tolist())
+        places = splits.Environments(
+            tuple(names[code] for code in dict.fromkeys(self.environment.tolist())),
+            order,
+            "" if self.sampled or len(names) < 2 else usual,
+        )
+        splitter = splits.Splitter("Pictures", self.subject, self.notes, self.given, by_priors=self.sampled)
+        test = splitter.test(places, cell, options.test_environment, options.test_fold)
+        train, validation = splitter.rest(test, cell * len(names) + order, order)
         if not test.any() or not train.any():
             raise InputError("it has too few pictures to hold some out for a test and train on the rest")
-        if leaks := int((~(train | validation | test)).sum()):
-            self.notes.append(f"Pictures left out, since a copy or the same subject is held out: {leaks}.")
         return train, validation, test
 
     def _draw(

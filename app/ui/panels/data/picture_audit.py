@@ -8,7 +8,7 @@ import streamlit as st
 from PIL import Image
 
 from lacim_core.domains.photos.images import Images
-from lacim_core.domains.photos.inspection import audit
+from lacim_core.domains.photos.inspection import inspect
 from lacim_core.domains.photos.library import Library
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
@@ -24,7 +24,7 @@ _THUMBNAIL = 64
 
 def show(plan: Plan) -> None:
     try:
-        found = audits.found(plan, audit)
+        found = audits.found(plan, inspect)
     except InputError as error:
         reading.trouble(plan, error)
         with suppress(InputError), st.expander("Name the folder levels yourself"):

@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from lacim_core.data.confounds import ONE_ENVIRONMENT, confounds
-from lacim_core.data.inventory import SPLITS
+from lacim_core.data.inspection import findings, placed
 from lacim_core.data.samples import Dataset
 from lacim_core.domains.brains.cohort import acquisition, binning, columns
 from lacim_core.domains.brains.cohort.cohort import Cell, Cohort
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
-from lacim_core.domains.brains.cohort.splitting import EXCLUDED, Builder, scan_of
+from lacim_core.domains.brains.cohort.splitting import EXCLUDED, Builder
 from lacim_core.domains.brains.cohort.study import Study
 from lacim_core.domains.brains.cohort.visits import MAX_GAP_DAYS
 from lacim_core.errors import InputError
@@ -30,7 +29,7 @@ _MOST_COLUMNS = 150
 
 def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. It names files, so it is for the user's eyes and is never saved."""
-    builder, dataset, problem = None, None, None
+    builder, dataset, problem = None, None, ""
     try:
         dataset = (builder := Builder(study, options)).dataset(0)
     except InputError as error:
@@ -49,16 +48,12 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
         | {name: float(values[index]) for name, values in known.items() if not np.isnan(values[index])}
         for index, (scan, fit, row) in enumerate(zip(cohort.scans, study.fits, about, strict=True))
     ]
-    tied = _confounds(study, label, [row["label"] or "" for row in about]) if builder else []
-    lone = [ONE_ENVIRONMENT] if dataset and len(dataset.spec.environments) < 2 else []
     return {
-        "path": str(data),
         "layout": cohort.layout,
         "subjects": len({scan.subject for scan in cohort.scans}),
         "tables": [
             {"file": s.name, "rows": len(s.content.rows), "encoding": s.content.encoding} for s in cohort.tables
         ],
-        "ignored_tables": [{"file": name, "error": why} for name, why in cohort.ignored.items()],
         "columns": cohort.roles,
         "groups": _groups(builder),
         "contexts": list(dataset.spec.contexts) if dataset else [],
@@ -66,14 +61,19 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
         "origins": _origins(options, cohort, label, shift),
         "missing": {name: int(np.isnan(values).sum()) for name, values in known.items()},
         "classes": dict(Counter(row["label"] for row in about if row["label"] and not row["left_out"])),
-        "splits": dict(sorted(Counter(row["split"] for row in about).items())) if dataset else {},
         "cells": [{"environment": place, "label": label, "count": n} for (place, label), n in sorted(cells.items())],
         "scans": scans,
-        "skipped": [{"file": name, "error": why} for name, why in cohort.skipped.items()],
-        "confounds": tied,
-        "warnings": [*(_doubts(cohort, label, scans) if builder else ()), *(entry["words"] for entry in tied), *lone],
-        "notes": list(dataset.notes) if dataset else [],
-    } | ({"problem": problem} if problem else {})
+    } | findings(
+        data,
+        dataset or problem,
+        splits=[row["split"] for row in about if dataset],
+        skipped=cohort.skipped,
+        ignored=cohort.ignored,
+        labels=[row["label"] or "" for row in about],
+        subjects=[scan.subject for scan in cohort.scans],
+        columns=_columns(study, label) if builder else {},
+        doubts=_doubts(cohort, label, scans) if builder else (),
+    )
 
 
 def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
@@ -131,12 +131,9 @@ def _splits(builder: Builder | None, dataset: Dataset | None, count: int) -> lis
             reasons = [f"{reason}: {why}" if builder.unlabelled.endswith(reason) else reason for reason in reasons]
         unused = "its subject is held out, or the priors need no more" if dataset else ""
         row["left_out"] = EXCLUDED if EXCLUDED in reasons else "; ".join(reasons) or unused
-    for split in SPLITS if dataset else ():
-        rows = getattr(dataset, split)
-        assert dataset is not None
-        for index, place in zip(scan_of(rows.x).tolist(), rows.environment.tolist(), strict=True):
-            environment = dataset.spec.environments[place] if place >= 0 else "test"
-            about[index] |= {"split": split, "environment": environment, "left_out": ""}
+    for row, (split, environment) in zip(about, placed(dataset), strict=True) if dataset else ():
+        if split != LEFT_OUT:
+            row |= {"split": split, "environment": environment, "left_out": ""}
     return about
 
 
@@ -196,7 +193,7 @@ def _doubts(cohort: Cohort, label: str, scans: list[dict[str, Any]]) -> list[str
     return said
 
 
-def _confounds(study: Study, label: str, labels: list[str]) -> list[dict[str, Any]]:
+def _columns(study: Study, label: str) -> dict[str, list[Any]]:
     cohort = study.cohort
     first = [name for name in ("site", "sex", "age") if cohort.has(name)]
     names = [name for name in dict.fromkeys([*first, *cohort.usable()]) if name != label][:_MOST_COLUMNS]
@@ -204,7 +201,7 @@ def _confounds(study: Study, label: str, labels: list[str]) -> list[dict[str, An
     sizes = [
         " × ".join(f"{mm:.2g}" for mm in sorted(np.linalg.norm(f.affine[:3, :3], axis=0))) + " mm" for f in study.fits
     ]
-    of_files = {
+    of_files: dict[str, list[Any]] = {
         **{f"the scanner's {n}": [own.get(n) for own in cohort.scanners] for n in acquisition.HEADINGS if n != "site"},
         "the scans' voxel size": sizes,
         "the scans' grid": [" × ".join(map(str, sorted(fit.shape))) for fit in study.fits],
@@ -212,8 +209,7 @@ def _confounds(study: Study, label: str, labels: list[str]) -> list[dict[str, An
             (scan.path.suffixes or ["DICOM"])[-1] if scan.path.is_file() else "DICOM" for scan in cohort.scans
         ],
     }
-    ordered = {name: tabled[name] for name in names if name in first} | of_files | tabled
-    return confounds(labels, [scan.subject for scan in cohort.scans], ordered)
+    return {name: tabled[name] for name in names if name in first} | of_files | tabled
 
 
 def summary(found: Mapping[str, Any]) -> list[str]:

@@ -20,7 +20,7 @@ from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
 from lacim_core.domains.brains.cohort.study import Study
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import scanners
-from lacim_core.errors import InputError, unknown
+from lacim_core.errors import InputError
 from lacim_core.readers.listing import LEFT_OUT, split_of
 from lacim_core.readers.tables import key
 
@@ -31,7 +31,7 @@ WAITING = {
     "doubtful_sides": "its left and right are in doubt (once you have checked them, set doubtful_sides=keep)",
     "doubtful_t1": "nothing says that it is a T1 (if you know that it is, set doubtful_t1=keep)",
 }
-_TEST_SHARE, _VALIDATION_SHARE, _FIFTH = 0.3, 0.15, 0.2
+_TEST_SHARE = 0.3  # where scanners are added
 
 Groups = tuple[tuple[str, ...], np.ndarray]  # their names, and each scan's
 
@@ -80,6 +80,9 @@ class Builder:
             self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
         if self.cohort.ignored:  # Their names may hold an id.
             self.notes.append(f"Tables that were ignored: {len(self.cohort.ignored)}.")
+        validated = np.isin(self.subject, self.subject[self.given == "validation"]) & (self.given != "test")
+        given = np.where(validated, "validation", self.given)
+        self.splitter = splits.Splitter("Scans", self.subject, self.notes, given, self.used, options.adds_scanners)
         self.store = Scans(study, int(options.grid), options.effect)
 
     def inventory(self) -> Inventory:
@@ -217,63 +220,43 @@ class Builder:
 
     def _held_out(self, test: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training and validation scans that go with a test set."""
-        free = self.used & ~np.isin(self.subject, self.subject[test])
-        if lost := int((self.used & ~free & ~test).sum()):
-            self.notes.append(f"Scans left out, since their subject is in the test set: {lost}.")
-        validation = free & np.isin(self.subject, self.subject[self.given == "validation"])
-        if not validation.any():
-            validation = splits.held_out(free, self.subject, cell, _VALIDATION_SHARE)
-        if not test.any() or not validation.any() or len(set(self.y[free & ~validation])) < 2:
+        train, validation = self.splitter.rest(test, cell)
+        if not test.any() or not validation.any() or len(set(self.y[train])) < 2:
             raise InputError(f"{self.used.sum()} usable scans are too few to train on two classes and hold some out")
         if (lacking := self._lacking(test)) and self.options.test_classes == "all":
             raise InputError(
                 f"the test set has no {' and no '.join(lacking)}, so its score would not cover every class: hold out "
                 "another group or a fold of all subjects (test_fold=1/5), or accept that with test_classes=any"
             )
-        return free & ~validation, validation
-
-    def _fold(self, cell: np.ndarray) -> np.ndarray:
-        self.notes.append(f"The test set is fold {self.options.test_fold} of the subjects.")
-        return splits.in_fold(self.used, self.subject, cell, self.options.test_fold, self.options.test_environment)
+        return train, validation
 
     def _shifted(self) -> tuple[tuple[str, ...], tuple[str, ...], list[Samples]]:
         names, group = self.shift_groups(self.options.test_environment)
-        chosen = self.options.test_environment or (
-            self._testable(names, group) if self.options.shift == AUTO else names[-1]
+        usual = self._testable(names, group) if self.options.shift == AUTO else names[-1]
+        if_alone = (
+            f"option shift: every scan falls in one group of {self.options.shift}; choose another, or test on a "
+            "fifth of all subjects (test_fold=1/5)"
         )
-        if self.options.test_fold:
-            test = self._fold(self.y * len(names) + group)
-        elif not self.options.test_environment and (test := self.used & (self.given == "test")).any():
-            self.notes.append("The test set is the one that the edited table gives.")
-        elif not chosen:
-            test = splits.held_out(self.used, self.subject, self.y, _FIFTH)
-            self.notes.append("The test set is a fifth of all subjects, since no group of age or site could be.")
-        elif len(names) < 2:
-            raise InputError(
-                f"option shift: every scan falls in one group of {self.options.shift}; choose another, or test on a "
-                "fifth of all subjects (test_fold=1/5)"
-            )
-        elif chosen not in names:
-            raise unknown("test_environment", chosen, names)
-        else:
-            test = self.used & (group == names.index(chosen))
-            self.notes.append(f"The test set is {self.shift}: {chosen}. Splits are by subject.")
+        places = splits.Environments(names, group, usual, f"{self.shift}:", if_alone)
+        test = self.splitter.test(places, self.y, self.options.test_environment, self.options.test_fold)
         if self.options.environments:
             names, group = self._groups("environments", self.options.environments)
         train, validation = self._held_out(test, self.y * len(names) + group)
-        trained = sorted(set(group[train].tolist()))
-        environment = np.where(test, -1, splits.codes(group.tolist(), trained))
+        names, environment = splits.trained_environments(names, group, train)
+        environment[test] = -1
         contexts, context = self._contexts() or ((), group)
         keys, labels, environments = map(torch.from_numpy, (np.arange(len(test)), self.y, environment))
         recorded = torch.from_numpy(context) if contexts else None
         rows = Samples(keys * len(scanners.NAMES), labels, environments, keys, torch.ones(len(keys)), recorded)
         masks = train, validation & (environment >= 0), test
         parts = [replace(rows, store=self.store)[splits.shuffled(mask)] for mask in masks]
-        return contexts, tuple(names[index] for index in trained), parts
+        return contexts, names, parts
 
     def _on_added_scanners(self, priors: Priors, count: int, seed: int) -> list[Samples]:
-        by_fold = bool(self.options.test_fold)
-        held = self._fold(self.y) if by_fold else splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
+        if fold := self.options.test_fold:
+            held = self.splitter.fold(self.y, fold, self.options.test_environment)
+        else:
+            held = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
         train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(held, self.y), held))
         self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
 

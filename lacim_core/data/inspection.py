@@ -1,0 +1,53 @@
+"""What `lacim inspect` says of any set of the user's files. Pictures and scans each add their own findings."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lacim_core.data.confounds import confounds
+from lacim_core.data.inventory import SPLITS
+from lacim_core.data.samples import Dataset
+from lacim_core.readers.listing import LEFT_OUT
+
+ONE_ENVIRONMENT = (
+    "The split leaves one training environment. LaCIM tells a shortcut by how it differs between environments, so it "
+    "has nothing to compare."
+)
+
+
+def placed(dataset: Dataset) -> list[tuple[str, str]]:
+    """Each file's split, and its environment, which is "test" in the test and "" if it is left out."""
+    assert dataset.inventory is not None
+    places = [(LEFT_OUT, "")] * len(dataset.inventory.files)
+    for split in SPLITS:
+        rows = getattr(dataset, split)
+        for file, code in zip((rows.x // dataset.inventory.variants).tolist(), rows.environment.tolist(), strict=True):
+            places[file] = split, dataset.spec.environments[code] if code >= 0 else "test"
+    return places
+
+
+def findings(
+    data: Path,
+    outcome: Dataset | str,
+    *,
+    splits: Iterable[str],
+    skipped: Mapping[str, str],
+    ignored: Mapping[str, str],
+    labels: Sequence[str],
+    subjects: Sequence[Hashable],
+    columns: Mapping[str, Sequence[Any]],
+    doubts: Sequence[str],
+) -> dict[str, Any]:
+    """`outcome` is the dataset, or why there is none. `columns` are all that the labels might follow."""
+    tied, dataset = confounds(labels, subjects, columns), None if isinstance(outcome, str) else outcome
+    lone = [ONE_ENVIRONMENT] if dataset and len(dataset.spec.environments) < 2 else []
+    return {
+        "path": str(data),
+        "splits": dict(sorted(Counter(filter(None, splits)).items())),
+        "skipped": [{"file": name, "error": why} for name, why in skipped.items()],
+        "ignored_tables": [{"file": name, "error": why} for name, why in ignored.items()],
+        "confounds": tied,
+        "warnings": [*doubts, *(entry["words"] for entry in tied), *lone],
+        "notes": list(dataset.notes) if dataset else [],
+    } | ({} if dataset else {"problem": outcome})
