@@ -13,7 +13,7 @@ def label_of(answer: Mapping[str, Any]) -> str:
     return UNSURE if answer.get("unfamiliar") else answer.get("label", "")
 
 
-def in_words(answer: Mapping[str, Any]) -> str:
+def describe(answer: Mapping[str, Any]) -> str:
     """Such as "cat (97%)". No confidence is given for an input that is unlike the training data."""
     if "label" not in answer:
         return ""

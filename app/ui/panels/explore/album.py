@@ -67,7 +67,7 @@ def table(sides: Sequence[Side]) -> None:
                 thumbnail, both = None, [{"file": kept.name, "error": str(error)}] * len(sides)
             for own, answer in zip(given.values(), both, strict=True):
                 own.append(answer)
-            said = {side.title: predictions.in_words(answer) for side, answer in zip(sides, both, strict=True)}
+            said = {side.title: predictions.describe(answer) for side, answer in zip(sides, both, strict=True)}
             shown.append({"Picture": thumbnail, "File": kept.name} | said | {"Remarks": predictions.remarks(*both)})
     st.dataframe(
         shown,

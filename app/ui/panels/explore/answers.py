@@ -16,16 +16,16 @@ from ui.widgets import pictures, text
 
 def verdicts(model: Model, x: Tensor, label: int | None = None, doubtful: bool = False) -> list[str]:
     """Such as "5-9 (97%) ✓", for each of (N, *shape). Without the true label there is no mark."""
-    return _in_words(model, _predicted(model, x, doubtful), label)
+    return _captions(model, _predicted(model, x, doubtful), label)
 
 
 def _predicted(model: Model, x: Tensor, doubtful: bool) -> list[Prediction]:
     return model.predict_prepared([Prepared(one, "", doubtful=doubtful) for one in x])
 
 
-def _in_words(model: Model, rows: list[Prediction], label: int | None) -> list[str]:
+def _captions(model: Model, rows: list[Prediction], label: int | None) -> list[str]:
     marks = ["" if label is None else " ✓" if row["label"] == model.spec.classes[label] else " ✗" for row in rows]
-    return [predictions.in_words(row) + mark for row, mark in zip(rows, marks, strict=True)]
+    return [predictions.describe(row) + mark for row, mark in zip(rows, marks, strict=True)]
 
 
 def said(model: Model, given: Prepared | Tensor, label: int | None = None) -> str:
@@ -43,7 +43,7 @@ def in_every_context(
         flips = len({row["label"] for row in rows}) > 1
         with column:
             st.markdown(f"**{text.plain(side.title)}** {'changes its answer' if flips else 'keeps its answer'}")
-            captions = map("\n".join, zip(names, _in_words(side.model, rows, label), strict=True))
+            captions = map("\n".join, zip(names, _captions(side.model, rows, label), strict=True))
             pictures.strip(images, list(captions), 120 if len(images) < 4 else 76)
 
 

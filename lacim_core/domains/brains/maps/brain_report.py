@@ -76,7 +76,7 @@ def report(
         return {
             "title": finding.model.plan.title,
             "warnings": answer["warnings"],
-            "answer": predictions.in_words(answer),
+            "answer": predictions.describe(answer),
             "probabilities": {} if answer.get("unfamiliar") else answer["probabilities"],
             "picture": base64.b64encode(picture).decode(),
             "of": finding.explanation.of,
