@@ -23,7 +23,7 @@ FEATURES_FROM = 128  # values in a row
 _MOST_WHOLE_LABELS = 20  # Floats with more different values than this are measurements, even if all are whole.
 _CHANNELS = (1, 3)
 _BY_CHANCE = 0.05  # the share of rows that chance would repeat
-_FEWEST_DIFFERENT = 12  # rows; so few are categories
+_FEWEST_DIFFERENT = 12  # rows or shades; so few are categories
 
 
 def dataset_of(
@@ -126,7 +126,8 @@ def one_input(item: Any, name: str, kind: str, shape: tuple[int, ...] = ()) -> P
 def _copies(x: Tensor, kind: str, y: np.ndarray | None) -> tuple[np.ndarray, list[str]]:
     """One code for equal rows, and a note if their labels differ.
 
-    Rows of a few categories are equal by chance, and are then not copies: new data would repeat them too.
+    Rows of a few categories are equal by chance, and are then not copies: new data would repeat them too. So
+    are pictures that a program drew in a few flat shades.
     """
     rows = x.flatten(1).numpy()
     code = splits.codes([hashlib.blake2b((row + 0).tobytes(), digest_size=12).digest() for row in rows])
@@ -139,8 +140,17 @@ def _copies(x: Tensor, kind: str, y: np.ndarray | None) -> tuple[np.ndarray, lis
         chance = np.prod([(own * (own - 1.0)).sum() / max(len(first) * (len(first) - 1), 1) for own in counts])
         if chance * len(first) > _BY_CHANCE or len(first) <= _FEWEST_DIFFERENT or _is_one_count(rows):
             return np.arange(len(rows)), []
+    elif _are_drawn(rows[first], np.bincount(code)):
+        note = f"x has only {len(first):,} different rows, so the test set may repeat some that are trained on."
+        return np.arange(len(rows)), [note]
     differing = 0 if y is None else np.isin(code, code[y != y[first[code]]]).sum()
     return code, [f"Identical rows of x have different labels: {differing:,} in all."] if differing else []
+
+
+def _are_drawn(different: np.ndarray, repeats: np.ndarray) -> bool:
+    """Chance repeats most rows of a small set, and some far more often than others."""
+    by_chance = repeats.mean() >= 2 and repeats.var() >= 1
+    return bool(by_chance and len(np.unique(different[:100])) <= _FEWEST_DIFFERENT)
 
 
 def _is_one_count(rows: np.ndarray) -> bool:

@@ -90,6 +90,15 @@ def test_rows_of_a_few_categories_are_not_copies():
     assert rows_of(dataset.train) == rows_of(dataset.test) and len(dataset.test) == 80
 
 
+def test_drawings_that_chance_repeats_are_not_copies_and_that_is_said():
+    rng = np.random.default_rng(0)
+    shapes, which = rng.integers(2, size=(40, 8, 8)).astype(np.float32), rng.integers(40, size=400)
+    drawn = lacim.Dataset.from_arrays(shapes[which], which % 2, environment=np.arange(400) % 2, test_environment=1)
+    assert len(drawn.train) + len(drawn.validation) == 200 and "only 40 different rows" in " ".join(drawn.notes)
+    copied = lacim.Dataset.from_arrays(np.concatenate([shapes] * 4), np.arange(160) % 2)
+    assert not rows_of(copied.train) & rows_of(copied.test)
+
+
 X = np.random.default_rng(0).random((60, 4))
 
 
