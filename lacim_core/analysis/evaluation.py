@@ -18,6 +18,7 @@ SEARCH_SUBJECTS = 250
 ANALYSIS_ROWS = 2000
 _SEARCH_VALUES = 1_200_000  # so large inputs are searched for fewer subjects
 _SALIENCY_ROWS = 40
+_OF_ITS_DATA = ("classes", "sides", "test_sides")  # of a rule
 _OF_TRAINING = ("seconds", "device", "augmentation", "penalty")
 
 
@@ -64,7 +65,9 @@ def of_training(result: Result) -> Result:
     """The part of a result that stays true when the model is measured on other data."""
     kept = cast(Result, {key: value for key, value in result.items() if key in _OF_TRAINING})
     if shortcut := result.get("shortcut"):
-        rules = [{key: value for key, value in rule.items() if key != "classes"} for rule in shortcut.get("rules", ())]
+        rules = [
+            {key: value for key, value in rule.items() if key not in _OF_ITS_DATA} for rule in shortcut.get("rules", ())
+        ]
         kept["shortcut"] = shortcut | ({"rules": rules} if rules else {})
     return kept
 

@@ -12,11 +12,21 @@ from lacim_core.system.wording import markdown
 _STATUS = {
     "found": "Shortcut found",
     "suspected": "Shortcut suspected",
+    "proposed": "Rules wait for your word",
+    "dismissed": "Rule dismissed",
     "none": "No shortcut seen",
     "untestable": "Shortcuts could not be tested for",
 }
 _DIFFERS = "An easy rule for the label is right more often in one environment than in another"
 _REASONS = {
+    ("found", "surroundings"): "The surroundings go with the label, and we assume that they should not matter. If here "
+    "they do, dismiss the rule on the Shortcuts page or with dismiss=surroundings.",
+    ("found", "confirmed"): "You confirmed a rule that goes with the label.",
+    ("found", "tags"): "You gave the context of some inputs, and it was spread to the rest.",
+    ("dismissed", "dismissed"): "You dismissed a rule that goes with the label.",
+    ("proposed", ""): "Some rules in the whole picture go with the label, but one folder cannot tell them from the "
+    "subject. Look at them on the Shortcuts page or with `lacim shortcuts`, and confirm any that is a shortcut.",
+    ("none", "one folder"): "Nothing in the surroundings goes with the label.",
     ("found", ""): f"{_DIFFERS}, and where it fails the rest of the input still tells the label.",
     ("suspected", "look"): f"{_DIFFERS}. But the environments also look different, so some may just be harder to read.",
     (
@@ -47,22 +57,26 @@ def shortcut_heading(result: Result) -> str:
 
 
 def describe_shortcut(result: Result) -> str:
-    """What comparing the environments revealed, for the methods that look; otherwise nothing."""
+    """What was found and discounted, for the methods that look; otherwise nothing."""
     if (shortcut := result.get("shortcut")) is None:
         return ""
-    rules = shortcut.get("rules", [])
+    used = sum(rule["used"] for rule in shortcut.get("rules", []))
     words = [_REASONS.get(shortcut_status(result), f"{_DIFFERS}. Other causes of that were not checked.")]
-    if len(rules) > 1:
-        words.append(f"There are {len(rules)} such rules.")
-    if shortcut["view"] and shortcut["anchor"] != "learned":
-        words.append(f"It is seen in the {shortcut['view']} view.")
     if shortcut["anchor"] == "recorded":
         words.append("Training used the recorded context.")
-    elif any(rule["used"] for rule in rules) if shortcut["anchor"] == "learned" else shortcut["view"]:
-        words.append("Training discounted it, with no context labels.")
-    else:
+    elif not discounts(result):
         words.append("Training discounted nothing.")
+    else:
+        words.append(f"Training discounted {f'{used} rules' if used > 1 else 'it'}, with no context labels.")
     return " ".join(words)
+
+
+def discounts(result: Result) -> bool:
+    """Whether a method that looked for a shortcut went on to discount one."""
+    shortcut = result["shortcut"]
+    if shortcut["anchor"] == "learned":
+        return any(rule["used"] for rule in shortcut.get("rules", []))
+    return shortcut["anchor"] == "recorded" or bool(shortcut["view"])
 
 
 def baselines(result: Result) -> dict[str, dict[str, Any]]:

@@ -78,6 +78,14 @@ def build_parser() -> argparse.ArgumentParser:
     inspect.add_argument("--out", metavar="FILE", help="write each file's values as .csv or .xlsx, to edit")
     settable(inspect, "an option of the dataset, such as layout, columns or label")
 
+    shortcuts = command("shortcuts", "List the rules that go with the label, before any training.", model=False)
+    shortcuts.add_argument("--data", metavar="PATH", help="a folder, a zip file or a manifest")
+    shortcuts.add_argument("--dataset", default="images", help="default: images")
+    shortcuts.add_argument("--words", action="store_true", help="download the model that names rules (815 MB, once)")
+    shortcuts.add_argument("--out", metavar="FILE", help="a .html report, or a .csv manifest with a context column")
+    device(shortcuts)
+    settable(shortcuts, "an option as for train, such as confirm, dismiss or network")
+
     predict = command("predict", "Classify images or scans.")
     predict.add_argument("--out", metavar="FILE", help="also write the answers as .csv or .xlsx")
     predict.add_argument("files", nargs="+", metavar="FILE")

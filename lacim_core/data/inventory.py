@@ -184,7 +184,7 @@ class Frozen:
                 for known in [spec.environment_ds[place] if place >= 0 else usual]
             ]
             parts.append(replace(rows, ds=torch.tensor(ds, dtype=torch.float32)))
-        return Dataset(replace(spec, features=0), *parts, inventory=inventory)
+        return Dataset(replace(spec, features=0, parts=0, backbone=()), *parts, inventory=inventory)
 
     @property
     def _file_labels(self) -> list[str]:

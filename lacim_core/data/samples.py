@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from lacim_core.data.inventory import Inventory
     from lacim_core.data.priors import Priors
 
+NOT_RECORDED = "not recorded"  # the context of an empty cell
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -118,7 +120,9 @@ class DataSpec:
     targets: tuple[str, ...] = ()  # the names of a continuous Y, which has no classes
     layered: bool = False  # each image is a subject in front of a scene
     features: int = 0  # the width of a frozen backbone's output, if the networks see that in place of pixels
-    parts: int = 1  # 3 if those features describe the whole, the subject and the surroundings, side by side
+    parts: int = (
+        0  # with features=parts: 3 for the whole, the subject and the surroundings, or 1 if it cannot part them
+    )
     backbone: tuple[str, ...] = ()  # the revision and digest of its weights
     arrays: str = ""  # the kind, if it came from `Dataset.from_arrays`. Such vectors are in the user's own units
     columns: tuple[str, ...] = ()  # the headings of x, if it was a table

@@ -1,6 +1,7 @@
 """What every method is: networks and an objective. The optimiser, files and devices belong to the training loop."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -12,10 +13,14 @@ from torch.nn import functional
 from lacim_core import networks
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
+from lacim_core.methods.confounding import erasure
 from lacim_core.methods.confounding.anchor import Anchor
+from lacim_core.methods.groups import label_codes
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.networks.family import DECODERS
+from lacim_core.networks.features import PartsEncoder
+from lacim_core.networks.heads import gaussian
 from lacim_core.networks.units import Standardiser
 from lacim_core.system.transfer import to_device
 
@@ -151,6 +156,7 @@ class Method(nn.Module, ABC):
     title: ClassVar[str]
     summary: ClassVar[str] = "A method from another package."
     options_type: ClassVar[type[Options]] = Options
+    solved: bool = False  # whether `fit` has left nothing for the optimiser to do
     told_context: bool = False  # whether training reads each input's recorded context
 
     def __init__(self, spec: DataSpec, options: Any, classifier_inputs: int | None = None) -> None:
@@ -159,7 +165,7 @@ class Method(nn.Module, ABC):
         self.options = options
         self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
         self.anchor: Anchor | None = None
-        self.networks = networks.family(options.network, spec.network_shape, spec.layered)
+        self.networks = networks.family(options.network, spec.network_shape, spec.layered, spec.parts)
         self.encoder = self.networks.encoder()
         if spec.arrays and len(spec.shape) == 1:
             self.networks.in_own_units = True
@@ -199,6 +205,9 @@ class Method(nn.Module, ABC):
         """Like `adapt`, and after it, but given the inputs as the networks take them."""
         if self.anchor:
             train, self.findings = self.anchor.fit(train, generator)
+            if isinstance(self.encoder, PartsEncoder) and self.anchor.count > 1:
+                contexts = list(self.anchor.parts[train.context].T)
+                self.encoder.erase(erasure.directions(self.encoder(train.x), label_codes(train.y), contexts))
         return train
 
     def use_anchor(self, anchor: Anchor) -> None:
@@ -269,6 +278,19 @@ class LatentMethod(Method):
     @abstractmethod
     def posteriors(self, x: Tensor) -> Normal:
         """(P, N, s_dim + z_dim): a new input's environment is unknown, so there is a posterior for each candidate."""
+
+    def hidden(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """What S is read from, and what Z is. They differ on parts, where Z has the surroundings for the subject."""
+        hidden = self.encoder(x)
+        return hidden, self.encoder.for_z(x) if isinstance(self.encoder, PartsEncoder) else hidden
+
+    def posterior(self, head: Callable[[Tensor], Tensor], hidden: tuple[Tensor, Tensor]) -> Normal:
+        """From a head that gives the means of S and Z, and then their log-variances."""
+        parameters = head(hidden[0])
+        if hidden[1] is not hidden[0]:
+            place = torch.arange(parameters.shape[-1], device=parameters.device) % (parameters.shape[-1] // 2)
+            parameters = torch.where(place < self.options.s_dim, parameters, head(hidden[1]))
+        return gaussian(parameters)
 
     def to_shared(self, latents: Tensor) -> Tensor:
         """Map (..., P, N, D) draws from `posteriors` into the space that the decoder and classifier read."""

@@ -40,7 +40,7 @@ ANCHORED_ON_FEATURES |= {"kl_weight": 0.3, "obedience_weight": 10}
 _BY_INPUTS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
     "volumes": ({}, ANCHORED_ON_VOLUMES),
     "features": (ON_FEATURES, ANCHORED_ON_FEATURES),
-    "parts": (ON_FEATURES, ANCHORED_ON_FEATURES),
+    "parts": (ON_FEATURES | {"feature_noise": 4}, ANCHORED_ON_FEATURES | {"balance": 0.7, "margin": 0}),
 }
 # The linear model has a penalty of its own.
 _LINEAR: dict[str, float] = {"learning_rate": 0.05, "weight_decay": 0, "feature_noise": 0, "balance": 1, "margin": 0}

@@ -23,7 +23,8 @@ _lock = Lock()
 
 
 def spec_on(backbone: Backbone, spec: DataSpec) -> DataSpec:
-    return replace(spec, features=backbone.width, parts=backbone.parts, backbone=(backbone.revision, backbone.digest))
+    parts = backbone.parts if backbone.in_parts else 0
+    return replace(spec, features=backbone.width, parts=parts, backbone=(backbone.revision, backbone.digest))
 
 
 def features(backbone: Backbone, x: Tensor) -> Tensor:
@@ -51,6 +52,7 @@ def embedded(backbone: Backbone, samples: Samples, data: Path | None = None) -> 
         return samples
     stem = f"features-{backbone.identity}"
     own = Cache(cache_folder() / f"{stem}-{place_code(data) if data else 'built-in'}.sqlite")
+    own.reserve(4 * len(samples) * backbone.width)
     others: list[Cache] | None = None
     rows = torch.empty(len(samples), backbone.width)
     for start in range(0, len(samples), _BETWEEN_REPORTS):

@@ -10,12 +10,12 @@ import torch
 from lacim_core.config import options
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.samples import Dataset, DataSpec
+from lacim_core.data.samples import Dataset
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError, command_line, unknown
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import AttributeMethod, Method, Options
-from lacim_core.methods.confounding.anchor import BEST, settled
+from lacim_core.methods.confounding.anchor import BEST, implied, settled
 from lacim_core.methods.defaults import method_values
 from lacim_core.methods.paper_preset import paper_preset
 from lacim_core.networks import backbones, is_backbone
@@ -44,6 +44,10 @@ class Plan:
         for name in given:
             if name not in known:
                 raise unknown(f"{recipe.method} option", name, known)
+        if anchor := implied(given):
+            if given.get("anchor", BEST) not in (BEST, anchor):
+                raise InputError("option anchor: confirm needs learned, and tags and context_words need recorded")
+            given["anchor"] = anchor
         for name, value in given.items():
             if known[name].is_path and known[name].parse(name, value):
                 given[name] = str(Path(str(value)).expanduser().absolute())
@@ -76,9 +80,9 @@ class Plan:
         name, in_parts = self.method_options.network, self.method_options.features == "parts"
         return backbones.load(name, device, in_parts, pinned) if is_backbone(name) else None
 
-    def for_data(self, spec: DataSpec) -> "Plan":
+    def for_data(self, dataset: Dataset) -> "Plan":
         """With the anchor that training uses on this data."""
-        if (anchor := settled(spec, self.method_options)) == self.anchor:
+        if (anchor := settled(dataset, self.method_options)) == self.anchor:
             return self
         return Plan.of(replace(self.recipe, options={**self.recipe.options, "anchor": anchor}))
 

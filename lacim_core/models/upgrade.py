@@ -20,7 +20,9 @@ def stored_recipe(document: Any, name: object = "the recipe") -> Recipe:
         raise InputError(f"{name} holds no recipe")
     check_format(document, FORMAT, name)
     try:
-        recipe = Recipe(*(document[key] for key in ("dataset", "method", "seed", "options")), document.get("data"))
+        recipe = Recipe(
+            **{key: document[key] for key in ("dataset", "method", "seed", "options")}, data=document.get("data")
+        )
     except KeyError as error:
         raise InputError(f"{name} is damaged: its recipe has no {error.args[0]}") from error
     except InputError as error:

@@ -102,6 +102,9 @@ class AdditiveDecoder(Decoder):
         super().__init__()
         self.subject, self.context = nn.Linear(s_dim, width, bias=False), nn.Linear(z_dim, width)
 
+    def start_from(self, x: Tensor) -> None:
+        self.context.bias.data.copy_(x.mean(0))
+
     def hold_back_s(self, held: bool) -> None:
         self.held = held
 

@@ -1,10 +1,13 @@
 """Heads for a frozen backbone's features. The backbone has done the hard part, and a few hundred photos fit no more."""
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from lacim_core.networks.decoders import Decoder, DecoderNetwork, GaussianDecoder
 from lacim_core.networks.family import Encoder, Family
 from lacim_core.networks.heads import mlp
+
+MOST_ERASED = 32  # directions
 
 
 class OnFeatures(Family):
@@ -19,3 +22,50 @@ class OnFeatures(Family):
 
     def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return self._decoder_named("additive", s_dim, z_dim)
+
+
+class PartsEncoder(Encoder):
+    """Standardises the features. The label is read from the whole and the subject, less any `erased` directions."""
+
+    mean: Tensor
+    spread: Tensor
+    erased: Tensor
+
+    def __init__(self, features: int, parts: int) -> None:
+        self.each = features // parts
+        super().__init__([], nn.Identity(), self.each * min(parts, 2))
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("spread", torch.ones(features))
+        self.register_buffer("erased", torch.zeros(self.width, MOST_ERASED))
+
+    def start_from(self, x: Tensor) -> None:
+        self.mean, self.spread = x.mean(0), x.std(0, correction=0).clamp_min(1e-3)
+
+    def erase(self, directions: Tensor) -> None:
+        self.erased[:, : directions.shape[1]] = directions
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = ((x - self.mean) / self.spread)[:, : self.width]
+        return hidden - hidden @ self.erased @ self.erased.T
+
+    def for_z(self, x: Tensor) -> Tensor:
+        """The whole and the surroundings."""
+        standard = (x - self.mean) / self.spread
+        return torch.cat([standard[:, : self.each], standard[:, self.width :]], 1)
+
+
+class OnParts(OnFeatures):
+    """For features of the whole, subject and surroundings. Every head is linear, so a map by patches is exact."""
+
+    def __init__(self, shape: tuple[int, ...], parts: int) -> None:
+        super().__init__(shape)
+        self.parts = parts
+
+    def encoder(self) -> Encoder:
+        return PartsEncoder(self.shape[0], self.parts)
+
+    def classifier(self, inputs: int, outputs: int, generative: bool) -> nn.Module:
+        return nn.Linear(inputs, outputs)
+
+    def rho(self, size: int) -> nn.Module:
+        return nn.Linear(size, size)

@@ -29,7 +29,10 @@ class FlatEncoder(Encoder):
     def start_from(self, x: Tensor) -> None:
         values = super().forward(x)
         spread = values.std(0, correction=0)
-        self.mean, self.scale = values.mean(0), (spread + 0.1 * spread.mean() + 1e-8) * math.sqrt(self.width)
+        if x.dim() > 2:  # Pixels share a unit, so a nearly constant one need not be blown up. Columns may not.
+            spread = spread + 0.1 * spread.mean()
+        spread = torch.where(spread > 1e-6 * values.abs().amax(0), spread, 1.0)
+        self.mean, self.scale = values.mean(0), spread * math.sqrt(self.width)
 
     def forward(self, x: Tensor) -> Tensor:
         return (super().forward(x) - self.mean) / self.scale

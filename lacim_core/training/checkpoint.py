@@ -37,7 +37,8 @@ def restore(trainer: Trainer, path: Path) -> None:
         check_format(state, FORMAT, path)
         if "checksum" in about and about["checksum"] != _checksum(tensors, about["state"]):
             raise ValueError("wrong checksum")
-        trainer.method.load_state_dict(stored_weights(_under(tensors, "weights/")))
+        if not trainer.method.solved:
+            trainer.method.load_state_dict(stored_weights(_under(tensors, "weights/")))
         for name, parameter in trainer.method.named_parameters():
             # The fused optimiser walks raw memory, so each moment must take its parameter's layout.
             trainer.optimiser.state[parameter] = {

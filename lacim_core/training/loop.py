@@ -19,6 +19,7 @@ from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
 from lacim_core.methods.base import Step
+from lacim_core.methods.confounding import tags
 from lacim_core.models.embedding import embedded, spec_on
 from lacim_core.models.model import Model, channels_last, frozen
 from lacim_core.models.plan import Plan
@@ -58,7 +59,7 @@ class Trainer:
     so the weights and the optimiser are all the state that resuming needs."""
 
     def __init__(self, plan: Plan, dataset: Dataset, device: torch.device) -> None:
-        plan, spec, backbone = plan.for_data(dataset.spec), dataset.spec, plan.backbone(device)
+        plan, spec, backbone = plan.for_data(dataset), dataset.spec, plan.backbone(device)
         self.plan, self.device, self.options = plan, device, plan.method_options
         spec = spec_on(backbone, spec) if backbone else spec
         with torch.random.fork_rng(devices=[]):
@@ -68,10 +69,19 @@ class Trainer:
             method.start_from(dataset.train.spread(min(1000, 4 * batch_rows(spec.shape))).loaded().x)
         self.pixels, self.test_pictures = dataset, dataset.test
         self.dataset, self.train = dataset, method.adapt(dataset.train)
+        seen = partial(embedded, backbone, data=plan.data) if backbone else lambda rows: rows
         if backbone:
-            splits = self.train, dataset.train, dataset.validation, dataset.test
-            self.train, *rest = (embedded(backbone, split, plan.data) for split in splits)
+            rest = [seen(split) for split in (dataset.train, dataset.validation, dataset.test)]
+            self.train = (
+                replace(self.train, x=rest[0].x, store=None, mask=None)
+                if self.train.x is dataset.train.x
+                else seen(self.train)
+            )
             self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
+        if spec.parts:
+            method.start_from(self.train.x)
+        if method.anchor and method.anchor.recorded:
+            method.anchor.tagged = tags.given(dataset, self.options, plan.data, seen)
         self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
         self._noise = (
             _feature_noise(self.train, self.options.feature_noise).to(device) if len(self.train.shape) == 1 else None
@@ -137,9 +147,10 @@ class Trainer:
         terms = self.method.losses(batch, step)
         if self.options.schedule == "one-cycle":
             self.optimiser.param_groups[0]["lr"] = self.options.learning_rate * one_cycle(step.progress)
-        self.optimiser.zero_grad()
-        torch.stack(list(terms.values())).sum().backward()
-        self.optimiser.step()
+        if not self.method.solved:
+            self.optimiser.zero_grad()
+            torch.stack(list(terms.values())).sum().backward()
+            self.optimiser.step()
         for name, value in terms.items():
             self._terms[name].append(value.detach())
         self.step += 1

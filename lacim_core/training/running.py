@@ -77,7 +77,7 @@ def train(
     # Bad data is refused before anything is written.
     dataset = data_of(run, plan, given=dataset) if run and begun else dataset or plan.dataset()
     if run is None or not run.finished:
-        memory.check(plan.for_data(dataset.spec), dataset.spec, chosen)
+        memory.check(plan.for_data(dataset), dataset.spec, chosen)
     if run is None:
         frozen, trainer = held_out.freeze(plan, dataset), Trainer(plan, dataset, chosen)
         while not trainer.done:

@@ -8,7 +8,7 @@ import torch
 
 from lacim_core.data import splits
 from lacim_core.data.priors import Priors, flip_labels, usual_context
-from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.samples import NOT_RECORDED, Dataset, DataSpec, Samples
 from lacim_core.domains.photos import copies, resampling
 from lacim_core.domains.photos.library import Library
 from lacim_core.errors import InputError
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 MAX_CLASSES = 1000
 MAX_GROUPS = 64  # environments, and contexts
-NOT_RECORDED = "not recorded"
 
 
 class Builder:

@@ -11,12 +11,13 @@ from lacim_core.errors import InputError
 from lacim_core.methods.base import Options, Step, one_hot
 from lacim_core.methods.baselines.erm import Erm
 from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions, anchor_option
-from lacim_core.methods.confounding.confounder import MOST_RULES
+from lacim_core.methods.confounding.confounder import Decisions
+from lacim_core.methods.confounding.environments import MOST_RULES
 from lacim_core.methods.groups import group_means
 
 
 @dataclass(frozen=True)
-class GroupDroOptions(Options):
+class GroupDroOptions(Decisions, Options):
     groups: str = option(
         "context",
         "Groups",
@@ -43,7 +44,7 @@ class GroupDro(Erm):
         if options.anchor == "learned":
             if not by_context:
                 raise InputError("option anchor: learned needs groups=context, and a label with classes")
-            self.use_anchor(Anchor(spec, AnchorOptions("learned", balance=0)))
+            self.use_anchor(Anchor(spec, AnchorOptions(options.confirm, options.dismiss, "learned", balance=0)))
             count = len(spec.classes) * 2**MOST_RULES
         self.register_buffer("log_weights", torch.zeros(count))
 
@@ -66,7 +67,7 @@ class GroupDro(Erm):
 
     def _group(self, samples: Samples) -> Tensor:
         if self.anchor:  # the label, and which of the rules it follows
-            follows = self.anchor.parts[samples.context] == samples.y[:, None]
+            follows = (self.anchor.parts[samples.context] == self.anchor.usual[samples.y])[:, :MOST_RULES]
             bits = 2 ** torch.arange(follows.shape[1], device=follows.device)
             return samples.y * 2**MOST_RULES + (follows * bits).sum(1)
         if self.told_context and samples.context is not None:

@@ -11,16 +11,17 @@ from torch import Tensor, nn
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import Method, Options, Step
-from lacim_core.methods.confounding.anchor import Anchor, anchor_option, balance_option, margin_option
+from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions, anchor_option
 from lacim_core.networks.flat import FlatEncoder
 
 _PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6)
 _FOLDS = 4
 _MOST_VALUES = 8_000_000  # of the rows that are cross-validated
+_MOST_SOLVED = 2e9  # rows times weights; a larger model is left to the steps
 
 
 @dataclass(frozen=True)
-class LinearOptions(Options):
+class LinearOptions(AnchorOptions, Options):
     penalty: float = option(
         0.0,
         "Penalty",
@@ -28,8 +29,6 @@ class LinearOptions(Options):
         high=1000,
     )
     anchor: str = anchor_option("none")
-    balance: float = balance_option()
-    margin: float = margin_option()
 
 
 class Linear(Method):
@@ -40,7 +39,8 @@ class Linear(Method):
 
     def __init__(self, spec: DataSpec, options: LinearOptions) -> None:
         super().__init__(spec, options)
-        self.encoder, self.classifier = FlatEncoder(spec.network_shape), nn.Identity()
+        self.encoder, self.classifier = self.encoder if spec.parts else FlatEncoder(spec.network_shape), nn.Identity()
+        self.gain = self.encoder.width**-0.5 if spec.parts else 1.0  # so that rows have a length of about 1
         self.head, self.penalty = nn.Linear(self.encoder.width, spec.outputs), options.penalty
         if options.anchor != "none":
             self.use_anchor(Anchor(spec, options))
@@ -50,29 +50,52 @@ class Linear(Method):
         if self.spec.classes and self.anchor is None:
             train = replace(train, weight=train.weight / train.y.bincount()[train.y])
         rows = train[torch.randperm(len(train), generator=generator)[: _MOST_VALUES // self.encoder.width]]
-        if len(rows.shape) == 1:
+        if len(rows.shape) == 1 and not self.spec.parts:
             self.start_from(rows.x)
         if not self.penalty:
             self.penalty = self._chosen_penalty(rows) if self.spec.classes else _PENALTIES[-1]
             self.findings = self.findings | {"penalty": self.penalty}
+        if len(train.shape) == 1 and len(train) * self.head.weight.numel() <= _MOST_SOLVED:
+            self._solve(train)
         return train
 
     def features(self, x: Tensor) -> Tensor:
-        return self.head(self.encoder(x))
+        return self.head(self._inputs(x))
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        return {
-            "label": self.label_loss(self(batch.x) + self.offset(batch), batch.y).mean(),
-            "penalty": 0.5 * self.penalty * self.head.weight.square().sum(),
-        }
+        return {"label": self.label_loss(self(batch.x) + self.offset(batch), batch.y).mean(), "penalty": self._cost()}
+
+    def _inputs(self, x: Tensor) -> Tensor:
+        return self.gain * self.encoder(x)
+
+    def _cost(self) -> Tensor:
+        return 0.5 * self.penalty * self.head.weight.square().sum()
+
+    def _solve(self, train: Samples) -> None:
+        """To the optimum, which a few hundred small batches are far from when there are many classes."""
+        x, share, offset = self._inputs(train.x), train.weight / train.weight.sum(), self.offset(train)
+        solver = torch.optim.LBFGS(self.head.parameters(), max_iter=200, history_size=20, line_search_fn="strong_wolfe")
+
+        def loss() -> Tensor:
+            solver.zero_grad()
+            (total := self.label_loss(self.head(x) + offset, train.y) @ share + self._cost()).backward()
+            return total
+
+        for parameter in self.head.parameters():
+            nn.init.zeros_(parameter)
+        solver.step(loss)
+        self.solved = True
 
     def _chosen_penalty(self, rows: Samples) -> float:
-        """The strongest whose held-out accuracy is within a standard error of the best. Accuracy is the mean over the
-        classes or, with an anchor, over each class's inputs that have their usual context and those that do not."""
+        """The mean of the penalties' logs, each weighted by how near the best its held-out accuracy is.
+
+        Picking the best alone would jump tenfold on a few rows. Accuracy is the mean over the classes or, with an
+        anchor, over each class's inputs that have their usual context and those that do not.
+        """
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        x, y, weight = rows.mapped(self.encoder)[0].numpy(), rows.y.numpy(), (rows.weight / rows.weight.mean()).numpy()
+        x, y, weight = rows.mapped(self._inputs)[0].numpy(), rows.y.numpy(), (rows.weight / rows.weight.mean()).numpy()
         fold = rows.subject.unique(return_inverse=True)[1].numpy() % _FOLDS
         hits = np.zeros((len(_PENALTIES), len(y)))
         for held in (fold == index for index in range(_FOLDS)):
@@ -90,5 +113,6 @@ class Linear(Method):
             group += np.bincount(pair)[pair] > np.bincount(y)[y] / 2
         share = 1 / np.bincount(group)[group] / len(set(group))
         scores = hits @ share
-        error = math.sqrt(((hits[scores.argmax()] - scores.max()) ** 2) @ share**2)
-        return _PENALTIES[int((scores >= scores.max() - error).argmax())]
+        error = math.sqrt(((hits[scores.argmax()] - scores.max()) ** 2) @ share**2) + 1 / len(y)
+        nearness = np.exp(-0.5 * ((scores - scores.max()) / error) ** 2)
+        return float(f"{np.exp(np.average(np.log(_PENALTIES), weights=nearness)):.2g}")

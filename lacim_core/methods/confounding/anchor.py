@@ -1,5 +1,6 @@
 """Find each training input's context k, and let it explain the label before the network does."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,10 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from lacim_core.config.options import option
-from lacim_core.data.samples import DataSpec, Samples
+from lacim_core.data.samples import Dataset, DataSpec, Samples
 from lacim_core.errors import InputError
-from lacim_core.methods.confounding.confounder import Confounder, find_confounder
+from lacim_core.methods.confounding import rules, tags
+from lacim_core.methods.confounding.confounder import Confounder, Decisions, find_confounder
 from lacim_core.methods.groups import label_codes, label_table
+from lacim_core.networks import words
 
 BEST = "auto"
 _HELP = {
@@ -28,35 +31,56 @@ def anchor_option(default: str) -> str:
     return option(default, "Context in training", help, choices=choices, pattern=_WITHDRAWN)
 
 
-def settled(spec: DataSpec, options: Any) -> str:
+def implied(given: Mapping[str, Any]) -> str | None:
+    """The anchor that the user's own contexts or decisions call for."""
+    if given.get("tags") or given.get("context_words"):
+        if given.get("confirm"):
+            raise InputError("option confirm: tags and context_words take the place of the proposed rules")
+        return "recorded"
+    return "learned" if given.get("confirm") else None
+
+
+def settled(dataset: Dataset, options: Any) -> str:
     """The anchor that training uses on this data. A method that cannot do without one learns what is not recorded."""
-    anchor = getattr(options, "anchor", "none")
+    anchor, told = getattr(options, "anchor", "none"), tags.are_given(options) or tags.of_column(dataset)
     if anchor == _WITHDRAWN:
         raise InputError("option anchor: the five fixed views of inferred are gone; use anchor=learned")
-    if anchor == BEST or (isinstance(options, AnchorOptions) and anchor == "recorded" == type(options).anchor):
-        return "recorded" if spec.contexts else "learned"
-    if anchor == "recorded" and not spec.contexts:
+    if anchor == "recorded" and not told and type(options).anchor == "none":
         raise InputError("option anchor: this data has no recorded context; use anchor=learned")
+    if anchor in (BEST, "recorded") and isinstance(options, AnchorOptions):
+        return "recorded" if told else "learned"
     return anchor
 
 
-def balance_option() -> float:
-    help = (
-        "How much of the shortcut is removed by drawing rare groups more often. An offset to the logits does the rest."
-    )
-    return option(0.5, "Balance", help, high=1)
-
-
-def margin_option() -> float:
-    help = "A further offset, as a share of the shortcut. A network learns the exceptions by heart, and so needs more."
-    return option(0.0, "Margin", help, high=10)
-
-
 @dataclass(frozen=True)
-class AnchorOptions:
+class AnchorOptions(Decisions):
     anchor: str = anchor_option("recorded")
-    balance: float = balance_option()
-    margin: float = margin_option()
+    balance: float = option(
+        0.5,
+        "Balance",
+        "How much of the shortcut is removed by drawing rare groups more often. An offset to the logits does the rest.",
+        high=1,
+    )
+    margin: float = option(
+        0.0,
+        "Margin",
+        "A further offset, as a share of the shortcut. A network learns the exceptions by heart, and so needs more.",
+        high=10,
+    )
+    context_words: str = option(
+        "",
+        "Contexts in words",
+        f"Phrases such as on land|on water, which sort the pictures. It downloads {words.DOWNLOAD_MB} MB once.",
+        kind=str,
+        pattern=tags.PHRASES,
+    )
+    tags: str = option(
+        "",
+        "Tagged files",
+        "Some files' contexts, by the codes that `lacim inspect` gives, as land:CODE,CODE|water:CODE.",
+        kind=str,
+        pattern=tags.TAGS,
+    )
 
 
 class Anchor(nn.Module):
@@ -64,13 +88,16 @@ class Anchor(nn.Module):
 
     offsets: Tensor
     parts: Tensor  # (count, shortcuts): what each context is made of
+    usual: Tensor  # (classes, shortcuts): the side of each that goes with a class
 
     def __init__(self, spec: DataSpec, options: Any) -> None:
         super().__init__()
         self.labels = len(spec.classes) or 2
-        self.recorded = options.anchor == "recorded" and bool(spec.contexts)
-        self.count = len(spec.contexts) if self.recorded else self.labels
+        self.recorded = options.anchor == "recorded" and bool(spec.contexts or tags.are_given(options))
+        self.count = len(spec.contexts) if self.recorded and spec.contexts else self.labels
         self.balance, self.margin, self.has_logits = options.balance, options.margin, bool(spec.classes)
+        self.spec, self.options = spec, options
+        self.tagged: tags.Tagged | None = None  # for the trainer to set
         self.confounder: Confounder | None = None
 
     def fit(self, train: Samples, generator: torch.Generator) -> tuple[Samples, dict[str, Any]]:
@@ -80,10 +107,14 @@ class Anchor(nn.Module):
         k, table = label_table(contexts, y, train.environment, self.labels)
         self.count, rows = table.shape[1], torch.stack(contexts or [k], 1)
         self.register_buffer("parts", rows.new_zeros(self.count, rows.shape[1]).index_put((k,), rows), persistent=False)
+        usual = torch.stack([rules.usual_sides(own, y, int(own.max()) + 1) for own in rows.T], 1)
+        self.register_buffer("usual", usual, persistent=False)
         log_prior, shares = table.log(), label_table([], y, train.environment, self.labels)[1]
-        offsets = (1 - self.balance) * log_prior + self.margin * (log_prior - shares.log())
-        self.register_buffer("offsets", offsets, persistent=False)
-        weight = train.weight * (-self.balance * log_prior[train.environment, k, y]).exp()
+        beyond = log_prior - shares.log()
+        # Heads that are held back give small logits, and an offset for a rare class would then outweigh the picture.
+        drawn = self.balance * beyond + (1 if self.spec.parts else self.balance) * shares.log()
+        self.register_buffer("offsets", log_prior - drawn + self.margin * beyond, persistent=False)
+        weight = train.weight * (-drawn[train.environment, k, y]).exp()
         return replace(train, context=k, weight=weight), findings
 
     def offset(self, batch: Samples) -> Tensor | float:
@@ -91,9 +122,13 @@ class Anchor(nn.Module):
         return self.offsets[batch.environment, batch.context] if self.has_logits else 0.0
 
     def _contexts(self, train: Samples, generator: torch.Generator) -> tuple[list[Tensor], dict[str, Any]]:
-        if self.recorded and train.context is not None:
-            return [train.context], {}
-        self.confounder = find_confounder(replace(train, context=None), self.labels, generator)
-        p_values = {verdict.rule.description.name: verdict.p_value for verdict in self.confounder.verdicts}
-        about = {"view": next(iter(p_values), None), "p_values": p_values, "anchor": "learned"}
-        return self.confounder.contexts, {"shortcut": about | self.confounder.to_json()}
+        if self.recorded and self.tagged and (self.tagged.known >= 0).all() and not tags.are_given(self.options):
+            return [self.tagged.known], {}
+        if self.recorded and self.tagged:
+            self.confounder = Confounder((tags.spread(train, self.tagged, self.spec.parts),))
+        else:
+            blind, waiting = replace(train, context=None), "whole" in self.options.confirm
+            found = find_confounder(blind, self.labels, generator, self.spec.parts, waiting)
+            self.confounder = found.decided(self.options)
+        anchor = "recorded" if self.recorded else "learned"
+        return self.confounder.contexts, {"shortcut": {"anchor": anchor} | self.confounder.to_json()}

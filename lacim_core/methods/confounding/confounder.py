@@ -1,141 +1,151 @@
-"""Estimate each training input's confounder, k, from inputs, labels and environments alone."""
+"""Estimate each training input's confounder, k, with no context labels: propose rules, and say which to discount."""
 
-import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from lacim_core.config.options import option
 from lacim_core.data.samples import Samples
-from lacim_core.data.statistics import SIGNIFICANCE
-from lacim_core.methods.confounding import scouts
-from lacim_core.methods.confounding.evidence import Evidence
-from lacim_core.methods.confounding.scouts import Rule
-from lacim_core.methods.groups import label_codes, label_table
+from lacim_core.errors import InputError
+from lacim_core.methods.confounding import environments, proposals, rules, scouts
+from lacim_core.methods.confounding.ridge import Ridge
+from lacim_core.methods.confounding.rules import LEAST_STRENGTH, Description, Proposal, Rule
+from lacim_core.methods.groups import label_codes
 
-MOST_RULES = 3
-_MOST_CLASSES_FOR_MORE_RULES = 20
-_FEWEST_OF_A_CLASS = 5  # in each of two environments
-_LEAST_STRENGTH = 0.2
-_DISTINCT = 0.8
-_COMPENSATES = 2.0
-_LOOKS_DIFFERENT = 0.2
+_ID = r"(surroundings|scanner|(env|whole)[1-9])"
+_IDS = rf" *({_ID}( *, *{_ID}){{0,9}})? *"
+_ONE_FOLDER = "one folder"  # No environments can be compared, but the surroundings were looked at.
+_MOST_WAITING = 3
+_FEWEST_EXCEPTIONS = 4
+_OUTWARD = 1.05
+_SAME = 0.5  # of their exceptions, for two rules to be one
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """A rule whose agreement with the label differs between the environments, and what that shows."""
+class Decisions:
+    confirm: str = option(
+        "", "Rules to discount", "Ids from `lacim shortcuts`, with commas, such as whole1.", kind=str, pattern=_IDS
+    )
+    dismiss: str = option(
+        "", "Rules to leave", "Ids of rules that are no shortcut, such as surroundings.", kind=str, pattern=_IDS
+    )
 
-    rule: Rule
-    p_value: float  # corrected for the number of rules that were tried
-    distinctness: float
-    compensation: float
-    difference_in_look: float
 
-    @property
-    def doubt(self) -> str:
-        """The other cause that the evidence leaves open, if any."""
-        if self.difference_in_look > _LOOKS_DIFFERENT and self.distinctness < _DISTINCT:
-            return "look"
-        if self.compensation < _COMPENSATES:
-            return "labels"
-        return "chance" if self.p_value > SIGNIFICANCE else ""
-
-    @property
-    def usable(self) -> bool:
-        """Whether training should discount the rule. Discounting an honest one would cost accuracy."""
-        return not self.doubt or (self.doubt == "chance" and self.distinctness >= _DISTINCT)
+def ids(text: str) -> list[str]:
+    return re.findall(r"\w+", text)
 
 
 @dataclass(frozen=True)
 class Confounder:
-    verdicts: tuple[Verdict, ...] = ()  # all usable, or else one that is not
+    proposals: tuple[Proposal, ...] = ()
     obstacle: str = ""  # why nothing could be tested
 
     @property
-    def status(self) -> str:
-        if not self.verdicts:
-            return "untestable" if self.obstacle else "none"
-        return "suspected" if self.verdicts[0].doubt else "found"
+    def used(self) -> list[Proposal]:
+        return [own for own in self.proposals if own.used]
 
     @property
     def contexts(self) -> list[Tensor]:
         """Each training row's k, for each rule that training discounts."""
-        return [verdict.rule.k for verdict in self.verdicts if verdict.usable]
+        return [own.rule.k for own in self.used]
+
+    @property
+    def status(self) -> str:
+        return self._verdict[0]
+
+    @property
+    def _verdict(self) -> tuple[str, str]:
+        if not (first := next(iter((*self.used, *self.proposals)), None)):
+            return "none" if self.obstacle in ("", _ONE_FOLDER) else "untestable", self.obstacle
+        if first.decision:
+            return "found" if first.used else "dismissed", first.decision
+        if first.basis == "environments":
+            return "suspected" if first.doubt else "found", first.doubt
+        return ("found", first.basis) if first.used else ("proposed", "")
+
+    def decided(self, decisions: Decisions) -> "Confounder":
+        confirmed, dismissed, known = ids(decisions.confirm), ids(decisions.dismiss), [own.id for own in self.proposals]
+        if both := set(confirmed) & set(dismissed):
+            raise InputError(f"the rule {both.pop()} is both confirmed and dismissed")
+        if strange := [id for id in confirmed if id not in known]:
+            has = f"only {', '.join(known)}" if known else "none at all"
+            raise InputError(f"option confirm: this data has no rule {strange[0]}, but {has}; see `lacim shortcuts`")
+        words = dict.fromkeys(confirmed, "confirmed") | dict.fromkeys(dismissed, "dismissed")
+        return replace(
+            self,
+            proposals=tuple(
+                replace(own, used=own.id in confirmed, decision=words[own.id]) if own.id in words else own
+                for own in self.proposals
+            ),
+        )
 
     def to_json(self) -> dict[str, Any]:
-        measures = "p_value", "distinctness", "compensation", "difference_in_look"
-        return {
-            "status": self.status,
-            "reason": self.verdicts[0].doubt if self.verdicts else self.obstacle,
-            "rules": [
-                {"seen_in": verdict.rule.description.name, "used": verdict.usable}
-                | {name: getattr(verdict, name) for name in measures}
-                for verdict in self.verdicts
-            ],
+        p_values = {
+            own.rule.description.name: p for own in self.proposals if (p := own.measures.get("p_value")) is not None
         }
+        found = dict(zip(("status", "reason"), self._verdict, strict=True))
+        view = next((own.rule.description.name for own in self.proposals if own.basis != "whole"), None)
+        return found | {"view": view, "p_values": p_values, "rules": [own.to_json() for own in self.proposals]}
 
 
-def obstacle(train: Samples) -> str:
-    """Why these environments cannot be compared, or "" if they can."""
-    y, count = label_codes(train.y), int(train.environment.max()) + 1
-    if len(train.environment.unique()) < 2:
-        return "one environment"
-    sizes = (y * count + train.environment).bincount(minlength=(int(y.max()) + 1) * count).view(-1, count)
-    return "" if (sizes.topk(2).values[:, 1] >= _FEWEST_OF_A_CLASS).any() else "too few"
+def find_confounder(
+    train: Samples, classes: int, generator: torch.Generator, parts: int = 0, waiting: bool = False
+) -> Confounder:
+    """`parts` are those of a backbone's features. `waiting` adds rules that only the user can vouch for.
 
-
-def find_confounder(train: Samples, classes: int, generator: torch.Generator) -> Confounder:
-    """Look for one shortcut after another. Each later scout is shown the exceptions to the earlier rules more often."""
-    if why := obstacle(train):
-        return Confounder(obstacle=why)
-    evidence, found = Evidence(train, label_codes(train.y), classes), Confounder()
-    for _ in range(MOST_RULES if classes <= _MOST_CLASSES_FOR_MORE_RULES else 1):
-        verdict = _best_rule(evidence, found.contexts, generator)
-        if verdict is None or (found.verdicts and verdict.doubt):
-            break
-        # Balancing for two rules leaves a scout few rows, and its confusion can differ between environments too.
-        if len(found.verdicts) > 1 and verdict.distinctness < _DISTINCT:
-            break
-        found = Confounder((*found.verdicts, verdict))
-        if verdict.doubt:
-            break
-    return found
-
-
-def _best_rule(evidence: Evidence, earlier: list[Tensor], generator: torch.Generator) -> Verdict | None:
-    train, y, classes = evidence.train, evidence.y, evidence.classes
-    weight = _balancing(earlier, y, classes)[1]
-    descriptions = scouts.describe(train, y, weight, classes, generator)
-    rules = scouts.candidates(descriptions, y, train.environment, weight, classes)
-    tried = {rule.k.numpy().tobytes(): rule for rule in rules if evidence.strength(rule.k) >= _LEAST_STRENGTH}
-    ranked = []
-    for rule in tried.values():
-        log_p, distinctness = evidence.log_p(rule.k, earlier), evidence.distinctness(rule)
-        sure = log_p + math.log(len(tried)) <= math.log(SIGNIFICANCE)
-        if sure or (distinctness >= _DISTINCT and log_p <= math.log(SIGNIFICANCE)):
-            ranked.append(((sure, distinctness >= _DISTINCT, -log_p * math.sqrt(distinctness)), rule))
-    if not ranked:
-        return None
-    _, rule = max(ranked, key=lambda entry: entry[0])
-    return judged(evidence, rule, earlier, len(tried))
-
-
-def judged(evidence: Evidence, rule: Rule, earlier: list[Tensor], tried: int) -> Verdict:
-    """`rule` was the best of so many `tried`."""
-    values = scouts.unsupervised(evidence.train)
-    joint, weight = _balancing([*earlier, rule.k], evidence.y, evidence.classes)
-    return Verdict(
-        rule,
-        min(math.exp(evidence.log_p(rule.k, earlier)) * tried, 1.0),
-        evidence.distinctness(rule),
-        evidence.compensation(rule.k, values, weight),
-        evidence.difference_in_look(joint, values),
+    Rules come strongest evidence first. No decision changes what is proposed, so that ids stay the same.
+    """
+    y, described = label_codes(train.y), rules.of_features(train.x, parts) if parts else {}
+    found = _in_surroundings(described["surroundings"], train.x, y) if "surroundings" in described else []
+    if not (obstacle := environments.obstacle(train)):
+        whole = replace(train, x=train.x.chunk(parts, 1)[0]) if parts else train
+        found += environments.search(whole, classes, generator, [own.rule for own in found if own.used])
+    if waiting or parts:
+        descriptions = [described["whole"]] if parts else _of_inputs(train, y, classes)
+        found += _in_the_whole(descriptions, y, [own.rule for own in found])
+    return Confounder(
+        tuple(sorted(found, key=lambda own: not own.used)), _ONE_FOLDER if obstacle and parts > 1 else obstacle
     )
 
 
-def _balancing(contexts: list[Tensor], y: Tensor, classes: int) -> tuple[Tensor, Tensor]:
-    """Each row's combination of the contexts, and weights under which that says nothing of the label."""
-    joint, table = label_table(contexts, y, torch.zeros_like(y), classes)
-    return joint, 1 / table[0, joint, y]
+def _in_surroundings(description: Description, x: Tensor, y: Tensor) -> list[Proposal]:
+    """It is discounted unasked, on the general knowledge that surroundings should not matter."""
+    rule = proposals.from_label(description, Ridge(description.values, torch.ones(len(y))), y)
+    if rule is None or not _is_worth_a_look(rule, y) or proposals.outwardness(x, rule.k, y) < _OUTWARD:
+        return []
+    return [Proposal("surroundings", rule, "surroundings", True, measures={"strength": rules.strength(rule.k, y)})]
+
+
+def _of_inputs(train: Samples, y: Tensor, classes: int) -> list[Description]:
+    """By a seed of its own, since the user's decision must mean the same rule in every run."""
+    found = scouts.describe(train, y, torch.ones(len(y)), classes, torch.Generator().manual_seed(0))
+    return [description for description in found if description.components is None]
+
+
+def _in_the_whole(descriptions: list[Description], y: Tensor, known: list[Rule]) -> list[Proposal]:
+    """One folder cannot tell these from the subject. But a hazy view of the subject is unsure where it errs, and a
+    shortcut is not, so strong rules with plain exceptions come first."""
+    found, distinct = [], list(known)
+    for description in descriptions:
+        ridge = Ridge(description.values, torch.ones(len(y)))
+        starts = (*proposals.within_classes(description, ridge, y), proposals.from_label(description, ridge, y))
+        found += [rule for rule in starts if rule and _is_worth_a_look(rule, y)]
+    found.sort(key=lambda rule: -rules.strength(rule.k, y) * float(rule.margin[~rule.follows(y)].clamp_max(1).mean()))
+    for rule in found:
+        distinct += [rule] if all(_overlap(rule, other, y) < _SAME for other in distinct) else []
+    return [
+        Proposal(f"whole{number}", rule, "whole", False, measures={"strength": rules.strength(rule.k, y)})
+        for number, rule in enumerate(distinct[len(known) :][:_MOST_WAITING], 1)
+    ]
+
+
+def _is_worth_a_look(rule: Rule, y: Tensor) -> bool:
+    return rules.strength(rule.k, y) >= LEAST_STRENGTH and int((~rule.follows(y)).sum()) >= _FEWEST_EXCEPTIONS
+
+
+def _overlap(first: Rule, second: Rule, y: Tensor) -> float:
+    one, other = ~first.follows(y), ~second.follows(y)
+    return float((one & other).sum() / (one | other).sum().clamp_min(1))

@@ -14,7 +14,7 @@ from torch.nn import functional
 from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import agreement_log_p
 from lacim_core.methods.confounding.ridge import Ridge
-from lacim_core.methods.confounding.scouts import Rule
+from lacim_core.methods.confounding.rules import Rule
 from lacim_core.methods.groups import means_within
 
 _FEWEST_EXCEPTIONS = 8  # for an environment's to be judged on their own
@@ -34,16 +34,16 @@ class Evidence:
         expected = float(chance.gather(1, self.y[:, None]).mean())
         return (float((k == self.y).float().mean()) - expected) / max(1 - expected, 1e-9)
 
-    def log_p(self, k: Tensor, earlier: list[Tensor]) -> float:
-        """Of the hypothesis that k is right equally often everywhere, given the label and the earlier rules.
+    def log_p(self, rule: Rule, earlier: list[Rule]) -> float:
+        """Of the hypothesis that a rule is right equally often everywhere, given the label and the earlier rules.
 
         Rows of one subject are not independent, so those that fall in one cell count once.
         """
         strata = self.y
         for other in earlier:
-            strata = 2 * strata + (other == self.y)
+            strata = 2 * strata + other.follows(self.y)
         sizes = int(self.train.environment.max()) + 1, int(strata.max()) + 1, 2
-        cell, cells = (self.train.environment * sizes[1] + strata) * 2 + (k == self.y), math.prod(sizes)
+        cell, cells = (self.train.environment * sizes[1] + strata) * 2 + rule.follows(self.y), math.prod(sizes)
         counts = ((self.train.subject * cells + cell).unique() % cells).bincount(minlength=cells)
         return agreement_log_p(counts.view(sizes).numpy())
 
@@ -53,8 +53,7 @@ class Evidence:
         Near 1, its exceptions show the other context as plainly as any input does. A hazy view of the subject is
         unsure where it errs.
         """
-        best = rule.fit.held_out.topk(2).values
-        margin, wrong = best[:, 0] - best[:, 1], rule.k != self.y
+        margin, wrong = rule.margin, ~rule.follows(self.y)
         exceptions = [wrong & (self.train.environment == index) for index in self.train.environment.unique()]
         judged = [rows for rows in exceptions if rows.sum() >= _FEWEST_EXCEPTIONS] or [wrong]
         return min(float(margin[rows].clamp_max(1).mean().nan_to_num(0)) for rows in judged)

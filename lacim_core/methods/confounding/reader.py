@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lacim_core.data.samples import Samples
-from lacim_core.methods.confounding.ridge import Ridge
+from lacim_core.methods.confounding.ridge import Ridge, own_spread
 from lacim_core.methods.confounding.scouts import trained_scouts
 from lacim_core.methods.groups import label_codes
 from lacim_core.networks.scout import Scout
@@ -32,11 +32,9 @@ class Reader:
             if len(train.shape) > 1:
                 self.networks.extend(trained_scouts(train, k, weight, count, generator, (_STEPS,)))
             else:
-                fit, linear = (
-                    Ridge(train.x, weight).fit(k, count, 1.0),
-                    nn.utils.skip_init(nn.Linear, train.shape[0], count),
-                )
-                linear.weight.data, linear.bias.data = _SHARPNESS * fit.weight.T, _SHARPNESS * fit.bias
+                fit = Ridge(train.x / (spread := own_spread(train.x)), weight).fit(k, count, 1.0)
+                linear = nn.utils.skip_init(nn.Linear, train.shape[0], count)
+                linear.weight.data, linear.bias.data = _SHARPNESS * fit.weight.T / spread, _SHARPNESS * fit.bias
                 self.networks.append(linear.requires_grad_(False))
 
     def loss(self, x: Tensor, context: Tensor) -> Tensor:

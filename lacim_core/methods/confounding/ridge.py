@@ -25,8 +25,7 @@ class Ridge:
         self.mean = (self.share * values).sum(0)
         self.scale = spread_of(values)
         standard = (values - self.mean) / self.scale
-        _, sizes, axes = torch.linalg.svd(self.share.sqrt() * standard, full_matrices=False)
-        self.axes, self.variances = axes[:components].T, sizes[:components].square()
+        self.axes, self.variances = (part[..., :components] for part in principal_axes(self.share.sqrt() * standard))
         self.rotated = standard @ self.axes
 
     def fit(self, labels: Tensor, classes: int, penalty: float) -> Fit:
@@ -39,7 +38,23 @@ class Ridge:
         return Fit(weight, mean - self.mean @ weight, held_out)
 
 
+def principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
+    """(D, R) axes and their sums of squares, largest first."""
+    if len(centred) < 2 * centred.shape[1]:
+        _, sizes, axes = torch.linalg.svd(centred, full_matrices=False)
+        return axes.T, sizes.square()
+    squares, axes = torch.linalg.eigh(centred.T @ centred)
+    return axes.flip(1), squares.flip(0).clamp_min(0)
+
+
 def spread_of(values: Tensor) -> Tensor:
-    """Each column's standard deviation, with a floor so that a nearly constant one is not blown up."""
+    """Each column's standard deviation, with a floor so that a nearly constant one is not blown up. The columns must be
+    in like units."""
     spread = values.std(0, correction=0)
     return spread + 0.02 * spread.mean() + 1e-8
+
+
+def own_spread(values: Tensor) -> Tensor:
+    """Each column's standard deviation, whatever the others' units. A constant one gets 1."""
+    spread = values.std(0, correction=0)
+    return torch.where(spread > 1e-6 * values.abs().amax(0), spread, 1.0)

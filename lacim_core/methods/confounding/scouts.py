@@ -1,16 +1,17 @@
 """Easy rules for the label, each of which might be a shortcut. Nothing here knows what a shortcut looks like."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import torch
 from torch import Tensor
 
 from lacim_core.data.samples import Samples
-from lacim_core.methods.confounding.ridge import Fit, Ridge, spread_of
+from lacim_core.methods.confounding.ridge import Ridge, own_spread, spread_of
+from lacim_core.methods.confounding.rules import Describe, Description, Rule
 from lacim_core.methods.groups import means_within
 from lacim_core.networks.scout import Scout, shrinking, shrunk
 from lacim_core.system import progress
@@ -23,35 +24,6 @@ _SETTLED_PENALTY, _MOST_REFITS = 0.03, 6
 _COMPONENTS = (1, 2, 4, 8)
 _COLUMNS = 4
 _THUMBNAIL, _PARTS = 7, 3  # cells a side
-
-Describe = Callable[[Tensor], Tensor]  # (N, *shape) to (N, D)
-
-
-@dataclass(frozen=True)
-class Description:
-    """Some numbers for each input."""
-
-    name: str
-    describe: Describe
-    columns: slice  # of what `describe` gives
-    values: Tensor  # those columns, for the training set
-    components: int | None = None
-
-
-@dataclass(frozen=True)
-class Rule:
-    """A guess of the label, k, from one description."""
-
-    description: Description
-    fit: Fit
-
-    @property
-    def k(self) -> Tensor:
-        """For the training set. No row's own label has a say in its k."""
-        return self.fit.held_out.argmax(1)
-
-    def apply(self, x: Tensor) -> Tensor:
-        return self.fit.scores(self.description.describe(x)[:, self.description.columns]).argmax(1)
 
 
 def candidates(
@@ -76,13 +48,13 @@ def candidates(
                 only = torch.zeros(values.shape[1], classes).index_copy(0, torch.tensor([column]), fit.weight)
                 starts.append((replace(fit, weight=only), 1))
         for fit, penalty in starts:
-            yield Rule(description, fit)
+            yield Rule.of(description, fit)
             for _ in range(_MOST_REFITS):
                 k = fit.held_out.argmax(1)
                 fit = even.fit(k, classes, min(penalty, _SETTLED_PENALTY))
                 if torch.equal(fit.held_out.argmax(1), k):
                     break
-            yield Rule(description, fit)
+            yield Rule.of(description, fit)
 
 
 def _telling(values: Tensor, y: Tensor, weight: Tensor, classes: int) -> list[int]:
@@ -114,12 +86,19 @@ def describe(train: Samples, y: Tensor, weight: Tensor, classes: int, generator:
     return found
 
 
-def unsupervised(train: Samples) -> Tensor:
-    """(N, D) values in which no label had a say: a trained scout's filters would remember some of the wrong ones."""
+def plain(train: Samples) -> list[Description]:
+    """Descriptions in which no label had a say: a trained scout's filters would remember some of the wrong ones."""
     if len(train.shape) == 1:
-        return train.x
+        return _of_vectors(train.x)[:1]
     scout = _new_scout(train.shape, 2, 0).requires_grad_(False).eval()
-    return torch.cat(train.mapped(thumbnail, partial(_filters, scout)), 1)
+    functions: dict[str, Describe] = {"thumbnail": thumbnail, "random filters": partial(_filters, scout)}
+    found = zip(functions.items(), train.mapped(*functions.values()), strict=True)
+    return [Description(name, function, slice(None), values) for (name, function), values in found]
+
+
+def unsupervised(train: Samples) -> Tensor:
+    """(N, D): the `plain` descriptions side by side."""
+    return torch.cat([description.values for description in plain(train)], 1)
 
 
 def trained_scouts(
@@ -148,13 +127,15 @@ def _new_scout(shape: tuple[int, ...], classes: int, seed: int) -> Scout:
 
 
 def _of_vectors(x: Tensor) -> list[Description]:
-    counts = [count for count in _COMPONENTS if count < x.shape[1]]
-    found = [Description(f"principal components: {count}", _itself, slice(None), x, count) for count in counts]
-    return [Description("all values", _itself, slice(None), x), *found]
+    """Each column in its own spread, since a user's may be in any units."""
+    describe = partial(_first_columns, own_spread(x))
+    values, counts = describe(x), [count for count in _COMPONENTS if count < x.shape[1]]
+    found = [Description(f"principal components: {count}", describe, slice(None), values, count) for count in counts]
+    return [Description("all values", describe, slice(None), values), *found]
 
 
-def _itself(x: Tensor) -> Tensor:
-    return x
+def _first_columns(spread: Tensor, x: Tensor) -> Tensor:
+    return x[:, : len(spread)] / spread
 
 
 def thumbnail(x: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from torch.nn import functional
 from lacim_core.config.options import option
 from lacim_core.data.samples import Samples
 from lacim_core.methods.base import LatentMethod, LatentOptions, Step
-from lacim_core.methods.confounding.anchor import Anchor, anchor_option, balance_option, margin_option
+from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions, anchor_option
 from lacim_core.methods.confounding.harmoniser import Harmoniser
 from lacim_core.methods.confounding.reader import Reader
 
@@ -42,12 +42,10 @@ def obedience_option() -> float:
 
 
 @dataclass(frozen=True)
-class AnchoringOptions(LatentOptions):
+class AnchoringOptions(AnchorOptions, LatentOptions):
     """With `anchor=none`, the others do nothing."""
 
     anchor: str = anchor_option("none")
-    balance: float = balance_option()
-    margin: float = margin_option()
     z_kl_weight: float = z_kl_option()
     swap_weight: float = swap_option()
     invariance_weight: float = invariance_option()

@@ -10,9 +10,9 @@ from torch.nn import functional
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.base import LatentOptions, Step, kl_to_unit
 from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions
+from lacim_core.methods.confounding.tags import are_given
 from lacim_core.methods.lacim import anchoring
 from lacim_core.networks.decoders import StencilDecoder
-from lacim_core.networks.heads import gaussian
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class LacimAnchored(anchoring.Anchoring):
         self.use_anchor(anchor := Anchor(spec, options))
         self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
         self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim, anchored=True)
-        self.decoder_is_trusted = anchor.recorded and options.decoder != "film"
+        self.decoder_is_trusted = anchor.recorded and options.decoder != "film" and not are_given(options)
         # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
         means = torch.zeros(anchor.count, options.s_dim + options.z_dim)
         if not means.is_meta:  # A saved model brings its own, and maths on that device imports for over a second.
@@ -53,7 +53,7 @@ class LacimAnchored(anchoring.Anchoring):
         return train
 
     def posteriors(self, x: Tensor) -> Normal:
-        return gaussian(self.head(self.encoder(x))[None])
+        return self.posterior(lambda hidden: self.head(hidden)[None], self.hidden(x))
 
     def context_mean(self, batch: Samples) -> Tensor | float:
         return self.prior_means[batch.context] if self.decoder_is_trusted else super().context_mean(batch)

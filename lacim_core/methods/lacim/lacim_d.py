@@ -51,8 +51,8 @@ class LacimD(Anchoring):
         self.add_anchor()
 
     def posteriors(self, x: Tensor) -> Normal:
-        hidden, count = self.encoder(x), len(self.spec.environments)
-        s, z = self.s_branches.posteriors(hidden, count), self.z_branches.posteriors(hidden, count)
+        (for_s, for_z), count = self.hidden(x), len(self.spec.environments)
+        s, z = self.s_branches.posteriors(for_s, count), self.z_branches.posteriors(for_z, count)
         return Normal(torch.cat([s.loc, z.loc], 2), torch.cat([s.scale, z.scale], 2), validate_args=False)
 
     def to_shared(self, latents: Tensor) -> Tensor:

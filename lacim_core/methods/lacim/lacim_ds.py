@@ -40,21 +40,24 @@ class LacimDs(Anchoring, AttributeMethod):
         return gaussian(self.prior_head(self.prior_attributes(ds)), start=0)
 
     def posteriors(self, x: Tensor) -> Normal:
-        return gaussian(self.head(self.attributes.beside_each(self.encoder(x))))
+        return self._posteriors(self.hidden(x))
 
     def latent_at_home(self, batch: Samples) -> Tensor:
-        return self._own_posterior(self.encoder(batch.x), batch).loc
+        return self._own_posterior(self.hidden(batch.x), batch).loc
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         assert batch.ds is not None
         self.let_z_draw_first(step)
-        hidden = self.encoder(batch.x)
+        hidden = self.hidden(batch.x)
         q, prior = self._own_posterior(hidden, batch), self.prior(batch.ds)
         prior = Normal(prior.loc + self.context_mean(batch), prior.scale, validate_args=False)
         # A swap is encoded with d_s unknown, so its target must be too. Chasing the row's own posterior runs away.
         with torch.no_grad():
-            mean = gaussian(self.head(self.attributes.beside_each(hidden))).loc.mean(0) if self.anchor else q.loc
+            mean = self._posteriors(hidden).loc.mean(0) if self.anchor else q.loc
         return self.objective(batch, step, step.sample(q), kl_divergence(q, prior), mean)
 
-    def _own_posterior(self, hidden: Tensor, batch: Samples) -> Normal:
-        return gaussian(self.head(self.attributes.beside(hidden, batch.ds)))
+    def _posteriors(self, hidden: tuple[Tensor, Tensor]) -> Normal:
+        return self.posterior(lambda own: self.head(self.attributes.beside_each(own)), hidden)
+
+    def _own_posterior(self, hidden: tuple[Tensor, Tensor], batch: Samples) -> Normal:
+        return self.posterior(lambda own: self.head(self.attributes.beside(own, batch.ds)), hidden)
