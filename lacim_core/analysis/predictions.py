@@ -8,11 +8,6 @@ from lacim_core.system.spreadsheets import Row
 UNSURE = "unsure"
 
 
-def label_of(answer: Mapping[str, Any]) -> str:
-    """An input that is unlike the training data gets no label."""
-    return UNSURE if answer.get("unfamiliar") else answer.get("label", "")
-
-
 def describe(answer: Mapping[str, Any]) -> str:
     """Such as "cat (97%)". No confidence is given for an input that is unlike the training data."""
     if "label" not in answer:
@@ -22,12 +17,13 @@ def describe(answer: Mapping[str, Any]) -> str:
 
 
 def by_file(answers: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Row]:
-    """A heading, then one row for each file, with each model's label and its confidence in percent."""
-    heading = ["file", *(title for model in answers for title in (model, f"{model}, %")), "remarks"]
+    """A heading, then one row for each file, with each model's label, its confidence in percent, and its doubt."""
+    titles = (title for model in answers for title in (model, f"{model}, %", f"{model}, {UNSURE}"))
+    heading = ["file", *titles, "remarks"]
 
     def cells(row: Mapping[str, Any]) -> Row:
-        sure = "label" in row and not row.get("unfamiliar")
-        return label_of(row), round(100 * row["probabilities"][row["label"]], 1) if sure else None
+        percent = round(100 * row["probabilities"][row["label"]], 1) if "label" in row else None
+        return row.get("label", ""), percent, _doubt(row)
 
     files = zip(*answers.values(), strict=True)
     return [heading, *([rows[0]["file"], *(c for row in rows for c in cells(row)), remarks(*rows)] for rows in files)]
@@ -43,13 +39,25 @@ def as_rows(answers: Mapping[str, Sequence[Mapping[str, Any]]]) -> list[Row]:
     )
     heading = ["file", "model", "label", *(f"p({name})" if kind == "probabilities" else name for kind, name in keys)]
     body: list[Row] = [
-        [row["file"], model, label_of(row), *(row.get(kind, {}).get(name) for kind, name in keys), remarks(row)]
+        [
+            row["file"],
+            model,
+            row.get("label", ""),
+            *(row.get(kind, {}).get(name) for kind, name in keys),
+            remarks(row),
+            _doubt(row),
+        ]
         for model, row in given
     ]
-    return [[*heading, "remarks"], *body]
+    return [[*heading, "remarks", UNSURE], *body]
 
 
 def remarks(*rows: Mapping[str, Any]) -> str:
     return "; ".join(
         dict.fromkeys(said for row in rows for said in ([row["error"]] if "error" in row else row["warnings"]))
     )
+
+
+def _doubt(row: Mapping[str, Any]) -> str:
+    """It stands beside the answer and not in its place, so that an accuracy can be counted."""
+    return "" if "error" in row else "yes" if row.get("unfamiliar") else "no"

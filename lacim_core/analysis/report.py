@@ -3,7 +3,10 @@
 from typing import Any
 
 from lacim_core.analysis.metrics import balanced, with_interval, worst_group
-from lacim_core.methods.base import SELECTION_RULES
+from lacim_core.config.options import declared
+from lacim_core.data.priors import PriorOptions
+from lacim_core.methods.base import SELECTION_RULES, LatentOptions, Options
+from lacim_core.methods.lacim.anchoring import AnchoringOptions
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result
 from lacim_core.readers.text import readable
@@ -138,8 +141,8 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
     if "intervened" in result:
         rows.append((f"Intervened set, {result['intervened']['count']} images", with_interval(result["intervened"])))
     if search := result.get("search"):
-        rows.append((f"Search, {search['count']} test subjects", with_interval(search)))
-        rows.append(("Encoder, the same subjects", with_interval(search["encoder"])))
+        rows.append((f"Search, {search['count']} test inputs", with_interval(search)))
+        rows.append(("Encoder, the same inputs", with_interval(search["encoder"])))
     shares = {
         "Answers flipped by the context": interventions.get("flip_rate"),
         "Swaps that take the donor's context": interventions.get("swap_takes_context"),
@@ -178,6 +181,14 @@ def model_card(model: Model) -> str:
         f"Trained on {model.source.credit}."
         + (f" It is only a head, and needs the weights of `{recipe.options['network']}`." if spec.features else ""),
         "",
+        "## Use it",
+        "",
+        "`MODEL` is this folder, or the zip file that it came in.",
+        "",
+        "```sh",
+        f"lacim predict MODEL {'FOLDER_OF_PICTURES' if spec.is_image else 'FILE'} --out answers.csv",
+        "```",
+        "",
         "## Result",
         "",
         "One seed. Ranges are 95% intervals.",
@@ -188,10 +199,25 @@ def model_card(model: Model) -> str:
         "",
         "## Recipe",
         "",
-        "Train it again with `lacim train --recipe model.json --out FOLDER`.",
+        "Train it again with `lacim train --recipe model.json --out FOLDER`. Any option that is not listed here had "
+        "its default, or no effect.",
         "",
         "| Option | Value |",
         "| --- | --- |",
-        *(f"| `{name}` | {markdown(readable(str(value)))} |" for name, value in recipe.options.items()),
+        *(f"| `{name}` | {markdown(readable(str(value)))} |" for name, value in _options_used(model).items()),
     ]
     return "\n".join(lines) + "\n"
+
+
+def _options_used(model: Model) -> dict[str, Any]:
+    plan, values, idle = model.plan, model.recipe.options, set()
+    if plan.anchor == "none":
+        idle |= declared(AnchoringOptions).keys() - declared(LatentOptions).keys()
+    if model.method.solved:
+        idle |= declared(Options).keys() - {"network", "features"}
+    if values.get("sampling") == "none":
+        idle |= declared(PriorOptions).keys()
+    if len(model.spec.network_shape) > 1:
+        idle |= {"feature_noise", "features"}
+    chosen = {name: values[name] for name in ("network", "steps")} | plan.changes()
+    return {name: value for name, value in chosen.items() if name not in idle and value != ""}

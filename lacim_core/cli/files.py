@@ -1,5 +1,6 @@
 """The commands that take the user's files to a model: predict, explain and swap."""
 
+import os
 from argparse import Namespace
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +11,8 @@ from lacim_core.analysis import predictions
 from lacim_core.cli.output import Output, table
 from lacim_core.errors import InputError
 from lacim_core.models import catalog
-from lacim_core.system import spreadsheets
+from lacim_core.readers.folders import picture_files
+from lacim_core.system import progress, spreadsheets
 from lacim_core.system.storage import write_bytes
 
 if TYPE_CHECKING:
@@ -28,7 +30,15 @@ def predict(arguments: Namespace) -> Output:
     if arguments.paint is not None:
         model.swap_index(arguments.paint)  # A wrong name is the option's fault, not every file's.
     rows: list[Mapping[str, Any]] = []
-    for file in arguments.files:
+    files = []
+    for name in arguments.files:
+        if not (model.spec.is_image and os.path.isdir(name)):  # noqa: PTH112 - A scan may itself be a folder.
+            files.append(name)
+        elif found := picture_files(Path(name)):
+            files += map(str, found)
+        else:
+            raise InputError(f"{name} holds no pictures")
+    for file in progress.counted("Answering", files, len(files)):
         try:
             given = model.prepare(file, arguments.paint)
         except InputError as error:

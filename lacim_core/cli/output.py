@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from lacim_core.system import progress
+
 
 @dataclass(frozen=True)
 class Output:
@@ -25,9 +27,10 @@ class Ticker:
     """Prints slow preparation's progress to standard error, every few seconds."""
 
     def __init__(self) -> None:
-        self.last = time.monotonic()
+        self.last, self.pace = time.monotonic(), progress.Pace()
 
     def __call__(self, what: str, done: int, total: int) -> None:
+        left = self.pace.left(what, done, total)
         if time.monotonic() - self.last > 3:
             self.last = time.monotonic()
-            print(f"{what}: {done:,} of {total:,}", file=sys.stderr)
+            print(progress.describe(what, done, total, left), file=sys.stderr)

@@ -88,7 +88,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "Classify images or scans.")
     predict.add_argument("--out", metavar="FILE", help="also write the answers as .csv or .xlsx")
-    predict.add_argument("files", nargs="+", metavar="FILE")
+    predict.add_argument("files", nargs="+", metavar="FILE", help="or a folder of pictures, at any depth")
     predict.add_argument("--search", action="store_true", help="search for S and Z instead of one encoder pass")
     paint(predict, whose="each image")
 

@@ -31,7 +31,9 @@ class Entry:
 
 
 def load(model: str | os.PathLike[str], device: str = "cpu") -> "Model":
-    """Load a model from a folder, or by a name that `lacim models` lists, onto auto, cpu, cuda, cuda:N or mps.
+    """Load a model from a folder, from the zip file that the app gives, or by a name that `lacim models` lists.
+
+    `device` is auto, cpu, cuda, cuda:N or mps.
 
     >>> lacim.load("digits-erm")
     <Model: erm on digits, seed 0>
@@ -47,6 +49,13 @@ def locate(model: str | os.PathLike[str]) -> Path:
         return path
     if (name := os.fspath(model)) in known:
         return known[name]
+    if path.suffix.lower() == ".zip" and os.path.isfile(path):  # noqa: PTH113
+        from lacim_core.readers.archives import unpacked
+
+        folder = unpacked(path)
+        if len(found := [*folder.glob(MODEL_FILE), *folder.glob(f"*/{MODEL_FILE}")]) != 1:
+            raise InputError(f"{path} must hold one finished model, and has {len(found)} files named {MODEL_FILE}")
+        return found[0].parent
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path} holds no finished model: it has no {MODEL_FILE}")
     close = get_close_matches(name, known, n=1)

@@ -148,9 +148,11 @@ def test_train_predict_explain_and_swap_on_a_backbone(pictures, backbone, tmp_pa
     assert rows[0]["label"] == "=1+1" and not rows[0]["warnings"] and rows[1]["unfamiliar"]
     assert [line.split(",")[2] for line in (tmp_path / "a.csv").read_text().splitlines()[1:]] == [
         '"\'=1+1"',
-        '"unsure"',
+        f'''"{rows[1]["label"].replace("=", "'=")}"''',
         '""',
     ]
+    doubts = [line.split(",")[-1] for line in (tmp_path / "a.csv").read_text().splitlines()]
+    assert doubts == ['"unsure"', '"no"', '"yes"', '""']
     lacim_command("explain", "m", "noise.png", "--with=grad-cam", "--out=map.png")
     assert "nearest" in lacim_command("swap", "m", "noise.png", "--context=set/zoo/dog/0.png", "--out=swap.png")[1]
 
