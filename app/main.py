@@ -3,16 +3,12 @@
 from pathlib import Path
 
 import streamlit as st
-from streamlit.elements import exception
 
 from ui.panels.compare import story
-from ui.shell import identity, loading, pages, state
+from ui.shell import identity, loading, pages, state, trouble
 
-# Streamlit's own words send the user to a cloud service.
-exception._GENERIC_UNCAUGHT_EXCEPTION_TEXT = (  # type: ignore[misc]
-    "Something went wrong in LaCIM Explorer. Your saved work is safe: reload the page. The details are in the terminal "
-    "that runs the app."
-)
+loading.begin()
+trouble.reword_uncaught()
 UI = Path(__file__).parent / "ui"
 # A Material icon would make the browser fetch it from another site.
 st.set_page_config(page_title="LaCIM Explorer", page_icon=str(UI / "icon.svg"), layout="wide")
@@ -32,7 +28,7 @@ if st.session_state["stored story"]:
 
 with st.spinner("Loading…"):  # Their first import takes seconds, and the menu need not wait for it.
     loading.hurry()
-    from ui.shell import notice, server, sidebar, trouble
+    from ui.shell import notice, server, sidebar
 
 server.start()
 with trouble.shown():

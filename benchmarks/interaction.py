@@ -65,7 +65,7 @@ ACTIONS: list[tuple[str, str, Action]] = [
     ("Saliency", "filter the gallery", pick("A wrong, B right", "All")),
     ("Latents", "another image", another),
     ("Latents", "mark by label or colour", pick("Label", "Colour")),
-    ("Your image", "change the colour", pick("red", "green")),
+    ("Try a picture", "change the colour", pick("red", "green")),
 ]
 
 

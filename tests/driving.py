@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import re
 
 from streamlit.testing.v1 import AppTest
 
 from lacim_core.system.paths import product_root
+from lacim_core.teaching import classroom
 from ui.shell import identity, pages
 
 OWNER = hashlib.sha256(b"a" * 32).hexdigest()[:24]
@@ -17,6 +19,12 @@ def app(page=None, browser="a", **address):
     at.query_params.update(address)
     ok(at.run())
     return go(at, page) if page else at
+
+
+def admitted(browser, **address):
+    at = app(browser=browser, **address)
+    at.text_input[0].set_value(classroom.passcode())
+    return ok(at.button[0].click().run())
 
 
 def go(at, page):
@@ -34,6 +42,11 @@ def named(elements, label):
 
 def said(*groups):
     return " ".join(element.value for group in groups for element in group)
+
+
+def words(at):
+    """All that a page says, as it is read."""
+    return re.sub("[\\\\\u2060]", "", said(at.markdown, at.caption, at.info, at.warning, at.error))
 
 
 def component(at, name):

@@ -13,6 +13,7 @@ from lacim_core.auditing import predictions
 from lacim_core.auditing.report import Report
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.jobs import worker
+from lacim_core.methods.confounding.anchor import BEST
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
@@ -135,13 +136,14 @@ text.heading(
 )
 if plan.data is None:
     raise MissingData("an audit needs your labelled pictures")
+locations.show_chosen(plan.recipe.dataset)
 forms = {key: title for key, title in FORMS.items() if key != "onnx" or not classroom.is_on()}
 try:
     if new := ask(controls.segments("Classifier", "form", forms, label_visibility="collapsed")):
         st.session_state["audited"] = plan.data, fingerprint(), new
 except InputError as error:
     st.session_state.pop("audited", None)
-    st.error(text.plain(str(error)))
+    st.error(text.plain(locations.without_paths(str(error))))
 audited, as_it_was, report = st.session_state.get("audited", (None, None, None))
 if audited == plan.data and as_it_was != fingerprint():
     st.info("The pictures or their labels have changed since the last audit. Audit it again.")
@@ -151,8 +153,8 @@ elif audited == plan.data:
         "Download the report", report.html, "audit.html", "text/html", icon=":material/download:", on_click="ignore"
     )
     st.html(report.sections())
-    text.section("The next step", "LaCIM-d with the learned confounder trains on the same pictures, for a comparison.")
-    step = Plan.of(replace(plan.recipe, method="lacim-d", options=draft.options() | {"anchor": "learned"}))
+    text.section("The next step", "LaCIM trains on the same pictures, for a comparison.")
+    step = Plan.of(replace(plan.recipe, method="lacim-d", options=draft.options() | {"anchor": BEST}))
     run = identity.run_of(step.recipe)
     active = run is not None and run.state.active
     st.fragment(next_step, run_every=progress.poll_seconds() if active else None)(report, step, run, active)

@@ -6,25 +6,27 @@ import streamlit as st
 
 from lacim_core.teaching import lessons
 from lacim_core.teaching.course import Course
+from ui.panels.data import deleting
 from ui.panels.lessons import activities, challenge
 from ui.shell import data, identity, state
-from ui.widgets import text
+from ui.widgets import controls, text
 
 
 def guided(lesson: lessons.Lesson) -> None:
     assert lesson.guess is not None
-    sides = data.sides([model for _, model in sorted(lesson.models.items())])
+    models = lesson.safe_models if state.get("palette") == "safe" and lesson.safe_models else lesson.models
+    sides = data.sides([model for _, model in sorted(models.items())])
     results = {side.letter.lower(): side.model.result for side in sides}
     st.markdown(lessons.filled(lesson.intro, results))
     text.section("1. Guess")
-    choices, slot = lesson.guess.choices, state.on_this_page("guess")
-    linked = choices[int(state.get(slot))] if state.get(slot) in map(str, range(len(choices))) else None
-    guess = kept if (kept := course.lessons.get(name, {}).get("guess")) in choices else linked
-    binding = state.bound(slot, guess, name)
+    choices = lesson.guess.choices
+    guess = kept if (kept := course.lessons.get(name, {}).get("guess")) in choices else None
+    binding = state.bound("guess", guess, f"{name} {course.attempt}")
 
     def lock() -> None:
-        Course.of(identity.owner()).note(name, guess=(chosen := st.session_state[binding["key"]]))
-        state.put(**{slot: choices.index(chosen)})
+        now = Course.of(identity.owner())
+        if now.lessons.get(name, {}).get("guess") not in choices:  # The teacher may have changed the choices since.
+            now.save(lessons=now.lessons | {name: {"guess": st.session_state[binding["key"]]}})
 
     question = lessons.filled(lesson.guess.question, results)
     binding["on_change"] = lock
@@ -39,9 +41,8 @@ def guided(lesson: lessons.Lesson) -> None:
 
     def explain() -> None:
         Course.of(identity.owner()).note(name, guess=guess, outcome=f"{right} ({measured})", right=guess == right)
-        state.put(**{state.on_this_page("explain"): "yes"})
 
-    if not state.get(state.on_this_page("explain")) and not course.is_done(name):
+    if not course.is_done(name):
         st.button("Explain it", type="primary", on_click=explain)
         return
     if guess == right:
@@ -60,25 +61,38 @@ def guided(lesson: lessons.Lesson) -> None:
 
 def open_lesson(name: str) -> None:
     state.clear_page()
-    state.put(**dict.fromkeys(("image", *state.FILTERS), ""), **{state.on_this_page("name"): name})
+    state.put(**dict.fromkeys(("image", "lasso", *state.FILTERS), ""), **{state.on_this_page("name"): name})
 
 
 def begin_again() -> None:
-    course.save(attempt=course.attempt + 1, lessons={})
+    if (now := Course.of(identity.owner())).lessons:  # A second click finds nothing to begin again.
+        now.save()  # It may have been read from an earlier release's file.
+        deleting.remove_files([now.path], f"Attempt {now.attempt} at the course", "course")
+        now.save(attempt=now.attempt + 1, lessons={})
     open_lesson(names[0])
 
 
 def hand_in() -> None:
+    """There is no download while the name is being edited, since it could leave before the new name arrives."""
+
+    def named() -> None:
+        Course.of(identity.owner()).save(student=st.session_state["student's name"].strip())
+        st.session_state["naming"] = False
+
     st.markdown("One page with your name, each guess and each outcome. Send it to your teacher.")
-    key = "student's name"
-    st.text_input(
-        "Your name", course.student, 80, key, on_change=lambda: course.save(student=st.session_state[key].strip())
-    )
-    file = "-".join(["lacim-lessons", *re.findall(r"[^\W_]+", course.student)]) + ".html"
-    st.download_button(
-        "Download my hand-in", course.hand_in(found), file, "text/html", disabled=not course.student, on_click="ignore"
-    )
-    st.button("Begin the course again", type="tertiary", on_click=begin_again, help="The hand-in counts your attempts.")
+    if not course.student or st.session_state.get("naming"):
+        with st.form("name", border=False):
+            st.text_input("Your name", course.student, 80, "student's name")
+            st.form_submit_button("Use this name", on_click=named)
+    else:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"Your name is **{text.plain(course.student)}**.")
+            st.button("Change it", on_click=st.session_state.update, kwargs={"naming": True})
+        file = "-".join(["lacim-lessons", *re.findall(r"[^\W_]+", course.student)]) + ".html"
+        page = course.hand_in(found)
+        st.download_button("Download my hand-in", page, file, "text/html", type="primary", on_click="ignore")
+    help = "This attempt goes to the bin. The hand-in counts your attempts."
+    st.button("Begin the course again", type="tertiary", on_click=begin_again, help=help, disabled=not course.lessons)
 
 
 (found, problems), course = lessons.listed(), Course.of(identity.owner())
@@ -92,6 +106,7 @@ with st.sidebar:
     listing = state.bound(state.on_this_page("name"), name, str(sum(map(course.is_done, names))))
     listing["on_change"] = lambda: open_lesson(st.session_state[listing["key"]])
     st.radio("Lesson", names, format_func=titles.__getitem__, **listing)
+    controls.palette(state.get("palette") == "safe")
     for problem in problems:
         st.warning(text.plain(problem))
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -99,6 +114,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     st.progress(done / len(names), f"Lesson {names.index(name) + 1} of {len(names)}. You have done {done}.")
     with st.popover("Hand in", icon=":material/assignment_turned_in:"):
         hand_in()
+deleting.show("course")
 st.title(text.plain(found[name].title), anchor=False)
 if found[name].challenge:
     challenge.show(found[name], name)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from urllib.parse import parse_qsl, quote
 
 import streamlit as st
 
@@ -15,11 +16,12 @@ from lacim_core.methods.defaults import unsuited
 from lacim_core.models.plan import PRESET, Plan
 from lacim_core.teaching import classroom
 from ui.panels.train import crossval, device, progress, runs
-from ui.panels.train.variants import SHARED, Variant, variants
-from ui.shell import data, draft, pages, state
+from ui.panels.train.variants import SHARED, Variant, recommended, variants
+from ui.shell import data, draft, locations, pages, state
 from ui.widgets import forms, text
 
 SEED = Option("Seed", "It decides the first weights and every random draw.", int, high=MAX_SEED)
+unusual: list[str] = []  # what the user has changed, to be named where it cannot be overlooked
 
 
 def opening(source: Source, recipe: Recipe) -> dict[str, Any]:
@@ -28,22 +30,56 @@ def opening(source: Source, recipe: Recipe) -> dict[str, Any]:
     return usual | dict(source.lesson_options) if usual["network"] == "compact" else usual
 
 
-def remembered(option: Option, name: str, usual: Any) -> Any:
+def changed_options() -> dict[str, str]:
+    """Of single methods, each named as VARIANT.OPTION."""
+    return dict(parse_qsl(state.get("options"), keep_blank_values=True, separator=";"))
+
+
+def remembered(option: Option, name: str, usual: Any, variant: str = "") -> Any:
     """A widget whose value is in the address once it is not the usual one. An address can name no folder."""
+    slot = f"{variant}.{name}"
     try:
-        value = option.parse(name, state.get(name) or usual)
+        value = option.parse(name, changed_options().get(slot, usual) if variant else state.get(name) or usual)
         classroom.check(Recipe(options={name: value}))
-        if value not in (*option.choices, usual, st.session_state.get(f"typed {name}")) and option.choices:
+        if value not in (*option.choices, usual, st.session_state.get(f"typed {slot}")) and option.choices:
             value = usual
     except InputError:
         value = usual
-    key = f"all {state.get('dataset')} {name} {usual}"
+    key = f"{state.get('dataset')} {slot} {usual}"
 
     def changed() -> None:
-        st.session_state[f"typed {name}"] = chosen = st.session_state[key]
-        state.put(**{name: "" if chosen == usual else chosen})
+        st.session_state[f"typed {slot}"] = chosen = st.session_state[key]
+        if not variant:
+            state.put(**{name: "" if chosen == usual else chosen})
+            return
+        kept = {own: text for own, text in changed_options().items() if own != slot}
+        kept |= {} if chosen == usual else {slot: str(chosen)}
+        state.put(options=";".join(f"{own}={quote(text, ',: ')}" for own, text in kept.items()))
 
-    return forms.widget(option, value, key, name, changed)
+    if (chosen := forms.widget(option, value, key, name, changed)) != usual and not option.separators:
+        unusual.append(f"{option.label}: {chosen}")
+    return chosen
+
+
+def method_choice(source: Source, known: dict[str, Variant]) -> list[str]:
+    """Three that suit the data, of which the first two are ticked, and all the others folded away."""
+    offered = recommended(source)
+    names = state.get("methods").split(",") if state.get("methods") else offered[:2]
+    names = [name for name in dict.fromkeys(names) if name in known]
+
+    def choose(chosen: list[str]) -> None:
+        state.put(methods=",".join(chosen) or "none")
+
+    st.markdown("**Methods** that suit this data")
+    for name in dict.fromkeys([*offered, *names]):
+        st.session_state[key := f"train {name}"] = name in names
+        after = [own for own in names if own != name] if name in names else [*names, name]
+        st.checkbox(f"**{known[name].title}**: {known[name].summary}", key=key, on_change=choose, args=(after,))
+    with st.expander(f"All {len(known)} methods"):
+        binding = state.bound("methods", names)
+        binding["on_change"] = lambda: choose(st.session_state[binding["key"]])
+        st.multiselect("Methods", list(known), format_func=lambda name: known[name].title, **binding)
+    return names
 
 
 def new_runs() -> None:
@@ -51,31 +87,23 @@ def new_runs() -> None:
     dataset, source = plan.recipe.dataset, plan.source
     left, right = st.columns([2, 3], gap="large")
     with left:
-        draft.preset_choice("Training data")
-        if source.kind != "vectors":
-            pages.link(*(("data", "Choose the data") if source.own_data else ("environments", "Edit the environments")))
+        if source.own_data:
+            locations.show_chosen(dataset)
+        draft.preset_choice("How it is used" if source.own_data else f"Training data: {source.title.lower()}")
+        if source.kind != "vectors" and not source.own_data:
+            pages.link("environments", "Edit the environments")
     with right:
-        first, second = source.opening
-        pair = [first, second if source.kind == "vectors" else f"{second}-learned"]
-        names = [name for name in state.get("methods").split(",") if name in known] if state.get("methods") else pair
-        binding = state.bound("methods", names := list(dict.fromkeys(names)))
-        binding["on_change"] = lambda: state.put(methods=",".join(st.session_state[binding["key"]]) or "none")
-        st.multiselect("Methods", list(known), format_func=lambda name: known[name].title, **binding)
-        st.caption(
-            "  \n".join(
-                f"**{known[name].title}** (`{known[name].method.name}`): {known[name].summary}" for name in names
-            )
-        )
-    by = crossval.way() if isinstance(source, OwnData) else "once"
+        names = method_choice(source, known)
+    by = crossval.way(source) if isinstance(source, OwnData) else "once"
     shared: dict[str, Any] = dict(draft.options())
-    chosen = {}
+    chosen: dict[str, dict[str, Any]] = {}
 
     def recipe(variant: Variant, options: dict[str, Any], seed: int = 0) -> Recipe:
         return Recipe(dataset, variant.method.name, seed, shared | variant.options | options, plan.recipe.data)
 
     with st.expander("Options"):
         if source.kind == "vectors" or not source.presets:  # No other page edits its options.
-            shared |= forms.form(draft.editable(), plan.recipe.options, "data")
+            draft.apply(forms.form(draft.editable(), plan.recipe.options, "data"))
         seed_column, *columns = st.columns(4)
         with seed_column:
             seed = remembered(SEED, "seed", 0)
@@ -91,7 +119,12 @@ def new_runs() -> None:
                     )
         for tab, name in zip(st.tabs([known[name].title for name in names]) if names else (), names, strict=True):
             with tab:
-                chosen[name] = forms.form(known[name].editable(), opening(source, recipe(known[name], {})), name)
+                usual = opening(source, recipe(known[name], {}))
+                chosen[name] = {}
+                for own, option in forms.cells(known[name].editable()):
+                    chosen[name][own] = remembered(option, own, usual[own], name)
+    if unusual:
+        st.caption(text.plain(f"Changed under Options. {'; '.join(dict.fromkeys(unusual))}."))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         pressed = st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not names)
         device.show()
@@ -103,7 +136,7 @@ def new_runs() -> None:
                 draft.dataset()  # Data that is missing or does not fit is refused here, before a run exists.
             progress.start(crossval.expanded([recipe(known[name], chosen[name], seed) for name in names], by))
         except InputError as error:
-            st.error(text.plain(str(error)))
+            st.error(text.plain(locations.without_paths(str(error))))
 
 
 text.heading("Train", "Training runs in its own process. Change page, refresh or close the tab, and it goes on.")

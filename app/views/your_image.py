@@ -84,8 +84,8 @@ spec, word = model.spec, model.source.context_word
 photos = model.source.can("scenes")
 invitation = "Upload one picture or many." if photos else "Draw a digit, or upload some: a photo of pen on paper works."
 text.heading(
-    "Your image",
-    f"{invitation} Uploads join the gallery on every page until you remove them. Only this browser sees them.",
+    "Try a picture",
+    f"{invitation} Uploads join the gallery on every page until you remove them.",
 )
 if photos:
     scene_swap.show(sides, chosen := uploaded())

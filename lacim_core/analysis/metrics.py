@@ -94,11 +94,6 @@ def worst_group(summary: dict[str, Any], fewest: int = 1) -> dict[str, Any]:
     return worst | {"passed_over": sum(headline(group) < headline(worst) for group in groups)}
 
 
-def worst_headline(summary: dict[str, Any]) -> float:
-    """What training follows. `worst_group(summary, FEWEST_IN_A_GROUP)` gives the same group with its count."""
-    return headline(worst_group(summary, FEWEST_IN_A_GROUP))
-
-
 def summarise(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, Any]:
     """Everything that is reported of one split. A group is a pair of label and context."""
     summary = measure_of(outputs, samples)

@@ -1,15 +1,12 @@
-"""`lacim app`: become Streamlit. `app/.streamlit/config.toml` keeps it on loopback."""
+"""`lacim app`: become `streamlit run app/main.py`. `app/.streamlit/config.toml` keeps it on loopback."""
 
 import argparse
 import os
-import secrets
 import sys
 
 from lacim_core.errors import InputError
 from lacim_core.system.paths import home, product_root
 from lacim_core.teaching import classroom
-
-_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that can be misread on a projector
 
 
 def serve(words: list[str]) -> int:
@@ -26,7 +23,7 @@ def serve(words: list[str]) -> int:
         flags.append("--server.allowedHosts=*")
     os.environ["LACIM_HOME"] = str(home())  # A relative one would move with the folder.
     os.chdir(product_root())
-    command = [sys.executable, "app/serve.py", *flags]
+    command = [sys.executable, "-m", "streamlit", "run", "app/main.py", *flags]
     if os.name == "nt":  # Its exec detaches the program from the console.
         import subprocess
 
@@ -36,7 +33,7 @@ def serve(words: list[str]) -> int:
 
 def _open_classroom(passcode: str | None, flags: list[str]) -> list[str]:
     if passcode is None:
-        passcode = os.environ.get(classroom.VARIABLE) or "".join(secrets.choice(_LETTERS) for _ in range(8))
+        passcode = os.environ.get(classroom.VARIABLE) or classroom.new_code(8)
     if len(passcode := passcode.strip()) < classroom.MIN_PASSCODE:
         raise InputError(f"--passcode: give at least {classroom.MIN_PASSCODE} characters")
     os.environ[classroom.VARIABLE] = passcode

@@ -5,6 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
 from lacim_core.system.paths import home
 from lacim_core.system.storage import is_whole
@@ -47,12 +48,17 @@ def check_share(owner: str, more: int = 1, new: bool = True) -> None:
     classroom.check_room()
 
 
+def is_repeatable(recipe: Recipe) -> bool:
+    """Only built-in data is sure to be the same data the next time."""
+    return recipe.data is None and not recipe.options.get("backgrounds")
+
+
 def reuse(runs: list[Run]) -> None:
-    """Finish those whose recipe has been trained already. Only built-in data is sure to be the same data."""
+    """Finish those whose recipe has been trained already."""
     done = {}
     for other in Run.saved() if runs else ():
         with suppress(InputError):
-            if other.finished and (recipe := other.recipe).data is None and not recipe.options.get("backgrounds"):
+            if other.finished and is_repeatable(recipe := other.recipe):
                 done[recipe] = other
     for run in runs:
         with suppress(InputError, OSError):  # It then trains as usual.

@@ -25,10 +25,10 @@ def runs_folder() -> Path:
 
 
 def uploads_folder() -> Path:
-    """It holds a folder for each browser, and in that one for each upload."""
+    """It holds a folder for each owner, and in that one for each upload."""
     return (home() / "uploads").resolve()
 
 
 def bin_folder() -> Path:
-    """It holds a folder for each browser, and in that one for each deletion."""
+    """It holds a folder for each owner, and in that one for each deletion."""
     return home() / "bin"

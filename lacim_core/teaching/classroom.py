@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import secrets
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from lacim_core.system.paths import home
 
 VARIABLE = "LACIM_PASSCODE"  # Setting it turns classroom mode on, in the server and in the workers that it starts.
 MIN_PASSCODE = 6
+LONE_USER = "local"  # the owner of all that is stored outside a classroom
+_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"  # none that can be misread on a projector
 MAX_WAITING_RUNS = 4  # for each browser
 MAX_KEPT_RUNS = 20  # for each browser
 MAX_RUN_SECONDS = 600
@@ -35,6 +38,15 @@ def passcode() -> str:
 
 def is_on() -> bool:
     return bool(passcode())
+
+
+def new_code(length: int) -> str:
+    return "".join(secrets.choice(_LETTERS) for _ in range(length))
+
+
+def within_reach(root: Path, owner: str) -> list[Path]:
+    """The owners' folders in `root` that are open to one. Outside a classroom there is one user, who has them all."""
+    return [root / owner] if is_on() else sorted({root / owner, *filter(Path.is_dir, root.glob("*"))})
 
 
 def hand_down_limits() -> None:

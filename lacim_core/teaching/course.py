@@ -1,14 +1,17 @@
-"""One browser's way through the lessons, and the page that it hands in."""
+"""One student's way through the lessons, and the page that it hands in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from html import escape
 from pathlib import Path
 from typing import Any
 
+from lacim_core.errors import InputError
 from lacim_core.system.paths import home
 from lacim_core.system.storage import check_format, read_json, write_json
+from lacim_core.teaching import classroom
 from lacim_core.teaching.lessons import Lesson
 
 FORMAT = 1
@@ -23,8 +26,17 @@ class Course:
 
     @classmethod
     def of(cls, owner: str) -> "Course":
-        if not (path := home() / "courses" / f"{owner}.json").exists():
-            return cls(path, "", 1, {})
+        """A lone user who has none yet goes on with the furthest that any of their browsers kept."""
+        if (path := home() / "courses" / f"{owner}.json").exists():
+            return cls._read(path)
+        found = [cls(path, "", 1, {})]
+        for other in () if classroom.is_on() else sorted(path.parent.glob("*.json")):
+            with suppress(InputError):
+                found.append(replace(cls._read(other), path=path))
+        return max(found, key=lambda own: (sum(map(own.is_done, own.lessons)), len(own.lessons), own.student))
+
+    @classmethod
+    def _read(cls, path: Path) -> "Course":
         check_format(kept := read_json(path), FORMAT, path)
         return cls(path, kept["student"], kept["attempt"], kept["lessons"])
 
@@ -35,6 +47,11 @@ class Course:
         """What is noted first stands."""
         if (merged := what | self.lessons.get(name, {})) != self.lessons.get(name):
             self.save(lessons=self.lessons | {name: merged})
+
+    def keep_design(self, name: str, design: Mapping[str, Any]) -> None:
+        """Of a challenge: the latest, until one has won."""
+        if not self.is_done(name):
+            self.save(lessons=self.lessons | {name: {"design": design}})
 
     def save(self, **changes: Any) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)

@@ -71,6 +71,7 @@ class Lesson:
     intro: str
     explanation: str
     models: dict[str, str] = field(default_factory=dict)  # by "a" and "b"
+    safe_models: dict[str, str] = field(default_factory=dict)  # in their place, with the colour-blind palette
     guess: Guess | None = None
     steps: list[Step] = field(default_factory=list)
     challenge: Challenge | None = None
@@ -139,6 +140,8 @@ def _lesson(document: dict[str, Any]) -> Lesson:
             raise InputError(f"[challenge]: {challenge.dataset} has no priors of its own to design")
     elif not lesson.guess or not lesson.steps or set(lesson.models) not in ({"a"}, {"a", "b"}):
         raise InputError("it needs [models] with a and perhaps b, a [guess] and [[steps]]; or else a [challenge]")
+    elif lesson.safe_models and set(lesson.safe_models) != set(lesson.models):
+        raise InputError("[safe_models] needs the same keys as [models]")
     elif (
         lesson.guess.edges != sorted(lesson.guess.edges)
         or len(set(lesson.guess.choices)) != len(lesson.guess.edges) + 1

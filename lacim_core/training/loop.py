@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.evaluation import measure
-from lacim_core.analysis.metrics import headline, worst_headline
+from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, headline, worst_group
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
@@ -167,7 +167,8 @@ class Trainer:
             "step": self.step,
             "losses": losses,
             "environments": {environment["name"]: headline(environment) for environment in validation["environments"]},
-            "worst-group": worst_headline(validation),
+            "worst-group": headline(worst := worst_group(validation, FEWEST_IN_A_GROUP)),
+            "worst": {key: worst[key] for key in ("label", "context", "name", "count") if key in worst},
         }
         if (rule := self.options.selection) == "oracle":
             report["oracle"] = headline(measure(self.current(), self.dataset.test))

@@ -157,8 +157,8 @@ class Run:
         return read_json(self.folder / PROGRESS_FILE).get("history", []) if self._has(PROGRESS_FILE) else []
 
     @property
-    def preparing(self) -> tuple[str, int, int] | None:
-        """Before the first step: what is being done, how many are done, and of how many."""
+    def preparing(self) -> tuple[str, int, int, float | None] | None:
+        """Before the first step: what is being done, how many are done, of how many, and the seconds left."""
         return read_json(self.folder / PROGRESS_FILE).get("preparing") if self._has(PROGRESS_FILE) else None
 
     @property

@@ -80,10 +80,8 @@ def train(
         memory.check(plan.for_data(dataset), dataset.spec, chosen)
     if run is None:
         frozen, trainer = held_out.freeze(plan, dataset), Trainer(plan, dataset, chosen)
-        while not trainer.done:
-            if trainer.advance() and on_report:
-                on_report(trainer.history[-1])
-        return replace(_measured(trainer), record=frozen.to_bytes() if frozen else b"")
+        model = _completed(trainer, on_report or (lambda report: None))
+        return replace(model, record=frozen.to_bytes() if frozen else b"")
     if not begun:
         Run.create(plan.recipe, run.folder)
     elif plan.data and plan.data != (before := Plan.of(run.recipe).data) and not (before and before.exists()):
@@ -133,12 +131,19 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
         stop_if_cancelled()
         tell(what, done, total)
         if not saved.exists():
-            write_json(run.folder / PROGRESS_FILE, {"history": [], "preparing": [what, done, total]})
+            told = [what, done, total, pace.left(what, done, total)]
+            write_json(run.folder / PROGRESS_FILE, {"history": [], "preparing": told})
+
+    def reported(report: dict[str, Any]) -> None:
+        checkpoint.save(trainer, saved)
+        _write_progress(run, trainer)
+        if on_report:
+            on_report(report)
 
     def show_test(test: dict[str, Any]) -> None:
         write_json(run.folder / PROGRESS_FILE, {"history": trainer.history, "test": test})
 
-    tell = progress.listener()
+    tell, pace = progress.listener(), progress.Pace()
     plan, saved, record = Plan.of(run.recipe), run.folder / CHECKPOINT_FILE, run.folder / DATA_FILE
     try:
         run.tidy()
@@ -153,16 +158,8 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
             trainer = Trainer(plan, dataset, device)
         if saved.exists():
             checkpoint.restore(trainer, saved)
-        while not trainer.done:
-            stop_if_cancelled()
-            if trainer.advance():
-                checkpoint.save(trainer, saved)
-                _write_progress(run, trainer)
-                if on_report:
-                    on_report(trainer.history[-1])
-        model = replace(
-            _measured(trainer, stop_if_cancelled, show_test), record=record.read_bytes() if record.exists() else b""
-        )
+        model = _completed(trainer, reported, stop_if_cancelled, show_test)
+        model = replace(model, record=record.read_bytes() if record.exists() else b"")
         stop_if_cancelled()
         write_json(run.folder / PROGRESS_FILE, {"history": trainer.history})
         write_bytes(run.folder / CARD_FILE, model_card(model).encode())
@@ -177,8 +174,14 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
     return model
 
 
-def _measured(trainer: Trainer, check: Callable[[], None] = lambda: None, on_test: OnReport | None = None) -> Model:
-    """It is measured where it trained, and given back on the CPU."""
+def _completed(
+    trainer: Trainer, on_report: OnReport, check: Callable[[], None] = lambda: None, on_test: OnReport | None = None
+) -> Model:
+    """Take the steps that are left. The model is measured where it trained, and given back on the CPU."""
+    while not trainer.done:
+        check()
+        if trainer.advance():
+            on_report(trainer.history[-1])
     model = trainer.model().to(trainer.device)
     result = evaluate(model, trainer.dataset, check, trainer.test_pictures, on_test)
     result |= illustrated(model, trainer.dataset)

@@ -1,7 +1,6 @@
-"""Single pictures that a browser has uploaded, and the masks that it has corrected."""
+"""Single pictures that the user has uploaded, and the masks that they have corrected."""
 
 import hashlib
-import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from lacim_core.teaching import classroom
 from lacim_core.workspace import uploads
 
 FORMAT = 1
-MAX_PICTURES = 500  # for each browser and dataset
+MAX_PICTURES = 500  # for each user and dataset
 _ABOUT, _CONTENT = "about.json", "picture"
 
 
@@ -33,18 +32,20 @@ class Kept:
     def picture(self, enough: int | None = None) -> Picture:
         return decode_picture((self.folder / _CONTENT).read_bytes(), self.name, enough)
 
-    def delete(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+
+def mask_file(owner: str, dataset: str, code: str) -> Path:
+    """For a correction of a built-in picture's mask."""
+    return uploads.own_file(owner, f"{_place(dataset)}/masks/{code}.png")
 
 
-def folder_of(owner: str, dataset: str) -> Path:
-    return uploads_folder() / owner / ".pictures" / hashlib.sha256(dataset.encode()).hexdigest()[:8]
+def _place(dataset: str) -> str:
+    return f".pictures/{hashlib.sha256(dataset.encode()).hexdigest()[:8]}"
 
 
 def listed(owner: str, dataset: str) -> list[Kept]:
     """Oldest first."""
     found = []
-    for path in folder_of(owner, dataset).glob(f"u*/{_ABOUT}"):
+    for path in uploads.matching(owner, f"{_place(dataset)}/u*/{_ABOUT}"):
         with suppress(InputError, KeyError):
             found.append(_kept(path, path.stat().st_mtime_ns))
     return sorted(found, key=lambda kept: kept.when)
@@ -61,10 +62,10 @@ def keep(owner: str, dataset: str, files: list[tuple[str, bytes]]) -> list[Kept]
         raise InputError(f"the gallery keeps {MAX_PICTURES} of your pictures: remove some, or use `lacim predict`")
     classroom.check_room()
     if sum(len(content) for _, content in files) + classroom.bytes_in(uploads_folder() / owner) > uploads.limit():
-        raise InputError(f"these would pass the limit of {uploads.limit() // 10**6:,} MB for a browser: remove some")
+        raise InputError(f"these would pass the limit of {uploads.limit() // 10**6:,} MB: remove some")
     for key, name, content in keyed:
         if key not in held:
-            taken, folder = {kept.name for kept in held.values()}, folder_of(owner, dataset) / key
+            taken, folder = {kept.name for kept in held.values()}, uploads_folder() / owner / _place(dataset) / key
             name = next(
                 own for n in range(1, len(taken) + 2) if (own := name if n == 1 else f"{name} ({n})") not in taken
             )

@@ -1,4 +1,4 @@
-"""Sets of files that came through a browser, or that it pointed to. Each belongs to that browser."""
+"""Sets of files that came through a browser, or that it pointed to."""
 
 import os
 import re
@@ -23,7 +23,7 @@ from lacim_core.training.run import Run
 
 FORMAT = 1
 _DETAILS = "about.json"
-MAX_BYTES = 20_000_000_000  # for each browser, outside a classroom
+MAX_BYTES = 20_000_000_000  # outside a classroom
 MAX_FILES = 50_000
 _NAME = re.compile(r"(\d{8}-\d{6})-([\w-]+)-[0-9a-f]{8}")
 
@@ -47,9 +47,14 @@ class Upload:
         return self.folder.with_name(f"{self.name}.about")
 
     @property
+    def own_title(self) -> str:
+        """The name that the user gave it, or ""."""
+        return str(self._details().get("title") or "")
+
+    @property
     def title(self) -> str:
-        if title := self._details().get("title"):
-            return str(title)
+        if self.own_title:
+            return self.own_title
         if self.folder.is_file():
             return readable(str(self.data))
         return f"Upload of {datetime.strptime(self.name[:15], '%Y%m%d-%H%M%S'):%d %b, %H:%M:%S}"
@@ -101,9 +106,19 @@ def limit() -> int:
     return classroom.MAX_UPLOAD_BYTES if classroom.is_on() else MAX_BYTES
 
 
+def matching(owner: str, pattern: str) -> list[Path]:
+    return [path for folder in classroom.within_reach(uploads_folder(), owner) for path in folder.glob(pattern)]
+
+
+def own_file(owner: str, name: str) -> Path:
+    """Where a file of the user's is, or else where it is to be written."""
+    found = matching(owner, name)
+    return max(found, key=lambda path: path.stat().st_mtime) if found else uploads_folder() / owner / name
+
+
 def listed(owner: str, dataset: str) -> list[Upload]:
     """Newest first."""
-    found = sorted((uploads_folder() / owner).glob("*"), reverse=True)
+    found = sorted(matching(owner, "*"), key=lambda path: path.name, reverse=True)
     found = [path for path in found if path.is_dir() or not classroom.is_on()]
     return [Upload(path) for path in found if (match := _NAME.fullmatch(path.name)) and match[2] == dataset]
 
@@ -116,7 +131,7 @@ def owner_of(data: str | os.PathLike[str] | None) -> str | None:
 
 def point_to(owner: str, dataset: str, typed: str) -> Upload:
     """Remember a folder or file on this machine, so that an address can name it without holding its path."""
-    path = _typed(owner, typed)
+    path = _typed(typed)
     if known := [upload for upload in listed(owner, dataset) if upload.data == path]:
         return known[0]
     (place := _new_place(owner, dataset)).parent.mkdir(parents=True, exist_ok=True)
@@ -126,7 +141,7 @@ def point_to(owner: str, dataset: str, typed: str) -> Upload:
 
 def follow(owner: str, dataset: str, old: Path, typed: str, runs: Iterable[Run]) -> None:
     """Data has moved. What was saved of it, and those of `runs` that trained on it, go to the new place."""
-    cache.follow(old, new := _typed(owner, typed))
+    cache.follow(old, new := _typed(typed))
     for upload in listed(owner, dataset):
         if upload.folder.is_file() and upload.data == old:
             write_bytes(upload.folder, os.fsencode(new))
@@ -136,19 +151,14 @@ def follow(owner: str, dataset: str, old: Path, typed: str, runs: Iterable[Run])
                 run.point_at(new)
 
 
-def _typed(owner: str, typed: str) -> Path:
+def _typed(typed: str) -> Path:
     if classroom.is_on():
         raise InputError("folders on the server are turned off in the classroom")
     path = Path(os.path.expanduser(typed.strip().strip("\"'")))  # noqa: PTH111 - Path's raises on an unknown user
     if not path.is_absolute() or not os.path.exists(path):  # noqa: PTH110
         raise InputError(f"{typed[:300]} is not the full path of anything on this machine")
-    shared = (uploads_folder(), bin_folder().resolve())
-    if (
-        owner_of(path) not in (None, owner)
-        or path.resolve().is_relative_to(shared[1])
-        or shared[0].is_relative_to(path.resolve())
-    ):
-        raise InputError(f"{path} holds other browsers' uploads: choose the data's own folder")
+    if (real := path.resolve()).is_relative_to(bin_folder().resolve()) or uploads_folder().is_relative_to(real):
+        raise InputError(f"{path} holds the app's own uploads or its bin: choose the data's own folder")
     return path
 
 
@@ -188,9 +198,7 @@ def _write(file: IO[bytes], name: str, target: Path, room: int, encoding: str | 
         archives.unpack(file, name, target.with_suffix(""), max(room, 0), encoding)
         return classroom.bytes_in(target.with_suffix(""))
     if size > room:
-        raise InputError(
-            f"{name} would pass the limit of {limit() // 10**6:,} MB for a browser: delete one, and empty the bin"
-        )
+        raise InputError(f"{name} would pass the limit of {limit() // 10**6:,} MB: delete one, and empty the bin")
     target.parent.mkdir(parents=True, exist_ok=True)
     with target.open("wb") as written:
         shutil.copyfileobj(file, written)

@@ -54,7 +54,7 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     stranger.close()
 
     train(page, 40)
-    visit(page, "Your image")
+    visit(page, "Try a picture")
     page.locator("input[type=file]").first.set_input_files(made_up.animal(tmp_path / "dog.jpg", 1, "grass", 900, 256))
     expect(page.get_by_text("Until you add your own")).to_have_count(0)
     settle(page)

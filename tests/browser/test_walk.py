@@ -62,7 +62,7 @@ def test_from_start_through_training_to_the_maps(page, server):
 
 
 def test_a_drawn_seven_is_read_and_a_files_name_stays_text(page):
-    visit(page, "Your image")
+    visit(page, "Try a picture")
     box = page.locator("canvas").bounding_box()
     page.mouse.move(box["x"] + 70, box["y"] + 50)
     page.mouse.down()

@@ -21,7 +21,7 @@ def summary_of(outputs, y, context=None, subject=None):
 def test_without_contexts_the_worst_group_is_the_worst_class():
     y = torch.tensor([0] * 90 + [1] * 10)
     summary = summary_of(torch.eye(2)[torch.tensor([0] * 96 + [1] * 4)], y)
-    assert (summary["accuracy"], metrics.worst_headline(summary)) == (0.94, 0.4)
+    assert (summary["accuracy"], metrics.worst_group(summary, metrics.FEWEST_IN_A_GROUP)["accuracy"]) == (0.94, 0.4)
     assert metrics.worst_group(summary)["count"] == 10
 
 
@@ -30,7 +30,7 @@ def test_a_group_of_one_is_counted_and_does_not_steer_training():
     summary = summary_of(torch.eye(2)[torch.tensor([1] * 2 + [0] * 8 + [1] * 10 + [0])], y, context)
     assert (summary["worst_group_accuracy"], summary["worst_group_count"]) == (0, 1)
     steering = metrics.worst_group(summary, metrics.FEWEST_IN_A_GROUP)
-    assert (metrics.worst_headline(summary), steering["count"], steering["passed_over"]) == (0.8, 10, 1)
+    assert (steering["accuracy"], steering["count"], steering["passed_over"]) == (0.8, 10, 1)
 
 
 def test_each_group_counts_a_subject_once_and_the_auroc_is_scikit_learns():

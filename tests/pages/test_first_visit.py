@@ -54,7 +54,7 @@ def test_train_offers_only_the_networks_that_take_the_data(dataset, absent, pres
 def test_the_test_environment_of_pictures_is_chosen_from_a_list(pictures):
     uploads.point_to(OWNER, "images", str(pictures))
     box = named(app("data", dataset="images").selectbox, "Test environment")
-    assert box.options == ["the usual", "farm", "park", "zoo", "a fifth of all subjects"]
+    assert box.options == ["chosen automatically", "farm", "park", "zoo", "a fifth of all pictures"]
     assert re.search(r"train.*validation.*test.*environment farm", said(ok(box.set_value(("farm", "")).run()).success))
 
 

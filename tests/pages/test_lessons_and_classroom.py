@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from driving import app, go, named, ok, said
+from driving import admitted, app, go, named, ok, said
 from lacim_core.jobs import worker
 from lacim_core.teaching import classroom, lessons
 from lacim_core.training.run import Run
@@ -10,12 +10,6 @@ from ui.shell import identity
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 GUIDED = [path.stem for path in sorted(lessons.folders()[0].glob("[1-6]*.toml"))]
-
-
-def admitted(browser, **address):
-    at = app(browser=browser, **address)
-    at.text_input[0].set_value(classroom.passcode())
-    return ok(at.button[0].click().run())
 
 
 @pytest.mark.parametrize("name", GUIDED)

@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 
 import lacim_core as lacim
 from benchmarks import publish
-from driving import OWNER, app, component, go, named, ok, said
+from driving import OWNER, app, component, go, named, ok, said, words
 from lacim_core.analysis import slides
 from lacim_core.models import catalog
 from lacim_core.models.plan import Plan
@@ -35,10 +35,6 @@ pytestmark = pytest.mark.usefixtures("no_worker")
 
 def listed(at):
     return [int(tile["key"]) for tile in component(at, "thumbnails")["tiles"]]
-
-
-def words(at):
-    return re.sub("[\\\\\u2060]", "", said(at.markdown, at.caption, at.info, at.warning, at.error))
 
 
 @pytest.mark.parametrize("dataset", ["digits", "scenes", "pets", "brain-phantom"])
@@ -105,7 +101,7 @@ def test_uploads_have_a_row_each_follow_the_colour_and_outlast_a_refresh():
     again = app("latents", **go(at, "latents").query_params)
     assert "**a.png**, your upload. A: 5-9" in words(again)
     assert [tile["name"] for tile in component(again, "thumbnails")["tiles"][:2]] == ["a.png (2)", "a.png"]
-    assert "your upload" not in words(app("latents", browser="b", **at.query_params))
+    assert "your upload" in words(app("latents", browser="b", **at.query_params))  # a lone user's other browser
     named(go(at, "your_image").button, "Remove a").click().run()
     assert [kept.name for kept in album.listed(OWNER, "digits")] == ["a.png (2)"]
 
@@ -183,14 +179,16 @@ def test_the_course_locks_a_guess_marks_what_is_done_and_hands_in():
     at = app("lessons", **{"lessons.name": "2-more-data", "lessons.guess": "0"})
     assert at.main.radio[0].disabled and at.main.radio[0].value == "Over 70%"
     named(at.button, "Explain it").click().run()
-    named(at.text_input, "Your name").set_value("<Kim>").run()
+    named(at.text_input, "Your name").set_value("<Kim>")
+    named(at.button, "Use this name").click().run()
     assert [title.endswith("✓") for title in at.sidebar.radio[0].options[:3]] == [False, True, False]
     page = Course.of(OWNER).hand_in(lessons.listed()[0])
     assert "&lt;Kim&gt;" in page and "1 of 8" in page and "<td>Over 70%</td>" in page and "<td>wrong</td>" in page
 
 
 def test_lesson_5_chooses_in_steps_and_the_simulation_explains_its_words():
-    at = app("lessons", **{"lessons.name": "5-choosing-on-the-test", "lessons.guess": "0"})
+    at = app("lessons", **{"lessons.name": "5-choosing-on-the-test"})
+    at.main.radio[0].set_value(at.main.radio[0].options[0]).run()
     steps = [f"{row['step']:,}" for row in Run(catalog.locate("digits-vrex-oracle")).history]
     assert at.select_slider[0].options == steps and "called a *checkpoint*" in words(at)
     at = app("simulation")

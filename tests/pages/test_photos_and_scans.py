@@ -7,7 +7,7 @@ from PIL import Image
 
 import lacim_core as lacim
 import made_up
-from driving import OWNER, app, component, every_page, go, named, ok, pointed_at, said
+from driving import OWNER, admitted, app, component, every_page, go, named, ok, pointed_at, said
 from lacim_core.domains.brains.maps import groups
 from lacim_core.jobs import worker
 from lacim_core.training.run import Run
@@ -57,7 +57,7 @@ def test_own_scans_go_from_audit_through_training_to_every_page(loni):
     ok(named(at.checkbox, "Exclude").set_value(True).run())
     assert named(at.checkbox, "Exclude").value and "**Excluded:** 99" in said(at.markdown)
     assert named(at.selectbox, "Test environment").options == [
-        "the usual",
+        "chosen automatically",
         "990",
         "991",
         "992",
@@ -137,8 +137,8 @@ def test_group_means_and_any_attribute():
     assert component(at, "scatter")["legend"][0][0].startswith("age ")
 
 
-def test_another_browser_sees_neither_an_upload_nor_what_was_trained_on_it(pictures):
-    mine = app("data", dataset="images")
+def test_another_student_sees_neither_an_upload_nor_what_was_trained_on_it(pictures, in_a_classroom):
+    mine = go(admitted("a", dataset="images"), "data")
     files = [(path.relative_to(pictures).as_posix(), io.BytesIO(path.read_bytes())) for path in pictures.rglob("*.png")]
     upload = uploads.store(OWNER, "images", files)
     recipe = lacim.Recipe(
@@ -147,7 +147,7 @@ def test_another_browser_sees_neither_an_upload_nor_what_was_trained_on_it(pictu
     run = worker.submit(recipe, OWNER)
     worker.work()
     assert named(mine.run().metric, "Pictures").value == "48" and mine.query_params["a"] == run.name
-    theirs = app("data", browser="b", dataset="images", data=upload.name, a=run.name, run=run.name)
+    theirs = go(admitted("b", dataset="images", data=upload.name, a=run.name, run=run.name), "data")
     assert not theirs.metric and "a" not in theirs.query_params and "No runs yet" in said(go(theirs, "train").info)
 
 
@@ -184,4 +184,4 @@ def test_an_audit_leads_in_one_click_to_a_comparison_with_lacim(pictures, backbo
     ok(named(at.button, "Train LaCIM").click().run())
     worker.work()
     assert ok(at.run()).metric[0].value == "50.0%" and len(at.metric) == 2
-    assert Run.saved()[0].recipe.options["anchor"] == "learned"
+    assert Run.saved()[0].recipe.options["anchor"] == "auto"

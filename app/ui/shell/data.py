@@ -86,7 +86,7 @@ class Choice:
 
 
 def entries() -> tuple[list[catalog.Entry], list[str]]:
-    """The models that this browser may see. In a classroom, problems with other people's stay theirs too."""
+    """The models that this user may see. In a classroom, problems with other people's stay theirs too."""
     return catalog.entries(lambda folder: identity.may_see(Run(folder)))
 
 
@@ -158,16 +158,25 @@ def pair() -> tuple[Side, Side]:
 def sides(names: Sequence[str]) -> tuple[Side, ...]:
     """Each is called what the user calls it, or else by its method and what differs between two of one method."""
     models = [model(name) for name in names]
-    usual = naming.names({index: own.plan for index, own in enumerate(models)})
+    usual = _names({index: own.plan for index, own in enumerate(models)})
     return tuple(
         Side(letter, name, own, Run(folder_of(name)).title or usual[index])
         for index, (letter, name, own) in enumerate(zip("AB", names, models, strict=False))
     )
 
 
+def _names(plans: Mapping[Any, Plan]) -> dict[Any, str]:
+    """The user's data goes by their name for it, and not by its folder's."""
+    titles = {data: locations.title(data) for data in {plan.data for plan in plans.values()} if data}
+    return {
+        key: name.replace(f"on {data.name}", f"on {titles[data]}") if (data := plans[key].data) else name
+        for key, name in naming.names(plans).items()
+    }
+
+
 def labels(plans: Mapping[str, Plan], pretrained: Collection[str] = ()) -> dict[str, str]:
     """A different label for each model or run of a dataset, by its name."""
-    usual = naming.names(plans)
+    usual = _names(plans)
     found = {
         name: usual[name] if name in pretrained else Run(runs_folder() / name).title or usual[name] for name in plans
     }
@@ -190,6 +199,7 @@ def trained_on(of: Model) -> Dataset:
     """A model's dataset. Of the user's own files, exactly the rows that it trained on and held out."""
     if not of.source.own_data:
         return built(of.plan)
+    locations.check_present(of.plan.data)
     which = of.frozen.digest if of.frozen else f"unrecorded {BY_CONTENT[Model](of)}"
     return _kept(of.plan.variant, which, lambda: own_dataset(of))
 

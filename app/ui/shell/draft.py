@@ -26,6 +26,8 @@ def plan() -> Plan:
     """The draft with a plain classifier. An address that holds a broken draft gets the saved one."""
     shared = {name: value for name, value in parse_qsl(state.get("priors"), separator=";") if name not in _paths()}
     saved = upload.options if (upload := _own_data()) else {}
+    if state.get("palette") == "safe":
+        saved["palette"] = "safe"
     try:
         return _plan(shared | st.session_state.get(f"{_PATHS} {state.get('dataset')}", {}) | saved)
     except InputError:
@@ -39,11 +41,14 @@ def options() -> dict[str, str]:
 def save(values: Mapping[str, Any]) -> None:
     """Raises `InputError` and keeps the old draft if these are no valid options.
 
-    How the user's own files are read is saved with those files. The rest goes to the address.
+    How the user's own files are read is saved with those files. The rest goes to the address, where the palette
+    stands alone so that it outlasts the priors.
     """
     changes = (new := _plan(values)).changes()
     if upload := _own_data():
         upload.remember(options={name: changes.pop(name) for name in new.source.variant_options if name in changes})
+    if "palette" in new.recipe.options:
+        state.put(palette=changes.pop("palette", ""))
     paths = {name: changes.pop(name) for name in _paths() if name in changes}
     st.session_state[f"{_PATHS} {state.get('dataset')}"] = paths
     state.put(priors=";".join(f"{name}={quote(value, ',:= ')}" for name, value in changes.items()))
@@ -89,8 +94,9 @@ def preset_choice(label: str = "Preset") -> None:
     if not source.presets:
         return
     presets, current = {preset.title: preset for preset in source.presets}, plan()
-    # How the user's own files are read is no part of a preset.
-    kept = {name: value for name, value in options().items() if source.own_data and name in source.variant_options}
+    # Neither the palette nor how the user's own files are read is part of a preset.
+    outside = source.variant_options if source.own_data else ("palette",)
+    kept = {name: value for name, value in options().items() if name in outside}
     title = next(
         (
             t

@@ -1,4 +1,4 @@
-"""Which browser this is, and in a classroom whether it has given the passcode. Cookies keep both over a refresh."""
+"""Whose work is shown. Outside a classroom there is one user. In one, a student is known by a code in a cookie."""
 
 import hashlib
 import hmac
@@ -6,6 +6,7 @@ import re
 import secrets
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 
 import streamlit as st
@@ -16,27 +17,21 @@ from lacim_core.system.paths import home
 from lacim_core.system.storage import write_bytes
 from lacim_core.teaching import classroom
 from lacim_core.training.run import Run
-from lacim_core.workspace import uploads
 
 BROWSER, ADMITTED = "lacim_browser", "lacim_admitted"
+_CODE_LENGTH = 12
 _TRIES_A_MINUTE = 8  # for each browser
 _TRIES_FROM_AN_ADDRESS = 300  # Behind a proxy the whole class has one.
 _failures: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
 
 
 def owner() -> str:
-    """A name for this browser's work. The cookie cannot be worked out from it."""
-    return hashlib.sha256(_token().encode()).hexdigest()[:24]
+    """A name for this user's work. A student's code cannot be worked out from it."""
+    return _owner_of(_token()) if classroom.is_on() else classroom.LONE_USER
 
 
 def may_see(run: Run) -> bool:
-    """In a classroom, only its own. Elsewhere, all but those that trained on another browser's upload."""
-    if classroom.is_on():
-        return run.owner == owner()
-    try:
-        return uploads.owner_of(run.recipe.data) in (None, owner())
-    except InputError:
-        return True  # A damaged run must stay in sight, to be deleted.
+    return not classroom.is_on() or run.owner == owner()
 
 
 def runs() -> list[Run]:
@@ -44,7 +39,7 @@ def runs() -> list[Run]:
 
 
 def run_of(recipe: Recipe) -> Run | None:
-    """This browser's newest run of a complete recipe, which an earlier release may have stored with fewer options."""
+    """This user's newest run of a complete recipe, which an earlier release may have stored with fewer options."""
     from lacim_core.models.plan import Plan
 
     for run in runs():
@@ -56,18 +51,43 @@ def run_of(recipe: Recipe) -> Run | None:
 
 def admit() -> bool:
     """Set the cookies, and ask for the passcode if it is needed. Returns whether the app may be shown."""
-    cookies = {BROWSER: _token()}
-    admitted = not classroom.is_on() or _pass() in (_cookie(ADMITTED), st.session_state.get(ADMITTED))
-    if admitted and classroom.is_on():
-        cookies[ADMITTED] = _pass()
-    if new := {name: value for name, value in cookies.items() if _cookie(name) != value}:
-        lines = (
-            f'document.cookie="{name}={value};path=/;max-age=31536000;SameSite=Lax";' for name, value in new.items()
-        )
-        st.html(f"<script>{''.join(lines)}</script>", unsafe_allow_javascript=True)
+    if not classroom.is_on():
+        return True
+    admitted = _pass() in (_cookie(ADMITTED), st.session_state.get(ADMITTED))
+    cookies = {BROWSER: _token()} | ({ADMITTED: _pass()} if admitted else {})
+    # On every visit, since Safari drops a cookie a week after a script last set it.
+    lines = (
+        f'document.cookie="{name}={value};path=/;max-age=31536000;SameSite=Lax";' for name, value in cookies.items()
+    )
+    st.html(f"<script>{''.join(lines)}</script>", unsafe_allow_javascript=True)
     if not admitted:
         _ask()
     return admitted
+
+
+def way_back() -> None:
+    """A student's code, and a field for the one that they had in another browser."""
+    if not classroom.is_on():
+        return
+    with st.popover("Your code", icon=":material/key:"):
+        st.markdown("Write this down. It opens your lessons, uploads and runs in any browser.")
+        st.code("-".join(re.findall(".{1,4}", _token())), language=None)
+        with st.form("code", clear_on_submit=True, border=False):
+            typed = st.text_input("An earlier code", max_chars=100)
+            if not st.form_submit_button("Open that work"):
+                return
+        code = re.sub("[^0-9a-z]", "", typed.lower())
+        if _tried(lambda: _has_work(_owner_of(code)), "No work is kept under that code."):
+            st.session_state.clear()
+            st.query_params.clear()
+            st.session_state[BROWSER] = code
+            st.session_state[ADMITTED] = _pass()
+            st.rerun()
+
+
+def _has_work(name: str) -> bool:
+    places = (f"courses/{name}.json", f"uploads/{name}", f"bin/{name}")
+    return any((home() / place).exists() for place in places) or any(run.owner == name for run in Run.saved())
 
 
 def _ask() -> None:
@@ -76,26 +96,37 @@ def _ask() -> None:
         attempt = st.text_input("Classroom passcode", type="password", max_chars=200)
         if not st.form_submit_button("Enter", type="primary"):
             return
+    if _tried(lambda: classroom.admits(attempt), "That is not the passcode. Your teacher has it."):
+        st.session_state[ADMITTED] = _pass()
+        st.rerun()
+
+
+def _tried(is_right: Callable[[], bool], refusal: str) -> bool:
+    """Guessing is slowed."""
     failures = _failures[address if isinstance(address := st.context.ip_address, str) else "this machine"]
     failures[:] = [(moment, who) for moment, who in failures if time.monotonic() - moment < 60]
     if sum(who == owner() for _, who in failures) >= _TRIES_A_MINUTE or len(failures) >= _TRIES_FROM_AN_ADDRESS:
-        st.error("Too many tries. Wait a minute.", width=360)
-    elif classroom.admits(attempt):
-        st.session_state[ADMITTED] = _pass()
-        st.rerun()
+        refusal = "Too many tries. Wait a minute."
+    elif is_right():
+        return True
     else:
         failures.append((time.monotonic(), owner()))
-        st.error("That is not the passcode. Your teacher has it.", width=360)
+    st.error(refusal, width=360)
+    return False
+
+
+def _owner_of(code: str) -> str:
+    return hashlib.sha256(code.encode()).hexdigest()[:24]
 
 
 def _cookie(name: str) -> str:
     value = st.context.cookies.get(name)
-    return value if isinstance(value, str) and re.fullmatch("[0-9a-f]{32,64}", value) else ""
+    return value if isinstance(value, str) and re.fullmatch("[0-9a-z]{12,64}", value) else ""
 
 
 def _token() -> str:
     if BROWSER not in st.session_state:
-        st.session_state[BROWSER] = _cookie(BROWSER) or secrets.token_hex(16)
+        st.session_state[BROWSER] = _cookie(BROWSER) or classroom.new_code(_CODE_LENGTH)
     return st.session_state[BROWSER]
 
 

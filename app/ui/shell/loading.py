@@ -1,18 +1,27 @@
 """The first seconds of a server: torch is imported in the background, once the first page is on its way."""
 
 import gc
+import os
 import threading
 import time
 from importlib import import_module
 
 import streamlit as st
+from streamlit.runtime import Runtime
 
-_MOST_SECONDS = 5  # to wait for a first visitor
+_MOST_SECONDS = 5  # to wait for a first page, such as behind a passcode
 _DRAWING_SECONDS = 0.9  # for their browser to draw the page
 _wanted = threading.Event()
+_begun = threading.Lock()
 
 
 def begin() -> None:
+    """Once in a server's life. A test that runs the script has no server, and imports as usual."""
+    if not (Runtime.exists() and type(Runtime.instance()) is Runtime and _begun.acquire(blocking=False)):
+        return
+    os.environ["LACIM_SERVER"] = str(os.getpid())  # See `lacim_core.jobs.worker`.
+    gc.disable()  # Collections would take a third of the imports' time, and find nothing.
+    import_module("numpy")  # Both threads need it, and two that import one package at once can deadlock.
     threading.Thread(target=_preload, name="preload", daemon=True).start()
 
 

@@ -1,21 +1,23 @@
-"""Where this browser's data is: an upload, or a folder on this machine."""
+"""Where the user's data is: an upload, or a folder on this machine."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import streamlit as st
 
-from lacim_core.errors import InputError
+from lacim_core.errors import InputError, MissingData
 from lacim_core.system import progress
+from lacim_core.system.paths import uploads_folder
 from lacim_core.teaching import classroom
-from lacim_core.workspace import uploads
-from ui.shell import identity, state
+from lacim_core.workspace import bin, uploads
+from ui.shell import identity, pages, state
 from ui.widgets import text
 
 
 def chosen(dataset: str) -> uploads.Upload | None:
-    """The one that the address names if it is this browser's, or else its newest."""
+    """The one that the address names if it is the user's, or else their newest."""
     own = uploads.listed(identity.owner(), dataset)
     return next((upload for upload in own if upload.name == state.get("data")), own[0] if own else None)
 
@@ -28,13 +30,48 @@ def data(dataset: str) -> Path | None:
     return upload.data if (upload := chosen(dataset)) else None
 
 
+def show_chosen(dataset: str) -> None:
+    """For a page that is about to use it."""
+    upload = chosen(dataset)
+    st.markdown(f"Data: **{text.plain(upload.title)}**" if upload else "You have given no data yet.")
+    pages.link("data", "Choose other data" if upload else "Choose the data")
+
+
+def title(data: Path) -> str:
+    """What the user calls some data, even if it has been removed."""
+    if uploads.owner_of(data) and uploads.is_upload(data.name):
+        return deleted.title if (deleted := _binned(data)) else uploads.Upload(data).title
+    held = (
+        uploads.Upload(path)
+        for path in uploads.matching(identity.owner(), "*")
+        if path.is_file() and uploads.is_upload(path.name)
+    )
+    return next((own.own_title for own in held if own.data == data), "") or data.name
+
+
+def check_present(data: Path | None) -> None:
+    if data and uploads.owner_of(data) and not data.exists():
+        fate = "is in the bin: restore it on Data" if _binned(data) else "has been deleted"
+        raise MissingData(f"this model's data, {title(data)}, {fate}")
+
+
+def without_paths(message: str) -> str:
+    """An upload's place on the server means nothing to its owner."""
+    inside = re.escape(str(uploads_folder())) + r"[/\\]\w+[/\\]\d{8}-\d{6}-[\w-]+-[0-9a-f]{8}"
+    return re.sub(inside, lambda match: title(Path(match[0])), message)
+
+
+def _binned(data: Path) -> bin.Deleted | None:
+    return next((own for own in bin.listed(identity.owner()) if own.kind == "data" and own.name == data.name), None)
+
+
 @contextmanager
 def progress_shown() -> Iterator[None]:
     """Show slow preparation as a bar. Cached functions must not draw, so they keep their own work outside it."""
-    bar = st.empty()
+    bar, pace = st.empty(), progress.Pace()
 
     def show(what: str, done: int, total: int) -> None:
-        bar.progress(*text.tally(what, done, total))
+        bar.progress(*text.tally(what, done, total, pace.left(what, done, total)))
 
     try:
         with progress.listening(show):
@@ -76,7 +113,7 @@ def _uploaded(dataset: str, what: str, folder: bool) -> uploads.Upload | None:
     # A form sends its files once, and not again as each of thousands arrives.
     with st.form(f"form {key}", border=False):
         files = st.file_uploader(label, accept_multiple_files="directory" if folder else True, key=key)
-        st.caption("Uploads stay on the machine that runs this app, and only this browser can see them.")
+        st.caption("Uploads stay on the machine that runs this app.")
         if not st.form_submit_button("Use these files", type="primary"):
             return None
     if not isinstance(files, list) or not files:
@@ -86,4 +123,5 @@ def _uploaded(dataset: str, what: str, folder: bool) -> uploads.Upload | None:
 
 
 def select(name: str) -> None:
-    state.put(data=name, priors="")
+    """The models and the picture follow the data."""
+    state.put(data=name, **dict.fromkeys(("priors", "a", "b", "image", "lasso", "trained", *state.FILTERS), ""))

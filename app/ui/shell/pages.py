@@ -61,7 +61,7 @@ PAGES = (
     Page("latents", "Latents", "scatter_plot", _visible, section=_EXPLORE),
     Page(
         "your_image",
-        "Your image",
+        "Try a picture",
         "draw",
         lambda source: source.can("handwriting") or source.can("scenes"),
         section=_EXPLORE,

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import streamlit as st
 import torch
 from PIL import Image
 from torch import Tensor
@@ -83,6 +85,32 @@ class Gallery:
         inventory = data.trained_on(self.model).inventory if self.model.source.own_data else None
         return self._once(self.model, "files", lambda: inventory.of(self.everything) if inventory else [])
 
+    @cached_property
+    def keys(self) -> list[str]:
+        """How an address names each row. A user's file goes by its content, since another model may exclude some."""
+
+        def found() -> list[str]:
+            seen: Counter[str] = Counter()
+            named = []
+            for file in self.files:
+                named.append(f"f{file.code}{f'-{seen[file.code]}' if seen[file.code] else ''}")
+                seen[file.code] += 1
+            return named or list(map(str, range(len(self.everything))))
+
+        return self._once(self.model, "keys", found)
+
+    def row(self, key: str) -> int | None:
+        """Of a key, or of a row's number."""
+        if key.isdecimal() and len(key) < 10:
+            return int(key) % len(self.everything)
+        return self._once(self.model, "rows", lambda: {own: row for row, own in enumerate(self.keys)}).get(key)
+
+    def telling_first(self) -> Tensor:
+        """Where the models differ. A model on its own opens on those that it gets right."""
+        if len(self.sides) > 1:
+            return gallery.telling_first(self.answers)
+        return (~self.answers[0].right).argsort(stable=True)
+
     @property
     def environments(self) -> dict[str, Tensor]:
         """Which rows came from each, if the test set spans several."""
@@ -119,7 +147,7 @@ class Gallery:
 
 @dataclass(frozen=True, eq=False)
 class Selected:
-    key: str  # as the address has it: a row of the gallery, or an upload's key
+    key: str  # as the address has it: one of the gallery's keys, or an upload's
     name: str
     given: Prepared
     mask_file: Path | None  # where a correction of its mask is kept
@@ -183,11 +211,11 @@ def selected(shown: Gallery) -> Selected:
     """With none chosen, one on which the models differ."""
     if own := of_upload(shown.model):
         return own
-    key = state.get("image")
-    known = key.isdecimal() and len(key) < 10
-    row = int(key) % len(shown.everything) if known else int(gallery.telling_first(shown.answers)[0])
-    if not known:
-        state.put(image=row)
+    if (row := shown.row(key := state.get("image"))) is None:
+        if key.startswith("f"):
+            st.toast(f"The selected {shown.model.source.input_word} is not in model A's test set, so another is shown.")
+        row = int(shown.telling_first()[0])
+    state.put(image=shown.keys[row])
     return of_row(shown, row)
 
 
@@ -199,10 +227,10 @@ def of_row(shown: Gallery, row: int) -> Selected:
         None if loaded.mask is None else loaded.mask[0],
     )
     return Selected(
-        str(row),
+        shown.keys[row],
         name,
         Prepared(loaded.x[0], name),
-        _masks(shown.model) / f"{code}.png",
+        _mask_file(shown.model, code),
         row,
         int(loaded.y[0]),
         context,
@@ -210,7 +238,7 @@ def of_row(shown: Gallery, row: int) -> Selected:
     )
 
 
-def _masks(model: Model) -> Path:
+def _mask_file(model: Model, code: str) -> Path:
     """With the user's data if it is theirs, so that they go and come back with it."""
     held = locations.holding(model.recipe.dataset, model.plan.data) if model.source.own_data else None
-    return (held.about if held else album.folder_of(identity.owner(), model.recipe.dataset)) / "masks"
+    return held.about / f"masks/{code}.png" if held else album.mask_file(identity.owner(), model.recipe.dataset, code)

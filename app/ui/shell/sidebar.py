@@ -1,10 +1,13 @@
 """The dataset and the two models that every page works with."""
 
+from typing import Any
+
 import streamlit as st
 
 from lacim_core.data import SOURCES
+from lacim_core.models.plan import Plan
 from ui.components import sharing
-from ui.shell import data, pages, state
+from ui.shell import data, identity, locations, pages, state
 from ui.widgets import text
 
 
@@ -13,27 +16,31 @@ def draw() -> None:
         if st.session_state["page"] != "lessons":  # A lesson brings its own models.
             _models()
         sharing.buttons()
+        identity.way_back()
 
 
 def _models() -> None:
-    source = SOURCES[dataset := state.get("dataset")]
+    dataset = state.get("dataset")
     binding = state.bound("dataset", dataset)
     binding["on_change"] = lambda: state.put(
         dataset=st.session_state[binding["key"]], **dict.fromkeys(state.OF_A_DATASET, "")
     )
     st.selectbox("Dataset", list(pages.datasets()), format_func=lambda name: SOURCES[name].title, **binding)
     choices, problems = data.choices(dataset)
+    _take_up_trained(choices)
     if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
         st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
     if choices:
         labels = data.labels(
             {name: own.plan for name, own in choices.items()}, [name for name, own in choices.items() if own.pretrained]
         )
-        a = _pick("a", choices, labels, source.opening[0], "Usually the baseline.")
+        a = _pick("a", choices, labels, _usual_baseline(choices), "Usually the baseline.")
         alike = {name: choice for name, choice in choices.items() if choice.shares_test_with(choices[a])}
-        _pick(
-            "b", alike, labels, source.opening[1], "Only models that can be shown the same test inputs as A are listed."
-        )
+        if st.session_state.get("b stands in") == state.get("b"):
+            state.put(b="")
+        st.session_state["b stands in"] = a if len(alike) == 1 else None
+        help = "Only models that can be shown the same test inputs as A are listed."
+        _pick("b", alike, labels, _usual_rival(choices[a], alike), help)
     else:
         state.put(a="", b="")
         st.caption("Your models appear here once they are trained.")
@@ -42,30 +49,82 @@ def _models() -> None:
 
 
 def compare_with_baseline(name: str) -> None:
-    """Make a model B. A becomes the plain classifier that trained on the most similar data, if there is one."""
-    plan = data.model(name).plan
-    choices = data.choices(plan.recipe.dataset)[0]
-    others = [choice for choice in choices.values() if choice.shares_test_with(choices[name]) and choice.name != name]
-
-    def likeness(choice: data.Choice) -> tuple[bool, bool, bool]:
-        own = choice.plan
-        same = own.method_options.steps == plan.method_options.steps
-        return own.source.options == plan.source.options, own.recipe.method == plan.source.opening[0], same
-
-    if state.get("dataset") != plan.recipe.dataset:
+    """Show a model beside its counterpart, with the baseline as A."""
+    dataset = data.model(name).recipe.dataset
+    choices = data.choices(dataset)[0]
+    if state.get("dataset") != dataset:
         state.put(**dict.fromkeys(state.OF_A_DATASET, ""))
-    state.put(dataset=plan.recipe.dataset, a=max(others, key=likeness).name if others else name, b=name)
+    state.put(dataset=dataset, trained="", **_paired(choices[name], choices))
 
 
-def _pick(slot: str, choices: dict[str, data.Choice], labels: dict[str, str], method: str, help: str) -> str:
-    usual = [name for name, choice in choices.items() if choice.plan.recipe.method == method]
-    usual.sort(
-        key=lambda name: (
-            choices[name].plan.anchor != "learned",
-            choices[name].pretrained and len(choices[name].changes),
-        )
-    )
-    name = next(name for name in (state.get(slot), *usual, *choices) if name in choices)
+def _paired(own: data.Choice, choices: dict[str, data.Choice]) -> dict[str, str]:
+    """With no counterpart, it stands on both sides."""
+    plan = own.plan
+    others = [choice for choice in choices.values() if choice.shares_test_with(own) and choice.name != own.name]
+    leads = plan.recipe.method in (plan.source.opening[0], "erm")
+    others = [choice for choice in others if (not _is_baseline(choice.plan) if leads else _is_baseline(choice.plan))]
+
+    def likeness(choice: data.Choice) -> tuple[Any, ...]:
+        other = choice.plan
+        same = sum(other.recipe.options[name] == plan.recipe.options[name] for name in ("network", "steps"))
+        usual = other.recipe.method == plan.source.opening[leads], other.anchor != "none"
+        return other.source.options == plan.source.options, same + (other.recipe.seed == plan.recipe.seed), *usual
+
+    partner = max(others, key=likeness, default=own).name
+    return {"a": own.name, "b": partner} if leads else {"a": partner, "b": own.name}
+
+
+def _is_baseline(plan: Plan) -> bool:
+    return plan.recipe.method == plan.source.opening[0] or not plan.recipe.method.startswith("lacim")
+
+
+def _take_up_trained(choices: dict[str, data.Choice]) -> None:
+    """Runs that were started together on the user's data become the pair, as each finishes."""
+    if not (names := state.get("trained").split(",") if state.get("trained") else []):
+        return
+    done = {name: choices[name] for name in names if name in choices}
+    if done and st.session_state.get("taken up") != list(done):
+        last = min(reversed(done.values()), key=lambda choice: _is_baseline(choice.plan))
+        pair = _paired(last, done if len(names) > 1 else choices)
+        if pair["a"] == pair["b"]:  # Two of a kind were trained, and are compared as they are.
+            pair["a"] = next(name for name, choice in done.items() if choice.shares_test_with(last))
+        state.put(**pair)
+        st.session_state["taken up"] = list(done)
+    if not any(run.name in names and run.state.active for run in identity.runs()):
+        state.put(trained="")
+
+
+def _usual_baseline(choices: dict[str, data.Choice]) -> str:
+    """Of the chosen data and palette. Among equals it is the pretrained one, or else the newest."""
+    source = SOURCES[dataset := state.get("dataset")]
+    chosen, safe = locations.data(dataset) if source.own_data else None, state.get("palette") == "safe"
+
+    def unlike(choice: data.Choice) -> tuple[Any, ...]:
+        plan = choice.plan
+        other_data = source.own_data and plan.data != chosen
+        other_palette = (plan.recipe.options.get("palette") == "safe") != safe
+        usual = plan.recipe.method == source.opening[0]
+        return other_data, other_palette, not usual, not _is_baseline(plan), not choice.pretrained, _changes(choice)
+
+    return min(choices.values(), key=unlike).name
+
+
+def _usual_rival(first: data.Choice, alike: dict[str, data.Choice]) -> str:
+    def unlike(choice: data.Choice) -> tuple[Any, ...]:
+        plan = choice.plan
+        usual = plan.recipe.method == plan.source.opening[1]
+        anchored = plan.anchor == "learned" if choice.pretrained else plan.anchor != "none"
+        return choice is first, not usual, _is_baseline(plan), not anchored, not choice.pretrained, _changes(choice)
+
+    return min(alike.values(), key=unlike).name
+
+
+def _changes(choice: data.Choice) -> int:
+    return len(choice.changes) if choice.pretrained else 0
+
+
+def _pick(slot: str, choices: dict[str, data.Choice], labels: dict[str, str], usual: str, help: str) -> str:
+    name = state.get(slot) if state.get(slot) in choices else usual
     state.put(**{slot: name})
     st.selectbox(
         f"Model {slot.upper()}",
@@ -75,7 +134,9 @@ def _pick(slot: str, choices: dict[str, data.Choice], labels: dict[str, str], me
         **state.bound(slot, name),
     )
     plan = choices[name].plan
-    changes = ", ".join(f"{option}={value}" for option, value in choices[name].changes.items())[:200]
+    changes = ", ".join(f"{option}={value}" for option, value in choices[name].changes.items())
+    changes = locations.without_paths(changes)[:200]
     origin = "pretrained" if choices[name].pretrained else f"seed {plan.recipe.seed}"
+    origin += f", on {locations.title(plan.data)}" if plan.data and plan.source.own_data else ""
     st.caption(text.plain(f"{plan.recipe.method}, {origin}{', ' if changes else ''}{changes}"))
     return name

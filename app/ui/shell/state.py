@@ -1,5 +1,6 @@
 """The choices that make a view. They live in the URL too, so a refresh or a shared link restores them.
 
+What belongs to a person, such as a guess in a lesson, is stored with their work and never here.
 Those in `DEFAULTS` carry across pages. One that is named `page.control` is in the address only on its own page.
 """
 
@@ -9,8 +10,9 @@ from typing import Any
 import streamlit as st
 
 FILTERS = ("only", "label", "context", "environment")  # of the gallery
-OF_A_DATASET = ("a", "b", "image", "priors", "data", *FILTERS, "paint", "methods", "steps", "network", "preset")
-DEFAULTS = {"dataset": "digits"} | dict.fromkeys((*OF_A_DATASET, "order", "run", "seed"), "")
+_OF_TRAIN = ("methods", "steps", "network", "preset", "options", "trained")
+OF_A_DATASET = ("a", "b", "image", "lasso", "priors", "data", *FILTERS, "paint", *_OF_TRAIN)
+DEFAULTS = {"dataset": "digits"} | dict.fromkeys((*OF_A_DATASET, "order", "run", "seed", "palette"), "")
 _IN_FLIGHT = 3  # seconds
 _WRITTEN = "url as last written"
 

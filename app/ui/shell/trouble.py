@@ -4,23 +4,51 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import streamlit as st
+from streamlit import error_util
+from streamlit.elements import exception
 
-from lacim_core.errors import InputError, MissingData, message_of
+from lacim_core.errors import InputError, MissingData, TrainingError, message_of
 from ui.shell import pages, state
 from ui.widgets import text
+
+_REFUSALS = (InputError, TrainingError, OSError, ModuleNotFoundError)
+_show_uncaught = error_util.show_uncaught_app_exception
 
 
 @contextmanager
 def shown() -> Iterator[None]:
     try:
         yield
-    except MissingData as error:
-        st.info(text.sentence(str(error)), icon=":material/folder_open:")
-        if st.session_state["page"] != "data":
-            pages.link("data", "Go to Data")
-    except (OSError, ModuleNotFoundError) as error:
-        st.error(text.plain(message_of(error)))
-    except InputError as error:
-        st.error(text.plain(str(error)))
-        if st.session_state["page"] != "data" and pages.has_data_page(state.get("dataset")):
-            pages.link("data", "Go to Data")
+    except _REFUSALS as error:
+        _tell(error)
+
+
+def reword_uncaught() -> None:
+    """Callbacks and fragments run outside `shown`. Only `st.App` has a public hook for them, and AppTest has none."""
+
+    def show(ex: BaseException) -> None:
+        if isinstance(ex, _REFUSALS):
+            _tell(ex)
+            st.button("Back to the page")
+        else:
+            _show_uncaught(ex)
+
+    error_util.show_uncaught_app_exception = show
+    # Streamlit's own words send the user to a cloud service.
+    exception._GENERIC_UNCAUGHT_EXCEPTION_TEXT = (  # type: ignore[misc]
+        "Something went wrong in LaCIM Explorer. Your saved work is safe: reload the page. The details are in the "
+        "terminal that runs the app."
+    )
+
+
+def _tell(error: Exception) -> None:
+    from ui.shell import locations
+
+    words = locations.without_paths(message_of(error))
+    if missing := isinstance(error, MissingData):
+        st.info(text.sentence(words), icon=":material/folder_open:")
+    else:
+        st.error(text.plain(words))
+    about_data = missing or (isinstance(error, InputError) and pages.has_data_page(state.get("dataset")))
+    if about_data and st.session_state.get("page") != "data":
+        pages.link("data", "Go to Data")

@@ -59,3 +59,16 @@ def number(
     value = type(default)(given) if low <= given <= high else default
     (widget or st.slider)(label, low, high, **state.bound(name, value), **more)
     return value
+
+
+def palette(safe: bool) -> None:
+    """It reaches Start, the lessons and new runs."""
+
+    def changed() -> None:
+        if state.get("dataset") == "digits":
+            state.put(a="", b="")
+        state.put(palette="safe" if st.session_state["safe palette"] else "")
+
+    st.session_state["safe palette"] = safe
+    help = "Blue and orange digits, with models that were trained on those."
+    st.toggle("Colour-blind palette", key="safe palette", on_change=changed, help=help)

@@ -1,12 +1,21 @@
 """Widgets drawn from declared options."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import streamlit as st
 
 from lacim_core.config.options import Option, as_text
 from lacim_core.teaching import classroom
+
+AUTOMATIC = "chosen automatically"
+_IN_WORDS = {
+    "sampling": {
+        "none": "No: use every picture as it is",
+        "priors": "Yes: draw them, with a shortcut that I set",
+        "auto": "Only if the data has none, and no test set",
+    }
+}
 
 
 def widget(option: Option, value: Any, key: str, name: str = "", on_change: Callable[[], None] | None = None) -> Any:
@@ -20,7 +29,7 @@ def widget(option: Option, value: Any, key: str, name: str = "", on_change: Call
             option.label,
             choices,
             choices.index(value),
-            lambda choice: choice or "the usual",
+            lambda choice: _IN_WORDS.get(name, {}).get(choice, choice or AUTOMATIC),
             accept_new_options=typed,
             **shared,
         )
@@ -33,14 +42,21 @@ def widget(option: Option, value: Any, key: str, name: str = "", on_change: Call
     return st.number_input(option.label, float(option.low), float(high), float(value), step, "%g", **shared)
 
 
-def form(options: Mapping[str, Option], values: Mapping[str, Any], key: str, columns: int = 4) -> dict[str, Any]:
-    """A widget for each option but lists of numbers. A new `values` gives new widgets, so a preset shows at once."""
-    names, chosen = [name for name, option in options.items() if option.pattern or not option.separators], {}
+def cells(options: Mapping[str, Option], columns: int = 4) -> Iterator[tuple[str, Option]]:
+    """Each option but lists of numbers, while its cell of a grid is the place to draw."""
+    names = [name for name, option in options.items() if option.pattern or not option.separators]
     for start in range(0, len(names), columns):
         for column, name in zip(st.columns(columns), names[start : start + columns], strict=False):
             with column:
-                chosen[name] = widget(options[name], values[name], f"{key} {name} {values[name]}", name)
-    return chosen
+                yield name, options[name]
+
+
+def form(options: Mapping[str, Option], values: Mapping[str, Any], key: str, columns: int = 4) -> dict[str, Any]:
+    """A new `values` gives new widgets, so a preset shows at once."""
+    return {
+        name: widget(option, values[name], f"{key} {name} {values[name]}", name)
+        for name, option in cells(options, columns)
+    }
 
 
 def changed(chosen: Mapping[str, Any], options: Mapping[str, Option], values: Mapping[str, Any]) -> bool:

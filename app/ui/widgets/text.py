@@ -5,6 +5,7 @@ import re
 import streamlit as st
 
 from lacim_core.readers.text import readable
+from lacim_core.system import progress
 
 ENCODER_AND_SEARCH = (
     "The encoder is the network that turns an input into S and Z in one pass. The search is the paper's slower way: it "
@@ -35,6 +36,6 @@ def section(title: str, how_to_read: str = "") -> None:
         st.caption(how_to_read)
 
 
-def tally(what: str, done: int, total: int) -> tuple[float, str]:
+def tally(what: str, done: int, total: int, left: float | None = None) -> tuple[float, str]:
     """The value and the words of a progress bar."""
-    return min(done / max(total, 1), 1.0), f"{what}: {done:,} of {total:,}"
+    return min(done / max(total, 1), 1.0), progress.describe(what, done, total, left)

@@ -71,7 +71,7 @@ class ImageOptions(PriorOptions):
     )
     sampling: str = option(
         "auto",
-        "Environments from contexts",
+        "Make environments from the contexts",
         "none: use every picture, as it is. priors: draw environments by the agreement. auto: draw them if the data "
         "has contexts but neither environments nor a test split. The default is none, or auto once a prior is given.",
         choices=("auto", "priors", "none"),
@@ -100,7 +100,7 @@ class Images(Photos, OwnData):
     opening = ("linear", "lacim-d")
     variant_options = (*_READING, "exclude", *_SPLITTING, "sampling", "image_size")
     presets = (
-        Preset("As it is", "Every picture, in its own environment.", {"sampling": "none"}),
+        Preset("As it is", "Train on the pictures as they are, with no shortcut added.", {"sampling": "none"}),
         Preset("Moderate shortcut", "Most training pictures have their class's usual context.", _DRAWN),
         Preset(
             "Strong shortcut", "Three in 100 training pictures break the rule.", _DRAWN | {"agreement": "0.99,0.95"}

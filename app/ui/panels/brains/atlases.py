@@ -1,4 +1,4 @@
-"""The atlas that names regions: fetched, or the user's own. A browser keeps it."""
+"""The atlas that names regions: fetched, or the user's own."""
 
 import tempfile
 from dataclasses import replace
@@ -9,8 +9,9 @@ import streamlit as st
 
 from lacim_core.domains.brains.maps import regions
 from lacim_core.errors import InputError
-from lacim_core.system.paths import uploads_folder
 from lacim_core.teaching import classroom
+from lacim_core.workspace import uploads
+from ui.panels.data import deleting
 from ui.shell import identity
 from ui.widgets import text
 
@@ -25,7 +26,9 @@ def chooser() -> None:
         st.caption("Without one, regions are spheres round named MNI landmarks, and the template's ventricles.")
         with st.container(horizontal=True):
             fetch = st.button("Fetch Harvard-Oxford (25 MB)", icon=":material/download:", disabled=classroom.is_on())
-            st.button("Go back to the landmarks", on_click=_path().unlink, args=(True,), disabled=not version)
+            removed = [_path()], atlas.title, "atlas"
+            st.button("Go back to the landmarks", on_click=deleting.remove_files, args=removed, disabled=not version)
+        deleting.show("atlas")
         with st.form(f"atlas {version}", border=False):
             left, right = st.columns(2)
             volume = left.file_uploader("Or your own: a volume of region numbers in MNI space", max_upload_size=200)
@@ -43,7 +46,7 @@ def chooser() -> None:
 
 
 def _path() -> Path:
-    return uploads_folder() / identity.owner() / ".atlas.safetensors"
+    return uploads.own_file(identity.owner(), ".atlas.safetensors")
 
 
 @lru_cache(16)

@@ -30,8 +30,7 @@ def test_score(plan: Plan, result: Mapping[str, Any]) -> str:
 def facts(plan: Plan) -> dict[str, str]:
     source, data = plan.source, plan.source.title
     if source.own_data and plan.data:
-        held = locations.holding(source.name, plan.data)
-        data = held.title.rpartition("/")[2] if held else plan.data.name
+        data = locations.title(plan.data)
     steps = f"{plan.method_options.steps:,}"
     return {"Data": data, "Priors": naming.describe_priors(plan), "Steps": steps, "Seed": str(plan.recipe.seed)}
 

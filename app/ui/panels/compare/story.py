@@ -8,10 +8,9 @@ from lacim_core.system.paths import product_root
 from lacim_core.system.storage import read_json
 from ui.panels.compare import prior_curve
 from ui.shell import pages, state
-from ui.widgets import graph, text
+from ui.widgets import controls, graph, text
 
 OPENING = product_root() / "pretrained/opening.json"
-SAFE = {"a": "digits-erm-blue-and-orange", "b": "digits-lacim-d-blue-and-orange", "priors": "palette=safe"}
 
 
 class Story(TypedDict):
@@ -30,7 +29,7 @@ def stored() -> Story | None:
         return None
     story = cast(Story, read_json(OPENING))
     asked = (state.get(slot) in ("", name) for slot, name in zip("ab", story["models"], strict=True))
-    return story if all(asked) else None
+    return story if all(asked) and not state.get("palette") else None
 
 
 def draw(story: Story) -> None:
@@ -51,20 +50,10 @@ def draw(story: Story) -> None:
             "label. LaCIM splits an image into S and Z, and predicts from S alone."
         )
         if story["safe_palette"] is not None:
-            _palette(story["safe_palette"])
+            controls.palette(story["safe_palette"])
         for title, pictures in story["examples"].items():
             st.markdown(f"**{title}**")
             st.html(pictures)
         if story["no_examples"]:
             st.info(f"There are no examples to show. {text.sentence(story['no_examples'])}")
             pages.link("data", "Go to Data")
-
-
-def _palette(safe: bool) -> None:
-    st.session_state["safe palette"] = safe
-    st.toggle(
-        "Colour-blind palette",
-        key="safe palette",
-        on_change=lambda: state.put(**(SAFE if st.session_state["safe palette"] else dict.fromkeys(SAFE, ""))),
-        help="Blue and orange digits, with the two models that were trained on those.",
-    )

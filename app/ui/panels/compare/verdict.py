@@ -22,6 +22,9 @@ def unfairness(a: Side, b: Side) -> None:
 
 
 def show(a: Side, b: Side) -> None:
+    if a.name == b.name:
+        st.info("A and B are the same model, so there is nothing to compare. Choose or train another.")
+        return
     if not _same_data(a.model, b.model) or "interval" not in a.model.result["test"]:
         return
     scores = {side.letter: cards.measured(side.model.plan, side.model.result["test"]) for side in (a, b)}
@@ -36,7 +39,7 @@ def show(a: Side, b: Side) -> None:
     else:
         clear = p < _LEVEL
         chance = "< 0.001" if p < 0.001 else f"= {p:.2g}"
-        why = f"A paired test on the same test subjects gives p {chance}, for this one seed."
+        why = f"A paired test on the same test set gives p {chance}, for this one seed."
     if clear:
         st.info(f"**{text.plain(ahead.title)}** is ahead in the test, by {points}. {why}")
     else:

@@ -1,4 +1,4 @@
-"""The list of this browser's data, with ways to name and remove each."""
+"""The list of the user's data, with ways to name and remove each."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def choose(dataset: str) -> Path | None:
             key = f"name of {upload.name} {upload.title}"
             st.text_input(
                 "Its name",
-                "" if upload.title.startswith("Upload of") or upload.title == str(upload.data) else upload.title,
+                upload.own_title,
                 80,
                 key,
                 placeholder="give it a name",

@@ -27,7 +27,7 @@ def show(plan: Plan) -> None:
         found = audits.found(plan, inspect)
     except InputError as error:
         reading.trouble(plan, error)
-        with suppress(InputError), st.expander("Name the folder levels yourself"):
+        with suppress(InputError), st.expander("Name the folder levels yourself", plan.source.options.layout != "auto"):
             reading.folder_levels(plan, plan.source.options.layout)
             reading.text_options(plan, "columns", "encoding")
         return
@@ -38,7 +38,7 @@ def show(plan: Plan) -> None:
         name.capitalize(): len(found[name]) for name in ("classes", "environments", "contexts")
     }
     for column, (name, count) in zip(st.columns(len(totals)), totals.items(), strict=True):
-        column.metric(name, f"{count:,}")
+        column.metric(name, f"{count:,}" if count else "Not recorded")
     audits.verdict(plan, found)
     for by in ("environment", "context") if found["contexts"] else ("environment",):
         audits.counts(found, by)

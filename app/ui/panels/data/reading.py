@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 
 import streamlit as st
 
+from lacim_core.data.source import Source
 from lacim_core.errors import Ambiguous, InputError
 from lacim_core.models.plan import Plan
 from lacim_core.readers import levels, manifests
 from lacim_core.readers.layouts import NO_TABLE, Folder
-from ui.shell import draft
+from ui.shell import draft, locations
 from ui.widgets import forms, text
 
 _FIFTH = "1/5"
@@ -27,7 +28,7 @@ def trouble(plan: Plan, error: InputError) -> None:
         for meaning, options in error.choices.items():
             st.button(text.plain(meaning), on_click=draft.change, args=(options,), key=f"meant {options}")
     else:
-        st.error(text.plain(str(error)))
+        st.error(text.plain(locations.without_paths(str(error))))
     start_again()
 
 
@@ -80,19 +81,28 @@ def folder_levels(plan: Plan, layout: str) -> None:
             chosen.append(cell.selectbox(label, levels.ROLES, levels.ROLES.index(role), key=f"level {level} {layout}"))
         by_name = st.checkbox("Each file's name begins with its class", levels.BY_NAME in roles)
         if st.form_submit_button("Read the folders so"):
-            draft.apply({"layout": "/".join([*chosen, *([levels.BY_NAME] if by_name else [])]) or "auto"})
+            named = [*chosen, *(["class"] if by_name else [])]
+            if twice := [role for role in named if role != "ignore" and named.count(role) > 1]:
+                st.error(f"The {twice[0]} is named twice. Choose one place for it, and set the other to ignore.")
+            else:
+                draft.apply({"layout": "/".join([*chosen, *([levels.BY_NAME] if by_name else [])]) or "auto"})
 
 
 def text_options(plan: Plan, *names: str) -> None:
     draft.apply(forms.form(draft.editable(names), plan.recipe.options, "data"))
 
 
+def units(source: Source) -> str:
+    """What a split keeps whole, in the user's word."""
+    return "subjects" if source.can("anatomy") else "pictures"
+
+
 def held_out_choice(plan: Plan, environments: Sequence[str]) -> dict[str, str]:
     """What to hold out: an environment or, for data that has only one, a fold of the subjects."""
     now = plan.recipe.options["test_environment"], plan.recipe.options["test_fold"]
-    titles = {("", ""): "the usual"} | {(name, ""): name for name in (*environments, now[0]) if name}
-    titles |= {("", _FIFTH): "a fifth of all subjects"}
-    titles.setdefault(now, f"fold {now[1]} of all subjects")
+    titles = {("", ""): forms.AUTOMATIC} | {(name, ""): name for name in (*environments, now[0]) if name}
+    titles |= {("", _FIFTH): f"a fifth of all {units(plan.source)}"}
+    titles.setdefault(now, f"fold {now[1]} of all {units(plan.source)}")
     option, choices = draft.editable()["test_environment"], list(titles)
     chosen = st.selectbox(
         option.label, choices, choices.index(now), titles.__getitem__, key=f"test {now}", help=option.help

@@ -14,6 +14,7 @@ from lacim_core.readers.folders import is_litter
 from lacim_core.readers.images import MAX_BYTES, MAX_PIXELS, decode_picture
 from lacim_core.system import progress, spreadsheets
 from lacim_core.workspace import album
+from ui.panels.data import deleting
 from ui.shell import identity, locations, selection, state
 from ui.shell.data import Side
 from ui.widgets import text
@@ -55,6 +56,7 @@ def uploader(model: Model, what: str) -> None:
 
 def table(sides: Sequence[Side]) -> None:
     model, shown, given = sides[0].model, [], {side.title: [] for side in sides}  # type: ignore[var-annotated]
+    deleting.show("picture", lambda key: state.put(image=key))
     if not (held := selection.uploads(model)):
         return
     with locations.progress_shown():
@@ -85,16 +87,13 @@ def table(sides: Sequence[Side]) -> None:
             st.button(
                 f"Remove {text.plain(chosen.name[:40])}",
                 icon=":material/delete:",
-                on_click=chosen.delete,
+                on_click=deleting.remove_files,
+                args=([chosen.folder], chosen.name, "picture"),
                 key=f"remove {chosen.key}",
             )
         with st.popover("Remove all", key=f"remove all {len(held)}"):
-            st.button(f"Remove these {len(held)} from the app", on_click=_remove, args=tuple(held.values()))
-
-
-def _remove(*chosen: album.Kept) -> None:
-    for kept in chosen:
-        kept.delete()
+            every = [kept.folder for kept in held.values()], f"Your {len(held)} pictures", "picture"
+            st.button(f"Move these {len(held)} to the bin", on_click=deleting.remove_files, args=every)
 
 
 class _Same:

@@ -1,13 +1,16 @@
 """Find the telling input: filters, a row of thumbnails, and the one that is selected."""
 
+import zlib
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
 import streamlit as st
 import torch
 from torch import Tensor
 
-from lacim_core.analysis.gallery import MOST_SWAPPED, telling_first
+from lacim_core.analysis.gallery import MOST_SWAPPED
 from lacim_core.errors import InputError
 from ui.components import thumbnails
 from ui.panels.explore import answers
@@ -17,16 +20,26 @@ from ui.widgets import pictures, text
 
 ON_A_PAGE = 24
 _ORDERS = {"": "Most telling first", "sure": "Most confident first", "unsure": "Least confident first"}
-_LASSO = "lasso"
 
 
 def lasso(shown: Gallery) -> list[int] | None:
-    owner, rows = st.session_state.get(_LASSO, (None, None))
-    return rows if owner is shown.everything else None
+    """The address holds a bit for each row, and a digest of the test set that they count in."""
+    digest, _, bits = state.get("lasso").partition(".")
+    if not bits or digest != _digest(shown):
+        return None
+    with suppress(ValueError):
+        caught = np.unpackbits(np.frombuffer(urlsafe_b64decode(bits), np.uint8))
+        return caught[: len(shown.everything)].nonzero()[0].tolist() or None
+    return None
+
+
+def _digest(shown: Gallery) -> str:
+    return f"{zlib.crc32(repr((shown.model.plan.variant.options, shown.keys)).encode()):08x}"
 
 
 def set_lasso(shown: Gallery, rows: list[int] | None) -> None:
-    st.session_state[_LASSO] = shown.everything, rows or None
+    bits = np.packbits(np.isin(np.arange(len(shown.everything)), rows or [])).tobytes().rstrip(b"\0")
+    state.put(lasso=f"{_digest(shown)}.{urlsafe_b64encode(bits).decode()}" if bits else "")
     st.session_state.pop("gallery page", None)
 
 
@@ -61,7 +74,7 @@ def matching(shown: Gallery) -> Tensor:
     if (caught := lasso(shown)) is not None:
         passing &= torch.isin(torch.arange(len(rows)), torch.tensor(caught))
     by_confidence = (a.confidence + b.confidence).argsort(descending=state.get("order") == "sure", stable=True)
-    order = by_confidence if state.get("order") in ("sure", "unsure") else telling_first(shown.answers)
+    order = by_confidence if state.get("order") in ("sure", "unsure") else shown.telling_first()
     return order[passing[order]]
 
 
@@ -88,7 +101,7 @@ def choose(shown: Gallery) -> Selected:
                 st.button(f"Lasso: {len(caught)}", icon=":material/close:", on_click=set_lasso, args=(shown, None))
         rows = matching(shown).tolist()
         filtered = lasso(shown) is not None or any(state.get(name) for name in ("only", *named))
-        keys = [*([] if filtered else reversed(selection.uploads(shown.model))), *map(str, rows)]
+        keys = [*([] if filtered else reversed(selection.uploads(shown.model))), *(shown.keys[row] for row in rows)]
         page = _page(keys, chosen.key)
         tiles = [tile for key in keys[page * ON_A_PAGE :][:ON_A_PAGE] if (tile := _tile(shown, key))]
         if tiles:
@@ -133,13 +146,13 @@ def _turn(page: int) -> None:
 
 
 def _tile(shown: Gallery, key: str) -> thumbnails.Tile | None:
-    if not key.isdecimal():
+    if (row := shown.row(key)) is None:
         with suppress(InputError):
             given = selection.prepared(shown.model, selection.uploads(shown.model)[key])
             source = selection.small(given.x)
             return {"key": key, "src": source, "words": f"Yours: {given.name}", "name": given.name, "marks": []}
         return None
-    row, classes = int(key), shown.model.spec.classes
+    classes = shown.model.spec.classes
     pairs = [(side.letter, own) for side, own in zip(shown.sides, shown.answers, strict=True)]
     said = (f"{letter} is {'right' if own.right[row] else 'wrong'}: {classes[own.guess[row]]}" for letter, own in pairs)
     return {

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
@@ -25,13 +26,14 @@ def show(lesson: lessons.Lesson, name: str) -> None:
     challenge = lesson.challenge
     assert challenge is not None
     st.markdown(lesson.intro)
-    plan, slot = _design(challenge), state.on_this_page("design")
+    (design, plan), slot = _design(challenge, name), state.on_this_page("design")
     source = plan.source
     assert isinstance(source, ContextSource)
 
     def save(values: Mapping[str, Any]) -> None:
         Plan.of(challenge.recipe(values))
         state.put(**{slot: json.dumps(values, separators=(",", ":"))})
+        Course.of(identity.owner()).keep_design(name, values)
 
     left, right = st.columns([3, 2], gap="large")
     with left:
@@ -46,6 +48,7 @@ def show(lesson: lessons.Lesson, name: str) -> None:
         if st.button(
             "Train on my design", type="primary", icon=":material/play_arrow:", disabled=over or run is not None
         ):
+            Course.of(identity.owner()).keep_design(name, design)
             progress.start([plan.recipe])
             st.rerun()
         st.caption(f"The goal is a test accuracy of {challenge.goal:.0%}.")
@@ -56,12 +59,17 @@ def show(lesson: lessons.Lesson, name: str) -> None:
         )
 
 
-def _design(challenge: lessons.Challenge) -> Plan:
-    try:
-        given = json.loads(state.get(state.on_this_page("design")))
-        return Plan.of(challenge.recipe({name: given[name] for name in _EDITABLE}))
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return Plan.of(challenge.recipe(challenge.start))
+def _design(challenge: lessons.Challenge, name: str) -> tuple[dict[str, Any], Plan]:
+    """The one in the address, or else the student's own, or else the opening one."""
+    kept = Course.of(identity.owner()).lessons.get(name, {}).get("design")
+    safe = state.get("palette") == "safe" and "palette" in Plan.of(challenge.recipe(challenge.start)).recipe.options
+    palette = {"palette": "safe"} if safe else {}
+    for written in (state.get(state.on_this_page("design")), json.dumps(kept)):
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            given = json.loads(written)
+            design = {option: given[option] for option in _EDITABLE}
+            return design, Plan.of(challenge.recipe(design | palette))
+    return challenge.start, Plan.of(challenge.recipe(challenge.start | palette))
 
 
 def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, run: Run, was_active: bool) -> None:
@@ -75,8 +83,9 @@ def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, ru
     text.section("Your result")
     if result["test"]["accuracy"] >= challenge.goal:
         if not (course := Course.of(identity.owner())).is_done(name):
-            design = naming.describe_priors(data.planned(run.recipe))
-            course.note(name, guess=design, outcome=with_interval(result["test"]), right=True)
+            course.keep_design(name, {option: run.recipe.options[option] for option in _EDITABLE})
+            words = naming.describe_priors(data.planned(run.recipe))
+            Course.of(identity.owner()).note(name, guess=words, outcome=with_interval(result["test"]), right=True)
             st.rerun()
         st.success(f"You beat the shortcut: {with_interval(result['test'])} in the test.")
         st.markdown(lessons.filled(lesson.explanation, {"a": result}))

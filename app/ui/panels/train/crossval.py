@@ -13,17 +13,20 @@ from lacim_core.data.source import OwnData
 from lacim_core.errors import InputError
 from lacim_core.training import crossval
 from ui.panels.brains import worklist
+from ui.panels.data import reading
 from ui.panels.explore import maps
 from ui.shell import data, locations, pages
 from ui.widgets import controls, text
 
-_WAYS = {"once": "One test set", "environment": "Each environment in turn", "subject": "Each fold of subjects in turn"}
+_WAYS = {"once": "One test set", "environment": "Each environment in turn", "subject": "Each fifth of the {} in turn"}
 _FOLDS = 5
 
 
-def way() -> str:
+def way(source: OwnData) -> str:
     help = "Cross-validation trains each method once for each part that is held out. Compare shows the table."
-    return controls.choice("Hold out", "hold", _WAYS, help=help)
+    return controls.choice(
+        "Hold out", "hold", {name: title.format(reading.units(source)) for name, title in _WAYS.items()}, help=help
+    )
 
 
 def expanded(recipes: list[Recipe], by: str) -> list[Recipe]:

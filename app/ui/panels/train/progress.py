@@ -1,10 +1,12 @@
 """One run as it trains: progress, losses, validation scores, latents and reconstructions."""
 
+from contextlib import suppress
+from threading import Lock
 from typing import Any
 
 import streamlit as st
 
-from lacim_core.analysis.metrics import with_interval
+from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, with_interval
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
 from lacim_core.jobs import queue, worker
@@ -12,26 +14,37 @@ from lacim_core.models import export
 from lacim_core.models.plan import Plan
 from lacim_core.readers.text import readable
 from lacim_core.system.spreadsheets import as_csv
+from lacim_core.system.storage import is_whole
 from lacim_core.teaching import classroom
 from lacim_core.training.run import PREVIEW_FILE, Run, State
 from lacim_core.workspace import bin
 from ui.panels.compare import cards
 from ui.panels.data import deleting
 from ui.panels.train import finding
-from ui.shell import data, identity, pages, sidebar
+from ui.shell import data, identity, locations, pages, sidebar, trouble
 from ui.shell import state as address
 from ui.widgets import charts, frames, pictures, sketch, text
 
 _INK = "#1f2430"
+_starting = Lock()  # A second click's script starts while the first one's is still running.
 
 
 def start(recipes: list[Recipe]) -> list[Run]:
-    """Queue all of them or none."""
-    queue.check_share(identity.owner(), len(recipes))
-    for recipe in recipes:
-        classroom.check(Plan.of(recipe).recipe)
-    runs = [worker.submit(recipe, identity.owner()) for recipe in recipes]
-    address.put(run=runs[0].name)
+    """Queue all of them or none. One that is already under way, or whose result is at hand, is not started again."""
+    plans, owner = [Plan.of(recipe) for recipe in recipes], identity.owner()
+    for plan in plans:
+        classroom.check(plan.recipe)
+    with _starting:
+        begun: dict[Recipe, Run] = {}
+        for run in identity.runs():
+            with suppress(InputError):
+                if run.state.active or (run.finished and queue.is_repeatable(run.recipe) and is_whole(run.folder)):
+                    begun.setdefault(run.recipe, run)
+        if new := [plan.recipe for plan in plans if plan.recipe not in begun]:
+            queue.check_share(owner, len(new))
+        begun |= {recipe: worker.submit(recipe, owner) for recipe in dict.fromkeys(new)}
+    runs = [begun[plan.recipe] for plan in plans]
+    address.put(run=runs[0].name, trained=",".join(run.name for run in runs) if plans[0].source.own_data else "")
     st.session_state["follow"] = [run.name for run in runs]
     return runs
 
@@ -51,7 +64,7 @@ def resume(run: Run) -> None:
 def show(run: Run, label: str = "") -> None:
     plan, state, history = data.planned(run.recipe), run.state, run.history
     st.markdown(f"**{text.plain(label := label or plan.title)}**: {state}")
-    if not (classroom.is_on() and plan.data):  # It would show a path on the server.
+    if not plan.data or (plan.data.exists() and not classroom.is_on()):  # A student has no use for a server's path.
         st.code(readable(plan.command()), language=None, wrap_lines=True)
     if state.active:
         st.progress(*_progress(run, state, history, plan.method_options.steps))
@@ -67,7 +80,7 @@ def show(run: Run, label: str = "") -> None:
         )
         finding.notice(result)
     elif state is State.FAILED:
-        st.error(text.plain(run.error))
+        st.error(text.plain(locations.without_paths(run.error)))
     _buttons(run, state, label)
     if state is State.FINISHED:
         finding.rules(data.model(run.name))
@@ -100,7 +113,7 @@ def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int)
         # Recent speed, since some methods' early steps are cheaper.
         earlier = history[-4] if len(history) > 3 else {"step": 0, "seconds": 0}
         left = (history[-1]["seconds"] - earlier["seconds"]) / (step - earlier["step"]) * (steps - step)
-        words = f"Step {step:,} of {steps:,}: about {f'{left:.0f} s' if left < 120 else f'{left / 60:.0f} min'} left"
+        return text.tally("Step", step, steps, left)
     return step / steps, words
 
 
@@ -133,18 +146,36 @@ def delete_button(run: Run, label: str) -> None:
 
 
 def _exports(run: Run) -> None:
-    """Each file is made only when its button is pressed."""
+    """A file is made in the script, and not as it is downloaded, where a refusal could not be shown."""
     model = data.model(run.name)
-    with st.popover("Export", icon=":material/ios_share:"):
-        st.download_button("The network, as ONNX", lambda: export.as_onnx(model), f"{run.name}.onnx", on_click="ignore")
-        st.caption(f"It takes {model.source.preparation}. Making it takes some seconds.")
-        st.download_button(
-            "Answers, S and Z, as CSV",
-            lambda: as_csv(export.table_of(model)),
-            f"{run.name}.csv",
-            "text/csv",
-            on_click="ignore",
-        )
+
+    def table() -> bytes:
+        locations.check_present(model.plan.data)
+        return as_csv(export.table_of(model))
+
+    with st.popover("Export", icon=":material/ios_share:", key=f"export {run.name}"):
+        for label, file, make in (
+            ("The network, as ONNX", f"{run.name}.onnx", lambda: export.as_onnx(model)),
+            ("Answers, S and Z, as CSV", f"{run.name}.csv", table),
+        ):
+            if st.button(label, key=f"make {file}"):
+                st.session_state.pop("exported", None)
+                with trouble.shown(), st.spinner("Making it…"), locations.progress_shown():
+                    st.session_state["exported"] = file, make()
+            if (made := st.session_state.get("exported")) and made[0] == file:
+                st.download_button(
+                    "Save the file", made[1], file, type="primary", icon=":material/download:", on_click="ignore"
+                )
+        st.caption(f"The network takes {model.source.preparation}.")
+
+
+def _worst_in_words(report: dict[str, Any]) -> str:
+    """Runs of earlier releases did not record which it was."""
+    if not (worst := report.get("worst")):
+        return f"Lowest score: {report['worst-group']:.2f}"
+    kind = "group" if "context" in worst else "class" if "label" in worst else "environment"
+    name = " in ".join(worst[key] for key in ("label", "context", "name") if key in worst)
+    return f"Worst {kind} ({name[:40]}, of {worst['count']:,}): {report['worst-group']:.2f}"
 
 
 def _charts(history: list[dict[str, Any]], steps: int) -> None:
@@ -167,9 +198,10 @@ def _charts(history: list[dict[str, Any]], steps: int) -> None:
         )
     with right:
         worst = [(row["step"], row["worst-group"]) for row in history]
-        scores = [*lines("environments", ".2f"), sketch.Line(f"Worst group: {worst[-1][1]:.2f}", worst, _INK, width=3)]
+        scores = [*lines("environments", ".2f"), sketch.Line(_worst_in_words(history[-1]), worst, _INK, width=3)]
         up = sketch.linear("Validation score", [1, *(y for own in scores for _, y in own.points)])
         sketch.show(across, up, scores, 170)
         st.caption(
-            "Accuracy (or R²) on held-out inputs. A shortcut lifts every environment and leaves the worst group behind."
+            "Accuracy (or R²) on held-out inputs. A shortcut lifts every environment and leaves the worst behind. "
+            f"Groups of fewer than {FEWEST_IN_A_GROUP} are passed over while there is a larger one."
         )

@@ -1,4 +1,4 @@
-"""This browser's runs: one in full, and a table of all."""
+"""The user's runs: one in full, and a table of all."""
 
 from contextlib import suppress
 from typing import Any

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from lacim_core.config.options import Option, build, declared
+from lacim_core.data.source import Source
 from lacim_core.methods import METHODS
 from lacim_core.methods.base import LatentOptions, Method
+from lacim_core.methods.confounding.anchor import BEST
 from lacim_core.methods.lacim.anchoring import AnchoringOptions
 
 SHARED = ("preset", "network", "steps")
@@ -42,3 +44,13 @@ def variants() -> dict[str, Variant]:
             if method.added_anchor(build(method.options_type, {"anchor": anchor})):
                 found[f"{name}-{anchor}"] = Variant(method, {"anchor": anchor})
     return found
+
+
+def recommended(source: Source) -> list[str]:
+    """The baseline, LaCIM, and a third for a second opinion."""
+    baseline, ours = source.opening
+    if source.kind == "vectors" and not source.own_data:
+        return list(dict.fromkeys([baseline, ours, "erm"]))
+    if source.own_data:
+        return [baseline, f"{ours}-{BEST}", "groupdro" if baseline == "linear" else "linear"]
+    return [baseline, f"{ours}-learned", ours]
