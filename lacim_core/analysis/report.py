@@ -24,6 +24,8 @@ _DIFFERS = "An easy rule for the label is right more often in one environment th
 _REASONS = {
     ("found", "surroundings"): "The surroundings go with the label, and we assume that they should not matter. If here "
     "they do, dismiss the rule on the Shortcuts page or with dismiss=surroundings.",
+    ("found", "scanner"): "The scans fall into groups by how they were taken, and we assume that this should not "
+    "matter. If the groups are no scanners, dismiss the rule on the Shortcuts page or with dismiss=scanner.",
     ("found", "confirmed"): "You confirmed a rule that goes with the label.",
     ("found", "tags"): "You gave the context of some inputs, and it was spread to the rest.",
     ("dismissed", "dismissed"): "You dismissed a rule that goes with the label.",

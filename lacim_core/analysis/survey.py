@@ -63,7 +63,8 @@ class Survey:
     @cached_property
     def found(self) -> Confounder:
         generator, classes = torch.Generator().manual_seed(self.plan.recipe.seed), len(self.pixels.spec.classes)
-        return find_confounder(replace(self.train, context=None), classes, generator, self.parts, waiting=True)
+        blind, heads = replace(self.train, context=None), self.pixels.spec.of_heads
+        return find_confounder(blind, classes, generator, self.parts, waiting=True, heads=heads)
 
     @cached_property
     def _trial(self) -> Trial:

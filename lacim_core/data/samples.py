@@ -141,6 +141,11 @@ class DataSpec:
         return len(self.classes or self.targets)
 
     @property
+    def of_heads(self) -> bool:
+        """Whether its inputs are scans on one of the MNI grids."""
+        return not self.arrays and self.shape in [(1, side, side, side) for side in (48, 64, 96)]
+
+    @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
 

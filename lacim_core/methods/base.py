@@ -16,11 +16,13 @@ from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.confounding import erasure
 from lacim_core.methods.confounding.anchor import Anchor
 from lacim_core.methods.groups import label_codes
+from lacim_core.methods.scanners import fitting
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.networks.family import DECODERS
 from lacim_core.networks.features import PartsEncoder
 from lacim_core.networks.heads import gaussian
+from lacim_core.networks.ridge import RidgeEncoder
 from lacim_core.networks.units import Standardiser
 from lacim_core.system.transfer import to_device
 
@@ -73,8 +75,8 @@ class Options:
     network: str = option(
         "compact",
         "Network",
-        "compact is made for a CPU. paper is the paper's, and far larger. voxelwise is for small cohorts of brain "
-        "scans. Any other is a frozen backbone: a name on Hugging Face or of timm's, or a folder.",
+        "compact is made for a CPU. paper is the paper's, and far larger. ridge and voxelwise are for small "
+        "cohorts of brain scans. Any other is a frozen backbone: a name on Hugging Face or of timm's, or a folder.",
         choices=(*networks.FAMILIES, *backbones.ALIASES),
         pattern=backbones.NAME,
     )
@@ -89,6 +91,12 @@ class Options:
         "Precision",
         "bf16 trains the encoder in half precision, which is meant for a recent GPU. Answers are always in fp32.",
         choices=("fp32", "bf16"),
+    )
+    simulated_scanners: str = option(
+        "on",
+        "Simulated scanners",
+        "With network ridge: ask that random shading, contrast, distortion, blur, ghosts and noise change no score.",
+        choices=("on", "off"),
     )
     feature_noise: float = option(
         0.0,
@@ -166,6 +174,7 @@ class Method(nn.Module, ABC):
         self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
         self.anchor: Anchor | None = None
         self.networks = networks.family(options.network, spec.network_shape, spec.layered, spec.parts)
+        self.networks.outputs = spec.outputs
         self.encoder = self.networks.encoder()
         if spec.arrays and len(spec.shape) == 1:
             self.networks.in_own_units = True
@@ -208,6 +217,9 @@ class Method(nn.Module, ABC):
             if isinstance(self.encoder, PartsEncoder) and self.anchor.count > 1:
                 contexts = list(self.anchor.parts[train.context].T)
                 self.encoder.erase(erasure.directions(self.encoder(train.x), label_codes(train.y), contexts))
+        if isinstance(self.encoder, RidgeEncoder):
+            train, found = fitting.fit(self.encoder, train, self.anchor, self.options, generator)
+            self.findings = self.findings | found
         return train
 
     def use_anchor(self, anchor: Anchor) -> None:
@@ -281,6 +293,8 @@ class LatentMethod(Method):
 
     def hidden(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """What S is read from, and what Z is. They differ on parts, where Z has the surroundings for the subject."""
+        if isinstance(self.encoder, RidgeEncoder):
+            return self.encoder.for_s_and_z(x)
         hidden = self.encoder(x)
         return hidden, self.encoder.for_z(x) if isinstance(self.encoder, PartsEncoder) else hidden
 

@@ -64,8 +64,8 @@ def method_values(source: Source, method: type[Method], given: Mapping[str, Any]
 
 def unsuited(network: str, source: Source) -> str:
     """Why a network cannot take this data, or ""."""
-    if network == "voxelwise" and not source.can("anatomy"):
-        return "voxelwise takes only registered brain scans"
+    if network in ("ridge", "voxelwise") and not source.can("anatomy"):
+        return f"{network} takes only registered brain scans"
     if network == HEADS and source.kind != "vectors":
         return f"{HEADS} is for vectors of features"
     if is_backbone(network) and source.kind != "images":

@@ -278,7 +278,7 @@ class Model:
         ([0, 1, 0, 1], [1, 0, 1, 0])
         """
         (s, z), other_z = self.encode(x), self.encode(donors)[1]
-        if not keep_detail:
+        if not (keep_detail or self.latent_method.decoder.draws_little):
             return self.decode(s, other_z)
         return self.counterfactual(x, s, z, other_z)
 

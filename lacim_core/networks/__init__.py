@@ -4,11 +4,12 @@ from lacim_core.networks.compact import Compact
 from lacim_core.networks.family import Family
 from lacim_core.networks.features import OnFeatures, OnParts
 from lacim_core.networks.paper import Paper
+from lacim_core.networks.ridge import Ridge
 from lacim_core.networks.vectors import CompactVectors, PaperVectors
 from lacim_core.networks.volumes import Volumes
 from lacim_core.networks.voxelwise import Voxelwise
 
-FAMILIES: dict[str, type[Family]] = {"compact": Compact, "paper": Paper, "voxelwise": Voxelwise}
+FAMILIES: dict[str, type[Family]] = {"compact": Compact, "paper": Paper, "voxelwise": Voxelwise, "ridge": Ridge}
 HEADS = "heads"  # what trains on a backbone, for vectors that are features already
 _VECTOR_FAMILIES: dict[str, type[Family]] = {"compact": CompactVectors, "paper": PaperVectors}
 

@@ -35,6 +35,8 @@ def cropped(x: Tensor, sides: tuple[int, ...]) -> Tensor:
 class Decoder(nn.Module, ABC):
     """Calling it with S and Z gives the mean of x."""
 
+    draws_little = False  # whether a plain decoding would not show the same subject, so that a swap keeps the detail
+
     def start_from(self, x: Tensor) -> None:
         """Set the output's level from training inputs, which saves the first steps from learning it."""
 

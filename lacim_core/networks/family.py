@@ -19,6 +19,7 @@ class Encoder(nn.Module):
     """(N, *shape) to (N, width), through `stages` that keep the input's layout and then a `dense` part."""
 
     trains_in_bf16 = False
+    is_solved = False  # whether its weights are set before the first step, so that no loss can teach it
     has_exact_cam = False  # whether its features are sums over places, which Grad-CAM then shows one by one
 
     def __init__(self, stages: list[nn.Module], dense: nn.Module, width: int) -> None:
@@ -50,6 +51,7 @@ class Encoder(nn.Module):
 class Family(ABC):
     """Builds networks for inputs of one shape: (D), (C, H, W) or (C, D, H, W)."""
 
+    outputs = 0  # of the classifier
     in_own_units = False  # whether the inputs are vectors that nobody has standardised
 
     def __init__(self, shape: tuple[int, ...], layered: bool = False) -> None:

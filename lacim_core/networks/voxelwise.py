@@ -10,7 +10,7 @@ from lacim_core.networks.family import Encoder
 from lacim_core.networks.volumes import Volumes
 
 _WIDTH = 12  # as many numbers as S and Z hold on brains
-_CELLS, _SHADING_CELLS = 24, 12  # a side of the maps, and of the shading that is divided out
+CELLS, _SHADING_CELLS = 24, 12  # a side of the maps, and of the shading that is divided out
 _MM = 1 / 192  # of the side of the cube that scans are registered to
 _IN_HEAD = 0.3  # of the mean head's brightest cell
 
@@ -48,8 +48,8 @@ class TissueMaps(nn.Module):
         self.shading = _Blur(side, 14 * _MM, _SHADING_CELLS)
         self.enlarged = _Blur(_SHADING_CELLS, 8 * _MM, side)
         self.neighbours = _Blur(side, 4 * _MM, side)
-        self.level, self.detail = _Blur(side, 2.4 * _MM, _CELLS), _Blur(side, 4.4 * _MM, _CELLS)
-        self.register_buffer("mean", torch.zeros(2, _CELLS, _CELLS, _CELLS))
+        self.level, self.detail = _Blur(side, 2.4 * _MM, CELLS), _Blur(side, 4.4 * _MM, CELLS)
+        self.register_buffer("mean", torch.zeros(2, CELLS, CELLS, CELLS))
         self.register_buffer("scale", torch.ones_like(self.mean))
 
     def start_from(self, x: Tensor) -> None:
@@ -91,8 +91,8 @@ class _Contributions(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.weight = nn.Parameter(0.01 * torch.randn(2, _WIDTH, _CELLS, _CELLS, _CELLS))
-        self.gate = nn.Parameter(torch.full((1, 2, _CELLS, _CELLS, _CELLS), 0.02))
+        self.weight = nn.Parameter(0.01 * torch.randn(2, _WIDTH, CELLS, CELLS, CELLS))
+        self.gate = nn.Parameter(torch.full((1, 2, CELLS, CELLS, CELLS), 0.02))
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = maps * (5 * self.gate).square()

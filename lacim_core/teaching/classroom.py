@@ -25,7 +25,7 @@ MAX_CACHE_BYTES = 2_000_000_000
 MIN_FREE_BYTES = 500_000_000
 MOST = {"steps": 3000, "batch_size": 256, "s_dim": 64, "z_dim": 64, "image_size": 160, "size": 10_000}
 ONLY = {
-    "network": ("compact", "voxelwise", "dinov2-small", "resnet18"),
+    "network": ("compact", "ridge", "voxelwise", "dinov2-small", "resnet18"),
     "source": ("bundled",),
     "grid": ("48",),
     "backgrounds": ("",),

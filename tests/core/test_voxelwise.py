@@ -90,8 +90,8 @@ def test_it_opens_as_it_was_saved(tmp_path):
     assert torch.equal(lacim.load(tmp_path).features(head()), model.features(head()))
 
 
-def test_it_is_the_default_for_real_scans():
+def test_the_ridge_on_its_maps_is_the_default_for_real_scans():
     options = Plan.of(lacim.Recipe("mri", "lacim-anchored")).recipe.options
-    assert (options["network"], options["decoder"]) == ("voxelwise", "scanner")
+    assert (options["network"], options["decoder"]) == ("ridge", "scanner")
     with pytest.raises(lacim.InputError, match="voxelwise takes only registered brain scans"):
         Plan.of(lacim.Recipe("digits", options={"network": "voxelwise"}))

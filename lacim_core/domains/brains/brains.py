@@ -13,9 +13,9 @@ from torch import Tensor
 from lacim_core.config.options import option
 from lacim_core.data.priors import PriorOptions
 from lacim_core.data.samples import Dataset, Samples
-from lacim_core.data.source import Prepared, Swappable
+from lacim_core.data.source import Prepared
 from lacim_core.domains.brains.registration import registration, template
-from lacim_core.domains.brains.scans import PreparedScan
+from lacim_core.domains.brains.scans import OfScans, PreparedScan
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError
 from lacim_core.system.lazy import LazyModule
@@ -63,7 +63,7 @@ def scanned(head: Tensor, scanner: int, effect: str = scanners.SHADING) -> np.nd
     return (255 * seen[0]).round().byte().numpy()
 
 
-class Brains(Swappable):
+class Brains(OfScans):
     kind, abilities = "volumes", frozenset({"anatomy", "familiarity"})
     preparation = "a T1 volume in 0-1, registered to this product's MNI grid as Model.prepare does"
     file_endings = (".png", ".nii", ".nii.gz")
@@ -80,7 +80,6 @@ class Brains(Swappable):
         return None
 
     def test_scan(self, row: Samples) -> Prepared:
-        """One row of a dataset that this source built, with the way back to its own grid if it has one."""
         return Prepared(row.loaded().x[0], phantom_name(int(row.x)))
 
     @property

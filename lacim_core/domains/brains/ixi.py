@@ -24,4 +24,4 @@ class Ixi(Mri):
     caveats = ("this model tells older from younger among healthy adults, and knows nothing of dementia",)
 
     def method_defaults(self) -> Mapping[str, Any]:
-        return {**super().method_defaults(), "steps": 200}
+        return {**super().method_defaults(), "steps": 200, "network": "voxelwise"}

@@ -43,8 +43,7 @@ class Mri(Brains, OwnData):
         self.context_word = "scanner" if self.crossed or options.context == AUTO else "context"
 
     def method_defaults(self) -> Mapping[str, Any]:
-        """As `benchmarks/encoders.py` chose it on real heads."""
-        return {**super().method_defaults(), "network": "voxelwise"}
+        return {**super().method_defaults(), "network": "ridge"}
 
     @property
     def swap_targets(self) -> tuple[str, ...]:

@@ -52,7 +52,8 @@ class GroupDro(Erm):
         return train if self.anchor else self._evened(train)
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
-        return self._evened(super().fit(train, generator)) if self.anchor else train
+        train = super().fit(train, generator)
+        return self._evened(train) if self.anchor else train
 
     def _evened(self, train: Samples) -> Samples:
         """Draw every group equally often."""

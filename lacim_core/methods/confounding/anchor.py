@@ -128,7 +128,7 @@ class Anchor(nn.Module):
             self.confounder = Confounder((tags.spread(train, self.tagged, self.spec.parts),))
         else:
             blind, waiting = replace(train, context=None), "whole" in self.options.confirm
-            found = find_confounder(blind, self.labels, generator, self.spec.parts, waiting)
+            found = find_confounder(blind, self.labels, generator, self.spec.parts, waiting, self.spec.of_heads)
             self.confounder = found.decided(self.options)
         anchor = "recorded" if self.recorded else "learned"
         return self.confounder.contexts, {"shortcut": {"anchor": anchor} | self.confounder.to_json()}

@@ -14,6 +14,7 @@ from lacim_core.methods.confounding import environments, proposals, rules, scout
 from lacim_core.methods.confounding.ridge import Ridge
 from lacim_core.methods.confounding.rules import LEAST_STRENGTH, Description, Proposal, Rule
 from lacim_core.methods.groups import label_codes
+from lacim_core.methods.scanners import rule as scanner_rule
 
 _ID = r"(surroundings|scanner|(env|whole)[1-9])"
 _IDS = rf" *({_ID}( *, *{_ID}){{0,9}})? *"
@@ -92,14 +93,16 @@ class Confounder:
 
 
 def find_confounder(
-    train: Samples, classes: int, generator: torch.Generator, parts: int = 0, waiting: bool = False
+    train: Samples, classes: int, generator: torch.Generator, parts: int = 0, waiting: bool = False, heads: bool = False
 ) -> Confounder:
     """`parts` are those of a backbone's features. `waiting` adds rules that only the user can vouch for.
+    Among registered `heads`, scanners are looked for first.
 
     Rules come strongest evidence first. No decision changes what is proposed, so that ids stay the same.
     """
     y, described = label_codes(train.y), rules.of_features(train.x, parts) if parts else {}
     found = _in_surroundings(described["surroundings"], train.x, y) if "surroundings" in described else []
+    found += scanner_rule.proposed(train) if heads else []
     if not (obstacle := environments.obstacle(train)):
         whole = replace(train, x=train.x.chunk(parts, 1)[0]) if parts else train
         found += environments.search(whole, classes, generator, [own.rule for own in found if own.used])

@@ -80,6 +80,8 @@ class Anchoring(LatentMethod):
         self.register_buffer("_means", means, persistent=False)
         if hasattr(self, "typical_means"):
             self.typical_means = means[train.context[torch.randint(len(train), (_TYPICAL,), generator=generator)]]
+        if self.encoder.is_solved:
+            return train
         if self.anchor.count > 1 and self.options.obedience_weight:
             self._reader = Reader(train, self.anchor.parts, generator)
         if self.anchor.count > 1 and len(train.shape) == 4:  # No decoder of volumes draws grain or edges.
@@ -97,7 +99,7 @@ class Anchoring(LatentMethod):
         options, (kl_s, kl_z) = self.options, self.split(kl)
         terms = self.elbo(batch, latent, kl_s, self.anchor.offset(batch))
         terms["KL of Z"] = options.z_kl_weight * kl_z.sum(1).mean()
-        if self.anchor.count == 1:
+        if self.anchor.count == 1 or self.encoder.is_solved:
             return terms
         # The first half of the batch gets the second half's Z, which was drawn independently of it.
         half, (s, z) = len(batch) // 2, self.split(latent.detach())

@@ -51,14 +51,19 @@ def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None, ba
     text.section(
         "Can these maps be trusted?",
         "A map should not correlate with that of an untrained network, should correlate with that of another seed, and "
-        "should stay inside the brain.",
+        "should stay inside the brain. Where the scanner alone tells the classes, the answer should not move with it.",
     )
     for column, side, finding in zip(st.columns(len(sides), border=True), sides, findings, strict=True):
         column.markdown(f"**{text.plain(side.title)}**")
-        for cell, (name, value, reading) in zip(column.columns(3), finding.checks(), strict=True):
-            cell.metric(name, "–" if value == "not trained" else value, help=reading)
+        row = column.container(horizontal=True)
+        for name, value, reading in finding.checks():
+            row.metric(name, "–" if value.startswith("not ") else value, help=reading, width=150)
         if finding.like_another_seed is None:
             column.caption("Train the same recipe with another seed to fill in the second check.")
+        if finding.scanner.moves is None:
+            column.caption("This model knows of only one scanner.")
+        elif side.model.result.get("scanners", {}).get("discounted"):
+            column.caption("It takes each training scanner's share off its answer. A new scanner has no such offset.")
     _regions(sides, [finding.values for finding in findings], is_phantom=not isinstance(scan, PreparedScan))
     return how
 

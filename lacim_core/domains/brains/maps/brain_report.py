@@ -14,6 +14,7 @@ from lacim_core.analysis.pictures import png_bytes
 from lacim_core.analysis.report import result_rows
 from lacim_core.data.source import Prepared
 from lacim_core.domains.brains.maps import anatomy, files, planes, regions
+from lacim_core.domains.brains.maps.scanner_check import ScannerCheck
 from lacim_core.domains.brains.scans import NOT_FOR_DIAGNOSIS
 from lacim_core.models.model import Model
 from lacim_core.reports import render
@@ -28,6 +29,7 @@ class Finding:
     outside: float
     like_randomised: float
     like_another_seed: float | None
+    scanner: ScannerCheck
 
     @classmethod
     def of(
@@ -43,9 +45,8 @@ class Finding:
         twin = None
         if another_seed and target == "prediction":
             twin = anatomy.agreement(values, saliency.explain(another_seed, x, how).values.numpy())
-        return cls(
-            model, explanation, anatomy.outside_share(values), anatomy.agreement(abs(values), abs(shuffled)), twin
-        )
+        like_shuffled = anatomy.agreement(abs(values), abs(shuffled))
+        return cls(model, explanation, anatomy.outside_share(values), like_shuffled, twin, ScannerCheck.of(model, x))
 
     @property
     def values(self) -> np.ndarray:
@@ -55,13 +56,10 @@ class Finding:
         """Each check's name, value, and how to read it."""
         twin = "not trained" if self.like_another_seed is None else f"{self.like_another_seed:.2f}"
         return [
-            (
-                "Random weights",
-                f"{self.like_randomised:.2f}",
-                "Lower is better: near 1, the map ignores training.",
-            ),
+            ("Random weights", f"{self.like_randomised:.2f}", "Lower is better: near 1, the map ignores training."),
             ("Another seed", twin, "Higher is better: near 0, the map is an accident of one training run."),
             ("Outside the brain", f"{self.outside:.0%}", "Lower is better: a high share leans on the skull's outline."),
+            *self.scanner.rows(len(self.model.spec.classes)),
         ]
 
 

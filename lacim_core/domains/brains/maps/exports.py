@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from lacim_core.analysis import saliency
-from lacim_core.domains.brains.brains import Brains
 from lacim_core.domains.brains.maps import files, groups, regions
+from lacim_core.domains.brains.scans import OfScans
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.system import progress
@@ -25,7 +25,7 @@ def all_maps(
     with zipfile.ZipFile(buffer, "w") as archive:
         for model, title in zip(models, titles or _titles(models), strict=True):
             source = model.source
-            assert isinstance(source, Brains)
+            assert isinstance(source, OfScans)
             test = own_dataset(model).test
             test = groups.one_for_each_subject(test) if source.crossed else test
             for row in progress.counted("Drawing maps", range(len(test)), len(test)):
