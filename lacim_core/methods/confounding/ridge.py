@@ -43,7 +43,8 @@ def principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
     if len(centred) < 2 * centred.shape[1]:
         _, sizes, axes = torch.linalg.svd(centred, full_matrices=False)
         return axes.T, sizes.square()
-    squares, axes = torch.linalg.eigh(centred.T @ centred)
+    # In single precision it can fail to converge when many columns are constant, as those outside a head are.
+    squares, axes = (part.to(centred) for part in torch.linalg.eigh((centred.T @ centred).double()))
     return axes.flip(1), squares.flip(0).clamp_min(0)
 
 
