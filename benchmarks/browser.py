@@ -12,6 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
+LACIM_APP = ("lacim_core", "app")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
@@ -29,16 +30,20 @@ def free_port() -> int:
 
 @contextmanager
 def served(
-    home: Path, environment: Mapping[str, str] | None = None, flags: Sequence[str] = (), port: int = 0
+    home: Path,
+    environment: Mapping[str, str] | None = None,
+    flags: Sequence[str] = (),
+    port: int = 0,
+    command: Sequence[str] = LACIM_APP,
 ) -> Iterator[str]:
-    """Run `lacim app` from inside `home`, on loopback whatever the flags, and give its address."""
+    """Run `command` from inside `home`, on loopback whatever the flags, and give its address."""
     port = port or free_port()
     home.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "lacim_core", "app", f"--server.port={port}", "--server.headless=true"]
-    command += [*flags, "--server.address=127.0.0.1"] if flags else []
+    words = [sys.executable, "-m", *command, f"--server.port={port}", "--server.headless=true"]
+    words += [*flags, "--server.address=127.0.0.1"] if flags else []
     with (home / "server.log").open("wb") as log:
         variables = {**os.environ, "LACIM_HOME": str(home), **(environment or {})}
-        server = subprocess.Popen(command, cwd=home, env=variables, stdout=log, stderr=log)
+        server = subprocess.Popen(words, cwd=home, env=variables, stdout=log, stderr=log)
     try:
         for _ in range(1200):
             with socket.socket() as probe:

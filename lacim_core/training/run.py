@@ -167,6 +167,11 @@ class Run:
         return read_json(self.folder / PROGRESS_FILE).get("test") if self._has(PROGRESS_FILE) else None
 
     @property
+    def provisional(self) -> dict[str, Any] | None:
+        """The scores on a part of the test set at a recent `step`, until the steps end."""
+        return read_json(self.folder / PROGRESS_FILE).get("provisional") if self._has(PROGRESS_FILE) else None
+
+    @property
     def frame(self) -> dict[str, Any] | None:
         """S and Z at the last report, as `analysis.latents.frame` gives them, until the steps end."""
         return read_json(self.folder / PROGRESS_FILE).get("frame") if self._has(PROGRESS_FILE) else None

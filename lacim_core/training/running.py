@@ -32,6 +32,7 @@ from lacim_core.training.loop import Trainer
 from lacim_core.training.run import CARD_FILE, CHECKPOINT_FILE, PREVIEW_FILE, PROGRESS_FILE, RUN_FILE, Run, State
 
 _ARRAYS = "arrays"
+_PROVISIONAL_EVERY, _PROVISIONAL_ROWS = 4, 500  # reports; test inputs
 _RESUMED_UNRECORDED = (
     "It was resumed from a release that kept no list of its files, so a change to them was not checked."
 )
@@ -205,4 +206,16 @@ def _write_progress(run: Run, trainer: Trainer) -> None:
         rows = [torch.cat([flat(image) for image in images], -1) for images in (x, model.decode(*model.encode(x)))]
         write_bytes(run.folder / PREVIEW_FILE, png_bytes(to_image(torch.cat(rows, -2))))
     frame = latents.frame(model, trainer.dataset.validation) if model.has_latents and model.spec.classes else None
-    write_json(run.folder / PROGRESS_FILE, {"history": trainer.history, "frame": frame})
+    write_json(
+        run.folder / PROGRESS_FILE,
+        {"history": trainer.history, "frame": frame, "provisional": _provisional(run, trainer)},
+    )
+
+
+def _provisional(run: Run, trainer: Trainer) -> dict[str, Any] | None:
+    """The score on a part of the test set, now and then. It is only shown: nothing is chosen by it."""
+    if len(trainer.history) % _PROVISIONAL_EVERY != 1 or trainer.done:
+        return run.provisional
+    test, count = trainer.dataset.test, min(len(trainer.dataset.validation), _PROVISIONAL_ROWS)
+    rows = torch.randperm(len(test), generator=torch.Generator().manual_seed(0))[:count]
+    return measure(trainer.current(), test[rows]) | {"step": trainer.step}

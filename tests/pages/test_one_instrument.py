@@ -264,7 +264,8 @@ def test_train_shows_s_and_z_at_each_report_until_the_steps_end():
     run, shown = Run(runs_folder() / "watched"), []
 
     def look(report):
-        shown.append((run.frame, "first two principal components" in words(app("train")) if not shown else True))
+        page = "" if shown else words(app("train"))
+        shown.append((run.frame, "first two principal components" in page and "**Provisional**, at step 1" in page))
 
     lacim.train(lacim.Recipe(method="lacim-d", options={"size": 100, "steps": 2}), run.folder, on_report=look)
     (first, drawn), (second, _) = shown

@@ -68,22 +68,27 @@ def _telling(values: Tensor, y: Tensor, weight: Tensor, classes: int) -> list[in
 def describe(train: Samples, y: Tensor, weight: Tensor, classes: int, generator: torch.Generator) -> list[Description]:
     """Images and volumes by a thumbnail and a scout's filters. Vectors by themselves and their first principal
     components. `weight` says how often the scout is shown each row."""
+    return [found for stage in in_stages(train, y, weight, classes, generator) for found in stage]
+
+
+def in_stages(
+    train: Samples, y: Tensor, weight: Tensor, classes: int, generator: torch.Generator
+) -> Iterator[list[Description]]:
+    """`describe`, cheapest first. The scout trains on only if the next stage is asked for."""
     if len(train.shape) == 1:
-        return _of_vectors(train.x)
-    functions: list[Describe] = [thumbnail]
-    functions += [
-        partial(_filters, scout) for scout in trained_scouts(train, y, weight, classes, generator, _SNAPSHOTS)
-    ]
-    thumbnails, *filters = train.mapped(*functions)
-    found = [Description("thumbnail", functions[0], slice(None), thumbnails)]
-    if shrinking(train.shape) > 1:  # The scout has not seen it.
+        yield _of_vectors(train.x)
+        return
+    found = [Description("thumbnail", thumbnail, slice(None), train.mapped(thumbnail)[0])]
+    if shrinking(train.shape) > 1:  # The scout does not see it.
         centre = (detail := train.mapped(fine_detail)[0]).mean(0)
-        describe = partial(_detail_about, centre)
-        found.append(Description("fine detail", describe, slice(None), _with_squares(detail - centre)))
-    for steps, function, values in zip(_SNAPSHOTS, functions[1:], filters, strict=True):
+        function = partial(_detail_about, centre)
+        found.append(Description("fine detail", function, slice(None), _with_squares(detail - centre)))
+    for steps, scout in zip(_SNAPSHOTS, trained_scouts(train, y, weight, classes, generator, _SNAPSHOTS), strict=True):
+        values = train.mapped(function := partial(_filters, scout))[0]
         for depth, columns in enumerate(Scout.COLUMNS, 1):
             found.append(Description(f"scout, layer {depth}, {steps} steps", function, columns, values[:, columns]))
-    return found
+        yield found
+        found = []
 
 
 def plain(train: Samples) -> list[Description]:
@@ -108,8 +113,10 @@ def trained_scouts(
     Sabuncu's generalised cross-entropy), so it keeps to the easiest rule."""
     scout = _new_scout(train.shape, classes, int(torch.randint(2**31, (), generator=generator)))
     optimiser = torch.optim.Adam(scout.parameters(), _RATE, fused=True)
-    for step in range(1, snapshots[-1] + 1):
-        rows = torch.multinomial(weight, _BATCH if len(train.shape) == 3 else _BATCH // 4, True, generator=generator)
+    # All are drawn first, so that later draws are the same wherever the scout is stopped.
+    size = _BATCH if len(train.shape) == 3 else _BATCH // 4
+    batches = [torch.multinomial(weight, size, True, generator=generator) for _ in range(snapshots[-1])]
+    for step, rows in enumerate(batches, 1):
         right = scout(train[rows].loaded().x).log_softmax(2)[:, torch.arange(len(rows)), y[rows]]
         optimiser.zero_grad()
         (-(_PATIENCE * right).exp()).mean(1).sum().backward()

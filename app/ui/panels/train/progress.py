@@ -70,6 +70,8 @@ def show(run: Run, label: str = "") -> None:
         st.progress(*_progress(run, state, history, plan.method_options.steps))
         if test := run.early_test:
             st.success(f"{_score(plan, test)} The other measures are still being taken.")
+        elif test := run.provisional:
+            st.info(f"**Provisional**, at step {test['step']:,} and on part of the test set. {_score(plan, test)}")
     elif state is State.FINISHED:
         model = data.model(run.name)
         result = model.result
