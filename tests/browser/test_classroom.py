@@ -48,7 +48,7 @@ def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(home):
             page.get_by_role("spinbutton", name="Steps").fill("700")
             page.keyboard.press("Enter")
             settle(page)
-            page.get_by_role("button", name="Start training").click()
+            page.get_by_role("button", name="Start training").dblclick(delay=80)  # which must start each only once
             wait_until(
                 lambda: (
                     sorted((run.finished, bool(run.history)) for run in Run.saved()) == [(False, True), (True, True)]
@@ -70,3 +70,16 @@ def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(home):
     assert (finished.folder / "weights.safetensors").read_bytes() == before
     resumed, whole = safetensors.torch.load_file(cut.folder / "weights.safetensors"), lacim.train(cut.recipe)
     assert all(torch.equal(value, resumed[name]) for name, value in whole.method.state_dict().items())
+
+
+def test_a_saved_page_with_a_gallery_keeps_each_pictures_size(page, tmp_path):
+    visit(page, "Saliency")
+    widths = "() => [...document.querySelectorAll('img[alt^=\"Map of\"]')].map((image) => image.width)"
+    shown = page.evaluate(widths)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save as HTML").click()
+    download.value.save_as(saved := tmp_path / "saliency.html")
+    other = page.context.browser.new_page(viewport=page.viewport_size)
+    other.goto(saved.as_uri())
+    assert min(shown) > 64 and other.evaluate(widths) == shown
+    assert other.locator(".thumbnails img").first.bounding_box()["width"] == 64

@@ -53,6 +53,7 @@ def test_s_and_z_share_a_hover_a_click_and_a_lasso(page):
     count = int(page.get_by_role("button", name="Lasso:").inner_text().split()[-1])
     expect(z.locator(".point:not(.dim)")).to_have_count(count)
     visit(page, "Saliency")
+    page.reload()
     expect(page.get_by_text(f"{count} of all 2,000")).to_be_visible()
 
 

@@ -119,7 +119,7 @@ def test_a_run_can_be_cancelled_resumed_opened_and_deleted(no_worker):
     assert run.state is State.CANCELLED
     named(at.button, "Resume").click().run()
     worker.work()
-    assert "colour view" in said(ok(at.run()).info)
+    assert run.finished and "Test: " in said(ok(at.run()).success)
     named(at.button, "Open in Compare").click().run()
     assert (at.title[0].value, at.query_params["b"]) == ("Compare", run.name)
     assert "not a fair race" in said(at.warning)

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import tomllib
+from dataclasses import replace
 
 import pytest
 
@@ -13,7 +14,6 @@ import made_up
 from driving import OWNER, admitted, app, component, go, named, ok, pointed_at, said, words
 from lacim_core.errors import InputError
 from lacim_core.jobs import worker
-from lacim_core.models import catalog
 from lacim_core.system.paths import product_root
 from lacim_core.system.storage import write_json
 from lacim_core.teaching import classroom, lessons
@@ -107,8 +107,13 @@ def test_a_lessons_link_carries_no_guess_and_a_hand_in_waits_for_the_name(in_a_c
 
 def test_the_challenge_opens_on_the_design_that_won(home):
     text = (lessons.folders()[0] / "7-challenge.toml").read_text("utf-8")
+    quick = (
+        text.replace('anchor = "learned", steps = 600', "steps = 1")
+        .replace('"lacim-anchored"', '"erm"')
+        .replace("0.88", "0.0")
+    )
     (home / "lessons").mkdir(parents=True)
-    (home / "lessons/quick.toml").write_text(text.replace("steps = 600", "steps = 1").replace("0.88", "0.0"), "utf-8")
+    (home / "lessons/quick.toml").write_text(quick, "utf-8")
     design = json.dumps({"agreement": [1, 0.9], "size": 100, "label_noise": 0})
     at = app("lessons", **{"lessons.name": "quick", "lessons.design": design})
     named(at.button, "Train on").click().run()
@@ -187,13 +192,12 @@ def test_the_pair_is_the_one_just_trained_and_a_second_click_starts_nothing(tmp_
 
 def test_open_in_compare_never_makes_lacim_the_baseline(home):
     model = lacim.load("digits-lacim-d-learned")
-    for name, seed in (("first", 1), ("second", 2)):
-        recipe = lacim.Recipe("digits", "lacim-d", seed, {"agreement": "0.9,0.7", "size": 50, "steps": 1})
-        lacim.train(recipe, home / "runs" / name)
+    for name, source in (("first", "digits-lacim-d"), ("second", "digits-lacim-d"), ("plain", "digits-erm")):
+        options = {**(own := lacim.load(source)).recipe.options, "agreement": [0.9, 0.7] if name != "plain" else [0.8]}
+        run = Run.create(recipe := replace(own.recipe, options=options), home / "runs" / name)
+        replace(own, plan=own.plan.of(recipe)).save(run.folder)
     at = named(app("train", run="first").button, "Open in Compare").click().run()
     assert (at.query_params["a"], at.query_params["b"]) == ("digits-erm", "first")
-    shutil.copytree(catalog.locate("digits-erm"), home / "runs/plain")
-    write_json(home / "runs/plain/run.json", {"format": 1, "recipe": lacim.load("digits-erm").recipe.to_json()})
     at = named(app("train", run="plain").button, "Open in Compare").click().run()
     assert at.query_params["a"] == "plain" and lacim.load(at.query_params["b"]).plan.title == model.plan.title
 
