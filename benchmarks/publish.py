@@ -47,7 +47,7 @@ PRETRAINED = {
     "simulation": ("simulation", ("lacim-ds", "lacim-pooled")),
     "scenes": ("scenes", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
     "pets": ("pets", ("erm", "erm-adjusted", "groupdro", "lacim-anchored", *LEARNED)),
-    "brains": ("brain-phantom", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
+    "brains": ("brain-phantom", ("erm", "lacim-anchored", *LEARNED)),
     "heads": ("ixi", ("erm", "lacim-ds-learned")),
 }
 # The README's table: each row's title, sweep, grid and metric; and each column's title, method and anchor.
