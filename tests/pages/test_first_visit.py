@@ -66,7 +66,8 @@ def test_a_cohort_from_one_site_can_be_trained_on_age(shared, tmp_path):
     uploads.point_to(OWNER, "mri", str(folder))
     Plan.of(lacim.Recipe("mri", "erm", data=folder)).source.study(folder)
     at = ok(named(app("data", dataset="mri").selectbox, "Label").set_value("age").run())
-    assert named(at.selectbox, "Shift").value == "site" and "a fifth of all subjects" in said(at.error)
+    assert named(at.selectbox, "Shift").value == "auto" and not at.error
+    assert "a fifth of all subjects" in said(ok(named(at.selectbox, "Shift").set_value("site").run()).error)
     ok(named(at.selectbox, "Test environment").set_value(("", "1/5")).run())
     assert not at.error and not named(at.button, "Train on these").disabled
 
