@@ -74,7 +74,8 @@ def method_choice(source: Source, known: dict[str, Variant]) -> list[str]:
     for name in dict.fromkeys([*offered, *names]):
         st.session_state[key := f"train {name}"] = name in names
         after = [own for own in names if own != name] if name in names else [*names, name]
-        st.checkbox(f"**{known[name].title}**: {known[name].summary}", key=key, on_change=choose, args=(after,))
+        label = f"**{known[name].title}**: {known[name].summary}"
+        st.checkbox(label, key=key, on_change=choose, args=(after,), wrap=True)
     with st.expander(f"All {len(known)} methods"):
         binding = state.bound("methods", names)
         binding["on_change"] = lambda: choose(st.session_state[binding["key"]])
