@@ -19,8 +19,9 @@ from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
 from lacim_core.teaching import classroom
 from lacim_core.training.run import Run, State
+from ui.panels.shortcuts import tagging
 from ui.panels.train import progress
-from ui.shell import data, draft, identity, locations, trouble
+from ui.shell import data, decisions, draft, identity, locations, trouble
 from ui.widgets import controls, text
 
 FORMS = {"table": "A table of predictions", "onnx": "An ONNX file", "ours": "One of your models"}
@@ -153,8 +154,11 @@ elif audited == plan.data:
         "Download the report", report.html, "audit.html", "text/html", icon=":material/download:", on_click="ignore"
     )
     st.html(report.sections())
+    tagging.from_slices(report.found["slices"])
     text.section("The next step", "LaCIM trains on the same pictures, for a comparison.")
-    step = Plan.of(replace(plan.recipe, method="lacim-d", options=draft.options() | {"anchor": BEST}))
+    step = Plan.of(
+        decisions.applied(replace(plan.recipe, method="lacim-d", options=draft.options() | {"anchor": BEST}))
+    )
     run = identity.run_of(step.recipe)
     active = run is not None and run.state.active
     st.fragment(next_step, run_every=progress.poll_seconds() if active else None)(report, step, run, active)

@@ -1,24 +1,29 @@
 """The two models' results side by side, and tables over many seeds."""
 
+from contextlib import suppress
+from typing import Any
+
 import streamlit as st
 
-from lacim_core.analysis.metrics import balanced, headline, with_interval, worst_group
+from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, balanced, headline, with_interval, worst_group
 from lacim_core.data.source import OwnData
-from ui.panels.compare import cards, classes, sweeps, verdict
+from lacim_core.errors import InputError, MissingData
+from ui.panels.compare import cards, classes, flips, report, sweeps, verdict
 from ui.panels.train import crossval, finding
-from ui.shell import data, state
+from ui.shell import contexts, data, state
 from ui.widgets import charts, controls, text
 
 MOST_BARS = 24  # the worst
 
 
-def summary(side: data.Side) -> None:
+def summary(side: data.Side, test: dict[str, Any]) -> None:
     result = side.model.result
     scores = {"Validation": result["validation"], "Test": result["test"]}
     if cards.by_balance(side.model.plan):
         scores = {f"{name}, balanced": balanced(score) for name, score in scores.items()}
-    if "groups" in result["test"]:
-        scores["Worst test group"] = worst_group(result["test"])
+    if "groups" in test:
+        worst = worst_group(test, FEWEST_IN_A_GROUP)
+        scores[f"Worst test group, of {worst['count']:,}"] = worst
     st.markdown(f"**{text.plain(side.title)}**")
     facts = cards.facts(side.model.plan)
     st.caption(text.plain(" · ".join(filter(None, (facts["Data"], facts["Priors"], f"{facts['Steps']} steps")))))
@@ -40,8 +45,22 @@ def summary(side: data.Side) -> None:
         st.caption(found)
 
 
+def test_summaries() -> tuple[list[dict[str, Any]], bool]:
+    """By the recorded context, or else by the sides of the rule that was found; and whether it is that."""
+    stored = [side.model.result["test"] for side in sides]
+    with suppress(InputError):
+        if own_pictures and sides[0].model.spec.classes and contexts.of(sides).rule:
+            return contexts.groups(sides), True
+    return stored, False
+
+
+def group_name(group: dict[str, Any]) -> str:
+    """A side that is named in words goes by the first."""
+    return f"{group['label']}, {group['context'].partition(', ')[0] if short_names else group['context']}"
+
+
 def breakdown(sides: tuple[data.Side, ...]) -> None:
-    test = sides[0].model.result["test"]
+    test = tests[0]
     axis = charts.PERCENT if "accuracy" in test else None
     left, right = st.columns(2, gap="large") if "groups" in test else (st.container(), None)
     with left:
@@ -64,12 +83,13 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
         charts.show(chart, "environments")
     if right:
         with right:
-            text.section("By test group", "A shortcut shows as low bars where label and context disagree.")
+            guessed = " No context is recorded, so each picture's side is the rule's own guess." if by_rule else ""
+            text.section("By test group", f"A shortcut shows as low bars where label and context disagree.{guessed}")
             chart = charts.figure(y="Accuracy", yaxis=axis)
-            for side in sides:
-                rows = sorted(side.model.result["test"].get("groups", []), key=headline)[:MOST_BARS]
-                rows = [row for row in side.model.result["test"].get("groups", []) if row in rows]
-                charts.bars(chart, side, [f"{row['label']}, {row['context']}" for row in rows], rows)
+            for side, own in zip(sides, tests, strict=True):
+                rows = sorted(own.get("groups", []), key=headline)[:MOST_BARS]
+                rows = [row for row in own.get("groups", []) if row in rows]
+                charts.bars(chart, side, list(map(group_name, rows)), rows)
             charts.show(chart, "groups")
 
 
@@ -97,11 +117,14 @@ def search(sides: tuple[data.Side, ...]) -> None:
         )
         mark = {"color": side.colour, "symbol": side.symbol, "size": 12}
         chart.add_scatter(x=[0], y=[headline(found["encoder"])], mode="markers", marker=mark, name="its encoder")
+        evened = cards.by_balance(side.model.plan) and "balanced_accuracy" in found["encoder"]
+        encoder, ending = (balanced(own) if evened else own for own in (found["encoder"], found))
         right.markdown(
-            f"**{text.plain(side.title)}**  \nEncoder: {with_interval(found['encoder'])}  \n"
-            f"Search: {with_interval(found)}"
+            f"**{text.plain(side.title)}**  \nEncoder: {with_interval(encoder)}  \nSearch: {with_interval(ending)}"
         )
-        right.caption(f"Both on the first {found['count']} test subjects. {side.rule}.")
+        right.caption(
+            f"{'Balanced' if evened else 'Plain'} accuracy, on the first {found['count']} test subjects. {side.rule}."
+        )
     values = [value for trace in chart.data for value in trace.y]
     # Left to itself the axis would blow a single test input up into a cliff.
     chart.update_yaxes(range=[min(values) - 0.05, min(max(values) + 0.05, 1.005)])
@@ -113,23 +136,34 @@ sides, dataset = data.pair(), state.get("dataset")
 text.heading(
     "Compare", "Validation looks like training, so it rewards a shortcut. The test does not. Ranges are 95% intervals."
 )
-views = {"two": "These two models", "many": "Over many seeds"}
+own_pictures = sides[0].model.source.own_data and sides[0].model.source.can("scenes")
+views = {"two": "These two models"} | ({} if own_pictures else {"many": "Over many seeds"})
 views |= {"noisy": "Noisy labels"} if sweeps.has("noisy", dataset) else {}
 views |= {"crossval": "Cross-validation"} if isinstance(sides[0].model.source, OwnData) else {}
 view = controls.segments("Show", "show", views, label_visibility="collapsed")
 if view == "two":
     verdict.unfairness(*sides)
     for_verdict = st.container()
-    for column, side in zip(st.columns(2, border=True), sides, strict=True):
+    tests, by_rule = test_summaries()
+    side_names = {group["context"] for group in tests[0].get("groups", ())}
+    short_names = by_rule and len({name.partition(", ")[0] for name in side_names}) == len(side_names)
+    for column, side, test in zip(st.columns(2, border=True), sides, tests, strict=True):
         with column:
-            summary(side)
+            summary(side, test)
+    if sides[0].model.spec.classes:
+        report.button(sides)
     breakdown(sides)
+    if own_pictures:
+        text.section("Under real swaps", "Each subject is cut out, and put in the surroundings of each side.")
+        with suppress(MissingData):
+            flips.show(sides)
     finding.of_sides(sides)
     classes.intervened(sides)
     if cards.by_balance(sides[0].model.plan):
         classes.by_class(sides)
         classes.by_environment(sides)
-    search(sides)
+    if not own_pictures:
+        search(sides)
     with for_verdict:  # last, since it may have to answer the whole test set
         verdict.show(*sides)
 elif view == "crossval":

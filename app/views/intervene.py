@@ -8,31 +8,29 @@ from lacim_core.data.source import Swappable
 from lacim_core.domains.brains.maps.backdrop import Backdrop
 from ui.components import viewer
 from ui.panels.brains import atlases
-from ui.panels.explore import answers, gallery, swaps
-from ui.shell import data, pages, selection
+from ui.panels.compare import flips
+from ui.panels.explore import answers, gallery, scene_swap, swaps
+from ui.shell import contexts, data, selection
 from ui.widgets import controls, pictures, text
 
 
 def in_pixels() -> None:
-    if not isinstance(source, Swappable):
-        return
-    images, names = answers.variants(shown, chosen)
-    if len(images) < 2:
-        return
-    text.section("In the pixels", f"The same input in each {word}, with the model's answer. ✓ is right and ✗ is wrong.")
-    answers.in_every_context(sides, images, names, chosen.label, chosen.given.doubtful)
-    for column, side in zip(st.columns(2), sides, strict=True):
-        if "flip_rate" in (measured := side.model.result["interventions"]):
-            column.metric(
-                f"Answers of {side.letter} that a new {word} flips, over the test set", f"{measured['flip_rate']:.1%}"
-            )
-            column.caption("{:.1%} to {:.1%}. ".format(*measured["flip_interval"]) + f"{side.rule}.")
-    if chosen.corrected_mask() is not None:
-        st.caption("The subject was cut out by your corrected mask.")
-    elif source.can("scenes") and chosen.true_mask is None:
-        st.caption("The subject was cut out by a proposed mask, which knows animals best.")
     if source.can("scenes"):
-        pages.link("your_image", "Correct the mask, or swap the scene of your own picture")
+        text.section("The same subject in other surroundings", "✓ is right and ✗ is wrong.")
+        caveat = st.container()
+        scene_swap.show(sides, chosen)
+        if source.own_data and not contexts.can_be_cut_out(sides):
+            caveat.info(
+                "This context lies on the subject too, as a style or a colour cast does, so it cannot be cut out. "
+                "These swaps change only the surroundings: see what the context itself does under **In the latents**."
+            )
+    elif isinstance(source, Swappable) and len((found := answers.variants(shown, chosen))[0]) > 1:
+        words = f"The same input in each {word}, with the model's answer. ✓ is right and ✗ is wrong."
+        text.section("In the pixels", words)
+        answers.in_every_context(sides, *found, chosen.label, chosen.given.doubtful)
+    else:
+        return
+    flips.show(sides)
 
 
 def grid(decoder: data.Side, detail: bool) -> None:
@@ -95,7 +93,9 @@ chosen = gallery.choose(shown := selection.Gallery.of(sides))
 test, index = shown.everything, chosen.index or 0
 in_pixels()
 text.section("In the latents")
-if generative := swaps.generative_side(sides):
+if (generative := swaps.generative_side(sides)) and generative.model.spec.features:
+    swaps.as_z_moves(sides, generative, chosen)
+elif generative:
     detail = swaps.keep_detail(generative.model)
     left, right = st.columns([3, 2], gap="large")
     with left:

@@ -9,7 +9,7 @@ from lacim_core.data.samples import Samples
 from lacim_core.domains.brains.cohort.columns import SEXES
 from lacim_core.errors import InputError
 from ui.panels.explore import gallery
-from ui.shell import data, selection, state
+from ui.shell import contexts, data, selection, state
 from ui.widgets import controls, pictures, scatter, text
 
 SHOWN = 24
@@ -23,8 +23,10 @@ def marks_of(samples: Samples) -> scatter.Marks:
         if attributes[by] == "sex" and set(values.tolist()) == {0, 1}:
             return scatter.Marks("sex", values.long(), SEXES)
         return scatter.Marks(attributes[by], values)
+    if by in ("both", "context") and test_sides is not None:
+        sides_of = scatter.Marks("context", test_sides[: len(samples)], side_names)
+        return sides_of if by == "context" else scatter.Marks("label", samples.y, spec.classes, sides_of)
     groups = {
-        "context": (samples.context, spec.contexts),
         "label": (samples.y, spec.classes),
         "environment": (samples.environment, spec.environments),
     }
@@ -42,7 +44,7 @@ def of_test() -> tuple[Samples, list[int]]:
     scatter.draw(
         side,
         found,
-        marks_of(samples),
+        marks := marks_of(samples),
         words,
         ringed,
         lit,
@@ -52,7 +54,10 @@ def of_test() -> tuple[Samples, list[int]]:
     st.caption(
         "Point at one to see it, click to select it, or drag round several to filter the gallery. The ring is the "
         "selected one, and faint points fail the gallery's filters. Near points are alike to the model."
+        + (f" No {word} is recorded, so each point's side is the rule's own guess." if known and known.rule else "")
     )
+    if marks.names:
+        pictures.png_button("The plots, as PNG", lambda: scatter.as_png(side, found, marks), "latents.png")
     return samples, [row for row in gallery.lasso(shown) or () if row < len(samples)]
 
 
@@ -96,7 +101,10 @@ with st.container(horizontal=True, gap="medium"):
     spec = side.model.spec
     # Elsewhere d_s describes the environment, and says nothing of one image.
     attributes = {f"ds{index}": name for index, name in enumerate(spec.attributes) if side.model.source.can("anatomy")}
-    ways = ({"context": word.capitalize()} if spec.contexts else {}) | {"label": "Label", "environment": "Environment"}
+    known = contexts.of(sides) if side.model.source.own_data else None
+    test_sides, side_names = (known.test, known.names) if known else (shown.rows.context, spec.contexts)
+    ways = {} if test_sides is None else {"both": f"Label and {word}", "context": word.capitalize()}
+    ways |= {"label": "Label"} | ({"environment": "Environment"} if len(spec.environments) > 1 else {})
     form = {"widget": st.selectbox, "width": 170} if attributes else {}
     by = controls.choice("Mark by", "by", ways | attributes, **form)  # type: ignore[arg-type]
     how = controls.choice("Projection", "projection", ["PCA", "t-SNE"])

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from lacim_core.analysis.saliency import PATCHES
 from lacim_core.domains.brains.brains import Brains
 from ui.panels.brains import brain, worklist
 from ui.panels.explore import gallery, maps
@@ -26,7 +27,7 @@ def of_pictures() -> None:
         maps.sheet(sides, [chosen, *(selection.of_row(shown, row) for row in others[: ON_A_SHEET - 1])], how)
         return
     place = st.container()
-    target = controls.choice("Explain", "target", TARGETS)
+    target = "prediction" if how == PATCHES else controls.choice("Explain", "target", TARGETS)
     search = (how, target) == ("occlusion", "prediction") and controls.toggle(
         "Explain the search instead of the encoder",
         "search",

@@ -4,9 +4,14 @@ import streamlit as st
 
 from ui.panels.compare import story
 
-if not (shown := st.session_state.get("stored story")):
-    from ui.panels.compare import story_values
-    from ui.shell import data
+if shown := st.session_state.get("stored story"):
+    story.draw(shown)
+else:
+    from lacim_core.data import SOURCES
+    from ui.panels.compare import own_story, story_values
+    from ui.shell import data, state
 
-    shown = story_values.of(data.pair())
-story.draw(shown)
+    if SOURCES[state.get("dataset")].own_data:
+        own_story.show()
+    else:
+        story.draw(story_values.of(data.pair()))

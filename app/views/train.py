@@ -17,7 +17,7 @@ from lacim_core.models.plan import PRESET, Plan
 from lacim_core.teaching import classroom
 from ui.panels.train import crossval, device, progress, runs
 from ui.panels.train.variants import SHARED, Variant, recommended, variants
-from ui.shell import data, draft, locations, pages, state
+from ui.shell import data, decisions, draft, locations, pages, state
 from ui.widgets import forms, text
 
 SEED = Option("Seed", "It decides the first weights and every random draw.", int, high=MAX_SEED)
@@ -135,7 +135,8 @@ def new_runs() -> None:
                 data.forget(plan.data)
             if source.kind != "vectors" and by == "once":
                 draft.dataset()  # Data that is missing or does not fit is refused here, before a run exists.
-            progress.start(crossval.expanded([recipe(known[name], chosen[name], seed) for name in names], by))
+            recipes = [decisions.applied(recipe(known[name], chosen[name], seed)) for name in names]
+            progress.start(crossval.expanded(recipes, by))
         except InputError as error:
             st.error(text.plain(locations.without_paths(str(error))))
 

@@ -88,7 +88,9 @@ text.heading(
     f"{invitation} Uploads join the gallery on every page until you remove them.",
 )
 if photos:
-    scene_swap.show(sides, chosen := uploaded())
+    chosen = uploaded()
+    text.section("The same subject in other surroundings")
+    scene_swap.show(sides, chosen)
 else:
     ways, usual = ["Draw", "Upload"], "Upload" if selection.of_upload(model) else "Draw"
     st.session_state.setdefault("image source", usual)
@@ -99,9 +101,6 @@ else:
     answers.in_every_context(sides, painted, spec.contexts, doubtful=chosen.given.doubtful)
 text.section("Where they look")
 maps.side_by_side(sides, chosen, maps.method_choice(sides))
-text.section(
-    "Your S with another Z", "Your image is on the left. Each picture beside it has the Z of the test image above."
-)
+text.section("Your S with another Z")
 if decoder := swaps.generative_side(sides):
-    donors, detail = swaps.donors(data.gallery(model), decoder.model), swaps.keep_detail(decoder.model)
-    swaps.grid(decoder, chosen.x[None], donors, detail, 110 if photos else 80)
+    swaps.of_one(sides, decoder, chosen, 110 if photos else 80)

@@ -18,7 +18,7 @@ SEARCH_SUBJECTS = 250
 ANALYSIS_ROWS = 2000
 _SEARCH_VALUES = 1_200_000  # so large inputs are searched for fewer subjects
 _SALIENCY_ROWS = 40
-_OF_ITS_DATA = ("classes", "sides", "test_sides")  # of a rule
+_OF_ITS_DATA = ("classes", "sides", "usual", "test_sides")  # of a rule
 _OF_TRAINING = ("seconds", "device", "augmentation", "penalty")
 
 
@@ -89,10 +89,10 @@ def measure_search(model: Model, samples: Samples, check: Callable[[], None] = l
     for x in samples.x.split(128):
         check()
         histories.append(model.search(x).logits)
-    outputs = torch.cat(histories)
+    outputs, encoder = torch.cat(histories), summarise(model.logits(samples.x), samples, model.spec)
     return summarise(outputs[:, -1], samples, model.spec) | {
         "by_step": [round(headline(measure_of(step, samples)), 5) for step in outputs.unbind(1)],
-        "encoder": measure_of(model.logits(samples.x), samples),
+        "encoder": {key: value for key, value in encoder.items() if not isinstance(value, list) or "interval" in key},
     }
 
 

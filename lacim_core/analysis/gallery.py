@@ -6,12 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lacim_core.analysis import interventions
 from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
-from lacim_core.system import progress
-
-MOST_SWAPPED = 120  # Of the user's own pictures, each of which must first be cut out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +24,10 @@ class Answers:
         return cls(guess, confidence, guess == samples.y)
 
 
-def flips(model: Model, samples: Samples, answers: Answers) -> Tensor:
-    """(N,) whether another context changes the answer. Where that takes new pictures, only the first few are tried."""
-    if model.source.crossed:
-        guesses = answers.guess.view(-1, count := len(model.spec.contexts))
-        return (guesses != guesses[:, :1]).any(1).repeat_interleave(count)
-    found, rows = torch.zeros(len(samples), dtype=torch.bool), range(min(len(samples), MOST_SWAPPED))
-    for row in progress.counted("Swapping contexts", rows, len(rows)):
-        swapped = interventions.in_every_context(model, samples[[row]].loaded().x[0])
-        found[row] = (model.logits(swapped).argmax(1) != answers.guess[row]).any()
-    return found
+def flips(model: Model, answers: Answers) -> Tensor:
+    """(N,) whether another context changes the answer, in a test set that has each subject in every context."""
+    guesses = answers.guess.view(-1, count := len(model.spec.contexts))
+    return (guesses != guesses[:, :1]).any(1).repeat_interleave(count)
 
 
 def commonest_contexts(train: Samples, classes: int, contexts: int) -> Tensor:

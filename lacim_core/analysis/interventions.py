@@ -1,5 +1,6 @@
 """Change the context, in the pixels or in Z, and see what follows."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,18 +53,13 @@ def intervened_set(test: Samples) -> Samples:
 
 
 def nearest(model: Model, decoded: Tensor, among: Tensor) -> Tensor:
-    """For each decoded input, the row of `among` that is closest to it. Decoded features are shown this way."""
+    """For each decoded input, the row of `among` that is closest to it."""
     return torch.cdist(decoded.flatten(1), model.embed(among).flatten(1)).argmin(1)
 
 
-def distinct_nearest(decoded: Tensor, among: Tensor, subject: Tensor, barred: Tensor | None = None) -> list[int]:
-    """For each row of features in turn, the nearest of `among` whose subject is not yet taken, while any is left.
-
-    The subjects of the `barred` features, such as those that the swap began from, count as taken.
-    """
+def distinct_nearest(decoded: Tensor, among: Tensor, subject: Tensor) -> list[int]:
+    """For each row of features in turn, the nearest of `among` whose subject is not yet taken, while any is left."""
     taken = torch.zeros(len(among), dtype=torch.bool)
-    if barred is not None:
-        taken = torch.isin(subject, subject[torch.cdist(among, barred).amin(1) < 0.01 * among.norm(dim=1)])
     rows = []
     for distances in torch.cdist(decoded, among):
         taken &= ~taken.all()
@@ -134,6 +130,18 @@ def slide(
         images = images + detail[0].lerp(detail[1], positions.view(-1, *[1] * (images.dim() - 1)))
     images = images.clamp(0, 1) if keep_detail and images.dim() > 2 else images
     return images, model.classify(s, z).softmax(1)
+
+
+def as_z_moves(models: Sequence[Model], decoder: Model, x: Tensor, path: Tensor) -> list[Tensor | None]:
+    """Each model's (steps, classes) probabilities for one input's features, had its Z been each of (steps, z_dim).
+
+    A model that reads other features than the `decoder` gives has none.
+    """
+    features = decoder.embed(x[None])
+    s, z = (own.expand(len(path), -1) for own in decoder.encode(features))
+    moved = decoder.counterfactual(features.expand(len(path), -1), s, z, path)
+    alike = [own.backbone and decoder.backbone and own.backbone.identity == decoder.backbone.identity for own in models]
+    return [model.logits(moved).softmax(1) if same else None for model, same in zip(models, alike, strict=True)]
 
 
 def sample_prior(model: Model, ds: list[float], count: int, seed: int = 0) -> tuple[Tensor, Tensor]:

@@ -96,6 +96,10 @@ def project(values: Tensor, how: str) -> np.ndarray:
     )
 
 
+def panel_titles(model: Model) -> dict[str, str]:
+    return {"s": "S" if model.has_latents else "The last layer (this model has no Z)", "z": "Z"}
+
+
 def placed(value: Tensor, among: Tensor, points: np.ndarray) -> np.ndarray:
     """Where a (D,) latent lies on a projection of others: exactly if that is linear, and else at its nearest."""
     known = np.c_[among.double().numpy(), np.ones(len(among))]

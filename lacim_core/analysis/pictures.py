@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from lacim_core.analysis.saliency import Explanation
@@ -12,6 +12,7 @@ from lacim_core.analysis.saliency import Explanation
 # Both ramps grow lighter with strength and avoid red against green.
 _STRENGTH = np.array([[0, 0, 0], [70, 30, 130], [225, 110, 40], [255, 245, 170]])
 _SIGNED = np.array([[170, 220, 255], [30, 110, 220], [0, 0, 0], [230, 130, 20], [255, 235, 170]])
+_FOR, _AGAINST = np.array([255, 150, 20]), np.array([20, 110, 255])
 
 
 def flat(x: Tensor) -> Tensor:
@@ -27,8 +28,10 @@ def to_image(x: Tensor, side: int | None = None) -> Image.Image:
     return image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
 
 
-def ramp(signed: bool) -> np.ndarray:
+def ramp(signed: bool, photo: bool = False) -> np.ndarray:
     """A map's colours as (stops, 3) bytes, from its lowest value to its highest."""
+    if photo:
+        return np.stack([_AGAINST, np.full(3, 102), _FOR])[not signed :]
     return _SIGNED if signed else _STRENGTH
 
 
@@ -44,6 +47,32 @@ def overlay(x: Tensor, explanation: Explanation) -> Tensor:
     stops = np.linspace(-1 if explanation.signed else 0, 1, len(shades))
     colours = torch.from_numpy(np.stack([np.interp(values, stops, channel / 255) for channel in shades.T])).float()
     return 1 - (1 - colours) * (1 - 0.3 * x.amax(0))
+
+
+def over_photo(picture: Image.Image, explanation: Explanation) -> Image.Image:
+    """At the picture's own size: it is dimmed and grey where the map is weak, and in the map's colours where strong."""
+    values = np.asarray(Image.fromarray(explanation.values.numpy()).resize(picture.size, Image.Resampling.BILINEAR))
+    values = (values / scale_of(explanation)).clip(-1, 1)[..., None]
+    colours = np.where(values > 0, _FOR, _AGAINST)
+    grey = 0.75 * np.asarray(picture.convert("L"), np.float32)[..., None]
+    return Image.fromarray((grey + 0.75 * np.abs(values) * (colours - grey)).astype(np.uint8))
+
+
+def with_scale(image: Image.Image, explanation: Explanation) -> Image.Image:
+    """With a bar of `over_photo`'s colours along the foot, and its ends in numbers if there is room."""
+    height, end = max(image.height // 18, 4), scale_of(explanation)
+    ends = torch.linspace(-end if explanation.signed else 0, end, 400)[None]
+    blank = Image.new("RGB", (image.width, height), "#666666")
+    (image := image.copy()).paste(
+        over_photo(blank, Explanation(ends, explanation.signed, "")), (0, image.height - height)
+    )
+    if height >= 9:
+        draw, font, middle = ImageDraw.Draw(image), ImageFont.load_default(height - 1), image.height - height / 2
+        draw.text((3, middle), f"-{end:.2g} against" if explanation.signed else "0", "white", font, "lm")
+        draw.text(
+            (image.width - 3, middle), f"{end:.2g} for" if explanation.signed else f"{end:.2g}", "black", font, "rm"
+        )
+    return image
 
 
 def png_bytes(image: Image.Image) -> bytes:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,9 +13,12 @@ from torch.nn import functional
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.model import Model
+from lacim_core.networks.describing import PARTS
+from lacim_core.networks.features import PartsEncoder
 
 Score = Callable[[Tensor], Tensor]  # (N, *shape) to (N,)
 TARGETS = ("prediction", "s", "z")
+PATCHES = "patches"
 
 
 def gradient(score: Score, x: Tensor) -> Tensor:
@@ -41,11 +45,11 @@ def integrated_gradients(score: Score, x: Tensor) -> Tensor:
     return IntegratedGradients(score).attribute(x[None], n_steps=48, internal_batch_size=_at_once(x))[0].sum(0).float()
 
 
-def grad_cam(score: Score, x: Tensor, layer: nn.Module) -> Tensor:
-    """A layer's maps weighted by their mean gradient, where positive (Selvaraju et al. 2017)."""
+def grad_cam(score: Score, x: Tensor, layer: nn.Module, signed: bool = False) -> Tensor:
+    """A layer's maps weighted by their mean gradient, where positive unless `signed` (Selvaraju et al. 2017)."""
     from captum.attr import LayerGradCam
 
-    coarse = LayerGradCam(score, layer).attribute(x[None].clone().requires_grad_(), relu_attributions=True)
+    coarse = LayerGradCam(score, layer).attribute(x[None].clone().requires_grad_(), relu_attributions=not signed)
     return functional.interpolate(coarse, x.shape[1:], mode="bilinear" if x.dim() == 3 else "trilinear")[0, 0]
 
 
@@ -58,6 +62,33 @@ def occlusion(score: Score, x: Tensor) -> Tensor:
     return Occlusion(score).attribute(x[None], window, strides, perturbations_per_eval=_at_once(x))[0, 0]
 
 
+def by_patches(model: Model, x: Tensor, label: int) -> tuple[Tensor, float]:
+    """Each patch's exact share of a class's lead over the mean class, and what is left to the class token.
+
+    The heads on parts are linear, and a part is a weighted sum of patches. Both count from the mean training picture.
+    """
+    backbone, encoder = model.backbone, model.method.encoder
+    assert backbone is not None and isinstance(encoder, PartsEncoder)
+    with torch.enable_grad():
+        logits = model.method(mean := encoder.mean[None].clone().requires_grad_())[0]
+        slopes = torch.autograd.grad(logits[label] - logits.mean(), mean)[0].view(len(PARTS), -1)
+    patches = backbone.patches(x[None].to(model.device))
+    tokens, whole = patches.tokens[0], patches.whole[0]
+    weights = torch.cat([torch.full_like(patches.salience, 1 / len(tokens)), patches.weights()[0]])
+    sums = torch.cat([whole[None], weights[1:] @ tokens])
+    spreads, usual = (sums.var(1, correction=0) + 1e-5).sqrt(), (slopes * encoder.mean.view_as(slopes)).sum(1)
+    shares = weights * (slopes @ (tokens - tokens.mean(1, keepdim=True)).T / spreads[:, None] - usual[:, None])
+    rest = 0.0
+    if not torch.allclose(whole, tokens.mean(0), atol=1e-5):
+        shares, rest = shares[1:], float(slopes[0] @ (whole - whole.mean()) / spreads[0] - usual[0])
+    values = functional.interpolate(shares.sum(0).view(1, 1, *patches.grid), x.shape[1:], mode="nearest-exact")[0, 0]
+    return values, rest
+
+
+def has_patch_map(model: Model) -> bool:
+    return model.spec.parts == len(PARTS) and type(model.method).__module__.startswith("lacim_core.")
+
+
 def _at_once(x: Tensor) -> int:
     return max(1, min(64, 1_000_000 // x.numel()))
 
@@ -67,7 +98,7 @@ class Explainer:
     title: str
     reading: str
     signed: bool
-    function: Callable[..., Tensor]
+    function: Callable[..., Any]
 
 
 EXPLAINERS = {
@@ -76,8 +107,9 @@ EXPLAINERS = {
     "integrated-gradients": Explainer(
         "Integrated gradients", "What each pixel adds on the way from a black image.", True, integrated_gradients
     ),
-    "grad-cam": Explainer("Grad-CAM", "Coarse regions whose features support the answer.", False, grad_cam),
+    "grad-cam": Explainer("Grad-CAM", "Coarse regions whose features speak for the class.", False, grad_cam),
     "occlusion": Explainer("Occlusion", "How much the answer falls when a patch is blacked out.", True, occlusion),
+    PATCHES: Explainer("Patches", "Exactly what each patch adds to the class's lead.", True, by_patches),
 }
 
 
@@ -86,6 +118,7 @@ class Explanation:
     values: Tensor  # (*sides)
     signed: bool
     of: str  # what was explained, in words
+    rest: float | None = None  # for a map by patches: what the picture as a whole adds, in the same units
 
 
 def explain(
@@ -106,18 +139,35 @@ def explain(
         raise InputError("the search has no gradient back to the pixels: only occlusion can explain its prediction")
     if target == "z" and not model.has_latents:
         raise InputError(f"{model.recipe.method} has no Z to explain")
-    explainer, extra, front = EXPLAINERS[how], {}, model.backbone or nn.Identity()
+    if how == PATCHES:
+        if not has_patch_map(model) or target != "prediction":
+            raise InputError("a map by patches explains the prediction of a model that has features=parts")
+        label = int(model.logits(x[None]).argmax()) if label is None else label
+        values, rest = by_patches(model, x, label)
+        return Explanation(values.cpu(), True, f"the evidence for {model.spec.classes[label]}", rest)
+    explainer, extra, front = EXPLAINERS[how], dict[str, Any](), model.backbone or nn.Identity()
     # Grad-CAM hooks a layer, and on a shared model the hook would also catch other threads' images.
     if explainer.function is grad_cam and model.backbone:
         front = own = deepcopy(model.backbone)
-        extra = {"layer": own.cam_layer_for(x)}
+        # A transformer's tokens share a large offset, which would colour the whole of a signed map.
+        extra = {"layer": own.cam_layer_for(x), "signed": not own.has_class_token}
     elif explainer.function is grad_cam:
         model = Model(model.plan, deepcopy(model.method), model.result)
         extra = {"layer": model.method.encoder.cam_layer}
     score, words = _prediction(model, x, search, label) if target == "prediction" else _unit(model, target)
     with torch.enable_grad():
         values = explainer.function(lambda inputs: score(front(inputs.to(model.device))).cpu(), x, **extra)
-    return Explanation(values.detach().cpu(), explainer.signed, words)
+    return Explanation(values.detach().cpu(), extra.get("signed", explainer.signed), words)
+
+
+def usual_method(*models: Model) -> str:
+    """For pictures it is signed, so that two models' maps of one class can be compared."""
+    if models[0].source.can("anatomy"):
+        # The gradient of a sum over places is nearly the same for every scan.
+        return "grad-cam" if all(own.method.encoder.has_exact_cam for own in models) else "gradient"
+    if all(map(has_patch_map, models)):
+        return PATCHES
+    return "grad-cam" if all(own.backbone and own.backbone.has_cam_layer for own in models) else "occlusion"
 
 
 def gradient_maps(model: Model, x: Tensor) -> Tensor:
@@ -152,7 +202,8 @@ def _prediction(model: Model, x: Tensor, search: bool, wanted: int | None) -> tu
         logits = model.logits(images.cpu(), search=True) if search else model.method(images).cpu()
         return logits[:, label] - logits[:, others].logsumexp(1)
 
-    return log_odds, f"the {'search’s ' if search else ''}answer, {model.spec.classes[label]}"
+    what = "answer," if wanted is None else "evidence for"
+    return log_odds, f"the {'search’s ' if search else ''}{what} {model.spec.classes[label]}"
 
 
 def _unit(model: Model, space: str) -> tuple[Score, str]:

@@ -46,6 +46,7 @@ def _illustration(proposal: Proposal, model: Model, dataset: Dataset) -> dict[st
     if model.source.own_data and rule.sides <= len(_DIGITS):
         names = enumerate(side_names(proposal, model.spec.classes))
         about["sides"] = [{"name": name, "rows": typical(rule, rule.k == side, 2 * _SHOWN)} for side, name in names]
+        about["usual"] = rule.usual.tolist()
         about["test_sides"] = "".join(_DIGITS[side] for side in k[len(dataset.validation) :].tolist())
     return about
 

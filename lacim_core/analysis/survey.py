@@ -19,12 +19,13 @@ from lacim_core.methods.confounding.confounder import Confounder, find_confounde
 from lacim_core.methods.confounding.rules import Proposal
 from lacim_core.models.embedding import embedded
 from lacim_core.models.plan import Plan
-from lacim_core.networks import words
+from lacim_core.networks import is_backbone, words
 from lacim_core.networks.describing import Backbone
 from lacim_core.system.devices import CPU
 
 MOST_CLASSES, MOST_SIDES = 6, 4  # in a grid
 _SHOWN, _NAMED, _WORDS = 6, 10, 3  # pictures of a cell; words of a side
+_SAMPLES = (150, 600)
 _BASES = {
     "surroundings": "The surroundings go with the label",
     "whole": "Something in the whole picture goes with the label",
@@ -55,6 +56,12 @@ class Survey:
             raise InputError("shortcuts are proposed for labels that are classes, and this data has measurements")
         pixels, backbone = replace(dataset, train=dataset.train[:first]), plan.backbone(device)
         return cls(plan, pixels, embedded(backbone, pixels.train, plan.data) if backbone else pixels.train, backbone)
+
+    @staticmethod
+    def sample_size(plan: Plan, dataset: Dataset) -> int:
+        """How many training rows give a first look worth having, or 0 if all of them take little longer."""
+        size = min(max(len(dataset.train) // 7, _SAMPLES[0]), _SAMPLES[1])
+        return size if is_backbone(plan.method_options.network) and len(dataset.train) > 2 * size else 0
 
     @property
     def parts(self) -> int:
@@ -94,8 +101,8 @@ class Survey:
         """By class and side, for the largest sides and the classes with the most exceptions."""
         rule, y = proposal.rule, self.train.y
         counts = rules.counts(rule.k, y, rule.sides)
-        labels = y[~rule.follows(y)].bincount(minlength=len(counts)).argsort(descending=True, stable=True)
-        labels = labels[counts.sum(1)[labels] > 0][:MOST_CLASSES].sort().values.tolist()
+        order = y[~rule.follows(y)].bincount(minlength=len(counts)).argsort(descending=True, stable=True)
+        labels = order[counts.sum(1)[order] > 0][:MOST_CLASSES].sort().values.tolist()
         sides = counts[labels].sum(0).argsort(descending=True, stable=True)[:MOST_SIDES].sort().values.tolist()
         return {
             label: {
@@ -110,13 +117,19 @@ class Survey:
         }
 
     def cost(self, proposal: Proposal) -> dict[str, Any]:
-        """Linear models' scores on rows that they did not see: a plain one's on the others and on the exceptions, and
-        on those again with the rule discounted."""
-        follows, plain = proposal.rule.follows(self.train.y), self._trial.plain
-        cases = {"others": (plain, follows), "exceptions": (plain, ~follows)}
-        cases["discounted"] = self._trial.hits(proposal.rule.k), ~follows
+        """Linear models' scores on rows that they did not see: a plain one's on the `others` and on the `exceptions`,
+        and the same with the rule `discounted`. It is empty if either kind has no row."""
+        follows = proposal.rule.follows(self.train.y)
         evenly = replace(self.train, weight=1 / (cell := 2 * self.train.y + follows).bincount()[cell])
-        return {name: score(hits[rows], evenly[rows]) for name, (hits, rows) in cases.items() if rows.any()}
+
+        def scores(hits: Tensor) -> dict[str, Any]:
+            return {
+                name: score(hits[rows], evenly[rows]) for name, rows in (("others", follows), ("exceptions", ~follows))
+            }
+
+        if follows.all() or not follows.any():
+            return {}
+        return scores(self._trial.plain) | {"discounted": scores(self._trial.hits(proposal.rule.k))}
 
     def can_be_named(self, proposal: Proposal) -> bool:
         return self.pixels.spec.is_image and not proposal.names

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+import lacim_core
 from lacim_core.auditing.onnx_files import Network
 from lacim_core.errors import InputError
-from lacim_core.models import catalog
 from lacim_core.models.model import Model
 from lacim_core.readers.layouts import folded
 
@@ -54,7 +54,7 @@ def classifier_of(thing: Any, given: Given, sample: Pictures) -> Classifier:
             raise InputError(f"{thing} could run code when it is opened: export it as ONNX, or give its predictions")
         if suffix == ".onnx":
             return _of_onnx(Path(thing), given, sample)
-        return _of_model(catalog.load(thing, "auto"), Path(thing).name)
+        return _of_model(lacim_core.load(thing, "auto"), Path(thing).name)
     if isinstance(thing, Model):
         return _of_model(thing, thing.plan.title)
     if not callable(thing):

@@ -7,16 +7,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lacim_core.analysis import saliency
+from lacim_core.analysis import masks, saliency
 from lacim_core.analysis.pictures import overlay
+from lacim_core.analysis.scenes import emptied
 from lacim_core.auditing.classifiers import Classifier
 from lacim_core.data.statistics import wilson
-from lacim_core.domains.photos import masks
-from lacim_core.domains.photos.compose import as_tensor
-from lacim_core.domains.photos.landscapes import SCENES, draw_landscape
 from lacim_core.system import progress
 
-_AT_ONCE = 16
+_AT_ONCE, _MASK_SIDE = 16, 224
 
 
 def grey(x: Tensor) -> Tensor:
@@ -33,8 +31,9 @@ def blur(x: Tensor) -> Tensor:
 
 
 def new_scene(x: Tensor) -> Tensor:
-    scenes = [draw_landscape(SCENES[number % len(SCENES)], number, x.shape[-1]) for number in range(len(x))]
-    return torch.stack([as_tensor(scene) for scene in scenes]).lerp(x, masks.propose(x)[:, None])
+    """Each subject in the next picture's surroundings."""
+    cut = [masks.propose(own, largest=_MASK_SIDE).values for own in x]
+    return torch.stack(list(map(emptied, x, cut))).roll(-1, 0).lerp(x, torch.stack(cut)[:, None])
 
 
 def masked_border(x: Tensor) -> Tensor:

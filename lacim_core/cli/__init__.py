@@ -15,7 +15,13 @@ from lacim_core.readers.text import readable
 from lacim_core.system import progress
 
 _MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection", "doctor": "doctor"}
-_MODULES |= {"crossval": "crossvalidation", "shortcuts": "shortcuts", "export": "exchange", "audit": "exchange"}
+_MODULES |= {
+    "crossval": "crossvalidation",
+    "report": "files",
+    "shortcuts": "shortcuts",
+    "export": "exchange",
+    "audit": "exchange",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

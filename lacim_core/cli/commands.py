@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import lacim_core
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.config.recipe import Recipe
@@ -71,7 +72,7 @@ def train(arguments: Namespace) -> Output:
 
 
 def evaluate(arguments: Namespace) -> Output:
-    model = catalog.load(arguments.model, arguments.device)
+    model = lacim_core.load(arguments.model, arguments.device)
 
     from lacim_core.analysis import evaluation
     from lacim_core.config.options import declared

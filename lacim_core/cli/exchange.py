@@ -12,7 +12,6 @@ from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.errors import InputError, unknown
-from lacim_core.models import catalog
 from lacim_core.models import export as exporting
 from lacim_core.system import spreadsheets
 
@@ -22,7 +21,7 @@ _READING = ("layout", "columns", "table", "manifest", "encoding", "exclude")
 
 def export(arguments: Namespace) -> Output:
     out = target(arguments.out, (".onnx", ".csv", ".xlsx", ".zip"), *filter(None, [arguments.data]))
-    model = catalog.load(arguments.model, arguments.device)
+    model = lacim_core.load(arguments.model, arguments.device)
     if model.plan.data and out.resolve() == model.plan.data.resolve():
         raise InputError(f"--out {out} is the model's own manifest, and would be overwritten")
     if out.suffix.lower() == ".onnx":

@@ -1,12 +1,13 @@
-"""The commands that take the user's files to a model: predict, explain and swap."""
+"""The commands that take the user's files to a model: predict, explain, swap and report."""
 
 import os
 from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import lacim_core
 from lacim_core.analysis import predictions
 from lacim_core.cli.output import Output, table
 from lacim_core.errors import InputError
@@ -26,7 +27,7 @@ _PICTURE_SIDE = 280
 
 def predict(arguments: Namespace) -> Output:
     out = arguments.out and target(arguments.out, (".csv", ".xlsx"), *arguments.files)
-    model = catalog.load(arguments.model, arguments.device)
+    model = lacim_core.load(arguments.model, arguments.device)
     if arguments.paint is not None:
         model.swap_index(arguments.paint)  # A wrong name is the option's fault, not every file's.
     rows: list[Mapping[str, Any]] = []
@@ -54,7 +55,7 @@ def predict(arguments: Namespace) -> Output:
 
 
 def explain(arguments: Namespace) -> Output:
-    model = catalog.load(arguments.model, arguments.device)
+    model = lacim_core.load(arguments.model, arguments.device)
     source = model.source
     reports = (".html",) if source.can("anatomy") else ()
     out = target(arguments.out, (*source.file_endings, *reports), arguments.file)
@@ -62,50 +63,87 @@ def explain(arguments: Namespace) -> Output:
         raise InputError("--atlas is for the report of a brain scan: end --out in .html")
 
     from lacim_core.analysis import pictures, saliency
+    from lacim_core.reports import figures
 
-    given = model.prepare(arguments.file, arguments.paint)
-    explanation = saliency.explain(model, given.x, arguments.how, arguments.target, arguments.search)
+    given, label = model.prepare(arguments.file, arguments.paint), figures.class_index(model, arguments.label)
+    if label is not None and (arguments.target != "prediction" or out.suffix.lower() == ".html"):
+        raise InputError("--class is for a map of the prediction")
+    usual = model.spec.features and arguments.target == "prediction"
+    arguments.how = arguments.how or (saliency.usual_method(model) if usual else "gradient")
+    explanation = saliency.explain(model, given.x, arguments.how, arguments.target, arguments.search, label)
     if out.suffix.lower() == ".html":
         write(out, _report(model, given, arguments).encode())
     else:
         own = source.as_file(explanation.values, given, out.name, is_map=True)
-        write(out, own or _png(pictures.overlay(given.x, explanation)))
+        item = arguments.file if arguments.paint is None else given.x
+        write(out, own or pictures.png_bytes(figures.map_image(model, item, given, explanation)))
     row = model.predict_prepared([given], arguments.search)[0]
-    value = {**row, "with": arguments.how, "explains": explanation.of, "out": str(out)}
-    return Output(value, f"{out}: {arguments.how} of {explanation.of}", row["warnings"])
+    value = {**row, "with": arguments.how, "explains": explanation.of, "scale": pictures.scale_of(explanation)}
+    return Output(value | {"out": str(out)}, f"{out}: {arguments.how} of {explanation.of}", row["warnings"])
 
 
 def swap(arguments: Namespace) -> Output:
-    model = catalog.load(arguments.model, arguments.device)
+    model = lacim_core.load(arguments.model, arguments.device)
     out = target(arguments.out, model.source.file_endings, arguments.file, arguments.context)
     if len(model.spec.shape) == 1:
         raise InputError(f"swap draws an image, and {arguments.model} is a model of {model.recipe.dataset}")
     given = model.prepare(arguments.file, arguments.paint)
     donor = model.prepare(arguments.context, arguments.paint_context)
-    swapped = model.swap(given.x[None], donor.x[None], arguments.keep_detail)
     warnings = [f"{item.name}: {warning}" for item in (given, donor) for warning in item.warnings]
-    if model.spec.features:
-        swapped = _nearest_picture(model, swapped, arguments.data)
-        warnings.append("this model decodes to features, so the picture is the test image that is nearest to the swap")
-    write(out, model.source.as_file(swapped[0], given, out.name, is_map=False) or _png(swapped[0]))
     value = {"file": given.name, "context": donor.name, "out": str(out), "warnings": warnings}
+    if model.spec.features and model.source.can("scenes"):
+        return _scene_swap(model, arguments, given, donor, value)
+    if model.spec.features:
+        raise InputError(f"{arguments.model} decodes to a backbone's features, and its inputs have no scene to swap")
+    swapped = model.swap(given.x[None], donor.x[None], arguments.keep_detail)
+    write(out, model.source.as_file(swapped[0], given, out.name, is_map=False) or _png(swapped[0]))
     return Output(value, f"{out}: S of {given.name} with Z of {donor.name}", warnings)
 
 
-def _nearest_picture(model: "Model", features: "Tensor", data: str | None) -> "Tensor":
-    from lacim_core.analysis import evaluation, interventions
-    from lacim_core.models import held_out
-    from lacim_core.models.plan import Plan
+def _scene_swap(
+    model: "Model", arguments: Namespace, given: "Prepared", donor: "Prepared", value: dict[str, Any]
+) -> Output:
+    """The real swap, and the model's answer as Z moves, which is all there is if the context cannot be cut out."""
+    import torch
 
-    plan = Plan.of(replace(model.recipe, data=data)) if data else model.plan
-    own = held_out.holds_its_files(model, plan)
-    test = (held_out.own_dataset(model, plan.data) if own else plan.dataset()).test
-    return test[interventions.nearest(model, features, evaluation.in_memory(model, test).x)].loaded().x
+    from lacim_core.analysis import interventions, pictures
+    from lacim_core.analysis.contexts import Contexts
+    from lacim_core.models import held_out
+    from lacim_core.reports import figures
+
+    scene = arguments.context if arguments.paint_context is None else donor.x
+    found = figures.scene_swap(model, arguments.file if arguments.paint is None else given.x, scene).data
+    write(Path(value["out"]), pictures.png_bytes(found["picture"]))
+    value |= {name: found[name] for name in ("before", "after")} | {"warnings": value["warnings"] + found["warnings"]}
+    lines = [("As it is", _answer(found["before"])), ("In the other surroundings", _answer(found["after"]))]
+    if model.has_latents:
+        own, other = model.encode(torch.stack([given.x, donor.x]))[1]
+        (path,) = interventions.as_z_moves([model], model, given.x, own.lerp(other, torch.linspace(0, 1, 5)[:, None]))
+        assert path is not None
+        value["as_z_moves"] = [dict(zip(model.spec.classes, row, strict=True)) for row in path.tolist()]
+        lines.append(("With the other's Z", f"{model.spec.classes[int(path[-1].argmax())]}  {path[-1].max():.1%}"))
+    with suppress(InputError):  # The model's own data may not be at hand.
+        data = Path(arguments.data) if arguments.data else None
+        if model.source.own_data and not Contexts.of([model], held_out.own_dataset(model, data)).can_be_cut_out(model):
+            value["warnings"].append("this data's context lies on the subject too, so it cannot be cut out")
+    said = f"{value['out']}: the subject of {given.name} in the surroundings of {donor.name}"
+    return Output(value, f"{said}\n{table(lines)}", value["warnings"])
+
+
+def report(arguments: Namespace) -> Output:
+    out = target(arguments.out, (".html",))
+    models = [lacim_core.load(name, arguments.device) for name in arguments.models]
+
+    from lacim_core.reports import comparison
+
+    found = comparison.of(models, arguments.models, Path(arguments.data) if arguments.data else None)
+    write(out, found.html.encode())
+    return Output(found.facts | {"out": str(out)}, f"{found.facts['conclusion']}\nThe report is {out}")
 
 
 def _report(model: "Model", given: "Prepared", arguments: Namespace) -> str:
     twin = catalog.another_seed(model, catalog.locate(arguments.model), catalog.entries()[0])
-    other = catalog.load(twin, arguments.device) if twin and arguments.target == "prediction" else None
+    other = lacim_core.load(twin, arguments.device) if twin and arguments.target == "prediction" else None
     atlas = (Path(name) if name else None for name in (arguments.atlas, arguments.atlas_names))
     return model.source.report(model, other, given, arguments.how, arguments.target, *atlas)
 

@@ -97,10 +97,11 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument(
         "--with",
         dest="how",
-        default="gradient",
         metavar="METHOD",
-        help="gradient (the default), smoothgrad, integrated-gradients, grad-cam or occlusion",
+        help="gradient, smoothgrad, integrated-gradients, grad-cam, occlusion or patches; default: patches or "
+        "grad-cam on a backbone, and otherwise gradient",
     )
+    explain.add_argument("--class", dest="label", metavar="NAME", help="explain this class, whatever the answer")
     explain.add_argument("--target", default="prediction", help="prediction, or the s or z unit most tied to the label")
     explain.add_argument("--search", action="store_true", help="explain the search's prediction (occlusion only)")
     explain.add_argument(
@@ -110,14 +111,20 @@ def build_parser() -> argparse.ArgumentParser:
     explain.add_argument("--atlas-names", metavar="FILE", help="a table with the atlas's index and name")
     paint(explain)
 
-    swap = command("swap", "Decode one image's S with another's Z.")
-    swap.add_argument("file", metavar="FILE", help="gives S")
-    swap.add_argument("--context", required=True, metavar="FILE", help="gives Z")
+    swap = command("swap", "Put a photo's subject in another's surroundings, or decode its S with another's Z.")
+    swap.add_argument("file", metavar="FILE", help="gives the subject, or S")
+    swap.add_argument("--context", required=True, metavar="FILE", help="gives the surroundings, or Z")
     swap.add_argument("--out", required=True, metavar="FILE", help="a .png file; for a scan also .nii or .nii.gz")
     swap.add_argument("--keep-detail", action="store_true", help="keep what S and Z leave out of the first file")
-    swap.add_argument("--data", metavar="PATH", help="for a model on a backbone: the dataset to find the nearest in")
+    swap.add_argument("--data", metavar="PATH", help="where the model's own data is, if it has moved")
     paint(swap, whose="the first image")
     paint(swap, "--paint-context", "the second image")
+
+    report = command("report", "Write the finding, the cure and the figures of two models in one file.", model=False)
+    report.add_argument("models", nargs=2, metavar="MODEL", help="a plain model, and then the one to set against it")
+    report.add_argument("--out", required=True, metavar="FILE", help="a .html file")
+    report.add_argument("--data", metavar="PATH", help="where the models' own data is, if it has moved")
+    device(report)
 
     export = command("export", "Write a model as ONNX, or its answers with S and Z as a table.")
     export.add_argument(

@@ -55,7 +55,7 @@ def shortcuts(arguments: Namespace) -> Output:
 
 def _paragraph(rule: dict[str, Any]) -> str:
     cost, lines = rule["cost"], [rule["sentence"], rule["standing"]]
-    if "exceptions" in cost and "others" in cost:
+    if cost:
         lines.append(
             f"A plain linear model gets {cost['exceptions']['accuracy']:.0%} of the {cost['exceptions']['count']:,} "
             f"exceptions right, and {cost['others']['accuracy']:.0%} of the others."

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import safetensors.torch
@@ -42,6 +43,7 @@ class Inventory:
     files: Sequence[File]
     store: Store
     variants: int = 1
+    paths: Sequence[Path] = ()  # of pictures, to show them at their own size
 
     def of(self, rows: Samples) -> list[File]:
         """The file of each row, which must not be loaded yet."""

@@ -30,19 +30,6 @@ class Entry:
     result: dict[str, Any]
 
 
-def load(model: str | os.PathLike[str], device: str = "cpu") -> "Model":
-    """Load a model from a folder, from the zip file that the app gives, or by a name that `lacim models` lists.
-
-    `device` is auto, cpu, cuda, cuda:N or mps.
-
-    >>> lacim.load("digits-erm")
-    <Model: erm on digits, seed 0>
-    """
-    from lacim_core.models.model import Model
-
-    return Model.open(locate(model)).to(device)
-
-
 def locate(model: str | os.PathLike[str]) -> Path:
     path, known = Path(model).expanduser(), folders()
     if os.path.isfile(path / MODEL_FILE):  # noqa: PTH113 - Path.is_file raises on a name that is too long

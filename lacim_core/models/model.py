@@ -6,7 +6,7 @@ from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, NotRequired, Self, TypedDict, cast
 
 import torch
 from torch import Tensor
@@ -134,7 +134,7 @@ class Model:
         """Where its weights are, and so where it computes."""
         return next(self.method.parameters()).device
 
-    def to(self, device: str | torch.device) -> "Model":
+    def to(self, device: str | torch.device) -> Self:
         """The same model on auto, cpu, cuda, cuda:N or mps. This one stays where it is.
 
         >>> model.to("cpu").device
@@ -339,7 +339,7 @@ class Model:
         stored.write(Path(folder), stored.Stored(self.plan, self.spec, self.result, tensors, self.record))
 
     @classmethod
-    def open(cls, folder: str | os.PathLike[str]) -> "Model":
+    def open(cls, folder: str | os.PathLike[str]) -> Self:
         """Load onto the CPU, wherever it was trained. `to` moves it."""
         found, method = stored.read(Path(folder))
         tensors = found.tensors

@@ -42,6 +42,7 @@ class Backbone(nn.Module):
 
     mean: Tensor
     spread: Tensor
+    has_class_token = False
     in_parts = False  # whether to follow the network's own pooling, and to add the subject and the surroundings
     digest = revision = ""  # of its files
 
@@ -171,7 +172,7 @@ class TransformersBackbone(Backbone):
         self._start(mean, spread, (64, 64))
 
     @property
-    def has_cam_layer(self) -> bool:  # type: ignore[override]
+    def has_cam_layer(self) -> bool:
         return self.has_patches
 
     def cam_layer_for(self, x: Tensor) -> nn.Module:

@@ -135,12 +135,12 @@ def _first_of(frames: int, name: str) -> tuple[str, ...]:
     return (f"{name} has {frames} pages or frames; the first was used",) if frames > 1 else ()
 
 
-def as_picture(source: Any, name: str) -> Picture:
+def as_picture(source: Any, name: str, enough: int | None = None) -> Picture:
     """Accept a path, a PIL image, or an array or tensor: (H, W), (H, W, C) or (C, H, W), in 0-1 or 0-255."""
     if isinstance(source, Picture):
         return source
     if isinstance(source, str | os.PathLike):
-        return read_picture(source)
+        return read_picture(source, enough)
     if isinstance(source, Image.Image):
         return Picture(_upright_rgb(source), name)
     array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)

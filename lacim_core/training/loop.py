@@ -18,10 +18,11 @@ from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, headline, worst_group
 from lacim_core.data.samples import Dataset, Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
+from lacim_core.explorer import Model
 from lacim_core.methods.base import Step
 from lacim_core.methods.confounding import tags
 from lacim_core.models.embedding import embedded, spec_on
-from lacim_core.models.model import Model, channels_last, frozen
+from lacim_core.models.model import channels_last, frozen
 from lacim_core.models.plan import Plan
 from lacim_core.system.transfer import to_device
 

@@ -19,9 +19,9 @@ from lacim_core.data import SOURCES
 from lacim_core.data.inventory import Frozen
 from lacim_core.data.samples import Dataset
 from lacim_core.errors import InputError, TrainingError
+from lacim_core.explorer import Model
 from lacim_core.models import held_out
 from lacim_core.models.familiarity import Familiarity
-from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
 from lacim_core.system import progress

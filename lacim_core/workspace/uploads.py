@@ -64,8 +64,13 @@ class Upload:
         """How it is to be read."""
         return dict(self._details().get("options", {}))
 
+    @property
+    def rules(self) -> dict[str, Any]:
+        """What the user has decided of its shortcuts."""
+        return dict(self._details().get("rules", {}))
+
     def remember(self, **details: object) -> None:
-        """Save its `title` or its `options`."""
+        """Save its `title`, its `options` or its `rules`."""
         self.about.mkdir(exist_ok=True)
         write_json(self.about / _DETAILS, {"format": FORMAT} | self._details() | details)
 

@@ -41,7 +41,7 @@ def test_a_sample_keeps_each_groups_share():
 
 def test_neighbours_are_distinct_and_never_the_input_itself():
     among = torch.tensor([[1.0], [2.0], [3.0], [9.0]])
-    assert interventions.distinct_nearest(torch.ones(3, 1), among, torch.arange(4), among[:1]) == [1, 2, 3]
+    assert interventions.distinct_nearest(torch.ones(3, 1), among, torch.arange(4)) == XXX
 
 
 @pytest.mark.parametrize("latent", "sz")

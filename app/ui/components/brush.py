@@ -10,9 +10,8 @@ import streamlit as st
 from PIL import Image
 
 from lacim_core.analysis.pictures import png_bytes
-from lacim_core.domains.photos import masks
 from lacim_core.errors import InputError
-from lacim_core.readers.images import decode_picture, read_picture
+from lacim_core.readers.images import decode_picture
 from lacim_core.system.storage import write_bytes
 from ui.widgets import pictures
 
@@ -31,12 +30,8 @@ button { padding: 3px 12px; font: inherit; color: inherit; background: none; cur
 _JS = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
-def mask_of(picture: Image.Image, file: Path) -> Image.Image:
-    """The subject's mask. The user's corrections are kept in `file`, which tells one picture from the next."""
-    name = hashlib.sha256(os.fsencode(file)).hexdigest()
-    if st.session_state.get("mask", [None])[0] != name:
-        st.session_state["mask"] = name, masks.propose_for(picture)
-    proposed = st.session_state["mask"][1]
+def correct(picture: Image.Image, proposed: Image.Image, painted: Image.Image | None, file: Path) -> None:
+    """The user's corrections are kept in `file`, which tells one picture from the next."""
 
     def keep() -> None:
         if not (sent := st.session_state["brush"].get("mask")):
@@ -54,8 +49,7 @@ def mask_of(picture: Image.Image, file: Path) -> Image.Image:
 
     if st.session_state.pop("mask damaged", False):
         st.warning("The mask arrived damaged. Paint it again.")
-    painted = read_picture(file).image.convert("L").resize(picture.size) if file.exists() else None
-    view = {"name": name, "picture": pictures.data_url(picture), "proposed": pictures.data_url(proposed)}
+    view = {"name": hashlib.sha256(os.fsencode(file)).hexdigest(), "picture": pictures.data_url(picture)}
+    view["proposed"], painted = pictures.data_url(proposed), painted and painted.resize(picture.size)
     component = st.components.v2.component("brush", html=_HTML, css=_CSS, js=_JS)
     component(key="brush", data=view | {"painted": painted and pictures.data_url(painted)}, on_mask_change=keep)
-    return painted or proposed

@@ -19,10 +19,15 @@ const inside = ([x, y], ring) =>
 export default function ({ parentElement, data, setTriggerValue }) {
   const root = parentElement.querySelector(".scatter");
   root.replaceChildren();
+  // With two groupings at once, every other shape is hollow, so that it shows through the colours.
+  const mark = (shape, colour) => ({
+    d: SHAPES[shape % SHAPES.length],
+    ...(data.hollow && shape % 2 ? { fill: "white", stroke: colour, "stroke-width": 1.4 } : { fill: colour }),
+  });
   const legend = add(root, "div", { class: "legend" });
   for (const [name, colour, shape] of data.legend) {
     const entry = add(legend, "span");
-    add(add(entry, "svg", { viewBox: "-6 -6 12 12", width: 14 }), "path", { d: SHAPES[shape % SHAPES.length], fill: colour });
+    add(add(entry, "svg", { viewBox: "-6 -6 12 12", width: 14 }), "path", mark(shape, colour));
     entry.append(name);
   }
   const plots = add(root, "div", { class: "plots" });
@@ -37,7 +42,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
     const place = ([x, y]) => [PAD + x * (W - 2 * PAD), H - PAD - y * (H - 2 * PAD)];
     const at = points.map(place);
     at.forEach(([x, y], row) => {
-      const look = { d: SHAPES[data.shapes[row] % SHAPES.length], fill: data.colours[row], class: data.lit[row] ? "point" : "point dim" };
+      const look = { ...mark(data.shapes[row], data.colours[row]), class: data.lit[row] ? "point" : "point dim" };
       add(svg, "path", { ...look, transform: `translate(${x} ${y})`, "data-row": row });
     });
     const [cx, cy] = ring ? place(ring) : [-99, -99];

@@ -1,6 +1,7 @@
 // A row of pictures to choose from. Arrow keys move along it.
 export default function ({ parentElement, data, setTriggerValue }) {
   const row = parentElement.querySelector(".row");
+  row.style.flexWrap = data.wrap ? "wrap" : "";
   const add = (parent, tag, more) => parent.appendChild(Object.assign(document.createElement(tag), more));
   const shown = JSON.stringify(data.tiles.map(({ key, words, marks, src }) => [key, words, marks, src.length]));
   const fresh = row.dataset.shown !== shown;

@@ -31,11 +31,20 @@ class Tile(TypedDict):
     marks: list[tuple[str, bool]]
 
 
-def row(tiles: Sequence[Tile], selected: str, sharp: bool, pick: Callable[[str], None], key: str = "gallery") -> None:
+def row(
+    tiles: Sequence[Tile],
+    selected: str,
+    sharp: bool,
+    pick: Callable[[str], None],
+    key: str = "gallery",
+    wrap: bool = False,
+) -> None:
     def picked() -> None:
         if (chosen := st.session_state[key].get("picked")) is not None:
             pick(str(chosen)[:20])
 
     html = '<div class="row thumbnails" role="group" aria-label="Pictures to choose from"></div>'
     component = st.components.v2.component("thumbnails", html=html, css=_CSS, js=_JS)
-    component(key=key, data={"tiles": tiles, "selected": selected, "sharp": sharp}, on_picked_change=picked)
+    component(
+        key=key, data={"tiles": tiles, "selected": selected, "sharp": sharp, "wrap": wrap}, on_picked_change=picked
+    )

@@ -43,10 +43,11 @@ class Page:
 
 
 PAGES = (
-    Page("start", "Start", "flag", _has_priors),
+    Page("start", "Start", "flag", lambda source: _has_priors(source) or (source.own_data and source.can("scenes"))),
     Page("lessons", "Lessons", "school"),
     Page("data", "Data", "folder_open", lambda source: source.reads_data, section=_BUILD),
     Page("environments", "Environments", "tune", _visible, section=_BUILD),
+    Page("shortcuts", "Shortcuts", "rule", _visible, section=_BUILD),
     Page("train", "Train", "model_training", section=_BUILD),
     Page("compare", "Compare", "leaderboard", section=_EXPLORE),
     Page("audit", "Audit", "fact_check", lambda source: source.own_data and source.can("scenes"), section=_EXPLORE),

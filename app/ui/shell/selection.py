@@ -17,14 +17,16 @@ from torch import Tensor
 
 from lacim_core.analysis import gallery
 from lacim_core.analysis.pictures import to_image
+from lacim_core.data.pixels import as_tensor
 from lacim_core.data.priors import usual_context
 from lacim_core.data.samples import Samples
 from lacim_core.data.source import Prepared
 from lacim_core.domains.brains.brains import Brains, phantom_name
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
+from lacim_core.readers.images import read_picture
 from lacim_core.workspace import album
-from ui.shell import data, identity, locations, state
+from ui.shell import contexts, data, identity, locations, state
 from ui.shell.data import Side
 from ui.widgets import pictures
 
@@ -65,11 +67,10 @@ class Gallery:
 
     def flips(self) -> Tensor:
         """For any of the models."""
-        each = [
-            self._once(side.model, "flips", partial(gallery.flips, side.model, self.rows, answers))
-            for side, answers in zip(self.sides, self.answers, strict=True)
-        ]
-        return torch.stack(each).any(0)
+        if self.model.source.crossed:
+            return torch.stack([gallery.flips(self.model, answers) for answers in self.answers]).any(0)
+        tried = torch.tensor(contexts.of(self.sides).sample())
+        return torch.zeros(len(self.rows), dtype=torch.bool).index_put((tried,), contexts.flips(self.sides).any(0))
 
     def breaks_shortcut(self) -> Tensor:
         spec = self.model.spec
@@ -161,17 +162,13 @@ class Selected:
     def x(self) -> Tensor:
         return self.given.x
 
-    def corrected_mask(self) -> Tensor | None:
-        if self.mask_file is None or not self.mask_file.exists():
-            return None
-        from lacim_core.domains.photos.compose import as_tensor
-
-        with Image.open(self.mask_file) as mask:
-            return as_tensor(mask.convert("L"), self.x.shape[-1])[0]
+    def painted(self) -> Image.Image | None:
+        """The user's correction of its mask."""
+        return read_picture(self.mask_file).image.convert("L") if self.mask_file and self.mask_file.exists() else None
 
     @property
     def mask(self) -> Tensor | None:
-        return self.true_mask if (own := self.corrected_mask()) is None else own > 0.5
+        return self.true_mask if (own := self.painted()) is None else as_tensor(own, self.x.shape[-1])[0] > 0.5
 
 
 def small(x: Tensor) -> str:
@@ -195,7 +192,7 @@ def prepared(model: Model, kept: album.Kept) -> Prepared:
 
 @lru_cache(1100)
 def _prepared(model: Model, kept: album.Kept, context: str | None) -> Prepared:
-    return model.prepare(kept.picture(), context)
+    return model.prepare(kept.picture(model.spec.shape[-1] if model.source.own_data else None), context)
 
 
 def of_upload(model: Model) -> Selected | None:

@@ -11,7 +11,7 @@ import streamlit as st
 
 FILTERS = ("only", "label", "context", "environment")  # of the gallery
 _OF_TRAIN = ("methods", "steps", "network", "preset", "options", "trained")
-OF_A_DATASET = ("a", "b", "image", "lasso", "priors", "data", *FILTERS, "paint", *_OF_TRAIN)
+OF_A_DATASET = ("a", "b", "image", "lasso", "rules", "priors", "data", *FILTERS, "paint", *_OF_TRAIN)
 DEFAULTS = {"dataset": "digits"} | dict.fromkeys((*OF_A_DATASET, "order", "run", "seed", "palette"), "")
 _IN_FLIGHT = 3  # seconds
 _WRITTEN = "url as last written"

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 import streamlit as st
@@ -10,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from lacim_core.analysis import latents
+from lacim_core.analysis import latents, slides
 from lacim_core.analysis.pictures import to_image
 from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
@@ -31,6 +32,7 @@ class Marks:
     title: str
     values: Tensor
     names: Sequence[str] = ()
+    shapes: "Marks | None" = None  # a second grouping, shown at the same time
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,19 @@ def projected(model: Model, _samples: Samples, which: object, how: str) -> Proje
     parts = [latents.latent_spaces(model, x) for x in model.embedded(_samples).batches()]
     values = {space: torch.cat([part[space] for part in parts]) for space in parts[0]}
     points = {space: latents.project(own, how) for space, own in values.items()}
-    cell = min(_CELL, max(model.spec.shape))
-    sheet = Image.new("RGB", (_ACROSS * cell, math.ceil(len(_samples) / _ACROSS) * cell))
-    for row, x in enumerate(x for batch in _samples.batches() for x in batch):
+    return Projected(values, {space: in_unit_square(own) for space, own in points.items()}, sheet_of(_samples))
+
+
+def in_unit_square(points: np.ndarray) -> np.ndarray:
+    return (points - points.min(0)) / np.ptp(points, axis=0).clip(1e-9)
+
+
+def sheet_of(samples: Samples) -> str:
+    cell = min(_CELL, max(samples.shape))
+    sheet = Image.new("RGB", (_ACROSS * cell, math.ceil(len(samples) / _ACROSS) * cell))
+    for row, x in enumerate(x for batch in samples.batches() for x in batch):
         sheet.paste(to_image(x).resize((cell, cell)), (row % _ACROSS * cell, row // _ACROSS * cell))
-    scaled = {space: (own - own.min(0)) / np.ptp(own, axis=0).clip(1e-9) for space, own in points.items()}
-    return Projected(values, scaled, pictures.data_url(sheet))
+    return pictures.data_url(sheet)
 
 
 def draw(
@@ -75,7 +84,6 @@ def draw(
     caught: Callable[[list[int]], None] = lambda rows: None,
 ) -> None:
     """`ringed` is a row, or an input that is not among them. Rows that are not `lit` are faint."""
-    titles = {"s": "S" if side.model.has_latents else "The last layer (this model has no Z)", "z": "Z"}
     own = latents.latent_spaces(side.model, ringed[None]) if isinstance(ringed, Tensor) else {}
 
     def ring(space: str) -> list[float] | None:
@@ -83,16 +91,35 @@ def draw(
             return latents.placed(own[space][0], found.values[space], found.points[space]).clip(0, 1).tolist()
         return None if ringed is None else found.points[space][ringed].tolist()
 
+    titles = latents.panel_titles(side.model)
+    titled = replace(found, points={titles[space]: at for space, at in found.points.items()})
+    sharp = pictures.is_tiny(side.model.spec.shape)
+    plot(titled, marks, words, list(map(ring, found.points)), lit, clicked, caught, sharp)
+
+
+def plot(
+    found: Projected,
+    marks: Marks,
+    words: Sequence[str],
+    rings: Sequence[list[float] | None] = (),
+    lit: Tensor | None = None,
+    clicked: Callable[[int], None] = lambda row: None,
+    caught: Callable[[list[int]], None] = lambda rows: None,
+    sharp: bool = False,
+) -> None:
     panels = [
-        {"title": titles[space], "points": at.astype(float).round(3).tolist(), "ring": ring(space)}
-        for space, at in found.points.items()
+        {"title": title, "points": at.astype(float).round(3).tolist(), "ring": ring}
+        for (title, at), ring in zip_longest(found.points.items(), rings)
     ]
-    view = {"panels": panels, "words": list(words), "sheet": found.sheet, "across": _ACROSS}
-    view |= {
-        "sharp": pictures.is_tiny(side.model.spec.shape),
-        "lit": [True] * len(words) if lit is None else lit.tolist(),
-    }
+    view = {"panels": panels, "words": list(words), "sheet": found.sheet, "across": _ACROSS, "sharp": sharp}
+    view["lit"] = [True] * len(words) if lit is None else lit.tolist()
     scatter.plots(view | _looks(marks), clicked, caught)
+
+
+def as_png(side: Side, found: Projected, marks: Marks) -> bytes:
+    titles, second = latents.panel_titles(side.model), marks.shapes or Marks("", marks.values)
+    points = {titles[space]: at for space, at in found.points.items()}
+    return slides.scatter_png(points, marks.values, marks.names, second.values if marks.shapes else None, second.names)
 
 
 def probes(side: Side) -> None:
@@ -126,7 +153,12 @@ def _looks(marks: Marks) -> dict[str, object]:
     if marks.names:
         colours = [charts.marker(index, name)["color"] for index, name in enumerate(marks.names)]
         legend = [(name, colours[index], index) for index, name in enumerate(marks.names[:_MOST_NAMED])]
-        return {"colours": [colours[value] for value in values], "shapes": values, "legend": legend}
+        looks: dict[str, object] = {"colours": [colours[value] for value in values], "shapes": values, "legend": legend}
+        if second := marks.shapes:
+            legend = [(name, colour, 2) for name, colour, _ in legend]
+            legend += [(name, charts.GREY, index) for index, name in enumerate(second.names[:_MOST_NAMED])]
+            looks |= {"shapes": second.values.tolist(), "legend": legend, "hollow": True}
+        return looks
     stops = np.linspace(min(values), max(values) + 1e-9, len(_LOW_TO_HIGH))
 
     def colour(value: float) -> str:

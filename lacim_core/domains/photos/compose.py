@@ -4,10 +4,9 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image, ImageOps
-from torch import Tensor
 
+from lacim_core.data.pixels import as_bytes
 from lacim_core.domains.photos.landscapes import SCENES, draw_landscape
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.folders import picture_files
@@ -18,32 +17,11 @@ _DRAWN = (600, 100, 200)  # landscapes of each scene in each split
 _MIN_PHOTOS = 5
 
 
-def as_bytes(image: Image.Image) -> np.ndarray:
-    """(channels, H, W)."""
-    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
-
-
-def as_tensor(image: Image.Image, side: int | None = None) -> Tensor:
-    """(channels, H, W) in 0-1. With `side` it is squeezed into that square, so that nothing is cropped away."""
-    if side is not None:
-        image = squeezed(image, side)
-    return torch.from_numpy(as_bytes(image).copy()) / 255
-
-
-def squeezed(image: Image.Image, side: int) -> Image.Image:
-    return image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
-
-
 def in_front_of(cutout: Image.Image, backdrop: Image.Image) -> np.ndarray:
     """An RGBA subject over an RGB scene, as bytes shaped (4, H, W): the picture, then the subject's mask."""
     picture = Image.composite(cutout, backdrop, cutout)
     picture.putalpha(cutout.getchannel("A"))
     return as_bytes(picture)
-
-
-def move_to_scene(picture: Image.Image, mask: Image.Image, scene: Image.Image) -> Image.Image:
-    """The pixel swap on any picture. The scene is cropped to fill it."""
-    return Image.composite(picture, ImageOps.fit(scene, picture.size), mask.resize(picture.size))
 
 
 class Backdrops:

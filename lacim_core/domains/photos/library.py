@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.inventory import DIGEST_BYTES, File, Inventory
+from lacim_core.data.pixels import as_bytes, as_tensor, squeezed
 from lacim_core.data.reading import CODE_LETTERS
 from lacim_core.data.store import Store
-from lacim_core.domains.photos.compose import as_bytes, as_tensor, squeezed
 from lacim_core.errors import InputError
 from lacim_core.readers.images import decode_picture, file_content, longer_side, read_picture
 from lacim_core.readers.layouts import list_pictures
@@ -103,7 +103,8 @@ class Library:
             )
             for item, digest, code in zip(self.items, digests, self.codes, strict=True)
         ]
-        return Inventory(files, Store((3, self.side, self.side), self.pixels))
+        store = Store((3, self.side, self.side), self.pixels)
+        return Inventory(files, store, paths=[item.path for item in self.items])
 
     def pixels(self, index: int) -> np.ndarray:
         """(3, side, side) bytes, of the file as it was when the library was opened."""

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from PIL import Image
 from torch import Tensor
 
+from lacim_core.analysis import masks
+from lacim_core.analysis.scenes import Cutout
 from lacim_core.data.augment import move_photo
+from lacim_core.data.pixels import as_tensor
 from lacim_core.data.source import Prepared, Swappable
-from lacim_core.domains.photos import masks
-from lacim_core.domains.photos.compose import Backdrops, as_tensor
+from lacim_core.domains.photos.compose import Backdrops
 from lacim_core.readers.images import as_picture
 
 # For training on pixels, as chosen on the validation animals of `scenes`. A backbone's heads have their own.
@@ -45,15 +48,16 @@ class Photos(Swappable):
         return move_photo(x, generator)
 
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
-        picture = as_picture(item, name)
-        x = as_tensor(picture.image, self.side)
-        if context is not None:
-            x = self.recontext(x[None], torch.tensor([context]))[0]
-        return Prepared(x, picture.name, picture.warnings)
+        picture = as_picture(item, name, self.side if self.own_data else None)  # as the training pictures were read
+        image = picture.image if context is None else Cutout.of(item).into(self.scene(context))
+        return Prepared(as_tensor(image, self.side), picture.name, picture.warnings)
+
+    def scene(self, context: int) -> Image.Image:
+        return self.backdrops(context, "test", 0)
 
     def recontext(self, x: Tensor, context: Tensor, mask: Tensor | None = None) -> Tensor:
         """Without the subjects' masks, they are proposed."""
-        scenes = torch.stack([as_tensor(self.backdrops(index, "test", 0)) for index in context.tolist()])
+        scenes = torch.stack([as_tensor(self.scene(index)) for index in context.tolist()])
         if mask is None:  # One picture in several scenes is cut out once.
-            mask = masks.propose(x[:1] if bool((x == x[:1]).all()) else x)
+            mask = torch.stack([masks.propose(own).values for own in (x[:1] if bool((x == x[:1]).all()) else x)])
         return scenes.lerp(x, mask.float()[:, None])

@@ -12,12 +12,13 @@ from PIL import Image
 from torch import Tensor
 
 from lacim_core.config.options import TEXT, option
+from lacim_core.data.pixels import as_tensor
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
 from lacim_core.data.samples import Dataset, DataSpec
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.data.store import Store
 from lacim_core.domains.photos.animals import SPECIES
-from lacim_core.domains.photos.compose import SPLITS, Backdrops, as_tensor, in_front_of
+from lacim_core.domains.photos.compose import SPLITS, Backdrops, in_front_of
 from lacim_core.domains.photos.photos import Photos
 from lacim_core.errors import InputError
 

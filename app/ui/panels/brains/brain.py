@@ -83,7 +83,7 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
         label = classes.index(controls.choice("Group", "group", by_name, list(by_name)[-1]))
         others = {"": "Nothing"} | {key: title for key, title in present.items() if int(key) != label}
         other = controls.choice("Less the group", "against", others)
-    how = maps.usual_method(*(side.model for side in sides))
+    how = saliency.usual_method(*(side.model for side in sides))
     kind = how if how == "gradient" else saliency.EXPLAINERS[how].title
     if other:
         found = [_difference(side.model, people, label, int(other), len(people), how) for side in sides]

@@ -41,6 +41,9 @@ def draw(story: Story) -> None:
             if st.button("See where A fails and B does not", type="primary", icon=":material/search:"):
                 state.put(**dict.fromkeys(state.FILTERS, "") | {"only": "b-only", "image": ""})
                 st.switch_page(pages.path("intervene"))
+            if st.button("Use my pictures", icon=":material/add_photo_alternate:"):
+                state.put(dataset="images", **dict.fromkeys(state.OF_A_DATASET, ""))
+                st.switch_page(pages.path("data"))
             pages.link("lessons", "Take a lesson")
             pages.link("environments", "Design the training data")
     with left:

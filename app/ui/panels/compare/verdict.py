@@ -3,6 +3,7 @@
 import streamlit as st
 
 from lacim_core.analysis.metrics import paired_test
+from lacim_core.analysis.report import discounts
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
@@ -40,8 +41,11 @@ def show(a: Side, b: Side) -> None:
         clear = p < _LEVEL
         chance = "< 0.001" if p < 0.001 else f"= {p:.2g}"
         why = f"A paired test on the same test set gives p {chance}, for this one seed."
+    if idle := [side.letter for side in (a, b) if "shortcut" in side.model.result and not discounts(side.model.result)]:
+        why += f" {' and '.join(idle)} discounted nothing, so no difference is the confounder's doing."
     if clear:
-        st.info(f"**{text.plain(ahead.title)}** is ahead in the test, by {points}. {why}")
+        title = f"{ahead.letter}: {ahead.model.method.title}" if ahead.letter in idle else ahead.title
+        st.info(f"**{text.plain(title)}** is ahead in the test, by {points}. {why}")
     else:
         st.info(f"Neither model is clearly ahead: they differ by {points}. {why}")
 

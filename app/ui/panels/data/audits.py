@@ -34,7 +34,9 @@ def verdict(plan: Plan, audit: Mapping[str, Any]) -> None:
     for warning in audit["warnings"]:
         st.warning(text.plain(warning), icon=":material/warning:")
     with st.container(horizontal=True):
-        if st.button("Train on these", type="primary", icon=":material/arrow_forward:", disabled="problem" in audit):
+        if st.button("Look for shortcuts", type="primary", icon=":material/rule:", disabled="problem" in audit):
+            st.switch_page(pages.path("shortcuts"))
+        if st.button("Train on these", icon=":material/arrow_forward:", disabled="problem" in audit):
             st.switch_page(pages.path("train"))
         if st.button("Read the files again", icon=":material/refresh:") and plan.data:
             for kept in ("audit", "cohort", "levels", "library"):

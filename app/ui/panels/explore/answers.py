@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 import streamlit as st
-import torch
 from torch import Tensor
 
 from lacim_core.analysis import interventions, predictions
 from lacim_core.data.source import Prepared
 from lacim_core.models.model import Model, Prediction
-from ui.shell.data import BY_CONTENT, Side
+from ui.shell.data import Side
 from ui.shell.selection import Gallery, Selected
 from ui.widgets import pictures, text
 
@@ -48,20 +47,11 @@ def in_every_context(
 
 
 def variants(shown: Gallery, chosen: Selected) -> tuple[Tensor, Sequence[str]]:
-    """An input in each context that it can be put in, and their names. A corrected mask is used if it has one."""
-    model, mask = shown.model, chosen.corrected_mask()
-    if model.source.crossed and chosen.index is not None and mask is None:
+    """An input in each context that the dataset can put it in, and their names."""
+    model = shown.model
+    if model.source.crossed and chosen.index is not None:
         count = len(model.spec.contexts)
         return shown.everything[chosen.index - chosen.index % count :][:count].loaded().x, model.spec.contexts
     if not (targets := model.swappable.swap_targets):
         return chosen.x[None], ["as it is"]
-    swapped = _in_every_context(model, chosen.x, mask)
-    if model.source.can("handwriting"):
-        return swapped, targets
-    return torch.cat([chosen.x[None], swapped]), ["as it is", *targets]
-
-
-@st.cache_resource(max_entries=32, show_spinner=False, hash_funcs=BY_CONTENT)
-def _in_every_context(model: Model, x: Tensor, mask: Tensor | None) -> Tensor:
-    """Kept, or every other control on the page would cut the subject out again."""
-    return interventions.in_every_context(model, x, mask)
+    return interventions.in_every_context(model, chosen.x), targets

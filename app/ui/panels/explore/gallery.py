@@ -10,7 +10,7 @@ import streamlit as st
 import torch
 from torch import Tensor
 
-from lacim_core.analysis.gallery import MOST_SWAPPED
+from lacim_core.analysis.contexts import MOST_SWAPPED
 from lacim_core.errors import InputError
 from ui.components import thumbnails
 from ui.panels.explore import answers
@@ -175,7 +175,7 @@ def _footer(shown: Gallery, chosen: Selected, keys: list[str], count: int, page:
         st.markdown(f"**{text.plain(chosen.name)}**, {', '.join(facts)}. {' · '.join(said)}", width="stretch")
         tried = state.get("only") == "flips" and not shown.model.source.crossed and len(shown.rows) > MOST_SWAPPED
         among = MOST_SWAPPED if tried else len(shown.rows)
-        whole = f"{'the first' if among < len(shown.everything) else 'all'} {among:,}"
+        whole = f"{'a sample of' if tried else 'the first' if among < len(shown.everything) else 'all'} {among:,}"
         st.caption(whole.capitalize() if count == among else f"{count:,} of {whole}", width="content")
         last = (len(keys) - 1) // ON_A_PAGE
         for step, label in ((-1, "‹ Earlier"), (1, "Later ›")):

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
+from PIL import Image
 from torch import Tensor
 
 from lacim_core.analysis import saliency, slides
-from lacim_core.analysis.pictures import overlay, ramp, scale_of
+from lacim_core.analysis.pictures import over_photo, overlay, ramp, scale_of, to_image
+from lacim_core.data.pixels import as_tensor
 from lacim_core.models.model import Model
-from ui.panels.explore import answers
+from ui.panels.explore import answers, scene_swap
 from ui.shell.data import BY_CONTENT, Side
 from ui.shell.selection import Selected
 from ui.widgets import controls, pictures, text
@@ -20,32 +22,40 @@ _CHECKERS = (
 )
 
 
-def usual_method(*models: Model) -> str:
-    if (model := models[0]).source.can("anatomy"):
-        # The gradient of a sum over places is nearly the same for every scan.
-        return "grad-cam" if all(own.method.encoder.has_exact_cam for own in models) else "gradient"
-    if model.backbone:
-        return "grad-cam" if model.backbone.has_cam_layer else "smoothgrad"
-    return "occlusion"
-
-
 def method_choice(sides: Sequence[Side]) -> str:
     titles = {name: explainer.title for name, explainer in saliency.EXPLAINERS.items()}
     if not all(side.model.backbone.has_cam_layer for side in sides if side.model.backbone):
         del titles["grad-cam"]
-    return controls.segments("Method", "method", titles, usual_method(*(side.model for side in sides)))
+    if not all(saliency.has_patch_map(side.model) for side in sides):
+        del titles[saliency.PATCHES]
+    return controls.segments("Method", "method", titles, saliency.usual_method(*(side.model for side in sides)))
+
+
+def class_choice(sides: Sequence[Side], chosen: Selected) -> int:
+    """Both maps explain one class. If each explained its own answer, any two that disagree would look unlike."""
+    classes = sides[0].model.spec.classes
+    usual = "The true class" if chosen.label is not None else f"{sides[-1].letter}'s answer"
+    titles = {"": usual} | {str(index): name for index, name in enumerate(classes)}
+    picked = controls.choice("Evidence for", "class", titles, widget=st.selectbox, width=220)
+    return int(picked) if picked else _usual_class(sides, chosen)
+
+
+def _usual_class(sides: Sequence[Side], chosen: Selected) -> int:
+    return int(sides[-1].model.logits(chosen.x[None]).argmax()) if chosen.label is None else chosen.label
 
 
 def side_by_side(
     sides: Sequence[Side], chosen: Selected, how: str, target: str = "prediction", search: bool = False
 ) -> None:
-    x, mask = chosen.x, chosen.mask
+    x, label = chosen.x, class_choice(sides, chosen) if target == "prediction" else None
     first, *columns = st.columns([1, *[2] * len(sides)], gap="medium")
+    photo = scene_swap.picture_of(sides, chosen) if sides[0].model.source.can("scenes") else None
     with first:
         st.markdown("**The input**")
-        pictures.strip([x], [""], 200)
+        pictures.strip([photo or x], [""], 200)
         strided = how in ("gradient", "smoothgrad") and not sides[0].model.spec.features
         st.caption(f"{saliency.EXPLAINERS[how].reading}{_CHECKERS if strided else ''} Each map has its own scale.")
+    shares = []
     for column, side in zip(columns, sides, strict=True):
         with column:
             said = answers.said(side.model, chosen.given, chosen.label)
@@ -53,23 +63,38 @@ def side_by_side(
             if target == "z" and not side.model.has_latents:
                 st.info("This model has no Z.")
                 continue
-            explanation = _explained(side.model, x, how, target, search and side.model.has_latents)
-            picture = pictures.figure(overlay(x, explanation), f"Map of {explanation.of}", 340)
-            st.html(f"{picture}{_colour_bar(explanation, scale_of(explanation))}")
-            if mask is not None:
-                share, word = saliency.share_within(explanation.values, mask), side.model.source.subject_word
-                st.markdown(f"**{share:.0%}** of the map is on the {word}, which covers {mask.float().mean():.0%}.")
+            found = _explained(side.model, x, how, target, search and side.model.has_latents, label)
+            picture = pictures.figure(
+                over_photo(photo, found) if photo else overlay(x, found), f"Map of {found.of}", 340
+            )
+            st.html(f"{picture}{_colour_bar(found, bool(photo), scale_of(found))}")
+            if found.rest:
+                st.caption(f"The picture as a whole adds {found.rest:+.2f} to the class's lead, which no patch shows.")
+            shares.append((column, found))
+    if (mask := chosen.mask) is None and photo and chosen.mask_file:
+        mask = as_tensor(scene_swap.proposed(sides, chosen).mask.image, x.shape[-1])[0] > 0.5
+    if mask is None:
+        return
+    for column, found in shares:
+        share, word = saliency.share_within(found.values, mask), sides[0].model.source.subject_word
+        column.markdown(f"**{share:.0%}** of the map is on the {word}, which covers {mask.float().mean():.0%}.")
 
 
 def sheet(sides: Sequence[Side], inputs: Sequence[Selected], how: str) -> None:
     """The inputs in a row, and under them a row of maps for each model, as in the paper's Figure 7."""
     classes, explainer = sides[0].model.spec.classes, saliency.EXPLAINERS[how]
-    rows = [[(one.x, one.name[-24:] if one.label is None else classes[one.label]) for one in inputs]]
+    photos = sides[0].model.source.can("scenes")
+    rows: list[list[tuple[Tensor | Image.Image, str]]] = [
+        [(one.x, one.name[-24:] if one.label is None else classes[one.label]) for one in inputs]
+    ]
     for side in sides:
-        found = [_explained(side.model, one.x, how, "prediction", False) for one in inputs]
+        found = [_explained(side.model, one.x, how, "prediction", False, _usual_class(sides, one)) for one in inputs]
         rows.append(
             [
-                (overlay(one.x, own), answers.said(side.model, one.given, one.label))
+                (
+                    over_photo(to_image(one.x), own) if photos else overlay(one.x, own),
+                    answers.said(side.model, one.given, one.label),
+                )
                 for one, own in zip(inputs, found, strict=True)
             ]
         )
@@ -79,8 +104,8 @@ def sheet(sides: Sequence[Side], inputs: Sequence[Selected], how: str) -> None:
         for name, row in zip(headings, rows, strict=True)
     ]
     pictures.grid(body)
-    st.html(_colour_bar(found[0]))
-    key = "Orange raises the answer and blue lowers it." if explainer.signed else "Brighter is stronger."
+    st.html(_colour_bar(found[0], photos))
+    key = "Orange speaks for the true class and blue against it." if found[0].signed else "Brighter is stronger."
     st.caption(note := f"{explainer.reading} {key} Each map has its own scale.")
     short = [heading.replace(" + ", "\n+ ").replace(", ", ",\n") for heading in headings]
     pictures.png_button(
@@ -88,8 +113,8 @@ def sheet(sides: Sequence[Side], inputs: Sequence[Selected], how: str) -> None:
     )
 
 
-def _colour_bar(explanation: saliency.Explanation, scale: float | None = None) -> str:
-    colours = ",".join("rgb({},{},{})".format(*colour) for colour in ramp(explanation.signed).tolist())
+def _colour_bar(explanation: saliency.Explanation, photo: bool, scale: float | None = None) -> str:
+    colours = ",".join("rgb({},{},{})".format(*colour) for colour in ramp(explanation.signed, photo).tolist())
     end = "" if scale is None else f"{scale:.2g}"
     labels = [f"{end and '–'}{end} against", "0", f"{end} for"] if explanation.signed else ["0", end or "strongest"]
     ticks = "".join(f"<span>{label}</span>" for label in labels)
@@ -99,5 +124,5 @@ def _colour_bar(explanation: saliency.Explanation, scale: float | None = None) -
 
 
 @st.cache_resource(max_entries=256, show_spinner="Explaining…", hash_funcs=BY_CONTENT)
-def _explained(model: Model, x: Tensor, how: str, target: str, search: bool) -> saliency.Explanation:
-    return saliency.explain(model, x, how, target, search)
+def _explained(model: Model, x: Tensor, how: str, target: str, search: bool, label: int | None) -> saliency.Explanation:
+    return saliency.explain(model, x, how, target, search, label)

@@ -1,5 +1,6 @@
 """Latent swaps: S from one input, Z from another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import streamlit as st
@@ -11,9 +12,10 @@ from lacim_core.data.samples import Samples
 from lacim_core.data.source import ContextSource
 from lacim_core.models.model import Model
 from ui.panels.explore import answers
-from ui.shell import data, locations
+from ui.shell import contexts, data, locations
 from ui.shell.data import Side
-from ui.widgets import controls, pictures, text
+from ui.shell.selection import Selected
+from ui.widgets import charts, controls, pictures, text
 
 _NEAREST_AMONG = 300
 
@@ -45,33 +47,25 @@ class Decoded:
     contexts: list[str]  # that each shows; blank if nothing can tell
 
 
-def shown(model: Model, decoded: Tensor, unlike: Tensor | None = None) -> Decoded:
-    """Decoded inputs as pictures. Features stand as real test images: for each the nearest that is not yet taken,
-    and none of the inputs `unlike`."""
+def shown(model: Model, decoded: Tensor) -> Decoded:
+    """Decoded inputs as pictures. Features stand as real test images: for each the nearest that is not yet taken."""
     if decoded.dim() > 2:
         known = model.source.read_context(decoded) if isinstance(model.source, ContextSource) else None
     else:
         among = data.gallery(model)[:_NEAREST_AMONG]
-        barred = None if unlike is None else model.embed(unlike)
-        rows = among[interventions.distinct_nearest(decoded, features(model, among), among.subject, barred)].loaded()
+        rows = among[interventions.distinct_nearest(decoded, _features(model, among), among.subject)].loaded()
         decoded, known = rows.x, rows.context
     return Decoded(decoded, [""] * len(decoded) if known is None else [model.spec.contexts[k] for k in known])
 
 
 def captioned(model: Model, decoded: Tensor, origins: Tensor) -> tuple[list[tuple[Tensor, str]], list[str]]:
-    """Each picture with the model's answer to that very picture, and then its answers to the `origins` that they
-    were made from. Features have the swap's own score too."""
-    found = shown(model, decoded, origins)
-    said = answers.verdicts(model, torch.cat([found.images, origins]))
-    lines = [found.contexts, said[: len(decoded)]]
-    if decoded.dim() == 2:
-        sure, guess = model.logits(decoded).softmax(1).max(1)
-        lines.append([f"swap: {model.spec.classes[y]} ({p:.0%})" for y, p in zip(guess, sure, strict=True)])
-    cells = [(x, "\n".join(filter(None, words))) for x, *words in zip(found.images, *lines, strict=True)]
-    return cells, said[len(decoded) :]
+    """Each picture with the model's answer to it, and then its answers to the `origins` that they were made from."""
+    said = answers.verdicts(model, torch.cat([decoded, origins]))
+    cells = zip(decoded, shown(model, decoded).contexts, said, strict=False)
+    return [(x, "\n".join(filter(None, words))) for x, *words in cells], said[len(decoded) :]
 
 
-def features(model: Model, samples: Samples) -> Tensor:
+def _features(model: Model, samples: Samples) -> Tensor:
     """Some test inputs as the networks see them, kept for the visit."""
     key = data.BY_CONTENT[Model](model), samples.store, samples.x.numpy().tobytes()
     if st.session_state.get("features", [None])[0] != key:
@@ -80,14 +74,49 @@ def features(model: Model, samples: Samples) -> Tensor:
     return st.session_state["features"][1]
 
 
+def of_one(sides: Sequence[Side], decoder: Side, chosen: Selected, width: int) -> None:
+    """One input's S with the Z of others."""
+    if decoder.model.spec.features:
+        as_z_moves(sides, decoder, chosen)
+    else:
+        others = donors(data.gallery(sides[0].model), decoder.model)
+        grid(decoder, chosen.x[None], others, keep_detail(decoder.model), width)
+
+
+def as_z_moves(sides: Sequence[Side], decoder: Side, chosen: Selected) -> None:
+    """A model on a backbone decodes features and not pixels, so there is no picture of its swap."""
+    known, model = contexts.of(sides), decoder.model
+    if len(ends := known.shown) < 2:
+        return
+    if len(ends) > 2:
+        titles = {str(side): text.plain(known.names[side]) for side in ends[1:]}
+        ends = [ends[0], int(controls.choice("Move Z towards", "side", titles))]
+    label = int(model.logits(chosen.x[None]).argmax()) if chosen.label is None else chosen.label
+    along = torch.linspace(0, 1, 11)
+    path = known.mean_z(model, ends[0]).lerp(known.mean_z(model, ends[1]), along[:, None])
+    st.caption(
+        f"{decoder.letter} works on a backbone's features, so it draws no picture. Here it keeps this input's S and "
+        "moves Z from one side to the other, and each model answers the features that result. A flat line is a model "
+        "that does not care. The pictures are real ones from each side."
+    )
+    chart = charts.figure("Z", charts.as_text(f"Probability of {model.spec.classes[label]}"), 280, yaxis=charts.PERCENT)
+    chart.update_xaxes(tickvals=[0, 1], ticktext=["left side", "right side"], range=[-0.05, 1.05])
+    moved = interventions.as_z_moves([side.model for side in sides], model, chosen.x, path)
+    for side, own in zip(sides, moved, strict=True):
+        if own is not None:
+            charts.line(chart, side, along.tolist(), own[:, label].tolist(), showlegend=True)
+    left, middle, right = st.columns([1, 2, 1], gap="medium")
+    for column, end in zip((left, right), ends, strict=True):
+        with column:
+            st.markdown(f"**{text.plain(known.names[end])}**")
+            real = known.dataset.train[known.examples[end][:4]].loaded().x
+            pictures.strip(real, [""] * len(real), 104)
+    with middle:
+        charts.show(chart, "as z moves")
+
+
 def keep_detail(model: Model) -> bool:
     """Ask, where it makes a difference, whether a swap keeps what S and Z leave out."""
-    if model.spec.features:
-        st.caption(
-            "This model swaps a backbone's features, not pixels. **swap** is its score for those features. The picture "
-            "is a real test image near them, each a different one, with the model's answer to it."
-        )
-        return False  # With its detail kept, an image would always be its own nearest.
     help = "On: only what the decoder puts down to Z is replaced. Off: the whole picture is drawn from S and Z."
     offered = model.source.can("scenes") or model.source.can("anatomy") or model.recipe.options["decoder"] == "film"
     return offered and controls.toggle("Keep the detail", "detail", True, help=help)
@@ -106,5 +135,4 @@ def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int = 
         table.append([(x, f"S\n{said}"), *cells[row * count :][:count]])
     pictures.grid([[pictures.figure(*cell, width) if cell else "" for cell in row] for row in table])
     note = "S comes from the row and Z from the column. Under each picture is the model's answer to it."
-    note += " Each swap is shown as a real test image near it." if model.spec.features else ""
     pictures.png_button("The grid, as PNG", lambda: slides.grid_png(table, side.title, note), "swaps.png")

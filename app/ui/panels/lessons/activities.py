@@ -5,11 +5,12 @@ from statistics import fmean
 
 import streamlit as st
 
+from lacim_core.analysis import saliency
 from lacim_core.errors import InputError
 from lacim_core.teaching import lessons
 from lacim_core.training.run import Run
 from ui.panels.compare import prior_curve
-from ui.panels.explore import answers, gallery, maps, swaps
+from ui.panels.explore import answers, gallery, maps, scene_swap, swaps
 from ui.panels.train import finding
 from ui.shell import data, selection, state
 from ui.shell.data import Side
@@ -33,15 +34,16 @@ def show(steps: Sequence[lessons.Step], sides: tuple[Side, ...], results: lesson
 
 
 def _on_one_image(activity: str, shown: selection.Gallery, chosen: selection.Selected) -> None:
-    if activity == "pixel-swap":
+    if activity == "pixel-swap" and shown.model.source.can("scenes"):
+        scene_swap.show(shown.sides, chosen)
+    elif activity == "pixel-swap":
         answers.in_every_context(shown.sides, *answers.variants(shown, chosen), chosen.label)
     elif activity == "saliency" and shown.model.spec.is_image:
-        maps.side_by_side(shown.sides, chosen, maps.usual_method(shown.model))
+        maps.side_by_side(shown.sides, chosen, saliency.usual_method(shown.model))
     elif activity == "saliency":
         raise InputError("the saliency activity is for pictures")
     elif decoder := swaps.generative_side(tuple(shown.sides)):
-        donors, detail = swaps.donors(shown.everything, decoder.model), swaps.keep_detail(decoder.model)
-        swaps.grid(decoder, chosen.x[None], donors, detail, 88)
+        swaps.of_one(shown.sides, decoder, chosen, 88)
 
 
 def _latents(sides: Sequence[Side]) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
+from lacim_core.analysis import saliency
 from lacim_core.analysis.report import crossval_rows
 from lacim_core.config.recipe import Recipe
 from lacim_core.data.source import OwnData
@@ -14,7 +15,6 @@ from lacim_core.errors import InputError
 from lacim_core.training import crossval
 from ui.panels.brains import worklist
 from ui.panels.data import reading
-from ui.panels.explore import maps
 from ui.shell import data, locations, pages
 from ui.widgets import controls, text
 
@@ -67,7 +67,7 @@ def show(dataset: str) -> None:
         used = [result for own in table.results.values() for result in own.values()]
         models = [data.model(name) for name, result in results.items() if any(result is own for own in used)]
         label = "Every subject's answer and map, from a model that never saw them"
-        worklist.all_maps(models, label, maps.usual_method(*models))
+        worklist.all_maps(models, label, saliency.usual_method(*models))
     text.section("By class", "The share of each class that is recognised in the part that was held out.")
     rows = [
         {"Held out": fold["held_out"], "Method": method["title"], "AUROC": fold.get("auroc")}

@@ -1,4 +1,4 @@
-"""What comparing the environments revealed, in words and in pictures."""
+"""What a model found and discounted, in words and in pictures."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,14 @@ from ui.shell import data
 from ui.shell.data import Side
 from ui.widgets import pictures, text
 
-_ICONS = {"found": "search", "suspected": "help", "none": "check", "untestable": "block"}
+_ICONS = {
+    "found": "search",
+    "suspected": "help",
+    "proposed": "rule",
+    "dismissed": "close",
+    "none": "check",
+    "untestable": "block",
+}
 _KINDS = {"follow": "Follow the rule", "break": "Break it"}
 
 
@@ -30,14 +37,17 @@ def notice(result: Result) -> None:
 
 def of_sides(sides: Sequence[Side]) -> None:
     """B's finding, or A's if only A looked."""
-    if side := next((side for side in reversed(sides) if side.model.result.get("shortcut", {}).get("rules")), None):
+    if side := next((side for side in reversed(sides) if _illustrated(side.model)), None):
         text.section(f"The rule that {side.letter} {'found' if _is_found(side.model) else 'suspects'}")
         rules(side.model)
 
 
+def _illustrated(model: Model) -> list[dict[str, Any]]:
+    return [rule for rule in model.result.get("shortcut", {}).get("rules", ()) if "classes" in rule]
+
+
 def rules(model: Model) -> None:
-    found = [rule for rule in model.result.get("shortcut", {}).get("rules", ()) if "classes" in rule]
-    if not found:
+    if not (found := _illustrated(model)):
         return
     st.caption(
         "Training inputs of each class that follow the rule, beside those that break it. What differs between the "
@@ -57,7 +67,7 @@ def rules(model: Model) -> None:
                     f"Of the recorded columns, it best matches **{text.plain(name)}**, which explains "
                     f"{column['match']:.0%} of it."
                 )
-            else:
+            elif model.spec.contexts or len(model.spec.environments) > 1:
                 st.markdown("It matches no recorded column.")
             for entry in rule["classes"]:
                 _of_class(entry, model, train)
@@ -75,7 +85,7 @@ def _training_set(model: Model) -> Samples | None:
     except InputError as error:
         st.caption(f"The pictures cannot be shown. {text.sentence(str(error))}")
         return None
-    counted = {entry["label"]: entry for entry in model.result["shortcut"]["rules"][0]["classes"]}
+    counted = {entry["label"]: entry for entry in _illustrated(model)[0]["classes"]}
     if any(
         int((dataset.train.y == model.spec.classes.index(label)).sum()) != sum(entry[k]["trained"] for k in _KINDS)
         for label, entry in counted.items()

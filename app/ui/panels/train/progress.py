@@ -99,6 +99,13 @@ def _score(plan: Plan, test: dict[str, Any]) -> str:
     return f"Test{', balanced' if cards.by_balance(plan) else ''}: {with_interval(cards.measured(plan, test))}."
 
 
+def bar(run: Run) -> tuple[float, str]:
+    """The value and the words of its progress bar."""
+    if not run.state.active:
+        return float(run.finished), run.state.capitalize()
+    return _progress(run, run.state, run.history, data.planned(run.recipe).method_options.steps)
+
+
 def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int) -> tuple[float, str]:
     step = history[-1]["step"] if history else 0
     if state is State.QUEUED:

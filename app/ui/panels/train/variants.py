@@ -11,6 +11,7 @@ from lacim_core.methods.confounding.anchor import BEST
 from lacim_core.methods.lacim.anchoring import AnchoringOptions
 
 SHARED = ("preset", "network", "steps")
+_DECIDED = ("confirm", "dismiss", "tags", "context_words")  # on Shortcuts
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Variant:
 
     def editable(self) -> dict[str, Option]:
         """Its own options, without those that the choice of variant has settled or made idle."""
-        known, hidden = declared(self.method.options_type), {*SHARED}
+        known, hidden = declared(self.method.options_type), {*SHARED, *_DECIDED}
         if self.options or getattr(self.method.options_type, "anchor", "") == "none":
             hidden |= {"anchor"} if self.options else declared(AnchoringOptions).keys() - declared(LatentOptions).keys()
         return {name: option for name, option in known.items() if name not in hidden}

@@ -1,0 +1,1 @@
+"""Proposed rules, and contexts that the user gives."""

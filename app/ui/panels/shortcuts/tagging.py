@@ -1,0 +1,162 @@
+"""The user gives the context: by tagging pictures, or in phrases."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import streamlit as st
+import torch
+
+from lacim_core.analysis import latents
+from lacim_core.analysis.survey import Survey
+from lacim_core.config.options import declared
+from lacim_core.errors import InputError
+from lacim_core.methods.confounding import scouts, tags
+from lacim_core.methods.confounding.anchor import AnchorOptions
+from lacim_core.methods.confounding.rules import Proposal
+from lacim_core.networks import words
+from ui.components import thumbnails
+from ui.shell import decisions, draft, locations, pages, selection
+from ui.widgets import controls, pictures, scatter, text
+
+_OFFERED, _POINTS = 24, 400
+
+
+def show(survey: Survey, proposals: list[Proposal]) -> None:
+    ways = {"": "Not now", "click": "Tag pictures", "lasso": "Draw round them"}
+    ways |= {"words": "Type phrases"} if survey.pixels.spec.is_image else {}
+    way = controls.segments("How", "give", ways, label_visibility="collapsed")
+    if way == "words":
+        _phrases()
+    elif way and (name := _name()) is not None:
+        (_by_click if way == "click" else _by_lasso)(survey, proposals, name)
+    if tagged := decisions.tagged():
+        counts = ", ".join(f"{name}: {len(codes):,}" for name, codes in tagged.items())
+        short = tags.FEWEST - sum(map(len, tagged.values()))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            more = (
+                f"Tag {short} more, and they spread." if short > 0 else "About ten of each class and context is enough."
+            )
+            st.caption(f"Tagged so far. {text.plain(counts)}. {more}", width="stretch")
+            st.button("Remove the tags", on_click=_remove)
+    elif st.session_state.get(_removed()):
+        st.button("Bring the tags back", on_click=_bring_back)
+
+
+def from_slices(slices: Sequence[Mapping[str, Any]]) -> None:
+    """An audit's slice as one side of a context."""
+    if not slices or (inventory := draft.dataset().inventory) is None:
+        return
+    with st.container(horizontal=True):
+        for number, found in enumerate(slices, 1):
+            if st.button(f"Use slice {number} as a context", icon=":material/sell:", help="Its pictures are tagged."):
+                names = set(found["files"])
+                decisions.tag(f"like slice {number}", {file.code for file in inventory.files if file.name in names})
+                st.switch_page(pages.path("shortcuts"))
+
+
+def _removed() -> str:
+    return f"tags removed from {draft.plan().data}"
+
+
+def _remove() -> None:
+    st.session_state[_removed()] = tagged = decisions.tagged()
+    decisions.tag("", set().union(*tagged.values()))
+
+
+def _bring_back() -> None:
+    for name, codes in st.session_state.pop(_removed(), {}).items():
+        decisions.tag(name, codes)
+
+
+def _name() -> str | None:
+    """The context that the next click gives, or "" to take a tag away."""
+    typed = st.text_input(
+        "The contexts, with commas", ", ".join(decisions.tagged()), placeholder="on land, on water", max_chars=300
+    )
+    if not (names := list(dict.fromkeys(filter(None, (" ".join(own.split())[:30] for own in typed.split(",")))))[:16]):
+        return None
+    titles = {name: text.plain(name) for name in names} | {"": "No tag"}
+    return st.radio("Tag as", list(titles), format_func=titles.__getitem__, horizontal=True)
+
+
+def _codes(survey: Survey) -> list[str]:
+    assert survey.pixels.inventory is not None
+    return [file.code for file in survey.pixels.inventory.of(survey.pixels.train)]
+
+
+def _by_click(survey: Survey, proposals: list[Proposal], name: str) -> None:
+    codes, tagged = _codes(survey), {code: own for own, its in decisions.tagged().items() for code in its}
+    if st.session_state.get("offered", [None])[0] != survey.plan.recipe:
+        st.session_state["offered"] = survey.plan.recipe, _next_to_tag(survey, proposals, [c in tagged for c in codes])
+    rows, train = st.session_state["offered"][1], survey.pixels.train
+    rows = [row for row in rows if row < len(train)]
+    tiles: list[thumbnails.Tile] = [
+        {
+            "key": codes[row],
+            "src": selection.small(x),
+            "words": f"{survey.pixels.spec.classes[train.y[row]]}, {tagged.get(codes[row], 'not tagged')}",
+            "name": tagged.get(codes[row], "·"),
+            "marks": [],
+        }
+        for row, x in zip(rows, train[rows].loaded().x if rows else (), strict=True)
+    ]
+    thumbnails.row(tiles, "", False, lambda code: decisions.tag(name, {code} & set(codes)), "tagging", wrap=True)
+    st.button("Offer the least sure next", on_click=st.session_state.pop, args=("offered", None))
+
+
+def _next_to_tag(survey: Survey, proposals: list[Proposal], tagged: list[bool]) -> list[int]:
+    """Each class and side in turn. Once the tags have spread, those of which they are least sure."""
+    y, rule = survey.train.y, proposals[0].rule if proposals else None
+    unsure = rule is not None and proposals[0].basis == "tags"
+    order = rule.margin.argsort(stable=True) if rule and unsure else torch.arange(len(y))
+    order = order[~torch.tensor(tagged)[order]]
+    cell = (y if rule is None else y * rule.sides + rule.k)[order]
+    grouped = cell.argsort(stable=True)
+    turn = torch.empty_like(cell).index_put(
+        (grouped,), torch.arange(len(cell)) - torch.searchsorted(cell[grouped], cell[grouped])
+    )
+    return order[turn.argsort(stable=True)][:_OFFERED].tolist()
+
+
+def _by_lasso(survey: Survey, proposals: list[Proposal], name: str) -> None:
+    rows, codes = survey.pixels.train[:_POINTS], _codes(survey)[:_POINTS]
+    if st.session_state.get("to lasso", [None])[0] is not survey:
+        seen = survey.train[:_POINTS]
+        spaces = (
+            dict(zip(("The whole", "", "The surroundings"), seen.x.chunk(3, 1), strict=True))
+            if survey.parts > 1
+            else {"The whole": scouts.unsupervised(seen)}
+        )
+        points = {title: scatter.in_unit_square(latents.project(own, "PCA")) for title, own in spaces.items() if title}
+        st.session_state["to lasso"] = survey, scatter.Projected({}, points, scatter.sheet_of(rows))
+    tagged = decisions.tagged()
+    given = torch.tensor([next((1 + i for i, own in enumerate(tagged.values()) if code in own), 0) for code in codes])
+    marks = scatter.Marks("tag", given, ["not tagged", *tagged])
+
+    def caught(found: list[int]) -> None:
+        decisions.tag(name, {codes[row] for row in found})
+
+    captions = pictures.captions(rows, survey.pixels.spec)
+    scatter.plot(st.session_state["to lasso"][1], marks, captions, clicked=lambda row: caught([row]), caught=caught)
+    st.caption("Near points are alike. Point at one to see it, and drag round several to tag them.")
+
+
+def _phrases() -> None:
+    ready = words.is_at_hand()
+    with st.form("phrases", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        saved = [*decisions.phrases().split("|"), "", ""]
+        first = st.text_input("One context", saved[0], placeholder="on land", max_chars=100)
+        second = st.text_input("The other", saved[1], placeholder="on water", max_chars=100)
+        if not st.form_submit_button("Use them" if ready else f"Download {words.DOWNLOAD_MB} MB, and use them"):
+            return
+    typed = "|".join(filter(None, (own.replace("|", " ").strip() for own in (first, second))))
+    try:
+        declared(AnchorOptions)["context_words"].parse("context_words", typed)
+    except InputError:
+        st.error("Type two phrases, or clear both to do without.")
+        return
+    if typed:
+        with locations.progress_shown():
+            words.fetch()
+    decisions.set_phrases(typed)
+    st.rerun()

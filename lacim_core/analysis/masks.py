@@ -1,0 +1,157 @@
+"""Propose where a picture's subject is, with DINOv2 alone. Without it, a rule by colour takes its place.
+
+No mask taught it. A patch is likely to be the subject's if the class token attends to it, and if it resembles the
+patches that were attended to in other pictures. Like patches then settle the matter together.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import safetensors.torch
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from lacim_core.networks import backbones
+from lacim_core.networks.describing import Patches
+from lacim_core.system.cache import Cache
+from lacim_core.system.paths import product_root
+from lacim_core.system.storage import WEIGHTS_FILE
+
+PROBE = product_root() / "pretrained/masks" / WEIGHTS_FILE
+_SIDES, _PATCH = (112, 336), 14  # pixels; a small picture is enlarged, since a patch is the finest that it can cut
+_FROM_OTHERS = 0.7  # how much other pictures count, beside this one's attention
+_ALIKE, _SURE, _PENALTY = 0.15, 0.3, 0.1
+_TIGHT = 0.5  # A patch on the outline counts as the subject's, and would bring a halo along.
+_SPECK = 0.2  # of the largest piece
+
+
+@dataclass(frozen=True)
+class Mask:
+    values: Tensor  # (H, W) in 0-1
+    doubt: str = ""  # why it may be wrong
+
+    @property
+    def image(self) -> Image.Image:
+        return Image.fromarray((self.values * 255).round().byte().numpy())
+
+
+def propose(x: Tensor, kept: Cache | None = None, largest: int = _SIDES[1]) -> Mask:
+    """Of a (3, H, W) picture. The slow part is `kept`, if a cache is given."""
+    key = hashlib.sha256(x.contiguous().numpy().tobytes() + repr((x.shape, largest)).encode()).digest()[:20]
+    if kept and (content := kept.get(key)):
+        return from_scores(safetensors.torch.load(content)["scores"], x)
+    try:
+        scores = scores_of(patches_of(x, largest), _probe())
+    except backbones.MissingBackbone:
+        return Mask(by_colour(x[None])[0], "the backbone is not at hand, so it was guessed from colours alone")
+    if kept:
+        kept.put({key: safetensors.torch.save({"scores": scores})})
+    return from_scores(scores, x)
+
+
+def patches_of(x: Tensor, largest: int = _SIDES[1]) -> Patches:
+    mean_side = (x.shape[1] * x.shape[2]) ** 0.5
+    zoom = min(max(2.4 * mean_side, _SIDES[0]), largest) / mean_side
+    size = tuple(_PATCH * min(max(round(zoom * side / _PATCH), 4), 64) for side in x.shape[1:])
+    return backbones.load(backbones.DEFAULT).patches(_resized(x[None], size))
+
+
+def taught(pictures: list[Patches]) -> Tensor:
+    """(D,) the direction from the half of each picture's patches that is least attended to, to the most attended 7%."""
+    top, rest = (
+        torch.cat([own.tokens[own.ranked(share, most) > 0][::step] for own in pictures])
+        for share, most, step in ((0.07, True, 1), (0.5, False, 7))
+    )
+    tokens, targets = torch.cat([top, rest]), torch.cat([torch.ones(len(top)), -torch.ones(len(rest))])
+    standard = (tokens - tokens.mean(0)) / tokens.std(0)
+    gram = standard.T @ standard / len(standard) + torch.eye(standard.shape[1])
+    return torch.linalg.solve(gram, standard.T @ targets / len(standard)) / tokens.std(0)
+
+
+def scores_of(patches: Patches, probe: Tensor) -> Tensor:
+    """On the grid of patches: about 1 on the subject, and -1 off it."""
+    tokens, attention = patches.tokens[0], patches.salience[0].clamp_min(1e-12).log()
+    alike = (unit := functional.normalize(tokens, dim=1)) @ unit.T
+    known = tokens @ probe
+    first = (attention / (attention.std() + 1e-9)).lerp(known / (known.std() + 1e-9), _FROM_OTHERS)
+    scores = _parted((alike / _ALIKE).softmax(1) @ first)
+    sure = (scores.abs() > _SURE).nonzero()[:, 0]
+    signs = scores[sure].sign()
+    sizes = torch.where(signs > 0, (signs > 0).sum(), (signs < 0).sum())
+    fitted = (alike[:, sure] + 1) @ torch.linalg.solve(alike[sure][:, sure] + 1 + (_PENALTY * sizes).diag(), signs)
+    return _parted(fitted).view(patches.grid)
+
+
+def from_scores(scores: Tensor, x: Tensor) -> Mask:
+    """At the picture's size and along its edges, with holes filled and specks dropped."""
+    from scipy import ndimage
+
+    soft = (4 * functional.interpolate(scores[None, None], x.shape[1:], mode="bicubic") - _TIGHT).sigmoid()
+    values = _snapped(soft, x[None])[0]
+    pieces = ndimage.label(inside := (values > 0.5).numpy())[0]
+    sizes = np.bincount(pieces[inside], minlength=2)
+    whole = ndimage.binary_fill_holes(inside & (sizes >= _SPECK * sizes.max())[pieces])
+    near = torch.from_numpy(ndimage.binary_dilation(whole, iterations=2))
+    values = (values * near).maximum(torch.from_numpy(ndimage.binary_erosion(whole, border_value=1)))
+    rim = np.concatenate([whole[0], whole[-1], whole[:, 0], whole[:, -1]])
+    doubts = {
+        "it found hardly any subject": whole.mean() < 0.01,
+        "the subject seems to fill the frame": whole.mean() > 0.75 or rim.mean() > 0.5,
+        "the subject does not stand out from its surroundings": (scores.abs() < 0.5).float().mean() > 0.25,
+    }
+    return Mask(values, next((words for words, holds in doubts.items() if holds), ""))
+
+
+def by_colour(x: Tensor) -> Tensor:
+    """The subject is what lies near the middle and has colours that are rare near the edge."""
+    height, width = x.shape[2:]
+    down, across = torch.linspace(-1, 1, height)[:, None], torch.linspace(-1, 1, width)
+    central = (2.2 - 4.5 * ((down - 0.1).square() + across.square())).sigmoid()
+    bins = ((x * 7.99).long() * torch.tensor([64, 8, 1]).view(3, 1, 1)).sum(1).flatten(1)
+    belief = central.expand(len(x), -1, -1)
+    for _ in range(4):
+        inside, outside = (
+            torch.full((len(x), 512), 0.5).scatter_add(1, bins, share.flatten(1)) / share.sum((1, 2))[:, None]
+            for share in (belief, 1 - belief)
+        )
+        evidence = (inside / outside).log().gather(1, bins).view_as(belief)
+        belief = (_blurred(evidence[:, None], max(height, width) // 40)[:, 0] + 0.6 * central.logit(0.002)).sigmoid()
+    return _snapped(belief[:, None], x)
+
+
+@cache
+def _probe() -> Tensor:
+    return safetensors.torch.load_file(PROBE)["probe"]
+
+
+def _parted(scores: Tensor) -> Tensor:
+    """Cut in two by 2-means, and scaled so that the two means lie at -1 and 1."""
+    middle, gap = scores.mean(), scores.std()
+    for _ in range(10):
+        if (scores > middle).any():
+            high, low = scores[scores > middle].mean(), scores[scores <= middle].mean()
+            middle, gap = (high + low) / 2, (high - low) / 2
+    return (scores - middle) / gap.clamp_min(1e-9)
+
+
+def _snapped(mask: Tensor, x: Tensor) -> Tensor:
+    """Pull a soft (N, 1, H, W) mask to the picture's edges with a guided filter (He et al. 2010), then firm it."""
+    radius = max(x.shape[2:]) // 64
+    mean_x, mean_mask = _blurred(x, radius), _blurred(mask, radius)
+    slope = (_blurred(x * mask, radius) - mean_x * mean_mask) / (_blurred(x * x, radius) - mean_x**2 + 0.002)
+    guided = _blurred(slope, radius) * x + _blurred(mean_mask - slope * mean_x, radius)
+    return (5 * guided.mean(1) - 2).clamp(0, 1)
+
+
+def _blurred(x: Tensor, radius: int) -> Tensor:
+    for kernel, padding in (((2 * radius + 1, 1), (radius, 0)), ((1, 2 * radius + 1), (0, radius))):
+        x = functional.avg_pool2d(x, kernel, 1, padding, count_include_pad=False)
+    return x
+
+
+def _resized(x: Tensor, size: tuple[int, ...]) -> Tensor:
+    return functional.interpolate(x, size, mode="bilinear", antialias=x.shape[-1] > size[-1])
