@@ -96,6 +96,19 @@ def backbone():
 
 
 @pytest.fixture(scope="session")
+def dinov2():
+    try:
+        return backbones.load("dinov2-small")
+    except backbones.MissingBackbone as error:
+        missing(str(error))
+
+
+@pytest.fixture(scope="session")
+def one_folder(tmp_path_factory, dinov2):
+    return made_up.one_folder(tmp_path_factory.mktemp("one folder"))
+
+
+@pytest.fixture(scope="session")
 def pictures(tmp_path_factory):
     return made_up.picture_folder(tmp_path_factory.mktemp("pictures"))
 

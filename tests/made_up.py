@@ -30,6 +30,27 @@ def picture_folder(folder, each=8, places=("farm", "park", "zoo"), classes=("cat
     return folder
 
 
+def one_folder(folder, train=100, test=24):
+    """train/class/file and test/class/file. One training animal in five, and half of the test, has the other scene."""
+    for number in range(train + test):
+        species, split = number % 2, "train" if number < train else "test"
+        scene = ("snow", "grass")[species ^ (number // 2 % (5 if split == "train" else 2) == 0)]
+        animal(folder / split / ("cat", "dog")[species] / f"{scene}-{number}.png", species, scene, number)
+    return folder
+
+
+def waterbirds(folder):
+    """Drawn animals, laid out as Waterbirds is."""
+    rows = ["img_id,img_filename,y,split,place,place_filename"]
+    for number in range(64):
+        y, split = number % 2, 0 if number < 40 else 2
+        place = y ^ (number // 2 % (2 if split else 5) == 0)
+        animal(folder / f"{y}.Kind/{number}.jpg", y, ("grass", "beach")[place], number)
+        rows.append(f"{number},{y}.Kind/{number}.jpg,{y},{split},{place},/p/{number}.jpg")
+    (folder / "metadata.csv").write_text("\n".join(rows))
+    return folder
+
+
 def scan(path, number):
     """A phantom's head in MNI space, so that it needs no registration."""
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -6,19 +6,21 @@ from lacim_core.domains.brains.mri import Mri
 from lacim_core.domains.photos import oxford
 from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.pets import Pets
+from lacim_core.domains.photos.waterbirds import Waterbirds
 from lacim_core.errors import MissingData
 from lacim_core.teaching import classroom
+from lacim_core.workspace import uploads
 from ui.panels.brains import cohort_audit
-from ui.panels.data import holdings, picture_audit
-from ui.shell import draft, locations, pages
-from ui.widgets import pictures, text
+from ui.panels.data import fetching, holdings, picture_audit
+from ui.shell import draft, identity, locations, pages
+from ui.widgets import forms, pictures, text
 
 
-def own(dataset: str, what: str, forms: str) -> bool:
+def own(dataset: str, what: str, layouts: str) -> bool:
     """Returns whether there is data to look at."""
     has_data = locations.chosen(dataset) is not None
     with st.expander("Add other data") if has_data else st.container():
-        st.markdown(forms)
+        st.markdown(layouts)
         locations.add(dataset, what)
     return holdings.choose(dataset) is not None
 
@@ -50,7 +52,18 @@ def pets() -> None:
 
 
 source = draft.plan().source
-if isinstance(source, Images):
+if isinstance(source, Waterbirds):
+    text.heading("Data", f"This is {source.credit}. It is not part of this app.")
+    if locations.chosen(source.name) is None:
+        if fetching.offer(draft.plan()) and not classroom.is_on():
+            upload = uploads.point_to(identity.owner(), source.name, str(source.usual_data()))
+            upload.remember(options={"sample": "700"})
+            st.rerun()
+        locations.add(source.name, "a folder that holds its metadata.csv", takes_uploads=False)
+    elif holdings.choose(source.name):
+        draft.apply(forms.form(draft.editable(("sample",)), draft.plan().recipe.options, "data"))
+        picture_audit.show(draft.plan())
+elif isinstance(source, Images):
     text.heading("Data", "Bring your own pictures, and see what they hold before you train on them.")
     if own(
         "images",

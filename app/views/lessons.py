@@ -7,7 +7,7 @@ import streamlit as st
 from lacim_core.teaching import lessons
 from lacim_core.teaching.course import Course
 from ui.panels.data import deleting
-from ui.panels.lessons import activities, challenge
+from ui.panels.lessons import activities, challenge, training
 from ui.shell import data, identity, state
 from ui.widgets import controls, text
 
@@ -15,6 +15,8 @@ from ui.widgets import controls, text
 def guided(lesson: lessons.Lesson) -> None:
     assert lesson.guess is not None
     models = lesson.safe_models if state.get("palette") == "safe" and lesson.safe_models else lesson.models
+    if lesson.training and not (models := training.models(lesson.training)):
+        return
     sides = data.sides([model for _, model in sorted(models.items())])
     results = {side.letter.lower(): side.model.result for side in sides}
     st.markdown(lessons.filled(lesson.intro, results))

@@ -65,6 +65,8 @@ def train(arguments: Namespace) -> Output:
         losses = "  ".join(f"{name} {value:.3g}" for name, value in row["losses"].items())
         print(f"step {row['step']}/{steps}  {row['seconds']:.0f} s  {losses}", file=sys.stderr)
 
+    if plan.source.terms and plan.data and not plan.data.exists():
+        print(f"lacim: this is {plan.source.credit}. {plan.source.terms}", file=sys.stderr)
     reuse_freed_memory()
     with redirect_stdout(sys.stderr):  # A download prints its progress.
         model = running.train(recipe, out, arguments.device, report)

@@ -46,7 +46,9 @@ def build_parser() -> argparse.ArgumentParser:
     options.add_argument("--method", default="")
 
     train = command("train", "Train a model. The same command resumes an interrupted --out.", model=False)
-    train.add_argument("--dataset", help="digits (the default), scenes, pets, images, brain-phantom, mri or simulation")
+    train.add_argument(
+        "--dataset", help="digits (the default), scenes, pets, waterbirds, images, brain-phantom, mri or simulation"
+    )
     train.add_argument("--method", help="such as erm or linear; default: lacim-d, with a recorded or learned context")
     train.add_argument("--data", metavar="PATH", help="the dataset's folder")
     train.add_argument("--seed", type=int, help="default: 0")

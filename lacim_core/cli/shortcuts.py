@@ -4,6 +4,7 @@ import sys
 import textwrap
 from argparse import Namespace
 from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 from lacim_core.analysis.survey import Survey
@@ -40,7 +41,7 @@ def shortcuts(arguments: Namespace) -> Output:
     named = {own.id: survey.words(own) for own in proposals if own.id in unnamed and words.is_at_hand()}
     values = [report.rule_values(survey, own, named.get(own.id)) for own in proposals]
     if out and out.suffix.lower() == ".csv":
-        write(out, as_csv(_manifest(survey, proposals, values)))
+        write(out, as_csv(_manifest(survey, proposals, values, out.parent)))
     elif out:
         write(out, report.page(plan.data.name if plan.data else plan.source.title, values).encode())
     rules = [
@@ -72,14 +73,18 @@ def _sides(survey: Survey, proposal: Proposal, *held_out: Samples) -> dict[str, 
     return {file.name: side for rows, k in parts for file, side in zip(inventory.of(rows), k.tolist(), strict=True)}
 
 
-def _manifest(survey: Survey, proposals: list[Proposal], values: list[dict[str, Any]]) -> list[Row]:
-    """With the sides of the first rule as each file's context."""
+def _manifest(survey: Survey, proposals: list[Proposal], values: list[dict[str, Any]], folder: Path) -> list[Row]:
+    """With the sides of the first rule as each file's context, and with paths that hold from the `folder`."""
     source, data = survey.plan.source, survey.plan.data
     if not isinstance(source, OwnData) or data is None:
         raise InputError("--out: a manifest lists your own files, so give --data or end the name in .html")
     heading, *rows = source.as_manifest(source.inspect(data)[0])
     sides = _sides(survey, proposals[0], survey.pixels.validation, survey.pixels.test) if proposals else {}
     table = [dict(zip(heading, row, strict=True)) for row in rows]
+    inventory = survey.pixels.inventory
+    places = dict(zip((file.name for file in inventory.files), inventory.paths, strict=False)) if inventory else {}
     for row, cells in zip(rows, table, strict=True):
+        if row[0] in places and (folder / row[0]).resolve() != places[row[0]].resolve():
+            cells[heading[0]] = str(places[row[0]].absolute())
         cells["context"] = values[0]["names"][sides[row[0]]] if row[0] in sides else ""
     return [list(table[0]), *(list(cells.values()) for cells in table)]

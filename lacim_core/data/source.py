@@ -69,6 +69,7 @@ class Source(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     credit: ClassVar[str] = "data from another package"
+    terms: ClassVar[str] = ""  # to be shown before `fetch` downloads it
     options_type: ClassVar[type] = NoOptions
     presets: ClassVar[tuple[Preset, ...]] = ()
     variant_options: ClassVar[tuple[str, ...]] = ()  # models that agree on these can be given the same input
@@ -133,6 +134,11 @@ class Source(ABC):
     def fetch(self, data: Path | None) -> None:
         """Download what `build` will need. Only training calls it, so that looking at a page downloads nothing."""
         return
+
+    @classmethod
+    def usual_data(cls) -> Path | None:
+        """What `data` is if a recipe names none."""
+        return None
 
     @classmethod
     def takes_data(cls) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from lacim_core.data.inventory import SPLITS, Frozen, Inventory
-from lacim_core.data.samples import Dataset, DataSpec
+from lacim_core.data.samples import NOT_RECORDED, Dataset, DataSpec
 from lacim_core.data.source import OwnData
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.models.model import Model
@@ -56,7 +56,7 @@ def own_dataset(model: Model, data: Path | None = None) -> Dataset:
         raise MissingData(f"{plan.data} is no longer there: if it was moved, point at it again")
     if (frozen := model.frozen) is None:
         return _unrecorded(model, plan)
-    inventory = None
+    today = None
     with suppress(InputError):  # What is left may be too little to split.
         if Frozen.of(dataset := as_first_read(plan, frozen)).digest == frozen.digest:
             return dataset
@@ -67,11 +67,27 @@ def own_dataset(model: Model, data: Path | None = None) -> Dataset:
         dataset = frozen.thawed(inventory, model.spec)
     except InputError as error:
         raise MissingData(f"{said}; {error}") from error
+    if today and today.spec.contexts and not model.spec.contexts and inventory.variants == 1:
+        dataset = _with_contexts(dataset, today)
+        if inventory.digest == model.result.get("data_digest"):  # Only the column is new.
+            return dataset
     lost = len(frozen.tensors["test/x"]) - len(dataset.test)
     less = f", less {lost:,} whose files are gone or changed" if lost else ""
     return replace(
         dataset, caveat=f"{said}. The test set is the one that it held out, with the labels of that time{less}."
     )
+
+
+def _with_contexts(dataset: Dataset, today: Dataset) -> Dataset:
+    """Its own rows, with the contexts that have since been recorded."""
+    assert today.inventory is not None
+    names = tuple(dict.fromkeys([*today.spec.contexts, NOT_RECORDED]))
+    known = torch.full((len(today.inventory.files),), names.index(NOT_RECORDED))
+    for rows in (getattr(today, split) for split in SPLITS):
+        known[rows.x] = rows.context
+    parts = {split: replace(rows := getattr(dataset, split), context=known[rows.x]) for split in SPLITS}
+    names = names[: max(len(today.spec.contexts), *(int(rows.context.max()) + 1 for rows in parts.values()))]
+    return replace(dataset, spec=replace(dataset.spec, contexts=names), **parts)
 
 
 def other_dataset(model: Model, plan: Plan) -> Dataset:

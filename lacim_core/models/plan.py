@@ -51,7 +51,7 @@ class Plan:
         for name, value in given.items():
             if known[name].is_path and known[name].parse(name, value):
                 given[name] = str(Path(str(value)).expanduser().absolute())
-        data = None if recipe.data is None else Path(recipe.data).expanduser().absolute()
+        data = source_type.usual_data() if recipe.data is None else Path(recipe.data).expanduser().absolute()
         if data is not None and not source_type.takes_data():
             raise InputError(f"data: the {recipe.dataset} dataset makes its own and cannot read {data}")
         of_data = source_type.defaults_for(data, given)

@@ -66,12 +66,28 @@ class Challenge:
 
 
 @dataclass(frozen=True)
+class Training:
+    """Models that are trained on the student's machine, where the data's terms keep them from being shipped."""
+
+    text: str  # shown until they are ready
+    dataset: str
+    a: dict[str, Any]  # its `method`, and options of its own
+    b: dict[str, Any]
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def plans(self) -> list[Plan]:
+        both = [dict(own) for own in (self.a, self.b)]
+        return [Plan.of(Recipe(self.dataset, own.pop("method", ""), options=self.options | own)) for own in both]
+
+
+@dataclass(frozen=True)
 class Lesson:
     title: str
     intro: str
     explanation: str
     models: dict[str, str] = field(default_factory=dict)  # by "a" and "b"
     safe_models: dict[str, str] = field(default_factory=dict)  # in their place, with the colour-blind palette
+    training: Training | None = None  # in place of the models
     guess: Guess | None = None
     steps: list[Step] = field(default_factory=list)
     challenge: Challenge | None = None
@@ -138,7 +154,11 @@ def _lesson(document: dict[str, Any]) -> Lesson:
     if challenge := lesson.challenge:
         if not isinstance(Plan.of(challenge.recipe(challenge.start)).source, ContextSource):
             raise InputError(f"[challenge]: {challenge.dataset} has no priors of its own to design")
-    elif not lesson.guess or not lesson.steps or set(lesson.models) not in ({"a"}, {"a", "b"}):
+    elif (
+        not lesson.guess
+        or not lesson.steps
+        or not (lesson.training.plans() if lesson.training else set(lesson.models) in ({"a"}, {"a", "b"}))
+    ):
         raise InputError("it needs [models] with a and perhaps b, a [guess] and [[steps]]; or else a [challenge]")
     elif lesson.safe_models and set(lesson.safe_models) != set(lesson.models):
         raise InputError("[safe_models] needs the same keys as [models]")
@@ -152,7 +172,11 @@ def _lesson(document: dict[str, Any]) -> Lesson:
 
 def _slip(error: Mapping[str, Any]) -> InputError:
     *tables, name = (part for part in error["loc"] if isinstance(part, str))
-    kind = {"guess": Guess, "challenge": Challenge, "steps": Step}.get(tables[0]) if tables else Lesson
+    kind = (
+        {"guess": Guess, "challenge": Challenge, "training": Training, "steps": Step}.get(tables[0])
+        if tables
+        else Lesson
+    )
     where = f"[{tables[0]}]" if tables else "the lesson"
     if error["type"] == "missing":
         return InputError(f"{where} has no {name}")

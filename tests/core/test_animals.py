@@ -4,13 +4,12 @@ import pytest
 import torch
 
 import lacim_core as lacim
-from lacim_core.analysis import interventions, saliency
-from lacim_core.domains.photos import masks, oxford
+from lacim_core.analysis import interventions, masks, saliency
+from lacim_core.domains.photos import oxford
 from lacim_core.domains.photos.staged import table_7
 from lacim_core.errors import MissingData
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.readers.images import read_label_map
 
 
 @pytest.fixture(scope="module")
@@ -75,24 +74,16 @@ def test_the_shipped_heads_answer_for_real_photos_and_doubt_landscapes(shared, b
     assert model.predict(shared / "inputs/images/reference.png")[0]["unfamiliar"]
 
 
-def test_proposed_masks_find_the_pet(shared, backbone):
-    overlaps = []
-    for pet in oxford.listed(oxford.locate(shared / "data"), "test")[::15]:
-        found, true = np.array(masks.propose_for(lacim.read_image(pet.photo))) > 127, read_label_map(pet.trimap) != 2
-        overlaps.append((found & true).sum() / (found | true).sum())
-    assert np.mean(overlaps) > 0.7
-
-
 def test_without_a_network_it_says_what_is_missing_and_what_still_works(monkeypatch, scenes):
-    def offline(*arguments):
+    def offline(*arguments, **named):
         raise ConnectionError
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments, **named: None)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
     monkeypatch.setattr(backbones, "_load", backbones._load.__wrapped__)
     model, x = lacim.load("pets-erm"), scenes.test[:1].loaded().x
     with pytest.raises(lacim.InputError, match=r"resnet18.*network=compact work without it"):
         model.predict(x)
-    assert model.result["test"]["count"] and torch.equal(masks.propose(x), masks.by_colour(x))
+    assert model.result["test"]["count"] and torch.equal(masks.propose(x[0]).values, masks.by_colour(x)[0])
     with pytest.raises(MissingData, match="download"):
         model.plan.dataset()

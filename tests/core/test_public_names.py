@@ -15,6 +15,7 @@ from lacim_core.data import SOURCES
 from lacim_core.methods import METHODS
 
 OF_MODELS = ("predict", "prepare", "logits", "features", "encode", "decode", "swap", "search", "quick_search", "save")
+OF_MODELS += ("explain", "swap_scene", "scatter")
 PUBLIC = {name: getattr(lacim, name) for name in lacim.__all__}
 PUBLIC |= {f"Model.{name}": getattr(lacim.Model, name) for name in OF_MODELS}
 PUBLIC["Dataset.from_arrays"] = lacim.Dataset.from_arrays

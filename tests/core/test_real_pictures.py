@@ -19,15 +19,7 @@ from lacim_core.models.plan import Plan
 from lacim_core.models.upgrade import stored_recipe
 from lacim_core.networks import backbones, hub
 from lacim_core.training import crossval
-from support import finish, missing, toy, trainer_for
-
-
-@pytest.fixture(scope="module")
-def dinov2():
-    try:
-        return backbones.load("dinov2-small")
-    except backbones.MissingBackbone as error:
-        missing(str(error))
+from support import finish, toy, trainer_for
 
 
 def options_of(method="lacim-d", data=None, dataset="images", **options):
@@ -144,7 +136,7 @@ def test_a_folder_with_only_a_pickle_or_with_other_weights_is_refused(dinov2, ba
 
 def test_with_only_resnet_at_hand_it_is_used_and_the_result_says_so(backbone, pictures, monkeypatch):
     on_disk = hub.on_disk
-    monkeypatch.setattr(hub, "on_disk", lambda name, file: None if "dinov2" in name else on_disk(name, file))
+    monkeypatch.setattr(hub, "on_disk", lambda name, *more: None if "dinov2" in name else on_disk(name, *more))
     monkeypatch.setattr(hub, "can_fetch", lambda name: False)
     monkeypatch.setattr(backbones, "at_hand", backbones.at_hand.__wrapped__)
     model = lacim.train(lacim.Recipe("images", "linear", options={"steps": 2}, data=pictures))

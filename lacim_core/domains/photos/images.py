@@ -24,6 +24,7 @@ from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.networks import backbones
 from lacim_core.readers import levels
 from lacim_core.readers.layouts import LAYOUTS, Folder, list_pictures
+from lacim_core.readers.listing import Item
 
 _LEAST_SIDE = 16
 _DRAWN = {"sampling": "priors"}
@@ -137,8 +138,12 @@ class Images(Photos, OwnData):
         """Without the pictures that the user has excluded, unless `whole`."""
         if data is None:
             raise MissingData("the images dataset needs your pictures: give a folder, a zip file or a manifest as data")
-        library = Library.open(data, self.side, **{name: getattr(self.options, name) for name in _READING})
+        library = Library.open(data, self.side, self.chosen, **{name: getattr(self.options, name) for name in _READING})
         return library if whole else library.without(reading.listed_codes(self.options.exclude))
+
+    def chosen(self, items: list[Item]) -> list[Item]:
+        """Those of the listed pictures that are read."""
+        return items
 
     def inventory(self, data: Path | None) -> Inventory:
         return self.library(data).inventory()

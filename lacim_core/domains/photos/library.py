@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -51,10 +51,18 @@ class Library:
     excluded: int = 0
 
     @classmethod
-    def open(cls, path: Path, side: int, layout: str = "auto", **reading: str) -> "Library":
+    def open(
+        cls,
+        path: Path,
+        side: int,
+        choose: Callable[[list[Item]], list[Item]] = list,
+        layout: str = "auto",
+        **reading: str,
+    ) -> "Library":
         """`reading` goes to `list_pictures`."""
         listing, cache = list_pictures(path, layout, **reading), cache_for(path, f"pictures-{side}")
         cache.reserve(len(listing.items) * (3 * side**2 + _SUMMARY.itemsize))
+        listing = replace(listing, items=choose(listing.items))
         items, kept, skipped = [], [], dict(listing.skipped)
         summaries = progress.counted("Reading pictures", _summaries(listing.items, side, cache), len(listing.items))
         for summary, item in zip(summaries, listing.items, strict=True):

@@ -1,6 +1,5 @@
 """The Oxford-IIIT Pet photos: where they are, their splits, and each animal cut out by its trimap."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,12 +8,19 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from lacim_core.errors import InputError, MissingData
+from lacim_core.readers import downloads
+from lacim_core.readers.downloads import Archive
 from lacim_core.readers.images import read_image, read_label_map
-from lacim_core.system import progress
 from lacim_core.system.paths import home
 
 FOLDER = "oxford-iiit-pet"
-DOWNLOAD_MB = 811
+ARCHIVES = (
+    Archive("https://www.robots.ox.ac.uk/~vgg/data/pets/data/images.tar.gz", 792, "5c4f3ee8e5d25df40f4fd59a7f44e54c"),
+    Archive(
+        "https://www.robots.ox.ac.uk/~vgg/data/pets/data/annotations.tar.gz", 19, "95a8c909bbe2e81eed6a22bccdf3f68f"
+    ),
+)
+DOWNLOAD_MB = sum(archive.megabytes for archive in ARCHIVES)
 ANIMAL, BORDER = 1, 3  # in a trimap
 _KEPT_SIDE = 256
 
@@ -38,21 +44,7 @@ def locate(data: Path | None) -> Path:
 
 
 def download() -> Path:
-    """Fetch the photos through torchvision, unless they are there already."""
-    from torchvision.datasets import OxfordIIITPet
-
-    root = home() / "data"
-    with ThreadPoolExecutor(1) as pool:
-        fetching = pool.submit(OxfordIIITPet, str(root), download=True)
-        while wait([fetching], 0.5).not_done:  # torchvision has no hook for progress
-            size = sum(path.stat().st_size for path in (root / FOLDER).glob("*.gz"))
-            progress.report("Downloading the pet photos (MB)", min(size // 10**6, DOWNLOAD_MB), DOWNLOAD_MB)
-    try:
-        fetching.result()
-    except (OSError, RuntimeError, EOFError) as error:
-        raise InputError(
-            "the Oxford-IIIT Pet photos could not be downloaded: check the network, or give their folder as data"
-        ) from error
+    downloads.fetch(ARCHIVES, home() / "data" / FOLDER, locate)
     return locate(None)
 
 

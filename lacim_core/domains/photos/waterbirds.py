@@ -1,0 +1,90 @@
+"""Waterbirds: real birds pasted on land and on water. Its makers' copy is fetched on request, and none is shipped."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from lacim_core.config.options import option
+from lacim_core.domains.photos.images import ImageOptions, Images
+from lacim_core.domains.photos.library import Library
+from lacim_core.errors import InputError, MissingData
+from lacim_core.readers import downloads
+from lacim_core.readers.layouts import list_pictures
+from lacim_core.readers.listing import Item
+from lacim_core.system.paths import home
+
+ARCHIVE = downloads.Archive("https://nlp.stanford.edu/data/dro/waterbird_complete95_forest2water2.tar.gz", 490)
+TRAINING_GROUPS = [56, 184, 1057, 3498]  # as its makers' paper gives them
+_INSIDE = "waterbird_complete95_forest2water2"
+_TEST_SHARE = 0.4  # of a sample's training pictures
+
+
+@dataclass(frozen=True)
+class WaterbirdOptions(ImageOptions):
+    sample: int = option(
+        0, "Sample", "Train on so many pictures, and test on two fifths as many. 0 takes the whole set.", high=100_000
+    )
+
+
+class Waterbirds(Images):
+    name = "waterbirds"
+    title = "Waterbirds"
+    credit = (
+        "Waterbirds, by Shiori Sagawa, Pang Wei Koh, Tatsunori Hashimoto and Percy Liang (ICLR 2020), made from "
+        "CUB-200-2011 (Wah et al.) and Places (Zhou et al.)"
+    )
+    terms = (
+        f"It is a download of about {ARCHIVE.megabytes} MB from Stanford. Its pictures may be used only for "
+        "non-commercial research and teaching, and must not be passed on."
+    )
+    options_type = WaterbirdOptions
+    variant_options = (*Images.variant_options, "sample")
+
+    @classmethod
+    def usual_data(cls) -> Path:
+        return home() / "data/waterbirds" / _INSIDE
+
+    @classmethod
+    def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The same before the download as after it."""
+        return super().defaults_for(None, given)
+
+    @classmethod
+    def count_inputs(cls, data: Path) -> float:
+        return 0
+
+    def fetch(self, data: Path | None) -> None:
+        if data == self.usual_data() and not data.exists():
+            downloads.fetch([ARCHIVE], data.parent, _check)
+
+    def library(self, data: Path | None, whole: bool = False) -> Library:
+        if data == self.usual_data() and not data.exists():
+            raise MissingData("Waterbirds is not on this machine: download it")
+        return super().library(data, whole)
+
+    def chosen(self, items: list[Item]) -> list[Item]:
+        """Each group keeps its share of training, and has an equal one of the test."""
+        if not (size := self.options.sample):
+            return items
+        shuffled, seen = Random(0).sample(items, len(items)), Counter[tuple[str, str, str]]()
+        train = Counter((item.label, item.context) for item in items if item.split == "train")
+        kept = set()
+        for item in shuffled:
+            shares = {
+                "train": train[item.label, item.context] / max(train.total(), 1),
+                "test": _TEST_SHARE / max(len(train), 1),
+            }
+            seen[group := (item.split, item.label, item.context)] += 1
+            kept |= {item.name} if seen[group] <= round(size * shares.get(item.split, 0)) else set()
+        return [item for item in items if item.name in kept]
+
+
+def _check(folder: Path) -> None:
+    """Its makers publish no checksum, so the set is known by its groups."""
+    listing = list_pictures(folder / _INSIDE)
+    groups = Counter((item.label, item.context) for item in listing.items if item.split == "train")
+    if sorted(groups.values()) != TRAINING_GROUPS:
+        raise InputError(f"{ARCHIVE.url} does not hold Waterbirds as it was published: its groups have other sizes")
