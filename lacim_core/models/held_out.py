@@ -58,10 +58,9 @@ def own_dataset(model: Model, data: Path | None = None) -> Dataset:
         return _unrecorded(model, plan)
     today = None
     with suppress(InputError):  # What is left may be too little to split.
-        if Frozen.of(dataset := as_first_read(plan, frozen)).digest == frozen.digest:
-            return dataset
-        inventory = dataset.inventory
-    inventory = inventory or plan.source.inventory(plan.data)
+        if Frozen.of(today := as_first_read(plan, frozen)).digest == frozen.digest:
+            return today
+    inventory = (today and today.inventory) or plan.source.inventory(plan.data)
     said = f"{plan.data.name} has changed since this model trained: {what_changed(frozen, plan, inventory)}"
     try:
         dataset = frozen.thawed(inventory, model.spec)
