@@ -97,7 +97,7 @@ def scores(rows: pd.DataFrame, told: bool, method: str, options: dict[str, str])
     dataset, found = Plan.of(Recipe("images", data=path)).dataset(), []
     assert dataset.inventory is not None
     test = rows.set_index("path").loc[[str(dataset.inventory.paths[key].resolve()) for key in dataset.test.x.tolist()]]
-    for seed in SEEDS:
+    for seed in SEEDS[:1] if method == "linear" else SEEDS:  # It is solved exactly.
         trainer = Trainer(Plan.of(Recipe("images", method, seed, options, path)), dataset, CPU)
         while not (trainer.done or trainer.method.solved):
             trainer.advance()

@@ -14,8 +14,7 @@ from lacim_core.analysis.metrics import score, summarise
 from lacim_core.analysis.scenes import Cutout
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.samples import NOT_RECORDED, Dataset, Samples
-from lacim_core.methods.confounding.erasure import effects
-from lacim_core.methods.confounding.rules import usual_sides
+from lacim_core.methods.confounding.rules import effects, usual_sides
 from lacim_core.models.model import Model
 from lacim_core.system import progress
 from lacim_core.system.cache import Cache, cache_for
@@ -115,9 +114,7 @@ class Contexts:
         if len(k[among].unique()) < 2:
             return True
         columns = slice(model.spec.features // 3, 2 * model.spec.features // 3) if model.spec.parts > 1 else slice(None)
-        first, second = effects(
-            model.embedded(rows[among]).x[:, columns], rows.y[among], [(k[among] == pair[1]).long()]
-        )
+        first, second = effects(model.embedded(rows[among]).x[:, columns], rows.y[among], (k[among] == pair[1]).long())
         if (wanted := second - first).norm() < 1e-3:
             return True
         subjects = [self.cutout(rows, row) for row in range(min(_PROBED, len(rows)))]

@@ -5,8 +5,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from lacim_core.methods.confounding.erasure import directions
 from lacim_core.methods.confounding.ridge import own_spread, principal_axes
+from lacim_core.methods.confounding.rules import effects
 
 _FOLDS, _COMPONENTS, _PENALTY = 4, 192, 1.0
 _RARE = 3  # rows; a rarer pair of class and side counts for less
@@ -33,7 +33,8 @@ class Trial:
             values, y = self.values, self.y[~held]
             cell = y if k is None else y * (int(k.max()) + 1) + k[~held]
             if k is not None:
-                erased = directions(values[~held], y, [k[~held]])
+                _, sizes, axes = torch.linalg.svd(effects(values[~held], y, k[~held]), full_matrices=False)
+                erased = axes[sizes > 1e-3 * sizes[0] + 1e-4].T
                 values = values - values @ erased @ erased.T
             weight = 1 / (cell.bincount()[cell] + _RARE)
             weight = (weight := weight / y.bincount(weight)[y])[:, None] / weight.sum()

@@ -40,7 +40,10 @@ ANCHORED_ON_FEATURES |= {"kl_weight": 0.3, "obedience_weight": 10}
 _BY_INPUTS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
     "volumes": ({}, ANCHORED_ON_VOLUMES),
     "features": (ON_FEATURES, ANCHORED_ON_FEATURES),
-    "parts": (ON_FEATURES | {"feature_noise": 4}, ANCHORED_ON_FEATURES | {"balance": 0.7, "margin": 0}),
+    "parts": (
+        ON_FEATURES | {"feature_noise": 3, "steps": 300, "batch_size": 128},
+        ANCHORED_ON_FEATURES | {"margin": 0.25},
+    ),
 }
 # The linear model has a penalty of its own.
 _LINEAR: dict[str, float] = {"learning_rate": 0.05, "weight_decay": 0, "feature_noise": 0, "balance": 1, "margin": 0}
@@ -53,4 +56,5 @@ def of_method(method: str, anchored: bool) -> dict[str, float]:
 def of_inputs(method: str, anchored: bool, inputs: str) -> dict[str, float]:
     """`inputs` are a source's kind, or a backbone's "features" or "parts"."""
     plain, with_anchor = _BY_INPUTS.get(inputs, ({}, {}))
-    return plain | (with_anchor if anchored else {}) | (_LINEAR if method == "linear" else {})
+    linear = _LINEAR | ({"margin": with_anchor["margin"]} if anchored and inputs == "parts" else {})
+    return plain | (with_anchor if anchored else {}) | (linear if method == "linear" else {})

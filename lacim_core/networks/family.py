@@ -31,6 +31,10 @@ class Encoder(nn.Module):
         if len(self.stages) and isinstance(first := self.stages[0], Standardiser):
             first.start_from(x)
 
+    def noise(self, x: Tensor) -> Tensor:
+        """(D,) the unit of the training noise on each of (N, D) features. A linear head feels it as a ridge penalty."""
+        return x.std(0)
+
     def describe(self, x: Tensor) -> Tensor | None:
         """(N, D) numbers that tell an unfamiliar input, if it has better ones than an input's plain statistics."""
         return None

@@ -7,7 +7,7 @@ from lacim_core.networks.decoders import Decoder, DecoderNetwork, GaussianDecode
 from lacim_core.networks.family import Encoder, Family
 from lacim_core.networks.heads import mlp
 
-MOST_ERASED = 32  # directions
+_ON_THE_WHOLE = 1.5  # times the subject's noise, since the whole holds more of the surroundings
 
 
 class OnFeatures(Family):
@@ -25,28 +25,25 @@ class OnFeatures(Family):
 
 
 class PartsEncoder(Encoder):
-    """Standardises the features. The label is read from the whole and the subject, less any `erased` directions."""
+    """Standardises the features. The label is read from the whole and the subject."""
 
     mean: Tensor
     spread: Tensor
-    erased: Tensor
 
     def __init__(self, features: int, parts: int) -> None:
         self.each = features // parts
         super().__init__([], nn.Identity(), self.each * min(parts, 2))
         self.register_buffer("mean", torch.zeros(features))
         self.register_buffer("spread", torch.ones(features))
-        self.register_buffer("erased", torch.zeros(self.width, MOST_ERASED))
 
     def start_from(self, x: Tensor) -> None:
         self.mean, self.spread = x.mean(0), x.std(0, correction=0).clamp_min(1e-3)
 
-    def erase(self, directions: Tensor) -> None:
-        self.erased[:, : directions.shape[1]] = directions
+    def noise(self, x: Tensor) -> Tensor:
+        return super().noise(x) * torch.where(torch.arange(x.shape[1]) < self.width - self.each, _ON_THE_WHOLE, 1.0)
 
     def forward(self, x: Tensor) -> Tensor:
-        hidden = ((x - self.mean) / self.spread)[:, : self.width]
-        return hidden - hidden @ self.erased @ self.erased.T
+        return ((x - self.mean) / self.spread)[:, : self.width]
 
     def for_z(self, x: Tensor) -> Tensor:
         """The whole and the surroundings."""

@@ -50,11 +50,6 @@ def _resident(train: Samples, device: torch.device) -> Samples:
     return replace(train.loaded(), mask=None).to(device)
 
 
-def _feature_noise(train: Samples, amount: float) -> Tensor:
-    """The spread of the noise on each feature. Its effect on a linear head is that of a fixed ridge penalty."""
-    return amount * math.sqrt(1000 / len(train)) * train.x.std(0)
-
-
 class Trainer:
     """Steps a method. Each step's random numbers and rate follow from the seed and the step's number alone,
     so the weights and the optimiser are all the state that resuming needs."""
@@ -84,9 +79,8 @@ class Trainer:
         if method.anchor and method.anchor.recorded:
             method.anchor.tagged = tags.given(dataset, self.options, plan.data, seen)
         self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
-        self._noise = (
-            _feature_noise(self.train, self.options.feature_noise).to(device) if len(self.train.shape) == 1 else None
-        )
+        amount = self.options.feature_noise * math.sqrt(1000 / len(self.train))
+        self._noise = amount * method.encoder.noise(self.train.x).to(device) if len(self.train.shape) == 1 else None
         self.method = channels_last(method.to(device))
         rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
         self.optimiser = _OPTIMISERS[self.options.optimiser](method.parameters(), **rates)

@@ -12,7 +12,7 @@ from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import describe_shortcut
 from lacim_core.analysis.shortcut import illustrated
 from lacim_core.data.samples import NOT_RECORDED, Dataset, DataSpec, Samples
-from lacim_core.methods.confounding import erasure, rules, tags
+from lacim_core.methods.confounding import rules, tags
 from lacim_core.methods.confounding.confounder import find_confounder
 from lacim_core.models.plan import Plan
 from lacim_core.training.loop import Trainer
@@ -162,10 +162,11 @@ def test_a_decision_that_cannot_be_followed_is_refused(options, message):
         trained(folder(), **options)
 
 
-def test_the_erased_direction_is_the_contexts_and_not_the_labels():
+def test_a_sides_effect_is_the_contexts_and_not_the_labels():
     y, k = torch.tensor([0] * 50 + [1] * 50), torch.tensor([0] * 48 + [1] * 50 + [0] * 2)
     values = torch.stack([y + 0.0, 3.0 * k, 4.0 * k], 1)
-    assert erasure.directions(values, y, [k]).abs().flatten().tolist() == pytest.approx([0, 0.6, 0.8], abs=1e-4)
+    effect = rules.effects(values, y, k)[1]
+    assert (effect / effect.norm()).tolist() == pytest.approx([0, 0.6, 0.8], abs=1e-4)
 
 
 def table(classes, rows, noise_spread=1.0):

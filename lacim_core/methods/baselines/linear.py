@@ -15,6 +15,7 @@ from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions, anchor_
 from lacim_core.networks.flat import FlatEncoder
 
 _PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6)
+_AGAINST_EXCEPTIONS = 6.0  # over the rows. A few exceptions cannot choose a penalty, and need a heavy one.
 _FOLDS = 4
 _MOST_VALUES = 8_000_000  # of the rows that are cross-validated
 _MOST_SOLVED = 2e9  # rows times weights; a larger model is left to the steps
@@ -52,6 +53,8 @@ class Linear(Method):
         rows = train[torch.randperm(len(train), generator=generator)[: _MOST_VALUES // self.encoder.width]]
         if len(rows.shape) == 1 and not self.spec.parts:
             self.start_from(rows.x)
+        if not self.penalty and self.spec.parts and self.anchor and self.anchor.count > 1:
+            self.penalty = _AGAINST_EXCEPTIONS / len(train)
         if not self.penalty:
             self.penalty = self._chosen_penalty(rows) if self.spec.classes else _PENALTIES[-1]
             self.findings = self.findings | {"penalty": self.penalty}

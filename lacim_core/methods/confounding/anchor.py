@@ -115,6 +115,8 @@ class Anchor(nn.Module):
         drawn = self.balance * beyond + (1 if self.spec.parts else self.balance) * shares.log()
         self.register_buffer("offsets", log_prior - drawn + self.margin * beyond, persistent=False)
         weight = train.weight * (-drawn[train.environment, k, y]).exp()
+        if self.spec.parts and self.confounder:
+            weight = _without_doubts(weight, self.confounder.sure(y), k * self.labels + y)
         return replace(train, context=k, weight=weight), findings
 
     def offset(self, batch: Samples) -> Tensor | float:
@@ -132,3 +134,9 @@ class Anchor(nn.Module):
             self.confounder = found.decided(self.options)
         anchor = "recorded" if self.recorded else "learned"
         return self.confounder.contexts, {"shortcut": {"anchor": anchor} | self.confounder.to_json()}
+
+
+def _without_doubts(weight: Tensor, sure: Tensor, cell: Tensor) -> Tensor:
+    """The rows that are sure take over their cell's weight."""
+    kept = weight * torch.where(sure, 1.0, 0.05)
+    return kept * cell.bincount(weight)[cell] / cell.bincount(kept)[cell]

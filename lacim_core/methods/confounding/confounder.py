@@ -21,6 +21,7 @@ _IDS = rf" *({_ID}( *, *{_ID}){{0,9}})? *"
 _ONE_FOLDER = "one folder"  # No environments can be compared, but the surroundings were looked at.
 _MOST_WAITING = 3
 _FEWEST_EXCEPTIONS = 4
+_SURE = 0.6  # as a margin
 _OUTWARD = 1.05
 _SAME = 0.5  # of their exceptions, for two rules to be one
 
@@ -52,6 +53,15 @@ class Confounder:
     def contexts(self) -> list[Tensor]:
         """Each training row's k, for each rule that training discounts."""
         return [own.rule.k for own in self.used]
+
+    def sure(self, y: Tensor) -> Tensor:
+        """(N,) false for the less sure half of a rule's exceptions, where that is unsure indeed. Many of those are the
+        rule's own errors, and a few of them are enough to water the true exceptions down."""
+        found = torch.ones_like(y, dtype=torch.bool)
+        for rule in (own.rule for own in self.used):
+            if (odd := ~rule.follows(y)).any():
+                found &= ~odd | (rule.margin >= rule.margin[odd].median().clamp_max(_SURE))
+        return found
 
     @property
     def status(self) -> str:

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from lacim_core.methods.confounding.erasure import effects
 from lacim_core.methods.confounding.ridge import Fit, Ridge, own_spread, principal_axes
-from lacim_core.methods.confounding.rules import Description, Rule
+from lacim_core.methods.confounding.rules import Description, Rule, effects
 from lacim_core.methods.groups import means_within
 from lacim_core.networks.describing import PARTS
 
@@ -47,7 +46,7 @@ def outwardness(x: Tensor, k: Tensor, y: Tensor) -> float:
     """
     _, subject, around = ((x - x.mean(0)) / own_spread(x)).chunk(len(PARTS), 1)
     overall = means_within(around, k).square().sum() / means_within(subject, k).square().sum().clamp_min(1e-9)
-    within = effects(around, y, [k]).norm() / effects(subject, y, [k]).norm().clamp_min(1e-9)
+    within = effects(around, y, k).norm() / effects(subject, y, k).norm().clamp_min(1e-9)
     # Exceptions that are mere noise in the surroundings differ there alone, so they cannot carry it by themselves.
     return min(float((overall * within).sqrt()), _AT_MOST_FROM_EXCEPTIONS * float(overall))
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from lacim_core.methods.confounding.ridge import Fit
+from lacim_core.methods.groups import means_within
 
 Describe = Callable[[Tensor], Tensor]  # (N, *shape) to (N, D)
 LEAST_STRENGTH = 0.2  # of a rule that is worth a look
@@ -94,3 +96,10 @@ def of_features(x: Tensor, parts: int) -> dict[str, Description]:
     edge = 2 * x.shape[1] // parts
     columns = {"whole": slice(edge)} | ({"surroundings": slice(edge, None)} if parts > 1 else {})
     return {name: Description(name, torch.as_tensor, own, x[:, own]) for name, own in columns.items()}
+
+
+def effects(values: Tensor, y: Tensor, k: Tensor) -> Tensor:
+    """(sides, D): how each side moves (N, D) `values`, among rows of one class."""
+    sides = functional.one_hot(k).float()
+    within = sides - means_within(sides, y)
+    return torch.linalg.solve(within.T @ within + 0.5 * torch.eye(sides.shape[1]), within.T @ values)
