@@ -43,10 +43,10 @@ LEARNED = ("lacim-d-learned", "lacim-ds-learned")
 # The default recipe with seed 0, never the best of the seeds.
 PRETRAINED = {
     "learned": ("digits", ("erm", "lacim-d", "lacim-ds", *LEARNED)),
-    "methods": ("digits", ("erm-adjusted", "lacim-anchored")),
+    "methods": ("digits", ("lacim-anchored",)),
     "simulation": ("simulation", ("lacim-ds", "lacim-pooled")),
-    "scenes": ("scenes", ("erm", "lacim-d", "lacim-ds", "lacim-anchored", *LEARNED)),
-    "pets": ("pets", ("erm", "erm-adjusted", "groupdro", "lacim-anchored", *LEARNED)),
+    "scenes": ("scenes", ("erm", *LEARNED)),
+    "pets": ("pets", ("erm", "lacim-anchored", *LEARNED)),
     "brains": ("brain-phantom", ("erm", "lacim-anchored", *LEARNED)),
     "heads": ("ixi", ("erm", "lacim-ds-learned")),
 }

@@ -1,7 +1,7 @@
 from .auditing.auditor import audit as audit
 from .config.options import option as option
 from .config.recipe import Recipe as Recipe
-from .data.samples import Dataset as Dataset
+from .data.dataset import Dataset as Dataset
 from .data.source import Source as Source
 from .errors import InputError as InputError
 from .explorer import Model as Model

@@ -9,8 +9,9 @@ import torch
 
 from lacim_core.config.options import build
 from lacim_core.config.recipe import Recipe
-from lacim_core.data.samples import Dataset, DataSpec, Samples
-from lacim_core.data.source import Prepared, Source
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import DataSpec, Prepared, Samples
+from lacim_core.data.source import Source
 from lacim_core.methods import METHODS
 from lacim_core.models.plan import Plan
 from lacim_core.training.loop import Trainer

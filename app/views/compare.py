@@ -76,7 +76,7 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
             rows = side.model.result["validation"]["environments"]
             names = max(names, [row["name"] for row in rows], key=len)
             scores = [balanced(row) if evened else row for row in (*rows, side.model.result["test"])]
-            charts.bars(chart, side, [*(row["name"] for row in rows), "Test"], scores)
+            charts.bars(chart, side.series, [*(row["name"] for row in rows), "Test"], scores)
         chart.update_xaxes(categoryarray=[*map(charts.as_text, names), "Test"])
         if axis:
             charts.level(chart, 1 / len(test["classes"]) if evened else test["majority_accuracy"], "Majority class")
@@ -89,7 +89,7 @@ def breakdown(sides: tuple[data.Side, ...]) -> None:
             for side, own in zip(sides, tests, strict=True):
                 rows = sorted(own.get("groups", []), key=headline)[:MOST_BARS]
                 rows = [row for row in own.get("groups", []) if row in rows]
-                charts.bars(chart, side, list(map(group_name, rows)), rows)
+                charts.bars(chart, side.series, list(map(group_name, rows)), rows)
             charts.show(chart, "groups")
 
 
@@ -113,7 +113,11 @@ def search(sides: tuple[data.Side, ...]) -> None:
     for side in searched:
         found = side.model.result["search"]
         charts.line(
-            chart, side, range(len(found["by_step"])), found["by_step"], name=f"{charts.as_text(side.title)}, search"
+            chart,
+            side.series,
+            range(len(found["by_step"])),
+            found["by_step"],
+            name=f"{charts.as_text(side.title)}, search",
         )
         mark = {"color": side.colour, "symbol": side.symbol, "size": 12}
         chart.add_scatter(x=[0], y=[headline(found["encoder"])], mode="markers", marker=mark, name="its encoder")
@@ -123,7 +127,7 @@ def search(sides: tuple[data.Side, ...]) -> None:
             f"**{text.plain(side.title)}**  \nEncoder: {with_interval(encoder)}  \nSearch: {with_interval(ending)}"
         )
         right.caption(
-            f"{'Balanced' if evened else 'Plain'} accuracy, on the first {found['count']} test subjects. {side.rule}."
+            f"{'Balanced' if evened else 'Plain'} accuracy, on the first {found['count']} of the test. {side.rule}."
         )
     values = [value for trace in chart.data for value in trace.y]
     # Left to itself the axis would blow a single test input up into a cliff.

@@ -8,8 +8,8 @@ import streamlit as st
 import torch
 
 from lacim_core.analysis.environments import diagnose
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import MIN_SIZE, Priors, usual_context
-from lacim_core.data.samples import Dataset
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from ui.panels.explore import learned_prior

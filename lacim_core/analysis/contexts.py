@@ -12,8 +12,9 @@ from torch import Tensor
 from lacim_core.analysis.gallery import fair_sample
 from lacim_core.analysis.metrics import score, summarise
 from lacim_core.analysis.scenes import Cutout
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.pixels import as_tensor
-from lacim_core.data.samples import NOT_RECORDED, Dataset, Samples
+from lacim_core.data.samples import NOT_RECORDED, Samples
 from lacim_core.methods.confounding.rules import effects, usual_sides
 from lacim_core.models.model import Model
 from lacim_core.system import progress

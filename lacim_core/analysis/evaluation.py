@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, Protocol, cast, runtime_checkable
 
 import torch
 
 from lacim_core.analysis import interventions, latents, saliency
 from lacim_core.analysis.metrics import headline, measure_of, summarise
-from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result
@@ -20,6 +21,13 @@ _SEARCH_VALUES = 1_200_000  # so large inputs are searched for fewer subjects
 _SALIENCY_ROWS = 40
 _OF_ITS_DATA = ("classes", "sides", "usual", "test_sides")  # of a rule
 _OF_TRAINING = ("seconds", "device", "augmentation", "penalty")
+
+
+@runtime_checkable
+class Measures(Protocol):
+    """A source that adds measures of its own to a model's result."""
+
+    def measures(self, model: Model, dataset: Dataset) -> Result: ...
 
 
 def evaluate(
@@ -52,7 +60,8 @@ def evaluate(
     check()
     if (pictures := pictures or dataset.test).store and pictures.store.masked:
         result["saliency"] = saliency.on_subject(model, pictures[:_SALIENCY_ROWS].loaded())
-    result |= model.source.measures(model, dataset)
+    if isinstance(model.source, Measures):
+        result |= model.source.measures(model, dataset)
     if model.has_latents:
         subjects = min(SEARCH_SUBJECTS, max(24, _SEARCH_VALUES // math.prod(model.spec.network_shape)))
         result["search"] = measure_search(model, in_memory(model, dataset.test.first_subjects(subjects)), check)

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.metrics import score
-from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import Samples
 from lacim_core.methods.confounding.rules import Proposal, Rule
 from lacim_core.methods.groups import label_codes
 from lacim_core.models.model import Model

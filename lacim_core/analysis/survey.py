@@ -11,7 +11,8 @@ from lacim_core.analysis.metrics import score
 from lacim_core.analysis.shortcut import best_column, side_names, typical
 from lacim_core.analysis.trial import Trial
 from lacim_core.analysis.vocabulary import WORDS
-from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
 from lacim_core.methods.confounding import rules, scouts, tags
 from lacim_core.methods.confounding.anchor import AnchorOptions

@@ -18,7 +18,7 @@ from lacim_core.auditing.report import Gallery, Report, balanced_score
 from lacim_core.auditing.slices import FEWEST_IN_A_CLASS, find_slices
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import splits
-from lacim_core.data.inventory import Frozen
+from lacim_core.data.record import Frozen
 from lacim_core.data.samples import Samples
 from lacim_core.data.store import Store
 from lacim_core.domains.photos.images import Images

@@ -40,7 +40,9 @@ def crossval(arguments: Namespace) -> Output:
         with redirect_stdout(sys.stderr):
             finished.append(running.train(recipe, new_folder(recipe), arguments.device))
     if maps:
-        write(maps, finished[0].source.maps_archive(finished))
+        from lacim_core.reports import scans
+
+        write(maps, scans.of(finished[0]).maps_archive(finished))
     (found,) = turns.tables((model.plan, model.result) for model in finished)
     heading = f"Balanced accuracy with 95% intervals, held out by {arguments.by}"
     text = f"{heading}\n{table(crossval_rows(summary := found.to_json()))}"

@@ -32,7 +32,9 @@ def export(arguments: Namespace) -> Output:
     if out.suffix.lower() == ".zip":
         if arguments.data:
             model = replace(model, plan=model.plan.of(replace(model.recipe, data=arguments.data)))
-        write(out, model.source.maps_archive([model]))
+        from lacim_core.reports import scans
+
+        write(out, scans.of(model).maps_archive([model]))
         return Output({"out": str(out)}, f"{out}: each test scan's map, answer and totals by region")
     rows = exporting.table_of(model, arguments.data)
     write(out, (spreadsheets.as_csv if out.suffix.lower() == ".csv" else spreadsheets.as_xlsx)(rows))

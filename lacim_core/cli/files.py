@@ -19,7 +19,7 @@ from lacim_core.system.storage import write_bytes
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from lacim_core.data.source import Prepared
+    from lacim_core.data.samples import Prepared
     from lacim_core.models.model import Model
 
 _PICTURE_SIDE = 280
@@ -142,10 +142,12 @@ def report(arguments: Namespace) -> Output:
 
 
 def _report(model: "Model", given: "Prepared", arguments: Namespace) -> str:
+    from lacim_core.reports import scans
+
     twin = catalog.another_seed(model, catalog.locate(arguments.model), catalog.entries()[0])
     other = lacim_core.load(twin, arguments.device) if twin and arguments.target == "prediction" else None
     atlas = (Path(name) if name else None for name in (arguments.atlas, arguments.atlas_names))
-    return model.source.report(model, other, given, arguments.how, arguments.target, *atlas)
+    return scans.of(model).report(model, other, given, arguments.how, arguments.target, *atlas)
 
 
 def _answer(row: Mapping[str, Any]) -> str:

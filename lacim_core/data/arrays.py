@@ -11,8 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from lacim_core.data import splits
-from lacim_core.data.samples import Dataset, DataSpec, Samples
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import DataSpec, Prepared, Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.images import Picture, as_picture
 from lacim_core.readers.vectors import as_vector
@@ -26,10 +25,10 @@ _BY_CHANCE = 0.05  # the share of rows that chance would repeat
 _FEWEST_DIFFERENT = 12  # rows or shades; so few are categories
 
 
-def dataset_of(
+def split_arrays(
     x: Any, y: Any, environment: Any, test_environment: Any, context: Any, ds: Any, subject: Any, kind: str | None
-) -> Dataset:
-    """See `Dataset.from_arrays`."""
+) -> tuple[DataSpec, list[Samples], tuple[str, ...]]:
+    """The spec, the three splits and the notes of `Dataset.from_arrays`."""
     inputs, kind = as_inputs(x, kind, "x")
     count = len(inputs)
     classes, targets, labels = _labels(y, count)
@@ -74,7 +73,7 @@ def dataset_of(
     headings = tuple(map(str, getattr(x, "columns", ())))
     parts = [rows[splits.shuffled(mask)] for mask in (train, validation, test)]
     spec = DataSpec(rows.shape, classes, contexts, names, attributes, parts[0].environment_means(), targets)
-    return Dataset(replace(spec, arrays=kind, columns=headings, target_units=units), *parts, notes=tuple(notes))
+    return replace(spec, arrays=kind, columns=headings, target_units=units), list(parts), tuple(notes)
 
 
 def as_inputs(given: Any, kind: str | None, name: str) -> tuple[Tensor, str]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lacim_core.data.confounds import confounds
-from lacim_core.data.inventory import SPLITS
-from lacim_core.data.samples import Dataset
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.record import SPLITS
 from lacim_core.readers.listing import LEFT_OUT
 
 ONE_ENVIRONMENT = (

@@ -1,8 +1,8 @@
-"""Inputs with what is known of them, and their three splits."""
+"""Inputs with what is known of them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,10 +10,6 @@ from torch import Tensor
 from lacim_core.data.store import Store, batch_rows
 from lacim_core.errors import unknown
 from lacim_core.system.transfer import to_device
-
-if TYPE_CHECKING:
-    from lacim_core.data.inventory import Inventory
-    from lacim_core.data.priors import Priors
 
 NOT_RECORDED = "not recorded"  # the context of an empty cell
 
@@ -163,66 +159,10 @@ class DataSpec:
 
 
 @dataclass(frozen=True)
-class Dataset:
-    """Training environments, held-out rows from the same environments, and a shifted test set.
+class Prepared:
+    """A user's input as a model is given it."""
 
-    Make one with `from_arrays`. Each of `train`, `validation` and `test` has the tensors `x`, `y` and `environment`.
-
-    >>> x = np.random.default_rng(0).random((60, 8, 8, 3))
-    >>> lacim.Dataset.from_arrays(x, ["cat", "dog"] * 30).train.x.shape[1:]
-    torch.Size([3, 8, 8])
-    """
-
-    spec: DataSpec
-    train: Samples
-    validation: Samples
-    test: Samples
-    priors: "Priors | None" = field(default=None, kw_only=True)  # what the environments were drawn from, if they were
-    notes: tuple[str, ...] = field(default=(), kw_only=True)  # what a user should know of how it was put together
-    inventory: "Inventory | None" = field(default=None, kw_only=True)  # the user's files that the rows' keys stand for
-    caveat: str = field(default="", kw_only=True)  # how it differs from the data that a model trained on
-
-    def __post_init__(self) -> None:
-        seen: set[int] = set()
-        for name, split in (("train", self.train), ("validation", self.validation), ("test", self.test)):
-            if not len(split) or split.shape not in (self.spec.shape, self.spec.network_shape):
-                raise ValueError(f"the {name} split is empty or not shaped {self.spec.shape}")
-            if self.spec.classes and not 0 <= split.y.min() <= split.y.max() < len(self.spec.classes):
-                raise ValueError(f"the {name} split has a label that is not a class")
-            subjects = set(split.subject.tolist())
-            if subjects & seen:
-                raise ValueError(f"the {name} split shares subjects with another split")
-            seen |= subjects
-
-    @classmethod
-    def from_arrays(
-        cls,
-        x: Any,
-        y: Any,
-        environment: Any = None,
-        test_environment: Any = None,
-        *,
-        context: Any = None,
-        ds: Any = None,
-        subject: Any = None,
-        kind: str | None = None,
-    ) -> "Dataset":
-        """Split arrays, tensors, lists or pandas columns that each have a row for every input.
-
-        `x` holds (N, D) vectors in any units, or images or volumes in 0-1 or as uint8: (N, H, W), (N, C, H, W),
-        (N, H, W, C) or (N, C, D, H, W). `kind` is "vectors", "features", "images" or "volumes"; by default it follows
-        from the shape, and rows of 128 values or more are features. `y` holds labels, or floats to be predicted.
-
-        `environment` says where each row came from, and `test_environment` which of those to hold out; without it the
-        test is a random fifth. `context` is a recorded context, and `ds` holds (N, A) attributes for LaCIM-d_s. Rows
-        of one `subject` stay in one split.
-
-        >>> x = np.random.default_rng(0).normal(size=(90, 4))
-        >>> site = ["north", "south", "new"] * 30
-        >>> data = lacim.Dataset.from_arrays(x, x[:, 0] > 0, environment=site, test_environment="new")
-        >>> data.spec.environments, len(data.test)
-        (('north', 'south'), 30)
-        """
-        from lacim_core.data.arrays import dataset_of
-
-        return dataset_of(x, y, environment, test_environment, context, ds, subject, kind)
+    x: Tensor  # (*shape)
+    name: str
+    warnings: tuple[str, ...] = ()
+    doubtful: bool = field(default=False, kw_only=True)  # whether it is plainly not what the model was trained on

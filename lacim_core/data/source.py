@@ -1,22 +1,20 @@
 """A dataset by name: how to build it, what it can do, and how a user's input comes into it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from lacim_core.data.samples import Dataset
+from lacim_core.data.arrays import one_input
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.inventory import Inventory
+from lacim_core.data.priors import Priors
+from lacim_core.data.samples import Prepared
 from lacim_core.errors import InputError
-
-if TYPE_CHECKING:
-    from lacim_core.data.inventory import Inventory
-    from lacim_core.data.priors import Priors
-    from lacim_core.models.model import Model
-    from lacim_core.models.results import Result
 
 # What a dataset may be able to do, beyond what its class and kind say. Pages and measures ask this, never its name.
 ABILITIES = {
@@ -33,16 +31,6 @@ class Preset:
     title: str
     summary: str
     options: Mapping[str, Any]
-
-
-@dataclass(frozen=True)
-class Prepared:
-    """A user's input as a model is given it."""
-
-    x: Tensor  # (*shape)
-    name: str
-    warnings: tuple[str, ...] = ()
-    doubtful: bool = field(default=False, kw_only=True)  # whether it is plainly not what the model was trained on
 
 
 @dataclass(frozen=True)
@@ -104,8 +92,6 @@ class Source(ABC):
 
         This one takes what `Dataset.from_arrays` does, and picture files.
         """
-        from lacim_core.data.arrays import one_input
-
         return one_input(item, name, self.kind)
 
     @classmethod
@@ -113,23 +99,9 @@ class Source(ABC):
         """The options that describe a dataset which a program made itself. Only `arrays` takes one."""
         raise InputError(f"the {cls.name} dataset builds its own")
 
-    def measures(self, model: "Model", dataset: Dataset) -> "Result":
-        """What it adds to a model's result."""
-        return {}
-
     def as_file(self, values: Tensor, given: Prepared, name: str, is_map: bool) -> bytes | None:
         """A (C, *sides) input or a (*sides) map as a file called `name`. None asks for a plain picture."""
         return None
-
-    def report(
-        self, model: "Model", twin: "Model | None", given: Prepared, how: str, target: str, *atlas: Path | None
-    ) -> str:
-        """With the ability "anatomy": a page of HTML that explains one answer. `twin` differs only in its seed."""
-        raise NotImplementedError
-
-    def maps_archive(self, models: "Sequence[Model]") -> bytes:
-        """With the ability "anatomy": a zip file of the answer and the map for each input that each model held out."""
-        raise InputError(f"an archive of maps is for models of scans, and not of {self.name}")
 
     def fetch(self, data: Path | None) -> None:
         """Download what `build` will need. Only training calls it, so that looking at a page downloads nothing."""
@@ -178,7 +150,7 @@ class OwnData(Source):
     names_identify: ClassVar[bool] = False  # whether a file's name may say whose it is, and so must never be saved
 
     @abstractmethod
-    def inventory(self, data: Path | None) -> "Inventory":
+    def inventory(self, data: Path | None) -> Inventory:
         """Every readable file, even of a set that could not be trained on."""
 
     @abstractmethod
@@ -221,7 +193,7 @@ class ContextSource(Swappable):
 
     classes: tuple[str, ...]
     contexts: tuple[str, ...]
-    priors: "Priors"
+    priors: Priors
     crossed = True
 
     @property

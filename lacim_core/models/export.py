@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from lacim_core.data.inventory import Frozen
+from lacim_core.data.record import Frozen
 from lacim_core.data.samples import Samples
 from lacim_core.data.source import OwnData
 from lacim_core.data.splits import codes

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import torch
 
-from lacim_core.data.inventory import SPLITS, Frozen, Inventory
-from lacim_core.data.samples import NOT_RECORDED, Dataset, DataSpec
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.inventory import Inventory
+from lacim_core.data.record import SPLITS, Frozen
+from lacim_core.data.samples import NOT_RECORDED, DataSpec
 from lacim_core.data.source import OwnData
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.models.model import Model

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from lacim_core.config.recipe import Recipe
-from lacim_core.data.inventory import Frozen
-from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.data.source import ContextSource, Prepared, Source, Swappable
+from lacim_core.data.record import Frozen
+from lacim_core.data.samples import DataSpec, Prepared, Samples
+from lacim_core.data.source import ContextSource, Source, Swappable
 from lacim_core.errors import InputError, unknown
 from lacim_core.methods import search as latent_search
 from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method

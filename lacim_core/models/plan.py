@@ -10,7 +10,7 @@ import torch
 from lacim_core.config import options
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.samples import Dataset
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError, command_line, unknown
 from lacim_core.methods import METHODS

@@ -11,17 +11,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
 import numpy as np
 
 from lacim_core.errors import InputError
 from lacim_core.readers import archives, dicom, sequences
 from lacim_core.readers.folders import files_under
-from lacim_core.system.lazy import LazyModule
 
 if TYPE_CHECKING:
     import nibabel as nib
 else:
-    nib = LazyModule("nibabel")
+    nib = lazy_loader.load("nibabel")
 
 MAX_VOXELS = 512**3
 CHECK_SIDES = ": check them"  # ends each note that says that left and right are in doubt

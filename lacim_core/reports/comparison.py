@@ -15,8 +15,8 @@ from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, balanced, paired_test
 from lacim_core.analysis.report import describe_shortcut, discounts
 from lacim_core.analysis.scenes import working
 from lacim_core.analysis.survey import Survey
-from lacim_core.data.samples import Dataset
-from lacim_core.data.source import Prepared
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import Prepared
 from lacim_core.errors import InputError, command_line
 from lacim_core.methods.confounding.anchor import AnchorOptions
 from lacim_core.models import held_out, naming

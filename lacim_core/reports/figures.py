@@ -10,7 +10,7 @@ from PIL import Image
 from lacim_core.analysis import latents, pictures, predictions, saliency, slides
 from lacim_core.analysis.contexts import Contexts
 from lacim_core.analysis.scenes import Cutout
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.model import Model
 from lacim_core.readers.images import as_picture

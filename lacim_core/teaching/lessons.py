@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from lacim_core.config.recipe import Recipe
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import usual_context
-from lacim_core.data.samples import Dataset
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.plan import Plan

@@ -8,7 +8,7 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from lacim_core.data.inventory import checksum
+from lacim_core.data.record import checksum
 from lacim_core.errors import InputError
 from lacim_core.models.upgrade import stored_weights
 from lacim_core.system.storage import check_format, write_bytes

@@ -9,7 +9,7 @@ import torch
 from lacim_core.analysis.saliency import gradient_maps
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.samples import Dataset
+from lacim_core.data.dataset import Dataset
 from lacim_core.models.plan import Plan
 from lacim_core.system.devices import CPU
 from lacim_core.training.loop import Trainer

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, headline, worst_group
-from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
 from lacim_core.explorer import Model

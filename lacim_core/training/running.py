@@ -16,8 +16,8 @@ from lacim_core.analysis.report import model_card
 from lacim_core.analysis.shortcut import illustrated
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.inventory import Frozen
-from lacim_core.data.samples import Dataset
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.record import Frozen
 from lacim_core.errors import InputError, TrainingError
 from lacim_core.explorer import Model
 from lacim_core.models import held_out

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw
 
 from lacim_core import InputError, Recipe
 from lacim_core.analysis.pictures import to_image
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import context_table, flip_labels
-from lacim_core.data.samples import Dataset
 from lacim_core.domains.digits import mnist
 from lacim_core.domains.digits.digits import SHORTCUTS
 from lacim_core.models.plan import Plan

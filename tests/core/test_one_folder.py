@@ -11,7 +11,8 @@ import lacim_core as lacim
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import describe_shortcut
 from lacim_core.analysis.shortcut import illustrated
-from lacim_core.data.samples import NOT_RECORDED, Dataset, DataSpec, Samples
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import NOT_RECORDED, DataSpec, Samples
 from lacim_core.methods.confounding import rules, tags
 from lacim_core.methods.confounding.confounder import find_confounder
 from lacim_core.models.plan import Plan

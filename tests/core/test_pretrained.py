@@ -11,7 +11,7 @@ from PIL import Image
 import lacim_core as lacim
 from benchmarks.publish import usual_recipe
 from benchmarks.swaps import judge_swaps
-from lacim_core.analysis import evaluation
+from lacim_core.analysis import evaluation, interventions, latents
 from lacim_core.analysis.metrics import headline
 from lacim_core.analysis.report import model_card
 from lacim_core.config.options import as_json
@@ -24,6 +24,7 @@ from lacim_core.training.sweeps.grid import read_sweep
 
 FOLDER = product_root() / "pretrained"
 NAMES = sorted(path.parent.name for path in FOLDER.glob("*/model.json"))
+_SCORES = {}
 
 
 def test_the_promised_models_ship_within_the_size_limit():
@@ -43,14 +44,18 @@ def test_the_stored_result_and_card_are_the_models_own(name, request):
             and model.recipe in read_sweep(product_root() / "benchmarks/sweeps/lessons.toml").recipes
         )
     assert (catalog.locate(name) / "MODEL_CARD.md").read_text("utf-8") == model_card(model)
+    assert measured(model, request) == pytest.approx(headline(model.result["test"]), abs=0.003)
+
+
+def measured(model, request):
     folder = "data/brain/ixi" if model.recipe.dataset == "ixi" else "data"
     data = request.getfixturevalue("shared") / folder if model.source.reads_data else None
     if model.spec.features:
         request.getfixturevalue("backbone")
-    measured = evaluation.measure(
-        model, held_out(replace(model.recipe, method="erm", data=data, options=as_json(model.source.options)))
-    )
-    assert headline(measured) == pytest.approx(headline(model.result["test"]), abs=0.003)
+    test = held_out(replace(model.recipe, method="erm", data=data, options=as_json(model.source.options)))
+    if model.recipe not in _SCORES:
+        _SCORES[model.recipe] = headline(evaluation.measure(model, test))
+    return _SCORES[model.recipe]
 
 
 @cache
@@ -69,11 +74,11 @@ def test_the_quick_search_redraws_better_than_the_papers_and_ignores_its_batch(a
 
 @pytest.mark.parametrize("dataset", ["digits", "scenes", "pets", "brain-phantom"])
 @pytest.mark.parametrize("method", ["lacim-d", "lacim-ds"])
-def test_the_learned_models_found_the_shortcut_untold_and_beat_the_plain_classifier(dataset, method):
+def test_the_learned_models_found_the_shortcut_untold_and_beat_the_plain_classifier(dataset, method, request):
     model, plain = lacim.load(f"{dataset}-{method}-learned"), lacim.load(f"{dataset}-erm")
     assert model.result["shortcut"]["status"] == "found" and not model.told_context
     assert model.result["shortcut"]["rules"][0]["column"]["name"] == "context"
-    assert model.result["test"]["accuracy"] > plain.result["test"]["accuracy"]
+    assert measured(model, request) > measured(plain, request)
 
 
 def test_the_learned_models_swaps_take_the_colour_and_keep_the_digit():
@@ -81,11 +86,15 @@ def test_the_learned_models_swaps_take_the_colour_and_keep_the_digit():
     assert judged["takes the donor's colour"] >= 0.95 and judged["digit read after the swap"] >= 0.8
 
 
-def test_the_opening_pair_tells_the_story(erm, anchored):
-    assert erm.result["validation"]["accuracy"] > 0.95 and erm.result["test"]["accuracy"] < 0.6
-    assert anchored.result["test"]["accuracy"] > 0.92
-    assert anchored.result["interventions"]["flip_rate"] < 0.03
-    assert anchored.result["latents"]["context_from_s"] <= 0.65 and anchored.result["latents"]["context_from_z"] >= 0.98
+def test_the_opening_pair_tells_the_story(erm, anchored, digits):
+    def accuracy(model, rows):
+        return evaluation.measure(model, rows)["accuracy"]
+
+    assert accuracy(erm, digits.validation) > 0.95 and accuracy(erm, digits.test) < 0.6
+    assert accuracy(anchored, digits.test) > 0.92
+    assert interventions.flip_rate(anchored, digits.test)["flip_rate"] < 0.03
+    probes = latents.probe_scores(anchored, digits.test)
+    assert probes["context_from_s"] <= 0.65 and probes["context_from_z"] >= 0.98
 
 
 def test_a_swap_takes_the_donors_colour_and_an_independent_judge_still_reads_the_digit(anchored):

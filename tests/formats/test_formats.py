@@ -10,7 +10,7 @@ import pytest
 import torch
 
 import lacim_core as lacim
-from lacim_core.data.inventory import Frozen
+from lacim_core.data.record import Frozen
 from lacim_core.domains.brains.maps.regions import Atlas
 from lacim_core.models.plan import Plan
 from lacim_core.models.upgrade import stored_recipe

@@ -4,6 +4,7 @@ import base64
 import binascii
 import hashlib
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import streamlit as st
@@ -30,14 +31,17 @@ button { padding: 3px 12px; font: inherit; color: inherit; background: none; cur
 _JS = Path(__file__).with_suffix(".js").read_text("utf-8")
 
 
-def correct(picture: Image.Image, proposed: Image.Image, painted: Image.Image | None, file: Path) -> None:
+def correct(
+    picture: Image.Image, proposed: Image.Image, painted: Image.Image | None, file: Path, reset: Callable[[], None]
+) -> None:
     """The user's corrections are kept in `file`, which tells one picture from the next."""
 
     def keep() -> None:
         if not (sent := st.session_state["brush"].get("mask")):
             return
         if sent == "reset":
-            file.unlink(missing_ok=True)
+            if file.exists():
+                reset()
             return
         try:
             mask = decode_picture(base64.b64decode(sent.partition(",")[2]), "the mask").image.convert("L")

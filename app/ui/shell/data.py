@@ -19,7 +19,8 @@ from torch import Tensor
 from lacim_core.config.options import as_json
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.samples import Dataset, Samples
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import Samples
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from lacim_core.models import catalog, naming
@@ -57,6 +58,10 @@ class Side(charts.Lettered):
     @property
     def title(self) -> str:
         return f"{self.letter}: {self.called or self.model.plan.title}"
+
+    @property
+    def series(self) -> charts.Series:
+        return charts.Series(self.letter, self.title, self.model.selection_rule)
 
     @property
     def rule(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from lacim_core.config.recipe import Recipe
-from lacim_core.data.samples import Dataset
+from lacim_core.data.dataset import Dataset
 from lacim_core.methods.confounding import tags
 from lacim_core.methods.confounding.anchor import BEST
 from lacim_core.methods.confounding.confounder import ids

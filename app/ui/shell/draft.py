@@ -9,7 +9,7 @@ import streamlit as st
 from lacim_core.config.options import Option, declared
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
-from lacim_core.data.samples import Dataset
+from lacim_core.data.dataset import Dataset
 from lacim_core.errors import InputError
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan

@@ -19,8 +19,7 @@ from lacim_core.analysis import gallery
 from lacim_core.analysis.pictures import to_image
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.priors import usual_context
-from lacim_core.data.samples import Samples
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared, Samples
 from lacim_core.domains.brains.brains import Brains, phantom_name
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model

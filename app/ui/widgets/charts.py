@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
-
-if TYPE_CHECKING:
-    from ui.shell.data import Side
 
 # Okabe and Ito's colour-blind-safe palette, each colour with its own symbol and line style.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555", "#b8a800")
@@ -46,6 +43,7 @@ class Lettered:
 class Series(Lettered):
     letter: str
     title: str
+    checkpoint: str = ""  # how it was chosen
 
 
 def figure(x: str = "", y: str = "", height: int = 320, xaxis: Any = None, yaxis: Any = None) -> go.Figure:
@@ -81,7 +79,7 @@ def stroke(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "dash": DASHES[index % len(DASHES)]}
 
 
-def line(chart: go.Figure, side: "Side | Series", x: Sequence[float], y: Sequence[float], **more: Any) -> None:
+def line(chart: go.Figure, side: Series, x: Sequence[float], y: Sequence[float], **more: Any) -> None:
     style = {"color": side.colour, "dash": side.dash, "width": 3}
     chart.add_scatter(x=list(x), y=list(y), **{"name": as_text(side.title), "mode": "lines", "line": style} | more)
 
@@ -93,7 +91,7 @@ def band(chart: go.Figure, side: Lettered, x: Sequence[float], scores: Sequence[
     chart.add_scatter(x=[*x, *reversed(x)], y=edge, fill="toself", fillcolor=side.colour, opacity=0.15, **quiet)
 
 
-def bars(chart: go.Figure, side: "Side", names: Sequence[str], scores: Sequence[dict[str, Any]]) -> None:
+def bars(chart: go.Figure, side: Series, names: Sequence[str], scores: Sequence[dict[str, Any]]) -> None:
     """Accuracies with their intervals, or R² values."""
     values = [score.get("accuracy", score.get("r2")) for score in scores]
     errors = {
@@ -105,7 +103,7 @@ def bars(chart: go.Figure, side: "Side", names: Sequence[str], scores: Sequence[
     chart.add_bar(
         x=list(map(as_text, names)),
         y=values,
-        name=f"{as_text(side.title)} ({side.model.selection_rule})",
+        name=f"{as_text(side.title)} ({side.checkpoint})" if side.checkpoint else as_text(side.title),
         marker={
             "color": side.colour,
             "pattern": {

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from lacim_core.config.options import option
 from lacim_core.data import arrays
-from lacim_core.data.samples import Dataset
-from lacim_core.data.source import Prepared, Source
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import Prepared
+from lacim_core.data.source import Source
 from lacim_core.errors import MissingData
 
 

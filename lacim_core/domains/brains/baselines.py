@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.metrics import summarise
-from lacim_core.data.samples import Dataset
+from lacim_core.data.dataset import Dataset
 from lacim_core.domains.brains.registration import template
 
 _MOST_VALUES = 50_000_000

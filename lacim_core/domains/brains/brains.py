@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import lazy_loader
 import numpy as np
 import torch
 from torch import Tensor
 
 from lacim_core.config.options import option
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import PriorOptions
-from lacim_core.data.samples import Dataset, Samples
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared, Samples
 from lacim_core.domains.brains.registration import registration, template
 from lacim_core.domains.brains.scans import OfScans, PreparedScan
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError
-from lacim_core.system.lazy import LazyModule
 from lacim_core.system.transfer import to_device
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from lacim_core.models.model import Model
     from lacim_core.models.results import Result
 else:
-    nib = LazyModule("nibabel")
+    nib = lazy_loader.load("nibabel")
 
 # As chosen on validation phantoms, and by cross-validation on the training part of IXI.
 _DEFAULTS: dict[str, float] = {"steps": 600, "batch_size": 16, "s_dim": 8, "z_dim": 4, "weight_decay": 0.3}

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.inventory import Inventory
-from lacim_core.data.samples import Dataset, Samples
-from lacim_core.data.source import OwnData, Prepared, Preset
+from lacim_core.data.samples import Prepared, Samples
+from lacim_core.data.source import OwnData, Preset
 from lacim_core.domains.brains.brains import Brains
 from lacim_core.domains.brains.cohort import identifiers, inspection
 from lacim_core.domains.brains.cohort.cohort import Cohort

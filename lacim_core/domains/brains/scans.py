@@ -4,8 +4,8 @@ from abc import abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lacim_core.data.samples import Samples
-from lacim_core.data.source import Prepared, Swappable
+from lacim_core.data.samples import Prepared, Samples
+from lacim_core.data.source import Swappable
 from lacim_core.domains.brains.registration.registration import Registered
 
 NOT_FOR_DIAGNOSIS = "For research and teaching, not for diagnosis."

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from lacim_core.config.options import option
 from lacim_core.data.augment import random_affine
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
-from lacim_core.data.samples import Dataset, DataSpec
-from lacim_core.data.source import ContextSource, Prepared, Preset
+from lacim_core.data.samples import DataSpec, Prepared
+from lacim_core.data.source import ContextSource, Preset
 from lacim_core.domains.digits import cues, mnist
 from lacim_core.errors import InputError
 from lacim_core.readers.images import as_picture

@@ -1,96 +1,36 @@
 """The user's own pictures, from a folder, a zip file or a manifest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lacim_core.config.options import TEXT, declared, option
-from lacim_core.data import reading, splits
+from lacim_core.config.options import declared
+from lacim_core.data import reading
 from lacim_core.data.augment import random_affine
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.inventory import Inventory
 from lacim_core.data.priors import PriorOptions
-from lacim_core.data.samples import Dataset
 from lacim_core.data.source import OwnData, Preset
+from lacim_core.domains.photos import inspection
 from lacim_core.domains.photos.compose import Backdrops
 from lacim_core.domains.photos.landscapes import SCENES
 from lacim_core.domains.photos.library import Library, usual_side
+from lacim_core.domains.photos.options import LEAST_SIDE, ImageOptions
 from lacim_core.domains.photos.photos import TINY, Photos
 from lacim_core.domains.photos.splitting import MAX_GROUPS, Builder, few_names
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.networks import backbones
 from lacim_core.readers import levels
-from lacim_core.readers.layouts import LAYOUTS, Folder, list_pictures
+from lacim_core.readers.layouts import Folder, list_pictures
 from lacim_core.readers.listing import Item
 
-_LEAST_SIDE = 16
 _DRAWN = {"sampling": "priors"}
 _READING = ("layout", "columns", "table", "manifest", "encoding")
 _SPLITTING = ("test_environment", "test_fold", "near_copies", "stratify")
 _USUAL_ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic")
-
-
-@dataclass(frozen=True)
-class ImageOptions(PriorOptions):
-    agreement: tuple[tuple[float, ...], ...] = ((0.95,), (0.8,))
-    layout: str = option(
-        "auto",
-        "Layout",
-        f"What each level of folders names, from {', '.join(levels.ROLES)}, with / between them. End it with name if "
-        "each file's name begins with its class.",
-        choices=("auto", *LAYOUTS),
-        pattern=levels.PATTERN,
-    )
-    columns: str = reading.columns_option("label=Edema,path=image_id")
-    table: str = option("", "Table", "Which of the folder's tables to read, or none.", kind=str, pattern=TEXT)
-    manifest: str = reading.manifest_option()
-    encoding: str = reading.encoding_option()
-    exclude: str = reading.exclude_option("pictures")
-    test_environment: str = option(
-        "",
-        "Test environment",
-        "The environment to hold out. By default the data's own test split, or else the last environment.",
-        kind=str,
-        pattern=TEXT,
-    )
-    test_fold: str = splits.fold_option()
-    near_copies: str = option(
-        "together",
-        "Near copies",
-        "together: a picture that was resized or saved again stays in its original's split. apart: it need not.",
-        choices=("together", "apart"),
-    )
-    stratify: str = option(
-        "auto",
-        "Stratify the splits",
-        "auto: each split gets its share of each class, and of each context if every picture has one. contexts: of "
-        "each context even if some pictures have none.",
-        choices=("auto", "contexts"),
-    )
-    sampling: str = option(
-        "auto",
-        "Make environments from the contexts",
-        "none: use every picture, as it is. priors: draw environments by the agreement. auto: draw them if the data "
-        "has contexts but neither environments nor a test split. The default is none, or auto once a prior is given.",
-        choices=("auto", "priors", "none"),
-    )
-    augmentation: str = option(
-        "mirror",
-        "Augmentation",
-        "mirror: flip half of the pictures, and move each a little. turn: no flips, but larger turns and zooms. That "
-        "suits symbols and writing, and is the default for pictures under 48 px.",
-        choices=("mirror", "turn"),
-    )
-    image_size: int = option(
-        160,
-        "Image size",
-        "The side of the square that models are given. By default 160, or less if most of the pictures are smaller.",
-        low=_LEAST_SIDE,
-        high=256,
-    )
 
 
 class Images(Photos, OwnData):
@@ -122,7 +62,7 @@ class Images(Photos, OwnData):
                 usual_side(data, **{name: str(given[name]) for name in _READING if name in given})
                 or ImageOptions.image_size
             )
-            defaults["image_size"] = max(min(side, ImageOptions.image_size), _LEAST_SIDE)
+            defaults["image_size"] = max(min(side, ImageOptions.image_size), LEAST_SIDE)
         side = declared(ImageOptions)["image_size"].parse("image_size", (defaults | dict(given)).get("image_size", 160))
         return defaults | {"augmentation": "turn" if side < TINY else "mirror"}
 
@@ -149,13 +89,9 @@ class Images(Photos, OwnData):
         return self.library(data).inventory()
 
     def as_manifest(self, found: Mapping[str, Any]) -> list[list[Any]]:
-        from lacim_core.domains.photos import inspection
-
         return inspection.as_manifest(found)
 
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
-        from lacim_core.domains.photos import inspection
-
         return (found := inspection.inspect(self, data)), inspection.summary(found)
 
     @classmethod

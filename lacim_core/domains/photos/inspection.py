@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.inspection import findings, placed
 from lacim_core.data.reading import listed_codes
-from lacim_core.data.samples import Dataset
 from lacim_core.domains.photos.copies import near_pairs
-from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library
+from lacim_core.domains.photos.options import ImageOptions
 from lacim_core.domains.photos.splitting import Builder
 from lacim_core.errors import InputError
 from lacim_core.readers.listing import LEFT_OUT, MASK, UNLABELLED
@@ -29,7 +29,13 @@ _WRITTEN = ("path", *_DESCRIBED, "split")
 _ROLES = ("environment", "label", "context")
 
 
-def inspect(source: Images, data: Path) -> dict[str, Any]:
+class Pictures(Protocol):
+    options: ImageOptions
+
+    def library(self, data: Path | None, whole: bool = False) -> Library: ...
+
+
+def inspect(source: Pictures, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. A set that cannot be trained on is still inspected, and `problem` says why."""
     whole, excluded = source.library(data, whole=True), listed_codes(source.options.exclude)
     library, listing = whole.without(excluded), whole.listing

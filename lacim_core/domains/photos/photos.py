@@ -11,7 +11,8 @@ from lacim_core.analysis import masks
 from lacim_core.analysis.scenes import Cutout
 from lacim_core.data.augment import move_photo
 from lacim_core.data.pixels import as_tensor
-from lacim_core.data.source import Prepared, Swappable
+from lacim_core.data.samples import Prepared
+from lacim_core.data.source import Swappable
 from lacim_core.domains.photos.compose import Backdrops
 from lacim_core.readers.images import as_picture
 

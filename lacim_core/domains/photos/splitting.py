@@ -1,20 +1,18 @@
 """Divide the user's pictures into training environments, a validation set and a test set."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from lacim_core.data import splits
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import Priors, flip_labels, usual_context
-from lacim_core.data.samples import NOT_RECORDED, Dataset, DataSpec, Samples
+from lacim_core.data.samples import NOT_RECORDED, DataSpec, Samples
 from lacim_core.domains.photos import copies, resampling
 from lacim_core.domains.photos.library import Library
+from lacim_core.domains.photos.options import ImageOptions
 from lacim_core.errors import InputError
-
-if TYPE_CHECKING:
-    from lacim_core.domains.photos.images import ImageOptions
 
 MAX_CLASSES = 1000
 MAX_GROUPS = 64  # environments, and contexts
@@ -23,7 +21,7 @@ MAX_GROUPS = 64  # environments, and contexts
 class Builder:
     """Every array has an entry for each readable picture."""
 
-    def __init__(self, library: Library, options: "ImageOptions") -> None:
+    def __init__(self, library: Library, options: ImageOptions) -> None:
         self.library, self.options, items = library, options, library.items
         self.notes = [f"Files or rows that were skipped: {len(library.skipped)}."] if library.skipped else []
         self.notes += [f"Pictures excluded by you: {library.excluded}."] if library.excluded else []

@@ -12,9 +12,10 @@ from PIL import Image
 from torch import Tensor
 
 from lacim_core.config.options import TEXT, option
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
-from lacim_core.data.samples import Dataset, DataSpec
+from lacim_core.data.samples import DataSpec
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.data.store import Store
 from lacim_core.domains.photos.animals import SPECIES

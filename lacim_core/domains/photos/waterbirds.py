@@ -8,8 +8,9 @@ from random import Random
 from typing import Any
 
 from lacim_core.config.options import option
-from lacim_core.domains.photos.images import ImageOptions, Images
+from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library
+from lacim_core.domains.photos.options import ImageOptions
 from lacim_core.errors import InputError, MissingData
 from lacim_core.readers import downloads
 from lacim_core.readers.layouts import list_pictures

@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.config.options import option
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import MAX_ENVIRONMENTS
-from lacim_core.data.samples import Dataset, DataSpec, Samples
-from lacim_core.data.source import Prepared, Preset, Source
+from lacim_core.data.samples import DataSpec, Prepared, Samples
+from lacim_core.data.source import Preset, Source
 from lacim_core.errors import InputError
 from lacim_core.readers.vectors import as_vector
 

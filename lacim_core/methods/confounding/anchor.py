@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from lacim_core.config.options import option
-from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.dataset import Dataset
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.errors import InputError
 from lacim_core.methods.confounding import rules, tags
 from lacim_core.methods.confounding.confounder import Confounder, Decisions, find_confounder

@@ -9,8 +9,9 @@ from urllib.parse import quote, unquote
 import torch
 from torch import Tensor
 
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.reading import listed_codes
-from lacim_core.data.samples import NOT_RECORDED, Dataset, Samples
+from lacim_core.data.samples import NOT_RECORDED, Samples
 from lacim_core.errors import InputError
 from lacim_core.methods.confounding import proposals, rules, scouts
 from lacim_core.methods.confounding.ridge import Ridge

@@ -8,8 +8,7 @@ import streamlit as st
 from torch import Tensor
 
 from lacim_core.analysis import saliency
-from lacim_core.data.samples import Samples
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared, Samples
 from lacim_core.domains.brains.brains import Brains
 from lacim_core.domains.brains.maps import anatomy, brain_report, files, groups, regions
 from lacim_core.domains.brains.maps.backdrop import Backdrop, of_template

@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from lacim_core.analysis import predictions
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
 from lacim_core.readers.folders import is_litter

@@ -6,7 +6,7 @@ import streamlit as st
 from torch import Tensor
 
 from lacim_core.analysis import interventions, predictions
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.models.model import Model, Prediction
 from ui.shell.data import Side
 from ui.shell.selection import Gallery, Selected

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from html import escape
 from typing import Any
 
@@ -12,11 +13,12 @@ from lacim_core.analysis import scenes, slides
 from lacim_core.analysis.contexts import Contexts
 from lacim_core.analysis.pictures import to_image
 from lacim_core.analysis.scenes import Cutout
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.domains.photos.photos import Photos
 from lacim_core.errors import InputError, MissingData
 from lacim_core.readers.images import MAX_BYTES, decode_picture
 from ui.components import brush
+from ui.panels.data import deleting
 from ui.panels.explore import answers
 from ui.shell import contexts, data, state
 from ui.shell.data import Side
@@ -59,7 +61,9 @@ def show(sides: Sequence[Side], chosen: Selected) -> None:
         st.warning(f"The mask may be wrong: {subject.mask.doubt}. You can correct it.", icon=":material/brush:")
     if correcting and cut and chosen.mask_file:
         st.caption("The blue part is replaced. Paint over it where it is wrong: that is kept with the picture.")
-        brush.correct(cut.picture, cut.mask.image, painted, chosen.mask_file)
+        reset = partial(deleting.remove_files, [chosen.mask_file], f"The mask of {chosen.name}", "mask")
+        brush.correct(cut.picture, cut.mask.image, painted, chosen.mask_file, reset)
+        deleting.show("mask")
 
 
 def _contexts(sides: Sequence[Side]) -> Contexts | None:

@@ -104,7 +104,7 @@ def as_z_moves(sides: Sequence[Side], decoder: Side, chosen: Selected) -> None:
     moved = interventions.as_z_moves([side.model for side in sides], model, chosen.x, path)
     for side, own in zip(sides, moved, strict=True):
         if own is not None:
-            charts.line(chart, side, along.tolist(), own[:, label].tolist(), showlegend=True)
+            charts.line(chart, side.series, along.tolist(), own[:, label].tolist(), showlegend=True)
     left, middle, right = st.columns([1, 2, 1], gap="medium")
     for column, end in zip((left, right), ends, strict=True):
         with column:

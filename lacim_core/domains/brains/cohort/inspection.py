@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.inspection import findings, placed
-from lacim_core.data.samples import Dataset
 from lacim_core.domains.brains.cohort import acquisition, binning, columns
 from lacim_core.domains.brains.cohort.cohort import Cell, Cohort
 from lacim_core.domains.brains.cohort.columns import Value

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from lacim_core.data import splits
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.inventory import File, Inventory
 from lacim_core.data.priors import MAX_ENVIRONMENTS, Priors, Sampler
 from lacim_core.data.reading import listed_codes
-from lacim_core.data.samples import Dataset, DataSpec, Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.store import Store
 from lacim_core.domains.brains.brains import scanned
 from lacim_core.domains.brains.cohort import acquisition, binning, columns

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
+import lazy_loader
 import numpy as np
 
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.domains.brains.registration import registration, template
 from lacim_core.domains.brains.scans import PreparedScan
 from lacim_core.errors import InputError
 from lacim_core.readers.volumes import read_scan
-from lacim_core.system.lazy import LazyModule
 
 if TYPE_CHECKING:
     import nibabel as nib
 else:
-    nib = LazyModule("nibabel")
+    nib = lazy_loader.load("nibabel")
 
 _MOST_VOXELS = 320**3
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from lacim_core.analysis import predictions, saliency
 from lacim_core.analysis.pictures import png_bytes
 from lacim_core.analysis.report import result_rows
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.domains.brains.maps import anatomy, files, planes, regions
 from lacim_core.domains.brains.maps.scanner_check import ScannerCheck
 from lacim_core.domains.brains.scans import NOT_FOR_DIAGNOSIS

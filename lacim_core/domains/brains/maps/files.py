@@ -4,20 +4,20 @@ import gzip
 import re
 from typing import TYPE_CHECKING
 
+import lazy_loader
 import numpy as np
 from torch import Tensor
 
 from lacim_core.analysis.pictures import png_bytes
-from lacim_core.data.source import Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.scans import NOT_FOR_DIAGNOSIS, PreparedScan
-from lacim_core.system.lazy import LazyModule
 
 if TYPE_CHECKING:
     import nibabel as nib
 else:
-    nib = LazyModule("nibabel")
+    nib = lazy_loader.load("nibabel")
 
 
 def volume(cube: Tensor, given: Prepared, name: str, is_map: bool) -> bytes:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import lazy_loader
 import numpy as np
 
 from lacim_core.data.inventory import DIGEST_BYTES
@@ -18,12 +19,11 @@ from lacim_core.errors import InputError
 from lacim_core.readers.folders import files_under
 from lacim_core.readers.volumes import CHECK_SIDES, read_scan
 from lacim_core.system.cache import Cache
-from lacim_core.system.lazy import LazyModule
 
 if TYPE_CHECKING:
     import nibabel as nib
 else:
-    nib = LazyModule("nibabel")
+    nib = lazy_loader.load("nibabel")
 
 MIN_COVERAGE = 0.97
 _ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already.

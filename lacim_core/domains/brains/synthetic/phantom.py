@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import Priors, Sampler
-from lacim_core.data.samples import Dataset, DataSpec
+from lacim_core.data.samples import DataSpec
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.data.store import Store
 from lacim_core.domains.brains.brains import BrainOptions, Brains, scanned

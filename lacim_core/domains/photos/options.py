@@ -1,0 +1,71 @@
+"""How the user's pictures are read, split and prepared."""
+
+from dataclasses import dataclass
+
+from lacim_core.config.options import TEXT, option
+from lacim_core.data import reading, splits
+from lacim_core.data.priors import PriorOptions
+from lacim_core.readers import levels
+from lacim_core.readers.layouts import LAYOUTS
+
+LEAST_SIDE = 16
+
+
+@dataclass(frozen=True)
+class ImageOptions(PriorOptions):
+    agreement: tuple[tuple[float, ...], ...] = ((0.95,), (0.8,))
+    layout: str = option(
+        "auto",
+        "Layout",
+        f"What each level of folders names, from {', '.join(levels.ROLES)}, with / between them. End it with name if "
+        "each file's name begins with its class.",
+        choices=("auto", *LAYOUTS),
+        pattern=levels.PATTERN,
+    )
+    columns: str = reading.columns_option("label=Edema,path=image_id")
+    table: str = option("", "Table", "Which of the folder's tables to read, or none.", kind=str, pattern=TEXT)
+    manifest: str = reading.manifest_option()
+    encoding: str = reading.encoding_option()
+    exclude: str = reading.exclude_option("pictures")
+    test_environment: str = option(
+        "",
+        "Test environment",
+        "The environment to hold out. By default the data's own test split, or else the last environment.",
+        kind=str,
+        pattern=TEXT,
+    )
+    test_fold: str = splits.fold_option()
+    near_copies: str = option(
+        "together",
+        "Near copies",
+        "together: a picture that was resized or saved again stays in its original's split. apart: it need not.",
+        choices=("together", "apart"),
+    )
+    stratify: str = option(
+        "auto",
+        "Stratify the splits",
+        "auto: each split gets its share of each class, and of each context if every picture has one. contexts: of "
+        "each context even if some pictures have none.",
+        choices=("auto", "contexts"),
+    )
+    sampling: str = option(
+        "auto",
+        "Make environments from the contexts",
+        "none: use every picture, as it is. priors: draw environments by the agreement. auto: draw them if the data "
+        "has contexts but neither environments nor a test split. The default is none, or auto once a prior is given.",
+        choices=("auto", "priors", "none"),
+    )
+    augmentation: str = option(
+        "mirror",
+        "Augmentation",
+        "mirror: flip half of the pictures, and move each a little. turn: no flips, but larger turns and zooms. That "
+        "suits symbols and writing, and is the default for pictures under 48 px.",
+        choices=("mirror", "turn"),
+    )
+    image_size: int = option(
+        160,
+        "Image size",
+        "The side of the square that models are given. By default 160, or less if most of the pictures are smaller.",
+        low=LEAST_SIDE,
+        high=256,
+    )
