@@ -69,7 +69,7 @@ for side in sides:
     charts.band(chart, side, BUDGETS, scores)
     charts.line(
         chart,
-        side,
+        side.series,
         BUDGETS,
         [score["accuracy"] for score in scores],
         name=f"{charts.as_text(side.title)} ({side.model.selection_rule})",
@@ -82,7 +82,7 @@ for side in sides:
         }
         charts.line(
             chart,
-            side,
+            side.series,
             BUDGETS,
             [point["search"]["accuracy"] for point in points],
             name=f"{side.letter}, search",
