@@ -175,7 +175,7 @@ def main(*sweeps: str) -> None:
             (results.shipped_folder() / sweep).mkdir(parents=True, exist_ok=True)
             results.Results.open(results.saved_folder() / sweep).save(results.shipped_folder() / sweep)
     (FOLDER / "opening.json").write_text(json.dumps(opening_story()) + "\n", "utf-8")
-    for page in (product_root() / "README.md", product_root() / "docs/results.md"):
+    for page in (product_root() / "README.md", *(product_root() / "docs").glob("results*.md")):
         page.write_text(filled(page.read_text("utf-8")), "utf-8")
 
 

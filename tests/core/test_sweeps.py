@@ -137,7 +137,8 @@ def test_the_shipped_tables_are_those_of_the_committed_sweep_files(name):
 
 
 def test_the_docs_show_the_shipped_tables():
-    page = (product_root() / "docs/results.md").read_text("utf-8")
-    assert "<!-- table:" in page and publish.filled(page) == page
+    for name in ("results", "results-brains"):
+        page = (product_root() / f"docs/{name}.md").read_text("utf-8")
+        assert "<!-- table:" in page and publish.filled(page) == page
     readme = (product_root() / "README.md").read_text("utf-8")
     assert "<!-- headlines -->" in readme and publish.filled(readme) == readme

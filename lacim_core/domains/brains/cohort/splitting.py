@@ -186,7 +186,7 @@ class Builder:
         names, group = self._grouped([", ".join(parts) or None for parts in told])
         if len(set(names) - {NOT_RECORDED}) < 2:
             return None
-        self.notes.append(f"The context is the scanner, as its {' and '.join(varied)} record it.")
+        self.notes.append(f"The context is the scanner, by the recorded {' and '.join(varied)}.")
         return names, group
 
     def _is_label(self, fact: str) -> bool:
