@@ -84,7 +84,9 @@ class Survey:
         found = self.found.decided(options).proposals
         if options.anchor == "learned" or not (tagged := tags.given(self.pixels, options, self.plan.data, self.seen)):
             return list(found)
-        return [tags.spread(self.train, tagged, self.parts), *(replace(own, used=False) for own in found)]
+        kept = "scanner" if self.plan.method_options.network == "ridge" else ""  # One site may have two.
+        others = (replace(own, used=own.used and own.id == kept) for own in found)
+        return [tags.spread(self.train, tagged, self.parts), *others]
 
     def seen(self, rows: Samples) -> Samples:
         return embedded(self.backbone, rows, self.plan.data) if self.backbone else rows
@@ -173,7 +175,7 @@ def standing(proposal: Proposal) -> str:
     if proposal.decision and (proposal.used or proposal.decision == "dismissed"):
         return "You confirmed it, so it is discounted." if proposal.used else "You dismissed it, so it is left alone."
     if proposal.basis == "tags":
-        return "It is discounted in place of any other rule."
+        return "It is discounted, since it was given."
     if not proposal.used:
         return (
             "It is left alone unless you confirm it. Do that only if the sides differ in something that should not "

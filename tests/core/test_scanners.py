@@ -8,10 +8,13 @@ import torch
 
 import lacim_core as lacim
 from lacim_core.analysis import saliency
+from lacim_core.analysis.survey import Survey
 from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.maps.scanner_check import ScannerCheck
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import phantoms
+from lacim_core.methods.confounding import tags
+from lacim_core.methods.confounding.anchor import AnchorOptions
 from lacim_core.methods.scanners import finding, solving
 from lacim_core.models.export import as_onnx
 from lacim_core.models.plan import Plan
@@ -112,6 +115,17 @@ def test_a_recorded_context_that_is_not_the_scanner_does_not_hide_it_and_a_dismi
     assert sorted(model.method.findings["scanners"]["scans"]) == sorted(cohort.train.context.bincount().tolist())
     assert model.method.encoder.discounts
     assert not trained("erm-adjusted", sites, steps=1, dismiss="scanner").method.encoder.discounts
+
+
+def test_the_survey_says_that_a_found_scanner_is_discounted_beside_a_recorded_context(cohort, pair, monkeypatch):
+    monkeypatch.setattr(Survey, "found", pair[1].method.anchor.confounder)
+    survey = Survey(
+        Plan.of(lacim.Recipe("brain-phantom", "erm", options={"network": "ridge"})), cohort, cohort.train, None
+    )
+    monkeypatch.setattr(tags, "spread", lambda *_: None)
+    for dismissed in ("", "scanner"):
+        _, rule = survey.proposals(AnchorOptions(dismiss=dismissed))
+        assert rule.id == "scanner" and rule.used != bool(dismissed)
 
 
 def test_simulated_scanners_steady_every_methods_scores(cohort, pair, monkeypatch):
