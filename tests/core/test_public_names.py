@@ -51,3 +51,10 @@ def test_the_worked_example_runs():
         exec(block.partition("```")[0], names)
     assert names["model"].result["shortcut"]["status"] == "found" and names["model"].result["test"]["accuracy"] > 0.9
     assert names["swapped"][0, 2].mean() > 2 * names["swapped"][0, 0].mean()
+
+
+def test_the_plug_in_dataset_of_the_docs_runs(monkeypatch):
+    monkeypatch.setattr(SOURCES, "data", dict(SOURCES))
+    page, names = (Path(__file__).parents[2] / "docs/reference.md").read_text("utf-8"), {"__name__": __name__}
+    exec(page.partition("### Plug-ins")[2].partition("```python\n")[2].partition("```")[0], names)
+    assert names["model"].result["test"]["count"] == 50 and names["model"].result["test"]["accuracy"] > 0.9
