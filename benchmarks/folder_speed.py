@@ -39,9 +39,10 @@ def timed(path: Path) -> float:
         train(Recipe("images", method, data=path), device="cpu")
     rest, peak = lap(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
-        f"{len(dataset.train) + len(dataset.validation) + len(dataset.test):,} pictures: reading {reading:.0f} s; the "
-        f"pass {whole:.0f} s; first proposals ({early}) {(sampled + proposing) / whole:.0%} of it; proposals ({status}) "
-        f"and both models a further {rest / whole:.0%}; {laps[-1] - laps[0]:.0f} s in all; {peak:.1f} GB",
+        f"{len(dataset.train) + len(dataset.validation) + len(dataset.test):,} pictures: reading {reading:.0f} s; "
+        f"the pass {whole:.0f} s; first proposals ({early}) {(sampled + proposing) / whole:.0%} of it; "
+        f"proposals ({status}) and both models a further {rest / whole:.0%}; "
+        f"{laps[-1] - laps[0]:.0f} s in all; {peak:.1f} GB",
         flush=True,
     )
     return laps[-1] - laps[0]

@@ -16,7 +16,7 @@ from lacim_core.domains.brains.synthetic import phantom, phantoms
 from lacim_core.jobs import worker
 from lacim_core.models import embedding
 from lacim_core.models.plan import Plan
-from lacim_core.networks import backbones
+from lacim_core.networks import backbones, words
 from lacim_core.teaching import classroom
 from support import missing
 
@@ -31,6 +31,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.delenv(classroom.VARIABLE, raising=False)
     classroom.hand_down_limits()
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def no_words(monkeypatch):
+    """No test depends on whether this machine has the model for words."""
+    monkeypatch.setattr(words, "is_at_hand", lambda: False)
 
 
 @pytest.fixture(autouse=True)

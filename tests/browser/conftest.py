@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
+from huggingface_hub.constants import HF_HUB_CACHE
 from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, opened, served, settle
@@ -35,7 +37,11 @@ def browser_at_hand():
 @pytest.fixture(scope="session")
 def server(installed, browser_at_hand, tmp_path_factory):
     home = tmp_path_factory.mktemp("served")
-    with served(home, {"PYTHONPATH": str(installed)}) as address:
+    (hub := home / "hub").mkdir()  # Without the model for words, so that no test waits for it.
+    for cached in Path(HF_HUB_CACHE).glob("models--*"):
+        if "siglip" not in cached.name:
+            (hub / cached.name).symlink_to(cached)
+    with served(home, {"PYTHONPATH": str(installed), "HF_HUB_CACHE": str(hub)}) as address:
         yield address, home
         for run in home.glob("runs/*"):
             (run / ".cancel").touch()

@@ -14,13 +14,7 @@ from lacim_core.analysis.contexts import Contexts
 from lacim_core.data.pixels import as_tensor
 from lacim_core.domains.photos import oxford
 from lacim_core.models.held_out import own_dataset
-from lacim_core.networks import words
 from lacim_core.readers.images import read_label_map
-
-
-@pytest.fixture(autouse=True)
-def no_words(monkeypatch):
-    monkeypatch.setattr(words, "is_at_hand", lambda: False)
 
 
 @pytest.fixture(scope="module")

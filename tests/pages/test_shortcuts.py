@@ -15,11 +15,6 @@ from lacim_core.workspace import uploads
 pytestmark = pytest.mark.usefixtures("no_worker")
 
 
-@pytest.fixture(autouse=True)
-def no_words(monkeypatch):
-    monkeypatch.setattr(siglip, "is_at_hand", lambda: False)
-
-
 def started(at, button):
     ok(named(at.button, button).click().run())
     return {run.recipe.method: run.recipe.options for run in reversed(Run.saved())}
@@ -42,7 +37,7 @@ def test_tags_take_the_place_of_the_rules_and_can_be_removed_and_brought_back(on
     named(at.segmented_control, "How").set_value("click").run()
     ok(named(at.text_input, "The contexts").set_value("snow, grass").run())
     codes = [tile["key"] for tile in component(at, "thumbnails")["tiles"]]
-    (upload,) = uploads.listed("", "images") or uploads.listed(next(uploads.uploads_folder().iterdir()).name, "images")
+    (upload,) = uploads.listed(next(uploads.uploads_folder().iterdir()).name, "images")
     upload.remember(rules={"tags": tags.as_text({"snow": set(codes[:8:2]), "grass": set(codes[1:8:2])})})
     assert "will discount `tags`" in words(ok(at.run()))
     assert "will discount `surroundings`" in words(ok(named(at.button, "Remove the tags").click().run()))
