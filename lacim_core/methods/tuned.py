@@ -41,7 +41,7 @@ _BY_INPUTS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
     "volumes": ({}, ANCHORED_ON_VOLUMES),
     "features": (ON_FEATURES, ANCHORED_ON_FEATURES),
     "parts": (
-        ON_FEATURES | {"feature_noise": 3, "steps": 300, "batch_size": 128},
+        ON_FEATURES | {"feature_noise": 1.5, "steps": 300, "batch_size": 128},
         ANCHORED_ON_FEATURES | {"margin": 0.25},
     ),
 }

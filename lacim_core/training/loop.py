@@ -29,6 +29,7 @@ from lacim_core.system.transfer import to_device
 
 _REPORTS = 20
 _MAX_STEPS_BETWEEN_REPORTS = 500
+_AGAINST_EXCEPTIONS = 2  # times the noise on parts, when a few exceptions are drawn often and could be learned by heart
 _WARM_UP = 0.15
 _MAX_RESIDENT_VALUES = 250_000_000  # 1 GB
 _OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
@@ -81,6 +82,8 @@ class Trainer:
             method.anchor.tagged = tags.given(dataset, self.options, plan.data, seen)
         self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
         amount = self.options.feature_noise * math.sqrt(1000 / len(self.train))
+        if spec.parts and method.anchor and method.anchor.count > 1:
+            amount *= _AGAINST_EXCEPTIONS
         self._noise = amount * method.encoder.noise(self.train.x).to(device) if len(self.train.shape) == 1 else None
         self.method = channels_last(method.to(device))
         rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
