@@ -14,6 +14,7 @@ from lacim_core import networks
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.confounding.anchor import Anchor
+from lacim_core.methods.scanners import fitting
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.networks.family import DECODERS
@@ -211,6 +212,9 @@ class Method(nn.Module, ABC):
         """Like `adapt`, and after it, but given the inputs as the networks take them."""
         if self.anchor:
             train, self.findings = self.anchor.fit(train, generator)
+        if isinstance(self.encoder, RidgeEncoder):
+            train, found = fitting.fit(self.encoder, train, self.anchor, self.options, generator)
+            self.findings = self.findings | found
         return train
 
     def use_anchor(self, anchor: Anchor) -> None:

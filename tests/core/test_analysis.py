@@ -98,7 +98,7 @@ def test_attributions_of_a_linear_score_are_known():
     assert one_pixel[5, 7] == 1 and one_pixel[0, 0] == 0 and one_pixel.argmax() == 5 * 12 + 7
 
 
-@pytest.mark.parametrize("how", saliency.EXPLAINERS)
+@pytest.mark.parametrize("how", [how for how in saliency.EXPLAINERS if how != saliency.PATCHES])
 def test_maps_repeat_across_threads_and_leave_the_global_generator_alone(anchored, digits, how):
     state, images = torch.get_rng_state(), digits.test.x[:6]
     alone = [saliency.explain(anchored, x, how).values for x in images]

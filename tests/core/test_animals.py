@@ -39,7 +39,7 @@ def test_the_intervened_set_is_four_groups_of_thirty_different_animals(scenes):
     assert (2 * rows.y + rows.context).bincount().tolist() == [30] * 4 and len(rows.subject.unique()) == 120
 
 
-@pytest.mark.parametrize("method", ["lacim-anchored", "lacim-d", "lacim-ds"])
+@pytest.mark.parametrize("method", ["lacim-d-learned", "lacim-ds-learned"])
 def test_a_shipped_latent_swap_changes_the_scene_and_keeps_the_animal(method, scenes):
     model, rows = lacim.load(f"scenes-{method}"), scenes.test[:40].loaded()
     donors = torch.arange(40).roll(3)

@@ -111,7 +111,7 @@ def test_only_the_classroom_flag_opens_the_network_and_it_sets_a_passcode(monkey
 
 def test_a_lessons_figures_and_answer_follow_the_models_result():
     found, problems = lessons.listed()
-    assert len(found) == 8 and not problems
+    assert len(found) == 9 and not problems
     guess, results = found["1-shortcut"].guess, {"a": {"test": {"accuracy": 0.754, "count": 1000}}}
     assert guess.choices[guess.answer(results)] == "60% to 90%"
     assert lessons.filled("{a.test.accuracy} of {a.test.count} {as typed}", results) == "75% of 1,000 {as typed}"
@@ -136,4 +136,4 @@ def test_a_teachers_slip_names_the_file_and_spares_the_other_lessons(home, old, 
     path = shutil.copy(lessons.folders()[0] / "1-shortcut.toml", home / "lessons/mine.toml")
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
     found, (problem,) = lessons.listed()
-    assert len(found) == 8 and problem.startswith("mine.toml") and message in problem
+    assert len(found) == 9 and problem.startswith("mine.toml") and message in problem

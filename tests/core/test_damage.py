@@ -170,7 +170,8 @@ def test_the_bin_undoes_and_then_leaves_no_pixels_even_under_a_linked_home(pictu
         bin.put_data(upload, "ann").restore()
         assert (upload.title, upload.options) == ("Mine", {"exclude": "0a"})
         assert bin.put_data(upload, "ann") and bin.put_data(upload, "ann") is None
-    assert len(bin.listed("ann")) == 2 and not bin.listed("bob") and not uploads.listed("ann", "images")
+    assert len(bin.listed("ann")) == 2 and not uploads.listed("ann", "images")
+    assert bin.listed("bob") == bin.listed("ann")  # Outside a classroom there is one user.
     bin.listed("ann")[0].destroy()
     monkeypatch.setattr(time, "time", lambda now=time.time(): now + 8 * 86_400)  # noqa: B008
     assert not bin.listed("ann") and not [path for path in real.rglob("*") if path.is_file()]
