@@ -45,7 +45,7 @@ PRETRAINED = {
     "learned": ("digits", ("erm", "lacim-d", "lacim-ds", *LEARNED)),
     "methods": ("digits", ("lacim-anchored",)),
     "simulation": ("simulation", ("lacim-ds", "lacim-pooled")),
-    "scenes": ("scenes", ("erm", *LEARNED)),
+    "scenes": ("scenes", ("erm", "lacim-d", *LEARNED)),
     "pets": ("pets", ("erm", "lacim-anchored", *LEARNED)),
     "brains": ("brain-phantom", ("erm", "lacim-anchored", *LEARNED)),
     "heads": ("ixi", ("erm", "lacim-ds-learned")),

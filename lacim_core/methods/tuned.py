@@ -42,7 +42,7 @@ _BY_INPUTS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
     "features": (ON_FEATURES, ANCHORED_ON_FEATURES),
     "parts": (
         ON_FEATURES | {"feature_noise": 1.5, "steps": 300, "batch_size": 128},
-        ANCHORED_ON_FEATURES | {"margin": 0.25},
+        ANCHORED_ON_FEATURES | {"margin": 1},
     ),
 }
 # The linear model has a penalty of its own.

@@ -62,7 +62,7 @@ def _added_in_2(dataset: str, method: str, options: Mapping[str, Any]) -> dict[s
         added["augmentation"] = "mirror"
     if method in ("lacim-anchored", "erm-adjusted"):
         added["margin"] = 0
-    if "z_dim" in options or method == "mmd-aae":
+    if "z_dim" in options or method.startswith("lacim-") or method in ("diva", "svae", "mmd-aae"):
         added["decoder"] = _first_decoder(dataset, method == "lacim-anchored", options.get("network", "compact"))
     return added
 

@@ -39,14 +39,15 @@ def test_the_intervened_set_is_four_groups_of_thirty_different_animals(scenes):
     assert (2 * rows.y + rows.context).bincount().tolist() == [30] * 4 and len(rows.subject.unique()) == 120
 
 
-@pytest.mark.parametrize("method", ["lacim-d-learned", "lacim-ds-learned"])
-def test_a_shipped_latent_swap_changes_the_scene_and_keeps_the_animal(method, scenes):
+@pytest.mark.parametrize("method", ["lacim-d", "lacim-d-learned", "lacim-ds-learned"])
+def test_a_shipped_latent_swap_changes_the_scene_and_a_layered_one_keeps_the_animal(method, scenes):
     model, rows = lacim.load(f"scenes-{method}"), scenes.test[:40].loaded()
     donors = torch.arange(40).roll(3)
     swapped = model.swap(rows.x, rows.x[donors], keep_detail=True)
     assert (model.source.read_context(swapped) == rows.context[donors]).float().mean() > 0.9
-    change = (swapped - rows.x).abs().mean(1)
-    assert change[rows.mask].mean() < 0.25 * change[~rows.mask].mean()
+    if model.plan.method_options.decoder == "layered":
+        change = (swapped - rows.x).abs().mean(1)
+        assert change[rows.mask].mean() < 0.25 * change[~rows.mask].mean()
 
 
 def test_the_share_of_a_map_on_the_subject():

@@ -185,7 +185,7 @@ def test_the_anchor_counts_with_add_one_smoothing():
     method, train = fresh("erm-adjusted")
     cell = (train.environment == 0) & (train.context == 1)
     expected = ((train.y[cell] == 2).sum() + 1) / (cell.sum() + 3)
-    assert float(method.anchor.log_prior[0, 1, 2].exp()) == pytest.approx(float(expected))
+    assert float((method.anchor.offsets[0, 1, 2] / (1 - method.anchor.balance)).exp()) == pytest.approx(float(expected))
 
 
 def test_the_kl_and_the_pixel_loss_match_their_definitions():

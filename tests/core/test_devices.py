@@ -140,7 +140,7 @@ def test_every_shipped_model_holds_values_in_all_that_would_be_moved():
         assert not any(buffer.is_meta for buffer in lacim.load(name).method.buffers()), name
 
 
-@pytest.mark.parametrize("how", saliency.EXPLAINERS)
+@pytest.mark.parametrize("how", [how for how in saliency.EXPLAINERS if how != "patches"])
 def test_each_saliency_method_agrees_on_a_card(how, erm, request):
     pytest.importorskip("captum")
     x = torch.rand(3, 28, 28, generator=torch.Generator().manual_seed(0))

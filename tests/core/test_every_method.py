@@ -8,9 +8,8 @@ from torch import nn
 
 from lacim_core import Recipe, networks
 from lacim_core.analysis.evaluation import measure
-from lacim_core.methods import METHODS
+from lacim_core.methods import METHODS, tuned
 from lacim_core.methods.base import Step
-from lacim_core.methods.tuned import ON_ANY_DATA
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.training.loop import Trainer
@@ -25,7 +24,7 @@ every_method = pytest.mark.parametrize("method", METHODS)
 def test_it_learns_three_classes_in_three_environments(method, shape):
     dataset = toy(shape)
     options = {"steps": 60, "batch_size": 24, "learning_rate": 0.01, "penalty_weight": 0.1, "label_weight": 300}
-    options |= ON_ANY_DATA.get(method, {})
+    options |= tuned.of_inputs(method, False, "vectors")
     model = finish(trainer_for(method, dataset, **options)).model()
     assert measure(model, dataset.test)["accuracy"] > 0.8
     if model.has_latents:

@@ -154,7 +154,8 @@ def test_train_predict_explain_and_swap_on_a_backbone(pictures, backbone, tmp_pa
     doubts = [line.split(",")[-1] for line in (tmp_path / "a.csv").read_text().splitlines()]
     assert doubts == ['"unsure"', '"no"', '"yes"', '""']
     lacim_command("explain", "m", "noise.png", "--with=grad-cam", "--out=map.png")
-    assert "nearest" in lacim_command("swap", "m", "noise.png", "--context=set/zoo/dog/0.png", "--out=swap.png")[1]
+    _, said = lacim_command("swap", "m", "noise.png", "--context=set/zoo/dog/0.png", "--out=swap.png")
+    assert "the mask of the subject may be wrong" in said and Image.open("swap.png").width >= 90
 
 
 def test_a_store_keeps_what_was_used_last_and_never_mixes_inputs_up(monkeypatch):

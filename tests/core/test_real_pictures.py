@@ -31,7 +31,7 @@ def test_pictures_are_not_enlarged_unless_that_is_asked_for(tmp_path, side, expe
     for index in range(4):
         made_up.animal(tmp_path / ("cat", "dog")[index % 2] / f"{index}.png", index % 2, "snow", index, side)
     assert options_of(data=tmp_path)["image_size"] == expected
-    asked = Plan.of(lacim.Recipe("images", options={"image_size": 96}, data=tmp_path))
+    asked = Plan.of(lacim.Recipe("images", "lacim-d", options={"image_size": 96}, data=tmp_path))
     assert asked.changes() == {"image_size": "96"}
 
 

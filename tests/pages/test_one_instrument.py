@@ -64,13 +64,14 @@ def test_the_filters_and_the_order_pick_the_right_rows(erm, digits):
     assert "passes these filters" in words(app("saliency", only="breaks", label="1", context="1"))
 
 
-def test_each_swapped_picture_has_an_answer_and_on_a_backbone_each_is_another(shared, backbone):
+def test_a_real_pet_is_shown_in_each_scene_and_never_as_another_pet(shared, backbone):
     from lacim_core.workspace import uploads
 
     uploads.point_to(OWNER, "pets", str(shared / "data"))
-    grid = next(item.value for item in app("intervene", dataset="pets").main.html if "swap-grid" in item.value)
-    swapped = [source for caption, source in re.findall(r'alt="([^"]*)" src="([^"]*)"', grid) if "swap: " in caption]
-    assert len(swapped) == len(set(swapped)) == 12
+    pieces = [item.value for item in app("intervene", dataset="pets").main.html]
+    (row,) = (piece for piece in pieces if 'class="scenes"' in piece)
+    assert len(set(re.findall(r'src="([^"]*)"', row))) == row.count("<b>A:</b>") == row.count("<b>B:</b>") > 1
+    assert not any("swap-grid" in piece for piece in pieces)
 
 
 def test_maps_have_a_scale_an_answer_and_a_sheet_that_can_be_saved(digits):
@@ -173,7 +174,7 @@ def test_the_priors_are_percentages_and_none_is_bent_into_range(edit, outcome):
 
 def test_the_course_locks_a_guess_marks_what_is_done_and_hands_in():
     at = app("lessons", **{"lessons.name": "2-more-data"})
-    assert "Lesson 2 of 8" in at.get("progress")[0].proto.text
+    assert "Lesson 2 of 9" in at.get("progress")[0].proto.text
     ok(at.main.radio[0].set_value("Over 70%").run())
     assert "A: Plain classifier, agreement 100%" in [re.sub("[\\\\\u2060]", "", metric.label) for metric in at.metric]
     at = app("lessons", **{"lessons.name": "2-more-data", "lessons.guess": "0"})
@@ -183,7 +184,7 @@ def test_the_course_locks_a_guess_marks_what_is_done_and_hands_in():
     named(at.button, "Use this name").click().run()
     assert [title.endswith("✓") for title in at.sidebar.radio[0].options[:3]] == [False, True, False]
     page = Course.of(OWNER).hand_in(lessons.listed()[0])
-    assert "&lt;Kim&gt;" in page and "1 of 8" in page and "<td>Over 70%</td>" in page and "<td>wrong</td>" in page
+    assert "&lt;Kim&gt;" in page and "1 of 9" in page and "<td>Over 70%</td>" in page and "<td>wrong</td>" in page
 
 
 def test_lesson_5_chooses_in_steps_and_the_simulation_explains_its_words():

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from lacim_core.config.options import option
 from lacim_core.data.dataset import Dataset
@@ -13,6 +14,7 @@ from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.errors import InputError
 from lacim_core.methods.confounding import rules, tags
 from lacim_core.methods.confounding.confounder import Confounder, Decisions, find_confounder
+from lacim_core.methods.confounding.ridge import Ridge
 from lacim_core.methods.groups import label_codes, label_table
 from lacim_core.networks import words
 
@@ -24,6 +26,8 @@ _HELP = {
     "recorded": "use each training image's context.",
 }
 _WITHDRAWN = "inferred"  # Models that were trained with it still open.
+_HELD_BACK = 6000.0  # over the rows: the ridge penalty that is like the noise on a head's features
+_AS_LOGITS = 5.0  # 1 / p(1 - p), for a typical probability
 
 
 def anchor_option(default: str) -> str:
@@ -65,7 +69,8 @@ class AnchorOptions(Decisions):
     margin: float = option(
         0.0,
         "Margin",
-        "A further offset, as a share of the shortcut. A network learns the exceptions by heart, and so needs more.",
+        "A further offset, since a network learns the exceptions by heart. It is a share of the shortcut or, with "
+        "features=parts, a multiple of the gain that is measured to come from learning by heart.",
         high=10,
     )
     context_words: str = option(
@@ -88,6 +93,7 @@ class Anchor(nn.Module):
     """Holds P(y|k,e). Drawing with weight P^-b and adding (1 - b) log P to the logits together cancel it."""
 
     offsets: Tensor
+    handicaps: Tensor  # (count, classes): taken off a training row's own logit
     parts: Tensor  # (count, shortcuts): what each context is made of
     usual: Tensor  # (classes, shortcuts): the side of each that goes with a class
 
@@ -114,15 +120,24 @@ class Anchor(nn.Module):
         beyond = log_prior - shares.log()
         # Heads that are held back give small logits, and an offset for a rare class would then outweigh the picture.
         drawn = self.balance * beyond + (1 if self.spec.parts else self.balance) * shares.log()
-        self.register_buffer("offsets", log_prior - drawn + self.margin * beyond, persistent=False)
-        weight = train.weight * (-drawn[train.environment, k, y]).exp()
-        if self.spec.parts and self.confounder:
-            weight = _without_doubts(weight, self.confounder.sure(y), k * self.labels + y)
+        offsets, handicaps = log_prior - drawn, torch.zeros(self.count, self.labels)
+        weight, cell = train.weight * (-drawn[train.environment, k, y]).exp(), k * self.labels + y
+        if not self.spec.parts:
+            offsets += self.margin * beyond
+        elif self.count > 1:
+            weight = _without_doubts(weight, self.confounder.sure(y), cell) if self.confounder else weight
+            gains = _by_heart(rules.of_features(train.x, self.spec.parts)["whole"].values, y, weight)
+            handicaps[k, y] = self.margin * cell.bincount(weight * gains)[cell] / cell.bincount(weight)[cell]
+        self.register_buffer("offsets", offsets, persistent=False)
+        self.register_buffer("handicaps", handicaps, persistent=False)
         return replace(train, context=k, weight=weight), findings
 
     def offset(self, batch: Samples) -> Tensor | float:
         """(N, classes), to add to the logits in training and never in prediction."""
-        return self.offsets[batch.environment, batch.context] if self.has_logits else 0.0
+        if not self.has_logits:
+            return 0.0
+        own = functional.one_hot(batch.y, self.labels)
+        return self.offsets[batch.environment, batch.context] - own * self.handicaps[batch.context]
 
     def _contexts(self, train: Samples, generator: torch.Generator) -> tuple[list[Tensor], dict[str, Any]]:
         if self.recorded and self.tagged and (self.tagged.known >= 0).all() and not tags.are_given(self.options):
@@ -141,3 +156,12 @@ def _without_doubts(weight: Tensor, sure: Tensor, cell: Tensor) -> Tensor:
     """The rows that are sure take over their cell's weight."""
     kept = weight * torch.where(sure, 1.0, 0.05)
     return kept * cell.bincount(weight)[cell] / cell.bincount(kept)[cell]
+
+
+def _by_heart(values: Tensor, y: Tensor, weight: Tensor) -> Tensor:
+    """(N,) how much each row's own logit gains from the row's being in a linear head's training set.
+
+    It is largest for rare rows that are drawn often, and new pictures of their kind will not have it.
+    """
+    fit = Ridge(values, weight).fit(y, int(y.max()) + 1, _HELD_BACK / len(y))
+    return _AS_LOGITS * (fit.scores(values) - fit.held_out).gather(1, y[:, None])[:, 0]
