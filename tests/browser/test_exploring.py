@@ -99,7 +99,7 @@ def test_the_run_selector_holds_still_over_a_slow_connection(page, server):
             expect(page.get_by_text(f"--seed {seed}")).to_be_visible()
         page.get_by_role("button", name="Open in Compare").click()
         expect(page.get_by_role("heading", name="By environment")).to_be_visible()
-        expect(page).to_have_url(re.compile("b=zz-2"))
+        expect(page).to_have_url(re.compile("a=zz-2"))
         page.close()
     for run in runs.glob("zz-*"):
         Run(run).delete()

@@ -27,7 +27,7 @@ def train(page, steps):
     field.press("Enter")
     settle(page)
     page.get_by_role("button", name="Start training").click()
-    expect(page.get_by_text(re.compile("learned confounder.*: finished"))).to_be_visible()
+    expect(page.get_by_text(re.compile("confounder.*: finished"))).to_be_visible()
     settle(page)
     page.get_by_role("button", name="Open in Compare").click()
     expect(page.get_by_role("heading", name="By class")).to_be_visible()

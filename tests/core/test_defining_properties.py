@@ -181,10 +181,10 @@ def test_diva_conditions_one_latent_on_the_label_one_on_the_environment_and_one_
     assert (method.prior(by_environment).loc != usual).any(0).tolist() == [False, False, True, True, False, False]
 
 
-def test_the_anchor_counts_with_add_one_smoothing():
+def test_the_anchor_counts_as_if_two_more_rows_were_shared_among_the_classes():
     method, train = fresh("erm-adjusted")
     cell = (train.environment == 0) & (train.context == 1)
-    expected = ((train.y[cell] == 2).sum() + 1) / (cell.sum() + 3)
+    expected = ((train.y[cell] == 2).sum() + 2 / 3) / (cell.sum() + 2)
     assert float((method.anchor.offsets[0, 1, 2] / (1 - method.anchor.balance)).exp()) == pytest.approx(float(expected))
 
 

@@ -9,7 +9,7 @@ from lacim_core.data.samples import Samples
 from lacim_core.networks import scanning
 from lacim_core.networks.scanners import SETTINGS, Scanners
 
-_HEADS, _ROUNDS, _STRIDE = 3, 3, 0.65
+_HEADS, _ROUNDS, _STRIDE = 3, 6, 0.65
 _MOST_REFINED = 4  # scanners. Other pairs get the first round alone, which needs no scan.
 _WIDER = 30.0  # times the variance of the simulated scanners
 _SURE = 2.5  # standard errors
