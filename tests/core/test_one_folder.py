@@ -14,7 +14,7 @@ from lacim_core.analysis.shortcut import illustrated
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import NOT_RECORDED, DataSpec, Samples
 from lacim_core.methods.confounding import rules, tags
-from lacim_core.methods.confounding.confounder import find_confounder
+from lacim_core.methods.confounding.confounder import Confounder, Decisions, find_confounder
 from lacim_core.models.plan import Plan
 from lacim_core.training.loop import Trainer
 from support import finish, trainer_for, two_cues
@@ -87,6 +87,16 @@ def test_a_rule_on_the_subject_waits_and_confirming_it_cures_it():
     model, confirmed, said = trained(dataset, confirm="whole1")
     assert confirmed > 0.8 > waiting + 0.2 and "You confirmed" in describe_shortcut(said)
     assert model.recipe.options["anchor"] == "learned"
+
+
+@pytest.mark.parametrize(("strength", "confirm", "used"), [(0.3, "whole1", 1), (0.6, "whole1", 2), (0.3, "", 1)])
+def test_weak_surroundings_give_way_to_a_far_stronger_rule_that_is_confirmed(strength, confirm, used):
+    (around,) = found_in(folder()).used
+    whole = replace(around, id="whole1", basis="whole", used=False, measures={"strength": 0.9})
+    found = Confounder((replace(around, measures={"strength": strength}), whole))
+    ids = [own.id for own in found.decided(Decisions(confirm)).used]
+    assert len(ids) == used and ids[-1] == (confirm or "surroundings")
+    assert len(found.decided(Decisions("whole1,surroundings")).used) == 2
 
 
 @pytest.mark.parametrize("method", ["lacim-d", "lacim-ds", "linear"])

@@ -85,13 +85,12 @@ class Confounder:
             has = f"only {', '.join(known)}" if known else "none at all"
             raise InputError(f"option confirm: this data has no rule {strange[0]}, but {has}; see `lacim shortcuts`")
         words = dict.fromkeys(confirmed, "confirmed") | dict.fromkeys(dismissed, "dismissed")
-        return replace(
-            self,
-            proposals=tuple(
-                replace(own, used=own.id in confirmed, decision=words[own.id]) if own.id in words else own
-                for own in self.proposals
-            ),
-        )
+        proposals = [
+            replace(own, used=own.id in confirmed, decision=words[own.id]) if own.id in words else own
+            for own in self.proposals
+        ]
+        strongest = max((own.measures.get("strength", 0) for own in proposals if own.id in confirmed), default=0)
+        return replace(self, proposals=tuple(_beside(own, strongest) for own in proposals))
 
     def to_json(self) -> dict[str, Any]:
         p_values = {
@@ -100,6 +99,12 @@ class Confounder:
         found = dict(zip(("status", "reason"), self._verdict, strict=True))
         view = next((own.rule.description.name for own in self.proposals if own.basis != "whole"), None)
         return found | {"view": view, "p_values": p_values, "rules": [own.to_json() for own in self.proposals]}
+
+
+def _beside(proposal: Proposal, strongest: float) -> Proposal:
+    """A strong rule leaves few exceptions, and a far weaker one that nobody asked for would only split them up."""
+    unasked = proposal.basis == "surroundings" and not proposal.decision
+    return replace(proposal, used=False) if unasked and 2 * proposal.measures["strength"] < strongest else proposal
 
 
 def find_confounder(
