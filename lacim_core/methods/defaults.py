@@ -38,7 +38,7 @@ def method_values(source: Source, method: type[Method], given: Mapping[str, Any]
     anchored = anchor == "learned" or (anchor != "none" and declared_anchor == "none")
     inputs = source.kind if network in FAMILIES or preset == "paper" else "features"
     if inputs == "features" and is_backbone(network) and chosen("features", "whole") == "parts":
-        inputs = "parts"
+        inputs, anchored = "parts", anchor != "none"
     values: dict[str, Any] = {
         **tuned.of_method(method.name, anchored),
         **of_data,

@@ -108,6 +108,31 @@ def test_the_surroundings_are_discounted_unless_dismissed(method):
     assert "dismiss=surroundings" in describe_shortcut(said) and other["shortcut"]["status"] == "dismissed"
 
 
+def in_two_environments(dataset):
+    """The first has no exceptions."""
+    train = dataset.train
+    place = ((train.context != train.y) | (torch.arange(len(train)) % 4 < 2)).long()
+    spec = replace(dataset.spec, environments=("A", "B"), environment_ds=((1.0,), (1.0,)))
+    return replace(dataset, spec=spec, train=replace(train, environment=place))
+
+
+def test_a_shortcut_that_the_environments_show_more_plainly_than_the_surroundings_is_one_rule():
+    dataset = in_two_environments(folder(rate=0.92, size=900))
+    dataset.train.x[:, 2 * WIDTH :] += 4 * torch.randn(900, WIDTH, generator=torch.Generator().manual_seed(1))
+    (rule,) = found_in(dataset).used
+    assert rule.id == "env1" and purity(rule.rule.k, dataset.train.context) > 0.99
+
+
+@pytest.mark.parametrize("method", ["", "lacim-anchored", "erm-adjusted"])
+def test_an_environment_without_exceptions_is_made_up_for_by_the_other(method):
+    dataset = in_two_environments(folder())
+    plan = Plan.of(lacim.Recipe("images", method))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Plan, "backbone", lambda *_: None)
+        train = Trainer(plan, dataset, torch.device("cpu")).train
+    assert float(train.weight[train.context != train.y].sum() / train.weight.sum()) == pytest.approx(0.5, abs=0.05)
+
+
 def test_s_cannot_read_the_surroundings_and_z_cannot_read_the_subject():
     dataset = folder()
     for method in ("lacim-d", "lacim-ds"):

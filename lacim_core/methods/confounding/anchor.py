@@ -117,13 +117,16 @@ class Anchor(nn.Module):
         usual = torch.stack([rules.usual_sides(own, y, int(own.max()) + 1) for own in rows.T], 1)
         self.register_buffer("usual", usual, persistent=False)
         log_prior, shares = table.log(), label_table([], y, train.environment, self.labels)[1]
-        beyond = log_prior - shares.log()
-        # Heads that are held back give small logits, and an offset for a rare class would then outweigh the picture.
-        drawn = self.balance * beyond + (1 if self.spec.parts else self.balance) * shares.log()
+        drawn = self.balance * log_prior
+        if self.spec.parts:
+            # Heads that are held back give small logits, which an offset would outweigh, so the drawing does all it
+            # can. An environment with no exceptions of its own is made up for by the others'.
+            pooled, usually = (label_table(own, y, torch.zeros_like(y), self.labels)[1] for own in (contexts, []))
+            drawn = self.balance * (pooled / usually).log() + shares.log()
         offsets, handicaps = log_prior - drawn, torch.zeros(self.count, self.labels)
         weight, cell = train.weight * (-drawn[train.environment, k, y]).exp(), k * self.labels + y
         if not self.spec.parts:
-            offsets += self.margin * beyond
+            offsets += self.margin * (log_prior - shares.log())
         elif self.count > 1:
             weight = _without_doubts(weight, self.confounder.sure(y), cell) if self.confounder else weight
             gains = _by_heart(rules.of_features(train.x, self.spec.parts)["whole"].values, y, weight)

@@ -120,7 +120,8 @@ def find_confounder(
     found += scanner_rule.proposed(train) if heads else []
     if not (obstacle := environments.obstacle(train)):
         whole = replace(train, x=train.x.chunk(parts, 1)[0]) if parts else train
-        found += environments.search(whole, classes, generator, [own.rule for own in found if own.used])
+        further = environments.search(whole, classes, generator, [own.rule for own in found if own.used])
+        found = [own for own in found if not _is_bettered(own, further, y)] + further
     if waiting or parts:
         descriptions = [described["whole"]] if parts else _of_inputs(train, y, classes)
         found += _in_the_whole(descriptions, y, [own.rule for own in found])
@@ -135,6 +136,13 @@ def _in_surroundings(description: Description, x: Tensor, y: Tensor) -> list[Pro
     if rule is None or not _is_worth_a_look(rule, y) or proposals.outwardness(x, rule.k, y) < _OUTWARD:
         return []
     return [Proposal("surroundings", rule, "surroundings", True, measures={"strength": rules.strength(rule.k, y)})]
+
+
+def _is_bettered(proposal: Proposal, further: list[Proposal], y: Tensor) -> bool:
+    """Whether the environments showed up the same shortcut again, which they can only where the first view of it errs."""
+    return proposal.basis == "surroundings" and any(
+        own.used and float((~proposal.rule.follows(y))[~own.rule.follows(y)].float().mean()) >= _SAME for own in further
+    )
 
 
 def _of_inputs(train: Samples, y: Tensor, classes: int) -> list[Description]:
