@@ -32,7 +32,7 @@ def scores(pets: list[oxford.Pet], probes: dict[str, Tensor]) -> dict[str, list[
     for pet in pets:
         x, trimap = as_tensor(read_image(pet.photo)), torch.from_numpy(read_label_map(pet.trimap))
         animal, border, patches = trimap == oxford.ANIMAL, trimap == oxford.BORDER, masks.patches_of(x)
-        ways = {name: masks.from_scores(masks.scores_of(patches, own), x).values for name, own in probes.items()}
+        ways = {name: masks.from_scores(masks.scores_of(x, patches, own), x).values for name, own in probes.items()}
         for name, values in (ways | {"colour rule": masks.by_colour(x[None])[0], "whole picture": x[0] + 1}).items():
             cases = (values > 0.5, animal | border), ((values > 0.5) & ~border, animal)
             found.setdefault(name, []).append([float((a & b).sum() / (a | b).sum().clamp_min(1)) for a, b in cases])

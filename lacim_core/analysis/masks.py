@@ -1,7 +1,8 @@
 """Propose where a picture's subject is, with DINOv2 alone. Without it, a rule by colour takes its place.
 
 No mask taught it. A patch is likely to be the subject's if the class token attends to it, and if it resembles the
-patches that were attended to in other pictures. Like patches then settle the matter together.
+patches that were attended to in other pictures. Like patches then settle the matter together. Where the backbone
+sees no object, as in a stain or a lesion, the subject is what differs from the picture's rim.
 """
 
 import hashlib
@@ -26,6 +27,8 @@ _SIDES, _PATCH = (112, 336), 14  # pixels; a small picture is enlarged, since a 
 _FROM_OTHERS = 0.7  # how much other pictures count, beside this one's attention
 _ALIKE, _SURE, _PENALTY = 0.15, 0.3, 0.1
 _TIGHT = 0.5  # A patch on the outline counts as the subject's, and would bring a halo along.
+_SAME_STUFF = 0.55  # the cosine between the two parts' tokens. An animal's and its surroundings' is about 0.2.
+_CELLS, _FADING = 40, 0.3  # A subject that fades into its surroundings is cut wide.
 _SPECK = 0.2  # of the largest piece
 
 
@@ -45,7 +48,7 @@ def propose(x: Tensor, kept: Cache | None = None, largest: int = _SIDES[1]) -> M
     if kept and (content := kept.get(key)):
         return from_scores(safetensors.torch.load(content)["scores"], x)
     try:
-        scores = scores_of(patches_of(x, largest), _probe())
+        scores = scores_of(x, patches_of(x, largest), _probe())
     except backbones.MissingBackbone:
         return Mask(by_colour(x[None])[0], "the backbone is not at hand, so it was guessed from colours alone")
     if kept:
@@ -72,8 +75,8 @@ def taught(pictures: list[Patches]) -> Tensor:
     return torch.linalg.solve(gram, standard.T @ targets / len(standard)) / tokens.std(0)
 
 
-def scores_of(patches: Patches, probe: Tensor) -> Tensor:
-    """On the grid of patches: about 1 on the subject, and -1 off it."""
+def scores_of(x: Tensor, patches: Patches, probe: Tensor) -> Tensor:
+    """On a grid over the picture: about 1 on the subject, and -1 off it."""
     tokens, attention = patches.tokens[0], patches.salience[0].clamp_min(1e-12).log()
     alike = (unit := functional.normalize(tokens, dim=1)) @ unit.T
     known = tokens @ probe
@@ -83,7 +86,20 @@ def scores_of(patches: Patches, probe: Tensor) -> Tensor:
     signs = scores[sure].sign()
     sizes = torch.where(signs > 0, (signs > 0).sum(), (signs < 0).sum())
     fitted = (alike[:, sure] + 1) @ torch.linalg.solve(alike[sure][:, sure] + 1 + (_PENALTY * sizes).diag(), signs)
-    return _parted(fitted).view(patches.grid)
+    inside = (scores := _parted(fitted)) > 0
+    is_an_object = torch.cosine_similarity(unit[inside].sum(0), unit[~inside].sum(0), 0) < _SAME_STUFF
+    return scores.view(patches.grid) if is_an_object else _against_the_rim(x)
+
+
+def _against_the_rim(x: Tensor) -> Tensor:
+    """How far each cell's colour lies from the rim's, towards the middle's. Corners are left out, for a lens's shade."""
+    colours = _blurred(functional.adaptive_avg_pool2d(x, _CELLS)[None], 1)[0].flatten(1).T
+    places = torch.cartesian_prod(*[torch.linspace(-1, 1, _CELLS)] * 2)
+    radius = places.norm(dim=1)
+    apart = colours - colours[(places.abs().amax(1) > 0.8) & (radius < 1.15)].median(0).values
+    towards = functional.normalize(((-4 * radius**2).exp() * apart.norm(dim=1)) @ apart, dim=0)
+    distance = (apart @ towards).clamp_min(0) * ((1.5 - radius) / 0.6).clamp(0, 1)
+    return _parted(distance**0.7).view(_CELLS, _CELLS) + _FADING
 
 
 def from_scores(scores: Tensor, x: Tensor) -> Mask:

@@ -41,6 +41,16 @@ def test_a_blank_picture_gets_a_mask_and_a_swap(dinov2, side):
     assert np.abs(np.asarray(blank.into(blank.scene())).astype(int) - 128).max() <= 1 or blank.mask.doubt
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_stain_that_is_no_object_is_cut_out_by_its_colour(dinov2, seed):
+    generator, places = torch.Generator().manual_seed(seed), torch.linspace(-1, 1, 128)
+    radius = ((places[:, None] - 0.1 * seed).square() + (1.3 * places).square()).sqrt()
+    dark = (25 * (0.5 - radius)).sigmoid()
+    x = torch.tensor([0.9, 0.6, 0.6]).view(3, 1, 1) - 0.3 * dark + 0.02 * torch.randn(128, 128, generator=generator)
+    found, true = masks.propose(x.clamp(0, 1)).values > 0.5, radius < 0.5
+    assert (found & true).sum() / (found | true).sum() > 0.75
+
+
 def test_a_mask_with_nothing_in_it_or_everything_says_so():
     x = torch.rand(3, 32, 32)
     assert "hardly any" in masks.from_scores(-torch.ones(4, 4), x).doubt
