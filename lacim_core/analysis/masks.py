@@ -28,6 +28,7 @@ _FROM_OTHERS = 0.7  # how much other pictures count, beside this one's attention
 _ALIKE, _SURE, _PENALTY = 0.15, 0.3, 0.1
 _TIGHT = 0.5  # A patch on the outline counts as the subject's, and would bring a halo along.
 _SAME_STUFF = 0.55  # the cosine between the two parts' tokens. An animal's and its surroundings' is about 0.2.
+_ONE_COLOUR = 0.16  # in RGB
 _CELLS, _FADING = 40, 0.3  # A subject that fades into its surroundings is cut wide.
 _SPECK = 0.2  # of the largest piece
 
@@ -88,15 +89,20 @@ def scores_of(x: Tensor, patches: Patches, probe: Tensor) -> Tensor:
     fitted = (alike[:, sure] + 1) @ torch.linalg.solve(alike[sure][:, sure] + 1 + (_PENALTY * sizes).diag(), signs)
     inside = (scores := _parted(fitted)) > 0
     is_an_object = torch.cosine_similarity(unit[inside].sum(0), unit[~inside].sum(0), 0) < _SAME_STUFF
-    return scores.view(patches.grid) if is_an_object else _against_the_rim(x)
+    plain = None if is_an_object else _against_the_rim(x)
+    return scores.view(patches.grid) if plain is None else plain
 
 
-def _against_the_rim(x: Tensor) -> Tensor:
-    """How far each cell's colour lies from the rim's, towards the middle's. Corners are left out, for a lens's shade."""
+def _against_the_rim(x: Tensor) -> Tensor | None:
+    """How far each cell's colour lies from the rim's, towards the middle's, if the rim has one colour. Corners are left
+    out, since a lens shades them."""
     colours = _blurred(functional.adaptive_avg_pool2d(x, _CELLS)[None], 1)[0].flatten(1).T
     places = torch.cartesian_prod(*[torch.linspace(-1, 1, _CELLS)] * 2)
     radius = places.norm(dim=1)
-    apart = colours - colours[(places.abs().amax(1) > 0.8) & (radius < 1.15)].median(0).values
+    rim = (places.abs().amax(1) > 0.8) & (radius < 1.15)
+    apart = colours - colours[rim].median(0).values
+    if apart[rim].norm(dim=1).median() > _ONE_COLOUR:
+        return None
     towards = functional.normalize(((-4 * radius**2).exp() * apart.norm(dim=1)) @ apart, dim=0)
     distance = (apart @ towards).clamp_min(0) * ((1.5 - radius) / 0.6).clamp(0, 1)
     return _parted(distance**0.7).view(_CELLS, _CELLS) + _FADING
