@@ -1,9 +1,11 @@
 """The time from an input in Chromium until the page's script has finished and been drawn. Target: under 300 ms.
 
-The baseline is the first, cold, use of the same control.
+The baseline is the first, cold, use of the same control. Given the names of two runs of your own pictures in
+LACIM_HOME, as in `python -m benchmarks.interaction PLAIN CURED`, it times the pages that show those instead.
 """
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -15,15 +17,19 @@ import lacim_core as lacim
 from benchmarks.browser import opened, served, settle, visit
 from lacim_core.analysis.pictures import to_image
 from lacim_core.models.plan import Plan
+from lacim_core.system import paths
 
 REPEATS = 7
 # Timed inside the page, from the key or button coming up to the frame after the script ends.
 _STOPWATCH = """() => { window.lap = new Promise((finish) => {
     const app = document.querySelector('[data-test-script-state]');
     let started;
+    const picture = () => document.querySelector('.scenes img')?.src, before = picture();
+    window.shown = 0;
     for (const name of ['keyup', 'pointerup'])
         addEventListener(name, () => { started ??= performance.now() }, {capture: true, once: true});
     const watch = new MutationObserver((changes) => {
+        if (picture() !== before) window.shown ||= performance.now() - started;
         // A quick fragment can end before its start is ever shown, and then only its new number tells.
         const answered = changes.some((change) => change.type === 'attributes'
             || change.target.parentElement?.closest('[data-testid=stMetricValue]'));
@@ -70,6 +76,12 @@ ACTIONS: list[tuple[str, str, Action]] = [
 
 
 LARGE = [action for action in ACTIONS if action[0] in ("Intervene", "Saliency") or action[2] is another]
+OWN: list[tuple[str, str, Action]] = [
+    ("Intervene", "another picture, with all its swaps", another),
+    ("Latents", "another picture", another),
+    ("Latents", "mark by label or context", pick("Label", "Context")),
+    ("Compare", "leave the view or come back", pick("Cross-validation", "These two models")),
+]
 
 
 def large_set(folder: Path, home: Path) -> None:
@@ -95,18 +107,26 @@ def timed(page: Page, actions: list[tuple[str, str, Action]]) -> float:
     for title, words, act in actions:
         if title != "Start":
             visit(page, title)
-        times = []
+        times, pictures = [], []
         for turn in range(REPEATS + 1):
             settle(page)
             page.evaluate(_STOPWATCH)
             act(page, turn)
             times.append(page.evaluate("Promise.race([lap, new Promise((_, fail) => setTimeout(fail, 20000))])"))
+            pictures.append(page.evaluate("shown"))
         slowest = max(slowest, median(times[1:]))
-        print(f"{title}, {words}: first {times[0]:.0f} ms; warm {median(times[1:]):.0f} ms", flush=True)
+        early = f"; the picture itself {median(pictures[1:]):.0f} ms" if any(pictures) else ""
+        each = " ".join(f"{own:.0f}" for own in times[1:])
+        print(f"{title}, {words}: first {times[0]:.0f} ms; warm {median(times[1:]):.0f} ms ({each}){early}", flush=True)
     return slowest
 
 
-def main() -> int:
+def main(*runs: str) -> int:
+    if runs:
+        with served(paths.home()) as address, opened() as page:
+            page.goto(f"{address}/data?dataset=images&a={runs[0]}&b={runs[1]}")
+            timed(page, OWN)
+        return 0
     with tempfile.TemporaryDirectory() as folder:
         large_set(Path(folder, "set"), home := Path(folder, "home"))
         with served(home) as address, opened() as page:
@@ -119,4 +139,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(main(*sys.argv[1:]))

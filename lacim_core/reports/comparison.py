@@ -101,7 +101,8 @@ def _conclusion(
     second: Model, titles: list[str], tests: list[dict[str, Any]], gain: float, p: float, flips: list[dict[str, Any]]
 ) -> list[str]:
     a, b = (f"{test['balanced_accuracy']:.1%}" for test in tests)
-    lead = f"{titles[gain > 0]} is ahead" if p < _LEVEL else "Neither model is clearly ahead"
+    ahead, behind = titles[::-1] if gain > 0 else titles
+    lead = f"{ahead} is ahead of {behind}" if p < _LEVEL else f"{titles[0]} and {titles[1]} do not clearly differ"
     chance = "< 0.001" if p < 0.001 else f"= {p:.2g}"
     said = [f"{lead}. Balanced accuracy in the test is {a} for A and {b} for B (paired test, p {chance})."]
     if "groups" in tests[0]:
@@ -125,7 +126,7 @@ def _groups(summaries: list[dict[str, Any]]) -> list[dict[str, Any]]:
     worst = set(sorted(first.keys() & second.keys(), key=lambda cell: (first[cell]["accuracy"], cell))[:_MOST_GROUPS])
     return [
         {
-            "name": ", ".join(filter(None, cell)),
+            "name": ": ".join(filter(None, cell)),
             "count": row["count"],
             "scores": [with_interval(row), with_interval(second[cell])],
         }

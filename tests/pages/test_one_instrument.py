@@ -74,6 +74,11 @@ def test_a_real_pet_is_shown_in_each_scene_and_never_as_another_pet(shared, back
     assert not any("swap-grid" in piece for piece in pieces)
 
 
+def test_a_number_that_is_drawn_anew_falls_back_on_the_value_in_use():
+    field = named(app("intervene").number_input, "Towards test image")
+    assert field.proto.default == field.value > 0
+
+
 def test_maps_have_a_scale_an_answer_and_a_sheet_that_can_be_saved(digits):
     at = app("saliency")
     assert at.segmented_control[1].value == "occlusion" and "Answer: **" in words(at)

@@ -57,7 +57,8 @@ def number(
     except ValueError:
         given = math.nan
     value = type(default)(given) if low <= given <= high else default
-    (widget or st.slider)(label, low, high, **state.bound(name, value), **more)
+    # The browser is told of a new value only once. If it draws the widget anew, it falls back on the one given here.
+    (widget or st.slider)(label, low, high, value, **state.bound(name, value), **more)
     return value
 
 
