@@ -79,7 +79,7 @@ LARGE = [action for action in ACTIONS if action[0] in ("Intervene", "Saliency") 
 OWN: list[tuple[str, str, Action]] = [
     ("Intervene", "another picture, with all its swaps", another),
     ("Latents", "another picture", another),
-    ("Latents", "mark by label or context", pick("Label", "Context")),
+    ("Latents", "mark by label or scene", pick("Label", "Scene")),
     ("Compare", "leave the view or come back", pick("Cross-validation", "These two models")),
 ]
 

@@ -65,7 +65,8 @@ def _quoted(word: str) -> str:
 def message_of(error: Exception) -> str:
     """The message for an error that the user can mend."""
     if isinstance(error, ModuleNotFoundError):
-        package = (error.name or next(iter(str(error).split("'")[1:]), "a package")).partition(".")[0]  # A lazy import only says it.
+        # A lazy import has the name only in its message.
+        package = (error.name or next(iter(str(error).split("'")[1:]), "a package")).partition(".")[0]
         return f"this needs {package}, which is not installed: `lacim doctor` lists the packages that are missing"
     return system_error(error) if isinstance(error, OSError) else str(error)
 

@@ -4,8 +4,6 @@ import json
 from dataclasses import replace
 from functools import cache
 
-from dataclasses import replace
-
 import pytest
 import torch
 from PIL import Image

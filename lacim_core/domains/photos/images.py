@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -39,7 +39,7 @@ class Images(Photos, OwnData):
     credit = "the user's own pictures"
     options_type = ImageOptions
     opening = ("linear", "lacim-d")
-    variant_options = (*_READING, "exclude", *_SPLITTING, "sampling", "image_size")
+    variant_options: ClassVar[tuple[str, ...]] = (*_READING, "exclude", *_SPLITTING, "sampling", "image_size")
     presets = (
         Preset("As it is", "Train on the pictures as they are, with no shortcut added.", {"sampling": "none"}),
         Preset("Moderate shortcut", "Most training pictures have their class's usual context.", _DRAWN),

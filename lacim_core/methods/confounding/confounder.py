@@ -139,7 +139,7 @@ def _in_surroundings(description: Description, x: Tensor, y: Tensor) -> list[Pro
 
 
 def _is_bettered(proposal: Proposal, further: list[Proposal], y: Tensor) -> bool:
-    """Whether the environments showed up the same shortcut again, which they can only where the first view of it errs."""
+    """Whether the environments showed the same shortcut again, which they can only where its first view errs."""
     return proposal.basis == "surroundings" and any(
         own.used and float((~proposal.rule.follows(y))[~own.rule.follows(y)].float().mean()) >= _SAME for own in further
     )

@@ -43,7 +43,7 @@ def search(train: Samples, classes: int, generator: torch.Generator, known: list
     given = (train.x, train.y, train.environment, train.subject, generator.get_state(), *(rule.k for rule in known))
     digest = hashlib.sha256(repr((train.shape, classes, torch.get_num_threads())).encode())
     for tensor in given:
-        digest.update(tensor.cpu().contiguous().numpy())
+        digest.update(tensor.cpu().contiguous().numpy().data)
     if (kept := _last.get(digest.digest())) is None:
         kept = list(_search(train, classes, generator, known)), generator.get_state()
         _last.clear()
