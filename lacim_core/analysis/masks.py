@@ -94,17 +94,18 @@ def scores_of(x: Tensor, patches: Patches, probe: Tensor) -> Tensor:
 
 
 def _against_the_rim(x: Tensor) -> Tensor | None:
-    """How far each cell's colour lies from the rim's, towards the middle's, if the rim has one colour. Corners are left
-    out, since a lens shades them."""
+    """How far each cell's colour lies from the rim's, towards the middle's, if the rim has one colour and the middle
+    another. Corners are left out, since a lens shades them."""
     colours = _blurred(functional.adaptive_avg_pool2d(x, _CELLS)[None], 1)[0].flatten(1).T
     places = torch.cartesian_prod(*[torch.linspace(-1, 1, _CELLS)] * 2)
     radius = places.norm(dim=1)
     rim = (places.abs().amax(1) > 0.8) & (radius < 1.15)
     apart = colours - colours[rim].median(0).values
-    if apart[rim].norm(dim=1).median() > _ONE_COLOUR:
+    weights = (-4 * radius**2).exp() * apart.norm(dim=1)
+    towards = functional.normalize(weights, p=1, dim=0) @ apart
+    if apart[rim].norm(dim=1).median() >= min(_ONE_COLOUR, float(towards.norm())):
         return None
-    towards = functional.normalize(((-4 * radius**2).exp() * apart.norm(dim=1)) @ apart, dim=0)
-    distance = (apart @ towards).clamp_min(0) * ((1.5 - radius) / 0.6).clamp(0, 1)
+    distance = (apart @ towards / towards.norm()).clamp_min(0) * ((1.5 - radius) / 0.6).clamp(0, 1)
     return _parted(distance**0.7).view(_CELLS, _CELLS) + _FADING
 
 

@@ -28,6 +28,7 @@ def type_in(page, label, value):
 
 
 def choose(page, label, option):
+    settle(page)  # A list closes if the page moves under it.
     page.get_by_role("combobox", name=label).click()
     page.get_by_role("option", name=option).first.click()
     settle(page)
