@@ -6,8 +6,9 @@ BIN := .venv/bin
 app: .venv/.app
 	$(BIN)/lacim app
 
+# The tests start many processes, so bytecode must be kept. It is compiled on first use, which spares most of the install.
 test: .venv/.dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
