@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import settings
 
 import lacim_core as lacim
@@ -31,6 +32,12 @@ def home(tmp_path, monkeypatch):
     monkeypatch.delenv(classroom.VARIABLE, raising=False)
     classroom.hand_down_limits()
     return tmp_path / "home"
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """No test's random tensors depend on which tests ran before it."""
+    torch.manual_seed(0)
 
 
 @pytest.fixture(autouse=True)

@@ -30,6 +30,7 @@ _TIGHT = 0.5  # A patch on the outline counts as the subject's, and would bring 
 _SAME_STUFF = 0.55  # the cosine between the two parts' tokens. An animal's and its surroundings' is about 0.2.
 _ONE_COLOUR = 0.16  # in RGB
 _CELLS, _FADING = 40, 0.3  # A subject that fades into its surroundings is cut wide.
+_FAINT = 0.5  # a score that does not settle which side its patch is on
 _SPECK = 0.2  # of the largest piece
 
 
@@ -77,7 +78,7 @@ def taught(pictures: list[Patches]) -> Tensor:
 
 
 def scores_of(x: Tensor, patches: Patches, probe: Tensor) -> Tensor:
-    """On a grid over the picture: about 1 on the subject, and -1 off it."""
+    """On a grid over the picture: about 1 on the subject and -1 off it, or faint if nothing stands out."""
     tokens, attention = patches.tokens[0], patches.salience[0].clamp_min(1e-12).log()
     alike = (unit := functional.normalize(tokens, dim=1)) @ unit.T
     known = tokens @ probe
@@ -88,9 +89,10 @@ def scores_of(x: Tensor, patches: Patches, probe: Tensor) -> Tensor:
     sizes = torch.where(signs > 0, (signs > 0).sum(), (signs < 0).sum())
     fitted = (alike[:, sure] + 1) @ torch.linalg.solve(alike[sure][:, sure] + 1 + (_PENALTY * sizes).diag(), signs)
     inside = (scores := _parted(fitted)) > 0
-    is_an_object = torch.cosine_similarity(unit[inside].sum(0), unit[~inside].sum(0), 0) < _SAME_STUFF
-    plain = None if is_an_object else _against_the_rim(x)
-    return scores.view(patches.grid) if plain is None else plain
+    if torch.cosine_similarity(unit[inside].sum(0), unit[~inside].sum(0), 0) < _SAME_STUFF:
+        return scores.view(patches.grid)
+    plain = _against_the_rim(x)
+    return scores.view(patches.grid).clamp(-_FAINT, _FAINT) if plain is None else plain
 
 
 def _against_the_rim(x: Tensor) -> Tensor | None:
@@ -103,7 +105,7 @@ def _against_the_rim(x: Tensor) -> Tensor | None:
     apart = colours - colours[rim].median(0).values
     weights = (-4 * radius**2).exp() * apart.norm(dim=1)
     towards = functional.normalize(weights, p=1, dim=0) @ apart
-    if apart[rim].norm(dim=1).median() >= min(_ONE_COLOUR, float(towards.norm())):
+    if apart[rim].norm(dim=1).median() >= min(_ONE_COLOUR, float(towards.norm()) / 1.5):
         return None
     distance = (apart @ towards / towards.norm()).clamp_min(0) * ((1.5 - radius) / 0.6).clamp(0, 1)
     return _parted(distance**0.7).view(_CELLS, _CELLS) + _FADING
@@ -124,7 +126,7 @@ def from_scores(scores: Tensor, x: Tensor) -> Mask:
     doubts = {
         "it found hardly any subject": whole.mean() < 0.01,
         "the subject seems to fill the frame": whole.mean() > 0.75 or rim.mean() > 0.5,
-        "the subject does not stand out from its surroundings": (scores.abs() < 0.5).float().mean() > 0.25,
+        "the subject does not stand out from its surroundings": (scores.abs() <= _FAINT).float().mean() > 0.25,
     }
     return Mask(values, next((words for words, holds in doubts.items() if holds), ""))
 

@@ -23,12 +23,12 @@ from pretend_card import CARD, pretend_card
 @pytest.fixture
 def card(monkeypatch):
     real = devices.choose_device()
+    monkeypatch.setattr(backbones, "_placed", cache(backbones._placed.__wrapped__))
     with nullcontext() if real.type != "cpu" else pretend_card() as operations:
         chosen = CARD if operations else real
         monkeypatch.setattr(running, "choose_device", lambda name: devices.CPU if name == "cpu" else chosen)
         yield chosen
         assert operations is None or operations.count > 0
-        backbones._placed.cache_clear()
 
 
 def machine(monkeypatch, cuda=0, mps=False, broken=()):

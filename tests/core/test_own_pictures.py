@@ -141,7 +141,7 @@ def test_train_predict_explain_and_swap_on_a_backbone(pictures, backbone, tmp_pa
     )
     assert result["validation"]["accuracy"] > 0.7 and "The test set is the environment zoo." in result["notes"]
     assert lacim_command("evaluate", "m", "--json")[0]["test"] == result["test"]
-    Image.effect_noise((90, 70), 90).save("noise.png")
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(70, 90), dtype=np.uint8)).save("noise.png")
     rows, _ = lacim_command(
         "predict", "m", "set/farm/=1+1/0.png", "noise.png", "absent.png", "--out=a.csv", "--json", status=2
     )

@@ -51,6 +51,11 @@ def test_a_stain_that_is_no_object_is_cut_out_by_its_colour(dinov2, seed):
     assert (found & true).sum() / (found | true).sum() > 0.75
 
 
+def test_a_mask_of_a_picture_with_no_subject_is_in_doubt(dinov2):
+    grain = torch.randn(10, 1, 70, 90, generator=torch.Generator().manual_seed(0))
+    assert all(masks.propose(x).doubt for x in (0.5 + 0.35 * grain).clamp(0, 1).repeat(1, 3, 1, 1))
+
+
 def test_a_mask_with_nothing_in_it_or_everything_says_so():
     x = torch.rand(3, 32, 32)
     assert "hardly any" in masks.from_scores(-torch.ones(4, 4), x).doubt

@@ -75,7 +75,9 @@ def test_own_scans_go_from_audit_through_training_to_every_page(loni):
 def test_many_pictures_get_a_table_and_a_strange_one_gets_no_label(tmp_path):
     at = app("your_image", dataset="scenes")
     dog = made_up.animal(tmp_path / "dog.png", 1, "snow", 3).read_bytes()
-    Image.effect_noise((64, 64), 120).save(noise := io.BytesIO(), "PNG")
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(64, 64), dtype=np.uint8)).save(
+        noise := io.BytesIO(), "PNG"
+    )
     files = [
         ("dog.png", dog, "image/png"),
         ("noise.png", noise.getvalue(), "image/png"),
