@@ -29,8 +29,8 @@ _REASONS = {
     ("found", "confirmed"): "You confirmed a rule that goes with the label.",
     ("found", "tags"): "You gave the context of some inputs, and it was spread to the rest.",
     ("dismissed", "dismissed"): "You dismissed a rule that goes with the label.",
-    ("proposed", ""): "Some rules in the whole picture go with the label, but one folder cannot tell them from the "
-    "subject. Look at them on the Shortcuts page or with `lacim shortcuts`, and confirm any that is a shortcut.",
+    ("proposed", ""): "Some rules go with the label, but the pictures alone cannot tell them from the subject. "
+    "Look at them on the Shortcuts page or with `lacim shortcuts`, and confirm any that is a shortcut.",
     ("none", "one folder"): "Nothing in the surroundings goes with the label.",
     ("found", ""): f"{_DIFFERS}, and where it fails the rest of the input still tells the label.",
     ("suspected", "look"): f"{_DIFFERS}. But the environments also look different, so some may just be harder to read.",

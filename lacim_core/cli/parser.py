@@ -60,7 +60,9 @@ def build_parser() -> argparse.ArgumentParser:
     crossval = command("crossval", "Hold out each environment, or each fold of subjects, in turn.", model=False)
     crossval.add_argument("--dataset", default="images", help="images (the default) or mri")
     crossval.add_argument("--data", required=True, metavar="PATH", help="the dataset's folder or table")
-    crossval.add_argument("--method", nargs="+", action="extend", metavar="METHOD", help="default: linear lacim-d")
+    crossval.add_argument(
+        "--method", nargs="+", action="extend", metavar="METHOD", help="default: linear, and train's default"
+    )
     crossval.add_argument(
         "--by", choices=("environment", "subject"), default="environment", help="default: environment"
     )

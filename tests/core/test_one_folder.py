@@ -77,6 +77,24 @@ def test_surroundings_that_only_echo_the_subject_are_left_alone():
     assert not found_in(dataset).used
 
 
+def shaded(tilt):
+    """Surroundings that vary by degrees, as when a subject fills more or less of its picture, and lean to a class."""
+    dataset, generator = folder(rate=0.5), torch.Generator().manual_seed(2)
+    x, y = dataset.train.x, dataset.train.y
+    degree = torch.randn(len(y), generator=generator) + tilt * (2 * y - 1)
+    around = torch.randn(len(y), WIDTH, generator=generator) + degree[:, None] * torch.randn(WIDTH, generator=generator)
+    x[:, 2 * WIDTH :] = around
+    return dataset
+
+
+def test_a_weak_rule_in_the_surroundings_waits_unless_its_sides_lie_apart():
+    found = found_in(shaded(0.5))
+    assert (found.status, found.proposals[0].id, found.used) == ("proposed", "surroundings", [])
+    assert [own.id for own in found.decided(Decisions("surroundings")).used] == ["surroundings"]
+    for dataset in (shaded(1.3), folder(rate=0.7), folder(rate=0.6, classes=4, contexts=4)):
+        assert [own.id for own in found_in(dataset).used] == ["surroundings"]
+
+
 def test_a_rule_on_the_subject_waits_and_confirming_it_cures_it():
     dataset = folder(on_subject=True)
     first = (found := found_in(dataset)).proposals[0]

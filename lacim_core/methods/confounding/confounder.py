@@ -23,6 +23,8 @@ _MOST_WAITING = 3
 _FEWEST_EXCEPTIONS = 4
 _SURE = 0.6  # as a margin
 _OUTWARD = 1.05
+_STRONG = 0.6
+_BETWEEN, _FEW_BETWEEN = 0.5, 1 / 6  # A margin, and a share of rows. A bell curve that is cut in two has 0.3 there.
 _SAME = 0.5  # of their exceptions, for two rules to be one
 
 
@@ -131,11 +133,17 @@ def find_confounder(
 
 
 def _in_surroundings(description: Description, x: Tensor, y: Tensor) -> list[Proposal]:
-    """It is discounted unasked, on the general knowledge that surroundings should not matter."""
+    """It is discounted unasked, on the general knowledge that surroundings should not matter.
+
+    But a weak rule with no gap between its two sides waits. It may be a degree of the subject, such as how much of the
+    picture that fills, and a plain model loses little to it.
+    """
     rule = proposals.from_label(description, Ridge(description.values, torch.ones(len(y))), y)
     if rule is None or not _is_worth_a_look(rule, y) or proposals.outwardness(x, rule.k, y) < _OUTWARD:
         return []
-    return [Proposal("surroundings", rule, "surroundings", True, measures={"strength": rules.strength(rule.k, y)})]
+    strength, between = rules.strength(rule.k, y), float((rule.margin < _BETWEEN).float().mean())
+    used = strength >= _STRONG or rule.sides > 2 or between <= _FEW_BETWEEN
+    return [Proposal("surroundings", rule, "surroundings", used, measures={"strength": strength})]
 
 
 def _is_bettered(proposal: Proposal, further: list[Proposal], y: Tensor) -> bool:
