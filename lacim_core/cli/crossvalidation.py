@@ -11,8 +11,7 @@ from lacim_core.cli.parser import settings
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
 from lacim_core.errors import InputError
-from lacim_core.methods.confounding.anchor import BEST
-from lacim_core.models.plan import shared_out
+from lacim_core.models.plan import DEFAULT_METHOD, DEFAULT_OPTIONS, shared_out
 from lacim_core.system.machine import reuse_freed_memory
 from lacim_core.system.paths import runs_folder
 from lacim_core.training import crossval as turns
@@ -21,13 +20,13 @@ from lacim_core.training.run import new_folder
 
 
 def crossval(arguments: Namespace) -> Output:
-    dataset, methods = arguments.dataset, arguments.method or ["linear", "lacim-d"]
+    dataset, methods = arguments.dataset, arguments.method or ["linear", DEFAULT_METHOD]
     maps = arguments.maps and target(arguments.maps, (".zip",), arguments.data)
     if maps and not SOURCES.named(dataset).can("anatomy"):
         raise InputError(f"--maps is for scans, and not for {dataset}")
     shares = shared_out([(dataset, method) for method in methods], settings(arguments.set))
     if not arguments.method:
-        shares[dataset, "lacim-d"].setdefault("anchor", BEST)
+        shares[dataset, DEFAULT_METHOD] = DEFAULT_OPTIONS | shares[dataset, DEFAULT_METHOD]
     recipes = [
         turn
         for (_, method), options in shares.items()

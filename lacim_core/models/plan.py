@@ -22,6 +22,7 @@ from lacim_core.networks import backbones, is_backbone
 from lacim_core.system import limits
 from lacim_core.system.devices import CPU
 
+DEFAULT_METHOD, DEFAULT_OPTIONS = "lacim-d", {"anchor": BEST}  # where no method is named
 # Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
 PRESET = options.Option("Preset", "paper: the paper's networks and optimiser.", str, choices=("default", "paper"))
 
@@ -36,7 +37,7 @@ class Plan:
     @classmethod
     def of(cls, recipe: Recipe) -> "Plan":
         if not recipe.method:
-            recipe = replace(recipe, method="lacim-d", options={"anchor": BEST, **recipe.options})
+            recipe = replace(recipe, method=DEFAULT_METHOD, options={**DEFAULT_OPTIONS, **recipe.options})
         source_type, method_type = SOURCES.named(recipe.dataset), METHODS.named(recipe.method)
         known = options.declared(source_type.options_type) | options.declared(method_type.options_type)
         given = dict(recipe.options)
