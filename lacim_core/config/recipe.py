@@ -11,7 +11,7 @@ from typing import Any
 
 from lacim_core.errors import InputError
 
-FORMAT = 3
+FORMAT = 4
 MAX_SEED = 2**31 - 1
 
 

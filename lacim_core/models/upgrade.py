@@ -28,7 +28,7 @@ def stored_recipe(document: Any, name: object = "the recipe") -> Recipe:
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     options, data = dict(recipe.options), recipe.data
-    for step in (_added_in_2, _added_in_3)[document["format"] - 1 :]:
+    for step in (_added_in_2, _added_in_3, _added_in_4)[document["format"] - 1 :]:
         options = step(recipe.dataset, recipe.method, options) | options
     if document["format"] == 1 and recipe.dataset in ("scenes", "brain-phantom", "simulation"):
         data = None  # It was ignored.
@@ -83,4 +83,9 @@ def _added_in_3(dataset: str, method: str, options: Mapping[str, Any]) -> dict[s
         added |= {"near_copies": "apart", "stratify": "contexts"}
     if dataset in ("mri", "ixi"):
         added |= {"context": "", "doubtful_sides": "keep", "doubtful_t1": "keep", "test_classes": "any"}
+    return added
+
+
+def _added_in_4(dataset: str, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    added: dict[str, Any] = {}
     return added
