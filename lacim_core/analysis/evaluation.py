@@ -7,7 +7,7 @@ from typing import Any, Protocol, cast, runtime_checkable
 import torch
 
 from lacim_core.analysis import interventions, latents, saliency
-from lacim_core.analysis.metrics import headline, measure_of, summarise
+from lacim_core.analysis.metrics import headline, measure_of, summarise, with_absent
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import Samples
 from lacim_core.data.store import batch_rows
@@ -49,8 +49,8 @@ def evaluate(
         "title": model.plan.title,
         "seed": recipe.seed,
         "selection": model.plan.method_options.selection,
-        "validation": summarise(model.over(dataset.validation, model.logits), dataset.validation, dataset.spec),
-        "test": measure(model, dataset.test),
+        "validation": _validation(model, dataset),
+        "test": with_absent(measure(model, dataset.test), model.spec.classes),
     }
     if on_test:
         on_test(result["test"])
@@ -65,9 +65,20 @@ def evaluate(
     if model.has_latents:
         subjects = min(SEARCH_SUBJECTS, max(24, _SEARCH_VALUES // math.prod(model.spec.network_shape)))
         result["search"] = measure_search(model, in_memory(model, dataset.test.first_subjects(subjects)), check)
-    if notes := list(filter(None, (dataset.caveat, *dataset.notes))):
+    if notes := list(filter(None, (dataset.caveat, _absent(result["test"]), *dataset.notes))):
         result["notes"] = notes
     return result
+
+
+def _validation(model: Model, dataset: Dataset) -> dict[str, Any]:
+    if dataset.is_only_test:
+        return model.result["validation"]
+    return summarise(model.over(dataset.validation, model.logits), dataset.validation, dataset.spec)
+
+
+def _absent(test: dict[str, Any]) -> str:
+    absent = " and no ".join(test.get("absent_classes", ())[:10])
+    return absent and f"The test set has no {absent}, so its scores do not cover every class."
 
 
 def of_training(result: Result) -> Result:
@@ -106,7 +117,8 @@ def measure_search(model: Model, samples: Samples, check: Callable[[], None] = l
 
 
 def _context_measures(model: Model, dataset: Dataset) -> Result:
-    test, train = in_memory(model, dataset.test), in_memory(model, dataset.train.spread(ANALYSIS_ROWS))
+    test = in_memory(model, dataset.test)
+    train = test if dataset.is_only_test else in_memory(model, dataset.train.spread(ANALYSIS_ROWS))
     units = {
         f"label_unit_{space}": latents.label_unit(values, train.y)
         for space, values in latents.latent_spaces(model, train.x).items()

@@ -1,6 +1,7 @@
 """Accuracy with 95% intervals, or R² for a continuous Y: overall, by group and by environment."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,10 @@ def with_interval(score: dict[str, Any]) -> str:
     if "r2" in score:
         return f"R² {score['r2']:.2f}"
     low, high = score["interval"]
-    return f"{score['accuracy']:.1%} ({low:.1%} to {high:.1%})"
+    text = f"{score['accuracy']:.1%} ({low:.1%} to {high:.1%})"
+    if absent := ", ".join(score.get("absent", ())[:3]):
+        return f"{text}, without {absent}" if score["classes"] > 1 else f"cannot tell without {absent}"
+    return text
 
 
 def worst_group(summary: dict[str, Any], fewest: int = 1) -> dict[str, Any]:
@@ -167,9 +171,21 @@ def _confusion(answers: Tensor, samples: Samples, classes: int) -> list[list[flo
     return counts.view(classes, classes).round(decimals=3).tolist()
 
 
+def with_absent(summary: dict[str, Any], classes: Sequence[str]) -> dict[str, Any]:
+    """A test's summary with its `absent_classes`. It has no balanced accuracy if there are any."""
+    present = {row["label"] for row in summary.get("classes", ())}
+    if absent := [name for name in classes if name not in present]:
+        return summary | {"balanced_accuracy": None, "balanced_interval": None, "absent_classes": absent}
+    return summary
+
+
 def balanced(summary: dict[str, Any]) -> dict[str, Any]:
-    """The balanced accuracy, in the form of a score."""
-    return {"accuracy": summary["balanced_accuracy"], "interval": summary["balanced_interval"]}
+    """The balanced accuracy, in the form of a score. Where classes are `absent`, it is that of the others."""
+    if summary["balanced_accuracy"] is not None:
+        return {"accuracy": summary["balanced_accuracy"], "interval": summary["balanced_interval"]}
+    rows = [(row["accuracy"], *row["interval"]) for row in summary["classes"]]
+    mean, absent = float(np.mean([row[0] for row in rows])), summary.get("absent_classes", ["one class"])
+    return {"accuracy": mean, "interval": mean_interval(rows), "absent": absent, "classes": len(rows)}
 
 
 def covers_every_group(summary: dict[str, Any], spec: DataSpec) -> bool:

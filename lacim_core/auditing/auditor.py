@@ -28,8 +28,8 @@ from lacim_core.models.embedding import embedded
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.readers.layouts import NO_TABLE, Folder, folded
-from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, Item
+from lacim_core.readers.layouts import NO_TABLE, Folder
+from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, Item, folded
 from lacim_core.readers.tables import key
 from lacim_core.system import progress
 

@@ -15,7 +15,7 @@ import lacim_core
 from lacim_core.auditing.onnx_files import Network
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
-from lacim_core.readers.layouts import folded
+from lacim_core.readers.listing import folded
 
 MAX_SIDE = 1024
 _PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin", ".joblib", ".pt2", ".h5", ".keras")

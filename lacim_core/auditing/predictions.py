@@ -10,8 +10,7 @@ import numpy as np
 
 from lacim_core.errors import InputError
 from lacim_core.readers import cells, records, tables
-from lacim_core.readers.layouts import folded
-from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, SPLIT_NAMES, Item
+from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, SPLIT_NAMES, Item, folded
 from lacim_core.readers.locator import parts_of
 from lacim_core.readers.manifests import COLUMNS, ID_HEADINGS
 from lacim_core.readers.tables import Table, key, read_table

@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
 
+from lacim_core.cli import overwriting
 from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
 from lacim_core.errors import Ambiguous, InputError, TrainingError, message_of
@@ -22,6 +23,7 @@ _MODULES |= {
     "export": "exchange",
     "audit": "exchange",
 }
+_WRITTEN = ("out", "maps")  # the flags that name a file to write
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,15 +38,20 @@ def main(argv: Sequence[str] | None = None) -> int:
             return serve(words[1:])
         arguments = build_parser().parse_args(words)
         module = import_module(f"{__name__}.{_MODULES.get(arguments.command, 'commands')}")
-        with progress.listening(Ticker()):
+        outputs = filter(None, (getattr(arguments, flag, None) for flag in _WRITTEN))
+        with progress.listening(Ticker()), overwriting.refused(outputs):
             output = getattr(module, arguments.command)(arguments)
     except (InputError, TrainingError, OSError, ModuleNotFoundError) as error:
-        message = readable(" ".join(message_of(error).splitlines()))
-        print(f"lacim: {message}", file=sys.stderr)
-        if "--json" in words:
-            choices = {"choices": error.choices} if isinstance(error, Ambiguous) else {}
-            print(json.dumps({"error": message} | choices))
+        choices = {"choices": error.choices} if isinstance(error, Ambiguous) else {}
+        _refuse(message_of(error), words, **choices)
         return 1 if isinstance(error, TrainingError) else 2
+    except (MemoryError, RuntimeError) as error:
+        from lacim_core.system.devices import is_out_of_memory
+
+        if not is_out_of_memory(error):
+            raise
+        _refuse("there is not enough memory for this: close other programs, or give smaller files", words)
+        return 2
     except KeyboardInterrupt:
         print("lacim: interrupted", file=sys.stderr)
         return 130
@@ -56,6 +63,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return output.status
+
+
+def _refuse(message: str, words: list[str], **more: object) -> None:
+    message = readable(" ".join(message.splitlines()))
+    print(f"lacim: {message}", file=sys.stderr)
+    if "--json" in words:
+        print(json.dumps({"error": message} | more))
 
 
 def _device_notes(arguments: Namespace) -> list[str]:

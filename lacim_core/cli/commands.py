@@ -79,18 +79,12 @@ def evaluate(arguments: Namespace) -> Output:
     from lacim_core.analysis import evaluation
     from lacim_core.config.options import declared
     from lacim_core.models import held_out
-    from lacim_core.models.plan import Plan
 
     changes, own = settings(arguments.set), declared(model.source.options_type)
     if strange := [name for name in changes if name not in own]:
         raise unknown(f"{model.recipe.dataset} option", strange[0], own)
-    plan = Plan.of(
-        replace(model.recipe, options={**model.recipe.options, **changes}, data=arguments.data or model.recipe.data)
-    )
     with redirect_stdout(sys.stderr):
-        plan.fetch()
-        same = held_out.holds_its_files(model, plan)
-        dataset = held_out.own_dataset(model, plan.data) if same else held_out.other_dataset(model, plan)
+        plan, dataset, same = held_out.data_for(model, arguments.data, changes)
     for part in ("shape", "classes", "targets"):
         if (theirs := getattr(dataset.spec, part)) != (ours := getattr(model.spec, part)):
             raise InputError(f"{arguments.model} was trained with the {part} {ours}, and this data has {theirs}")

@@ -31,7 +31,8 @@ class Dataset:
 
     def __post_init__(self) -> None:
         seen: set[int] = set()
-        for name, split in (("train", self.train), ("validation", self.validation), ("test", self.test)):
+        parts = {"train": self.train, "validation": self.validation} if not self.is_only_test else {}
+        for name, split in (parts | {"test": self.test}).items():
             if not len(split) or split.shape not in (self.spec.shape, self.spec.network_shape):
                 raise ValueError(f"the {name} split is empty or not shaped {self.spec.shape}")
             if self.spec.classes and not 0 <= split.y.min() <= split.y.max() < len(self.spec.classes):
@@ -40,6 +41,15 @@ class Dataset:
             if subjects & seen:
                 raise ValueError(f"the {name} split shares subjects with another split")
             seen |= subjects
+
+    @classmethod
+    def of_test(cls, spec: DataSpec, test: Samples, notes: tuple[str, ...], inventory: Inventory) -> "Dataset":
+        """Data that is only scored. It has no rows for training or validation."""
+        return cls(spec, test[:0], test[:0], test, notes=notes, inventory=inventory)
+
+    @property
+    def is_only_test(self) -> bool:
+        return not len(self.train) and not len(self.validation)
 
     @classmethod
     def from_arrays(

@@ -49,5 +49,5 @@ def findings(
         "ignored_tables": [{"file": name, "error": why} for name, why in ignored.items()],
         "confounds": tied,
         "warnings": [*doubts, *(entry["words"] for entry in tied), *lone],
-        "notes": list(dataset.notes) if dataset else [],
+        "notes": [note for note in dataset.notes if note not in doubts] if dataset else [],
     } | ({} if dataset else {"problem": outcome})

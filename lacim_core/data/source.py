@@ -154,6 +154,10 @@ class OwnData(Source):
         """Every readable file, even of a set that could not be trained on."""
 
     @abstractmethod
+    def as_test(self, data: Path | None) -> Dataset:
+        """For a model that was not trained from it: all of it as a test set, unless it marks one of its own."""
+
+    @abstractmethod
     def environments(self, data: Path | None) -> tuple[str, ...]:
         """What `test_environment` may name."""
 

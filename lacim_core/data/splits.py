@@ -1,5 +1,6 @@
 """Splits of the user's data. They keep each subject whole, and never depend on a run's seed."""
 
+import hashlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from lacim_core.config.options import option
 from lacim_core.errors import InputError, unknown
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.15
+_ENOUGH = 5  # subjects of a class; a split that has drawn so many is given no more
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Splitter:
     """Pictures, scans and arrays are all split here. Each array has an entry for every row, and results are masks.
 
     `rows` is what they are called in `notes`, which this adds to. `given` names the split that the data gives a row.
-    `by_priors` says that the test set will be shifted afterwards.
+    `by_priors` says that the test set will be shifted afterwards. With `lots`, from `draw_lots`, a subject's
+    split does not depend on the other subjects. `units` is what the notes call the subjects.
     """
 
     def __init__(
@@ -39,8 +42,10 @@ class Splitter:
         given: np.ndarray | None = None,
         used: np.ndarray | None = None,
         by_priors: bool = False,
+        lots: np.ndarray | None = None,
+        units: str = "subjects",
     ) -> None:
-        self.rows, self.subject, self.notes = rows, subject, notes
+        self.rows, self.subject, self.notes, self.lots, self.units = rows, subject, notes, lots, units
         self.given = np.full(len(subject), "") if given is None else given
         self.used = np.ones(len(subject), bool) if used is None else used
         self._caveat = "" if by_priors else ", so it cannot expose a shortcut"
@@ -56,8 +61,8 @@ class Splitter:
             self.notes.append("The test set is the one that the data gives.")
             return test
         if not (chosen := named or places.usual):
-            self.notes.append(f"The test set is a random fifth of all subjects{self._caveat}.")
-            return held_out(self.used, self.subject, cell, TEST_SHARE)
+            self.notes.append(f"The test set is a random fifth of all {self.units}{self._caveat}.")
+            return self._share(self.used, cell, TEST_SHARE, 0)
         if len(places.names) < 2:
             raise InputError(places.if_alone)
         if chosen not in places.names:
@@ -72,7 +77,7 @@ class Splitter:
             raise InputError(f"option test_fold: there is no fold {number} of {folds}")
         if named:
             raise InputError("option test_fold: give it or test_environment, not both")
-        self.notes.append(f"The test set is fold {fold} of the subjects{self._caveat}.")
+        self.notes.append(f"The test set is fold {fold} of the {self.units}{self._caveat}.")
         subjects, first = np.unique(self.subject[self.used], return_index=True)
         order = np.lexsort((np.random.default_rng(0).random(len(subjects)), cell[self.used][first]))
         return self.used & np.isin(self.subject, subjects[order][number - 1 :: folds])
@@ -88,11 +93,22 @@ class Splitter:
         validation = own = free & (self.given == "validation")
         place = np.zeros(len(free), int) if environment is None else environment
         if not np.isin(place[own], place[free & ~own]).any():
-            validation = held_out(free & ~own, self.subject, cell, VALIDATION_SHARE)
+            validation = self._share(free & ~own, cell, VALIDATION_SHARE, 1)
         train = free & ~own & ~np.isin(self.subject, self.subject[validation])
         if lost := int((self.used & ~(train | validation | test)).sum()):
             self.notes.append(f"{self.rows} left out, since a copy or the same subject is held out: {lost}.")
         return train, validation
+
+    def _share(self, among: np.ndarray, cell: np.ndarray, share: float, draw: int) -> np.ndarray:
+        if self.lots is None:
+            return held_out(among, self.subject, cell, share)
+        return held_out_by_lot(among, self.subject, cell, share, self.lots[:, draw])
+
+
+def marked_or_all(marked: np.ndarray, rows: str, notes: list[str]) -> np.ndarray:
+    """What to score of data that a model was not trained from."""
+    notes.append("The test set is the one that the data gives." if marked.any() else f"The test set is all its {rows}.")
+    return marked if marked.any() else ~marked
 
 
 def trained_environments(
@@ -129,6 +145,29 @@ def held_out(among: np.ndarray, subject: np.ndarray, cell: np.ndarray, share: fl
     for value in np.unique(cells):
         own = rng.permutation(subjects[cells == value])
         chosen += own[: min(max(round(share * len(own)), 1), len(own) - 1)].tolist()
+    return among & np.isin(subject, chosen)
+
+
+def draw_lots(keys: Sequence[bytes]) -> np.ndarray:
+    """(N, 2) numbers in 0-1, for the test and for validation. Each pair follows from its own key alone."""
+    digests = b"".join(hashlib.sha256(key).digest()[:8] for key in keys)
+    return np.frombuffer(digests, "<u4").reshape(-1, 2) / 2**32
+
+
+def held_out_by_lot(
+    among: np.ndarray, subject: np.ndarray, cell: np.ndarray, share: float, lot: np.ndarray
+) -> np.ndarray:
+    """As `held_out`, but a subject is taken if its `lot` is under `share`, whatever other subjects come or go.
+
+    Chance can give a small cell under half or over twice its share. Only then are the nearest lots moved across.
+    """
+    subjects, first = np.unique(subject[among], return_index=True)
+    cells, lots, chosen = cell[among][first], lot[among][first], []
+    for value in np.unique(cells):
+        own = np.flatnonzero(cells == value)
+        due, drawn = share * len(own), int((lots[own] < share).sum())
+        fewest, most = min(max(int(due / 2), 1), _ENOUGH), min(max(int(2 * due), 1), len(own) - 1)
+        chosen += subjects[own[lots[own].argsort(kind="stable")][: min(max(drawn, fewest), most)]].tolist()
     return among & np.isin(subject, chosen)
 
 

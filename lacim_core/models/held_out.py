@@ -2,9 +2,11 @@
 
 import json
 import zlib
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -16,6 +18,7 @@ from lacim_core.data.source import OwnData
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
+from lacim_core.readers.listing import folded
 from lacim_core.system.cache import cache_for
 
 UNRECORDED = (
@@ -26,6 +29,10 @@ _SPLIT_ANEW = (
     "This run kept no list of its files, and they no longer split as they did. Today's test set is not the one that it "
     "held out, and may hold what it trained on: train again before you trust a figure on it."
 )
+# Options of the user's own data. Those of the first kind mean nothing for other files, and those of the second may.
+_OF_ITS_FILES = ("manifest", "test_environment", "test_fold", "related", "own_split")
+_OF_ITS_LAYOUT = ("layout", "columns", "table", "encoding", "scans")
+_CHOOSE_A_TEST = {"test_environment", "test_fold", "test_agreement", "shift"}
 
 
 def freeze(plan: Plan, dataset: Dataset) -> Frozen | None:
@@ -91,9 +98,36 @@ def _with_contexts(dataset: Dataset, today: Dataset) -> Dataset:
     return replace(dataset, spec=replace(dataset.spec, contexts=names), **parts)
 
 
-def other_dataset(model: Model, plan: Plan) -> Dataset:
-    """The plan's dataset with the model's classes, matched by name, and no test row that the model has seen."""
-    dataset = plan.dataset()
+def data_for(model: Model, data: str | Path | None, changes: Mapping[str, Any] = {}) -> tuple[Plan, Dataset, bool]:
+    """What to score a model on, with its plan and whether it is the model's own. `changes` are dataset options.
+
+    Data that the model was not trained from is scored whole, unless it marks a test set or the changes ask for one.
+    """
+    options = {**model.recipe.options, **changes}
+    plan = Plan.of(replace(model.recipe, options=options, data=data or model.recipe.data))
+    plan.fetch()
+    is_new = isinstance(plan.source, OwnData) and not _has_its_files(model, plan)
+    has_its_data = not is_new if isinstance(plan.source, OwnData) else plan.data == model.plan.data
+    if has_its_data and replace(plan.recipe, data=model.recipe.data) == model.recipe:
+        return plan, own_dataset(model, plan.data), True
+    if not is_new:
+        return plan, _unseen(model, plan, plan.dataset()), False
+    try:
+        plan, dataset = _read_anew(plan, changes, _OF_ITS_FILES)
+    except InputError:  # It is laid out in another way than the model's own data.
+        plan, dataset = _read_anew(plan, changes, (*_OF_ITS_FILES, *_OF_ITS_LAYOUT))
+    return plan, _unseen(model, plan, dataset), False
+
+
+def _read_anew(plan: Plan, changes: Mapping[str, Any], forgotten: tuple[str, ...]) -> tuple[Plan, Dataset]:
+    options = {name: value for name, value in plan.recipe.options.items() if name in changes or name not in forgotten}
+    plan = Plan.of(replace(plan.recipe, options=options))
+    assert isinstance(plan.source, OwnData)
+    return plan, plan.dataset() if changes.keys() & _CHOOSE_A_TEST else plan.source.as_test(plan.data)
+
+
+def _unseen(model: Model, plan: Plan, dataset: Dataset) -> Dataset:
+    """With the model's classes, matched by name, and no test row that the model has seen."""
     if (inventory := dataset.inventory) is None:
         return dataset
     if (frozen := model.frozen) is None:
@@ -101,29 +135,31 @@ def other_dataset(model: Model, plan: Plan) -> Dataset:
         return replace(dataset, caveat=f"{dataset.caveat} {UNRECORDED}".strip())
     seen = torch.tensor([frozen.splits.get(file.digest, "test") != "test" for file in inventory.of(dataset.test)])
     if (dropped := torch.isin(dataset.test.subject, dataset.test.subject[seen])).all():
-        raise InputError(f"the model trained on every subject in the test set of {plan.data}")
+        raise InputError(f"the model trained on every subject in the test set of {plan.data}, so none is left to score")
     words = f"Test rows left out, since the model trained on them or their subject: {dropped.sum():,}."
     return in_classes(replace(dataset, test=dataset.test[~dropped], caveat=words if dropped.any() else ""), model.spec)
 
 
-def holds_its_files(model: Model, plan: Plan) -> bool:
-    """Whether a plan is the model's own, or only its data has moved."""
-    if replace(plan.recipe, data=model.recipe.data) != model.recipe:
-        return False
-    if plan.data == model.plan.data or model.frozen is None or not isinstance(plan.source, OwnData):
+def _has_its_files(model: Model, plan: Plan) -> bool:
+    """Whether a plan's data is the model's own, though it may have moved."""
+    if plan.data == model.plan.data or model.frozen is None:
         return plan.data == model.plan.data
-    places = model.frozen.places(inventory := files_of(model, plan))
+    try:
+        places = model.frozen.places(inventory := files_of(model, plan))
+    except InputError:
+        return False
     return 2 * sum(place >= 0 for place in places) > max(len(places), len(inventory.files))
 
 
 def in_classes(dataset: Dataset, spec: DataSpec) -> Dataset:
     if dataset.spec.classes == spec.classes:
         return dataset
-    ours = {name.casefold(): index for index, name in enumerate(spec.classes)}
-    code = torch.tensor([ours.get(name.casefold(), -1) for name in dataset.spec.classes])
+    ours = {folded(name): index for index, name in enumerate(spec.classes)}
+    code = torch.tensor([ours.get(folded(name), -1) for name in dataset.spec.classes])
     parts = {split: replace(rows := getattr(dataset, split), y=code[rows.y]) for split in SPLITS}
     parts = {split: rows[rows.y >= 0] for split, rows in parts.items()}
-    if not all(map(len, parts.values())) or (code >= 0).sum() < 2:
+    needed = [parts["test"]] if dataset.is_only_test else parts.values()
+    if not all(map(len, needed)) or (code >= 0).sum() < min(len(code), 2):
         raise InputError(
             f"the model was trained with the classes {', '.join(spec.classes[:8])}, and this data has "
             f"{', '.join(dataset.spec.classes[:8])}: two or more must have the same names"

@@ -88,4 +88,6 @@ def _added_in_3(dataset: str, method: str, options: Mapping[str, Any]) -> dict[s
 
 def _added_in_4(dataset: str, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
     added: dict[str, Any] = {}
+    if dataset in ("images", "waterbirds"):
+        added |= {"related": "apart", "splitting": "exact"}
     return added

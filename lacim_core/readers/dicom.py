@@ -1,8 +1,6 @@
-"""DICOM files: a series as a volume, and a single frame as a picture. No patient field is used.
+"""DICOM files: a series as a volume, and a single frame as a picture."""
 
-pydicom reads the files, and highdicom gives each frame its values and its place.
-"""
-
+import hashlib
 import io
 import warnings
 from collections import defaultdict
@@ -14,11 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lacim_core.errors import InputError
-from lacim_core.readers import sequences
+from lacim_core.readers import dicom_frames, sequences
+from lacim_core.readers.damage import is_ours, refused_as
 from lacim_core.readers.folders import is_litter
 
 if TYPE_CHECKING:
-    from highdicom import Image
     from pydicom import Dataset
 
 
@@ -59,7 +57,7 @@ class Series:
 
     @property
     def slices(self) -> int:
-        return sum(map(_frames, self.files.values()))
+        return sum(map(dicom_frames.count, self.files.values()))
 
 
 def series_in(folder: Path, quickly: bool = False) -> list[Series]:
@@ -83,34 +81,27 @@ def read_series(path: Path, most_voxels: int) -> tuple[np.ndarray, np.ndarray, t
         notes.append(f"its folder holds {len(found)} series, and {series.description or 'one'} was used as {which}")
     elif series.is_t1 is False:
         notes.append(f"its series, {series.description}, does not look like a T1")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            values, affine = _volume(series, path, most_voxels)
-    except (InputError, ModuleNotFoundError):
-        raise
-    except Exception as error:  # pydicom raises many kinds for a missing or malformed element.
-        raise InputError(f"{path} is a damaged DICOM series, or its slices differ in size") from error
+    damaged = f"{path} is a damaged DICOM series, or its slices differ in size"
+    with refused_as(damaged, with_cause=False), warnings.catch_warnings(action="ignore"):
+        values, affine = _volume(series, path, most_voxels)
     return values, np.diag([-1.0, -1, 1, 1]) @ affine, tuple(notes)  # DICOM is LPS
 
 
-def picture(content: bytes, name: str, most_pixels: int) -> tuple[np.ndarray, int]:
-    """The first frame as a viewer shows it, (H, W) or (H, W, 3) bytes; and the number of frames."""
+def picture(content: bytes, name: str, most_pixels: int) -> tuple[np.ndarray, int, tuple[bytes, ...]]:
+    """The first frame as a viewer shows it, (H, W) or (H, W, 3) bytes; the number of frames; and digests of its
+    patient's and its study's ids, which are empty where it has none."""
     import pydicom
 
     with warnings.catch_warnings(action="ignore"):
         header = pydicom.dcmread(io.BytesIO(content), force=True, stop_before_pixels=True)
         if "Rows" not in header:
             raise InputError(f"{name} is a DICOM file that holds no picture")
-        if header.Rows * header.Columns * _frames(header) > most_pixels:
+        if dicom_frames.pixel_count(header) > most_pixels:
             raise InputError(f"{name} has too many pixels: the limit is {most_pixels // 10**6} megapixels")
-        image = _image(io.BytesIO(content))
-        try:
-            shown = image.get_frame(1, apply_voi_transform=True, apply_real_world_transform=False)
-        except (RuntimeError, ValueError):  # It is in colour, or has no usable window.
-            values = image.get_frame(1, apply_real_world_transform=False, apply_icc_profile=False)
-            low, high = (0, max(values.max(), 255)) if values.ndim == 3 else (values.min(), values.max())
-            shown = (values - low) / (high - low or 1)
-    return np.rint(255 * shown).astype(np.uint8), _frames(header)
+        shown = dicom_frames.shown(dicom_frames.opened(io.BytesIO(content)))
+        ids = [str(header.get(field) or "").strip() for field in ("PatientID", "StudyInstanceUID")]
+    digests = tuple(hashlib.sha256(own.encode(errors="replace")).digest()[:8] if own else b"" for own in ids)
+    return np.rint(255 * shown).astype(np.uint8), dicom_frames.count(header), digests
 
 
 def _grouped(paths: list[Path]) -> list[Series]:
@@ -121,12 +112,13 @@ def _grouped(paths: list[Path]) -> list[Series]:
         try:
             with warnings.catch_warnings(action="ignore"):
                 header = pydicom.dcmread(path, force=True, stop_before_pixels=True)
-                if "Rows" in header and _frames(header):
+                if "Rows" in header and dicom_frames.count(header):
                     named = header.get("SeriesDescription") or header.get("ProtocolName", "")
                     about = (header.get(name, "") for name in ("Modality", "StudyInstanceUID", "SeriesInstanceUID"))
                     groups[tuple(map(str, (named, *about)))][path] = header
-        except Exception:  # A damaged slice shows as a gap in its series.
-            continue
+        except Exception as error:  # A damaged slice shows as a gap in its series.
+            if is_ours(error):
+                raise
     found = [
         Series(name[:80] or modality, sequences.is_t1(name) if modality in ("MR", "OT", "") else False, study, files)
         for (name, modality, study, _), files in groups.items()
@@ -142,47 +134,15 @@ def _grouped(paths: list[Path]) -> list[Series]:
     )
 
 
-def _frames(header: "Dataset") -> int:
-    return int(header.get("NumberOfFrames") or 1)
-
-
-def _image(source: Path | io.BytesIO) -> "Image":
-    """With what bare and anonymised files often lack, and the library insists on."""
-    import highdicom
-    import pydicom
-
-    file = pydicom.dcmread(source, force=True)
-    if "TransferSyntaxUID" not in file.file_meta:
-        implicit, explicit = pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.ExplicitVRLittleEndian
-        file.file_meta.TransferSyntaxUID = implicit if file.original_encoding[0] else explicit
-    for name in ("FrameOfReferenceUID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
-        file.setdefault(name, "1")
-    for element in [element for element in file.group_dataset(0x28) if element.is_empty]:
-        del file[element.tag]
-    return highdicom.Image.from_dataset(file, copy=False)
-
-
-def _is_magnitude(image: "Image", number: int) -> bool:
-    """An enhanced file may hold phase frames too."""
-    groups = image.get("PerFrameFunctionalGroupsSequence", [])[number - 1 : number]
-    kinds = [kind.get("ComplexImageComponent") for own in groups for kind in own.get("MRImageFrameTypeSequence", [])]
-    return not {"PHASE", "REAL", "IMAGINARY"} & set(kinds)
-
-
 def _volume(series: Series, path: Path, most_voxels: int) -> tuple[np.ndarray, np.ndarray]:
-    from highdicom.spatial import PixelToReferenceTransformer
-
-    if sum(header.Rows * header.Columns * _frames(header) for header in series.files.values()) > most_voxels:
+    if sum(map(dicom_frames.pixel_count, series.files.values())) > most_voxels:
         raise InputError(f"{path} has too many voxels: the limit is 512³")
-    frames = [(image, number) for image in map(_image, series.files) for number in range(1, _frames(image) + 1)]
+    files = map(dicom_frames.opened, series.files)
+    frames = [(file, number) for file in files for number in range(dicom_frames.count(file))]
     frames = [frame for frame in frames if _is_magnitude(*frame)] or frames
     if len(frames) < 2:
         raise InputError(f"{path} is a single slice, not a 3D volume")
-    try:
-        places = [(image, number if "PerFrameFunctionalGroupsSequence" in image else None) for image, number in frames]
-        affines = np.stack([PixelToReferenceTransformer.for_image(*place).affine for place in places])
-    except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"{path} has no orientation in its header, so left and right cannot be told apart") from error
+    affines = np.stack([_plane(*frame, path) for frame in frames])
     affine, origins = affines[0].copy(), affines[:, :3, 3]
     if np.abs(affines[:, :3, :2] - affine[:3, :2]).max() > 0.01 * np.abs(affine[:3, :2]).max():
         raise InputError(f"{path} is not one 3D volume: its slices lie in different planes")
@@ -190,11 +150,32 @@ def _volume(series: Series, path: Path, most_voxels: int) -> tuple[np.ndarray, n
     _check_spacing(path, np.linalg.norm(np.diff(origins[order], axis=0), axis=1))
     # From the slices' own places, which keeps the shear of a tilted gantry.
     affine[:3, 2], affine[:3, 3] = (origins[order[-1]] - origins[order[0]]) / (len(order) - 1), origins[order[0]]
-    plain = {"apply_real_world_transform": False, "apply_presentation_lut": False}
-    values = np.stack([frames[row][0].get_frame(frames[row][1], dtype=np.float32, **plain) for row in order])
+    values = np.stack([dicom_frames.values(*frames[row]) for row in order])
     if values.ndim != 3:
         raise InputError(f"{path} holds colour voxels, not intensities")
     return values.T, affine
+
+
+def _is_magnitude(file: "Dataset", number: int) -> bool:
+    """An enhanced file may hold phase frames too."""
+    kind = dicom_frames.element(file, number, "MRImageFrameTypeSequence", "ComplexImageComponent")
+    return kind not in ("PHASE", "REAL", "IMAGINARY")
+
+
+def _plane(file: "Dataset", number: int, path: Path) -> np.ndarray:
+    """From a frame's column and row to the patient's millimetres."""
+    origin = dicom_frames.element(file, number, "PlanePositionSequence", "ImagePositionPatient")
+    axes = dicom_frames.element(file, number, "PlaneOrientationSequence", "ImageOrientationPatient")
+    spacing = dicom_frames.element(file, number, "PixelMeasuresSequence", "PixelSpacing")
+    try:
+        along_row, down_column = np.array(axes, float).reshape(2, 3)
+        between_rows, between_columns = np.array(spacing, float).reshape(2)
+        affine = np.eye(4)
+        affine[:3, 0], affine[:3, 1] = along_row * between_columns, down_column * between_rows
+        affine[:3, 3] = np.array(origin, float).reshape(3)
+    except ValueError as error:
+        raise InputError(f"{path} has no orientation in its header, so left and right cannot be told apart") from error
+    return affine
 
 
 def _check_spacing(path: Path, gaps: np.ndarray) -> None:

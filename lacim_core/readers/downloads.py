@@ -16,7 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from lacim_core.errors import InputError
-from lacim_core.readers.archives import staging
+from lacim_core.readers.archives import inside, staging
 from lacim_core.system import progress
 
 _PIECE, _PATIENCE = 1 << 20, 30  # bytes; seconds
@@ -82,15 +82,20 @@ def _download(archive: Archive, file: Path) -> None:
 
 
 def _unpack(archive: Archive, file: Path, folder: Path) -> None:
-    with file.open("rb") as content:
+    with file.open("rb") as packed:
         if (
             archive.md5
-            and hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False)).hexdigest() != archive.md5
+            and hashlib.file_digest(packed, lambda: hashlib.md5(usedforsecurity=False)).hexdigest() != archive.md5
         ):
             raise InputError(f"{archive.url} arrived with the wrong checksum: try again")
     try:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as members:
-            members.extractall(folder, filter="data")
+            for member in members:  # Plain files only, as from a zip file. Python 3.11.2 has no filter of its own.
+                if member.isfile() and (content := members.extractfile(member)):
+                    target = inside(folder, member.name)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    with target.open("wb") as out:
+                        shutil.copyfileobj(content, out)
             while stream.read(_PIECE):  # The CRC comes last.
                 pass
     except (gzip.BadGzipFile, tarfile.TarError, zlib.error, EOFError) as error:

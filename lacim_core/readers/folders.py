@@ -9,7 +9,7 @@ from lacim_core.errors import InputError
 MAX_FILES = 500_000
 _LITTER = ("__macosx", "thumbs.db", "desktop.ini")
 # Notes that lie beside pictures. Any other file is tried as a picture, whatever its name ends in.
-_NOT_PICTURES = ".txt .md .csv .tsv .xlsx .json .jsonl .xml .parquet .yaml .yml .py .mat".split()
+_NOT_PICTURES = ".txt .md .csv .tsv .xlsx .json .jsonl .xml .parquet .yaml .yml .py .mat .html".split()
 
 
 def is_litter(name: str) -> bool:

@@ -15,6 +15,7 @@ from PIL import Image, ImageCms, ImageOps
 
 from lacim_core.errors import InputError
 from lacim_core.readers import dicom
+from lacim_core.readers.damage import refused_as
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 64_000_000
@@ -22,6 +23,8 @@ MAX_PIXELS = 64_000_000
 FORMATS = ("PNG", "JPEG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
 _OTHER_FILES = {b"%PDF": "a PDF", b"PK\x03\x04": "a zip archive", b"\x1f\x8b": "a gzip archive"}
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"II*\0", b"MM\0*")
+_WHITE = 224  # of 255: ink that is lighter in every channel cannot be seen on white
+_MOST_LEVELS_OF_A_MASK = 16
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,14 @@ class Picture:
     warnings: tuple[str, ...] = ()
     format: str = ""  # of its file
     size: tuple[int, int] = (0, 0)  # as it is stored, which `image` may fall short of
+    frames: int = 1  # or pages, of which `image` is the first
+    whose: tuple[bytes, ...] = (b"", b"")  # digests of the patient and the study that its header names
 
 
 def read_image(path: str | os.PathLike[str]) -> Image.Image:
-    """An upright RGB image at full size, with transparent areas on white. Raises `InputError` for a refused file.
+    """An upright RGB image at full size, or `InputError` for a refused file.
+
+    Transparent areas are white, or black where all that is drawn is white.
 
     >>> lacim.read_image(pictures / "farm/cat/0.png").size
     (64, 64)
@@ -55,13 +62,12 @@ def read_label_map(path: Path) -> np.ndarray:
 
 def longer_side(path: Path) -> int | None:
     """From the file's header, where that will do. None if it is no picture."""
-    try:
+    with suppress(InputError), refused_as(""):  # `decode_picture` will say what is wrong.
         if dicom.is_dicom(path):
             return max(read_picture(path).size)
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_readable_formats()) as image:
             return max(image.size)
-    except Exception:  # as in `decode_picture`, which will say what is wrong
-        return None
+    return None
 
 
 def file_content(path: str | os.PathLike[str]) -> bytes:
@@ -84,31 +90,33 @@ def decode_picture(content: bytes, name: str, enough: int | None = None) -> Pict
         raise InputError(f"{name} is an empty file")
     if len(content) > MAX_BYTES:
         raise InputError(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB")
-    too_large = InputError(f"{name} has too many pixels: the limit is {MAX_PIXELS // 10**6} megapixels")
-    try:
+    with refused_as(f"{name} is truncated or damaged"):
         if dicom.starts_as_dicom(content[:512]):  # first, since its preamble may be a TIFF header
-            values, frames = dicom.picture(content, name, MAX_PIXELS)
+            values, frames, whose = dicom.picture(content, name, MAX_PIXELS)
             shown = Image.fromarray(values).convert("RGB")
-            return Picture(shown, name, _first_of(frames, name), "DICOM", shown.size)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            image = Image.open(io.BytesIO(content), formats=_readable_formats())
-        if image.width * image.height > MAX_PIXELS:
-            raise too_large
+            return Picture(shown, name, _first_of(frames, name), "DICOM", shown.size, frames, whose)
+        image = _opened(content, name)
         # The second frame of a camera's MPO file is a preview or a depth map, not another picture.
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         kind, size = "JPEG" if image.format == "MPO" else image.format or "", image.size
         if enough:
             image.draft(None, (2 * enough, 2 * enough))
-        return Picture(_upright_rgb(_loaded(image, content)), name, _first_of(frames, name), kind, size)
-    except InputError:
-        raise
+        return Picture(_upright_rgb(_loaded(image, content)), name, _first_of(frames, name), kind, size, frames)
+
+
+def _opened(content: bytes, name: str) -> Image.Image:
+    """Only its header is read."""
+    too_large = InputError(f"{name} has too many pixels: the limit is {MAX_PIXELS // 10**6} megapixels")
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(io.BytesIO(content), formats=_readable_formats())
     except Image.DecompressionBombError as error:
         raise too_large from error
     except Image.UnidentifiedImageError as error:
         raise InputError(f"{name} {_what_it_is(content)}") from error
-    except Exception as error:  # Each of Pillow's decoders fails in its own way on damaged data.
-        raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
+    if image.width * image.height > MAX_PIXELS:
+        raise too_large
+    return image
 
 
 def _loaded(image: Image.Image, content: bytes) -> Image.Image:
@@ -169,17 +177,35 @@ def _readable_formats() -> tuple[str, ...]:
 def _upright_rgb(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I") or image.mode == "F":
-        # Scanners and microscopes fill 10 or 12 of the 16 bits, so scale by the range in use.
-        values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
-        values = values - min(values.min(), 0)
-        image = Image.fromarray(np.rint(values * (255 / (values.max() or 1))).astype(np.uint8))
+        image = Image.fromarray(_in_its_range(np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)))
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
         with suppress(ImageCms.PyCMSError):
             srgb = ImageCms.createProfile("sRGB")
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, _ground(image)), image)
     return image.convert("RGB")
+
+
+def _in_its_range(values: np.ndarray) -> np.ndarray:
+    """As bytes. Scanners and microscopes fill 10 or 12 of the 16 bits, and CT adds 32,768 to keep them positive."""
+    low, top = min(values.min(), 0), values.max()
+    offset = values.min(where=values > 0, initial=top)  # Zeros may only pad it.
+    if not low and offset > top / 2:
+        is_padded_mask = values.min() == 0 and len(np.unique(values)) <= _MOST_LEVELS_OF_A_MASK
+        low = 0 if is_padded_mask or offset == top else offset
+    return np.rint((values - low).clip(0) * (255 / (top - low or 1))).astype(np.uint8)
+
+
+def _ground(image: Image.Image) -> str:
+    """The colour to put behind an RGBA picture."""
+    step = max(image.size) // 1024 + 1
+    small = np.asarray(image.resize([side // step or 1 for side in image.size], Image.Resampling.NEAREST))
+    opacity, is_white = small[..., 3].astype(np.float32), small[..., :3].min(-1) >= _WHITE
+    # A white page with a little dark ink and rounded corners is no white drawing.
+    is_drawing = opacity.mean() < 0.9 * 255
+    return "black" if is_drawing and opacity[is_white].sum() > 0.98 * opacity.sum() else "white"
 
 
 def _what_it_is(content: bytes) -> str:

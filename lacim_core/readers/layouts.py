@@ -1,7 +1,6 @@
 """Describe a set of pictures from its folders and the tables among them. What is unclear is asked, never guessed."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +10,16 @@ from pathlib import Path
 from lacim_core.errors import Ambiguous, InputError, unknown
 from lacim_core.readers import archives, levels, lists, records, tables
 from lacim_core.readers.folders import files_under, is_litter, may_be_picture
-from lacim_core.readers.listing import MASK, PREDICTION_HEADINGS, SCORE_HEADINGS, UNLABELLED, Item, Listing, split_of
+from lacim_core.readers.listing import (
+    MASK,
+    PREDICTION_HEADINGS,
+    SCORE_HEADINGS,
+    UNLABELLED,
+    Item,
+    Listing,
+    folded,
+    split_of,
+)
 from lacim_core.readers.locator import Locator
 from lacim_core.readers.manifests import Manifest, listing_of, parse_mapping
 from lacim_core.readers.text import UnknownEncoding, check_encoding, readable
@@ -330,12 +338,6 @@ def _unwrapped(folder: Path) -> Path:
     if len(folders) == 1 and not folders[0].is_symlink() and loose < 3:
         return _unwrapped(folders[0]) if any(inner.is_dir() for inner in folders[0].iterdir()) else folder
     return folder
-
-
-def folded(label: str) -> str:
-    """Equal for `Dog`, `dog` and `dog.`, for `sea lion` and `sea_lion`, and for `1` and `1.0`."""
-    label = re.sub(r"(?<=\w)[\s.,;:]+$", "", unicodedata.normalize("NFC", label).casefold())
-    return re.sub(r"^(-?\d+)\.0$", r"\1", re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])", " ", label))
 
 
 def _one_spelling(items: list[Item]) -> list[Item]:

@@ -1,6 +1,7 @@
 """What is known of a set of the user's pictures before any is opened."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -58,7 +59,9 @@ _BESIDE_A_SPLIT = _FILLERS | {"seg", "split", "id", "ood", "label", "labels", "m
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name).casefold())
+    return re.findall(
+        r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFKC", name)).casefold()
+    )
 
 
 @lru_cache(4096)
@@ -66,6 +69,12 @@ def split_of(name: str) -> str:
     """The split that a name such as `Training Set`, `id_val` or `test2017` stands for, or ""."""
     words = [word.removesuffix("list") for word in _words(name) if word not in _BESIDE_A_SPLIT]
     return SPLIT_NAMES.get("".join(words), "")
+
+
+def folded(label: str) -> str:
+    """Equal for `Dog`, `dog` and `dog.`, for `sea lion` and `sea_lion`, for `1` and `1.0`, and at any width."""
+    label = re.sub(r"(?<=\w)[\s.,;:。]+$", "", unicodedata.normalize("NFKC", label).casefold().strip())
+    return re.sub(r"^(-?\d+)\.0$", r"\1", re.sub(r"(?<=[^\W\d_])[\s_-]+(?=[^\W\d_])", " ", label))
 
 
 def says_nothing(name: str) -> bool:

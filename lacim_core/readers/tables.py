@@ -16,6 +16,7 @@ from typing import Any
 
 from lacim_core.errors import InputError
 from lacim_core.readers import records
+from lacim_core.readers.damage import refused_as
 from lacim_core.readers.text import check_encoding, decode, readable, which_encoding
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
@@ -244,7 +245,7 @@ def _sheet_rows(content: bytes, path: Path, wanted: set[str]) -> Rows:
     def early(sheet: Any) -> Rows:
         return _filled(islice(rows(sheet, MAX_COLUMNS + 1), 4 * _HEADER_WITHIN))[:_HEADER_WITHIN]
 
-    try:
+    with refused_as(f"{path} is damaged, or is a zip file and not an xlsx workbook", with_cause=False):
         has_formulas = _check_workbook(zipfile.ZipFile(io.BytesIO(content)), path)
         with warnings.catch_warnings(action="ignore"):
             starts = [(sheet, early(sheet)) for sheet in book(True).worksheets]
@@ -260,10 +261,6 @@ def _sheet_rows(content: bytes, path: Path, wanted: set[str]) -> Rows:
                     for (line, values), (_, formulas) in zip(found, rows(book(False)[sheet.title], width), strict=True)
                 )
             return _filled(found)
-    except InputError:
-        raise
-    except Exception as error:  # zipfile, the XML parser and openpyxl share no base class.
-        raise InputError(f"{path} is damaged, or is a zip file and not an xlsx workbook") from error
 
 
 def _check_workbook(archive: zipfile.ZipFile, path: Path) -> bool:

@@ -11,17 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import lazy_loader
 import numpy as np
 
 from lacim_core.errors import InputError
 from lacim_core.readers import archives, dicom, sequences
+from lacim_core.readers.damage import refused_as
 from lacim_core.readers.folders import files_under
 
 if TYPE_CHECKING:
     import nibabel as nib
-else:
-    nib = lazy_loader.load("nibabel")
 
 MAX_VOXELS = 512**3
 CHECK_SIDES = ": check them"  # ends each note that says that left and right are in doubt
@@ -61,6 +59,8 @@ def read_volume(path: str | os.PathLike[str]) -> "nib.Nifti1Image":
 
 
 def read_scan(path: Path) -> Scan:
+    import nibabel as nib
+
     source, chosen = _scan_in(archives.unpacked(path) if archives.is_zip(path) else path, path)
     try:
         is_series = source.is_dir() or dicom.is_dicom(source)
@@ -110,24 +110,19 @@ def _scan_in(folder: Path, path: Path) -> tuple[Path, tuple[str, ...]]:
 
 def _read_file(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[str, ...]]:
     name = os.fspath(path)
-    try:
-        with ExitStack() as files:
-            image = _open(path, files)
-            shape = _checked_shape(image.shape, name)
-            affine = _true_affine(image, name)
-            if image.get_data_dtype().kind not in "uif":
-                raise InputError(f"{name} holds colour or complex voxels, not intensities")
-            values = image.get_fdata(dtype=np.float32).reshape(shape).copy()
-    except (InputError, ModuleNotFoundError):
-        raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"{error.filename} cannot be read: {error.strerror}") from error
-    except Exception as error:  # nibabel, gzip and zlib share no base class for damaged data.
-        raise InputError(f"{name} is truncated or damaged ({' '.join(str(error).split())})") from error
+    with refused_as(f"{name} is truncated or damaged"), ExitStack() as files:
+        image = _open(path, files)
+        shape = _checked_shape(image.shape, name)
+        affine = _true_affine(image, name)
+        if image.get_data_dtype().kind not in "uif":
+            raise InputError(f"{name} holds colour or complex voxels, not intensities")
+        values = image.get_fdata(dtype=np.float32).reshape(shape).copy()
     return values, affine, _doubts(image)
 
 
 def _doubts(image: Any) -> tuple[str, ...]:
+    import nibabel as nib
+
     if type(image) is nib.Spm2AnalyzeImage:
         return (f"it is an Analyze file, which does not record left and right{CHECK_SIDES}",)
     if isinstance(image, nib.Nifti1Pair) and image.header["sform_code"] and image.header["qform_code"]:
@@ -141,7 +136,10 @@ def _open(path: Path, files: ExitStack) -> Any:
     """Open by content, since `.nii` files are often gzipped and `.nii.gz` files sometimes are not."""
 
     def stream(part: Path) -> Any:
-        raw = files.enter_context(part.open("rb"))
+        try:
+            raw = files.enter_context(part.open("rb"))
+        except OSError as error:
+            raise InputError(f"{part} cannot be read: {error.strerror}") from error
         return files.enter_context(gzip.GzipFile(fileobj=raw)) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
 
     header_path = _sibling(path, "img", "hdr")
@@ -169,6 +167,8 @@ def _sibling(path: Path, suffix: str, other: str) -> Path:
 
 
 def _image_type(head: bytes, path: Path) -> Any:
+    import nibabel as nib
+
     if not head:
         raise InputError(f"{path} is an empty file")
     sizes = {struct.unpack(order + "i", head[:4].ljust(4, b"\0"))[0] for order in "<>"}
@@ -193,6 +193,8 @@ def _checked_shape(claimed: tuple[int, ...], name: str) -> tuple[int, ...]:
 
 
 def _true_affine(image: Any, name: str) -> np.ndarray:
+    import nibabel as nib
+
     affine = np.array(image.affine, dtype=float)
     unknown = not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-15
     if isinstance(image, nib.Nifti1Pair):

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 import torch
+from PIL import Image
 
 import lacim_core as lacim
 import made_up
@@ -105,12 +106,14 @@ def test_a_moved_folder_can_be_pointed_at_again(folder, tmp_path, lacim_command)
 def test_other_data_is_matched_by_class_name_and_loses_what_was_trained_on(folder, tmp_path, lacim_command):
     model = lacim.train(recipe(folder), tmp_path / "run", "cpu")
     other = made_up.picture_folder(tmp_path / "other", 9, classes=("Cat", "Dog"))
+    for path in other.glob("*/*/*.png"):  # so that none is a copy of what it trained on
+        Image.effect_noise((32, 32), 80).save(path)
     for place in ("farm", "park", "zoo"):
-        shutil.copytree(other / place / "Cat", other / place / "ant")
+        made_up.animal(other / place / "ant/0.png", 0, "beach", len(place))
     shutil.copytree(folder / "cat", other / "zoo/Cat", dirs_exist_ok=True)
     result, _ = lacim_command("evaluate", tmp_path / "run", "--data", other, "--json")
     unseen = int((own_dataset(model).test.y == 0).sum())
-    assert [(row["label"], row["count"]) for row in result["test"]["classes"]] == [("cat", unseen), ("dog", 9)]
+    assert [(row["label"], row["count"]) for row in result["test"]["classes"]] == [("cat", 18 + unseen), ("dog", 27)]
     assert "does not know: ant" in result["notes"][0] and f"their subject: {20 - unseen}" in result["notes"][0]
 
 

@@ -55,7 +55,8 @@ def test_contexts_noted_for_some_pictures_stay_unrecorded_for_the_rest_and_move_
         (tmp_path / f"{name}.csv").write_text("\n".join(["path,label,context", *rows]))
     tagged = dataset_of(tmp_path / "tagged.csv", **options)
     assert splits_of(tagged) == splits_of(dataset_of(tmp_path / "plain.csv", **options))
-    assert splits_of(tagged) != splits_of(dataset_of(tmp_path / "tagged.csv", stratify="contexts"))
+    exact = [dataset_of(tmp_path / "tagged.csv", splitting="exact", stratify=how) for how in ("auto", "contexts")]
+    assert splits_of(exact[0]) != splits_of(exact[1])
     for row, context in zip(tagged.train.x.tolist(), tagged.train.context.tolist(), strict=True):
         assert tagged.spec.contexts[context] == (tags[row] or "not recorded")
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import lazy_loader
 import numpy as np
 import torch
 from torch import Tensor
@@ -22,12 +21,8 @@ from lacim_core.errors import InputError
 from lacim_core.system.transfer import to_device
 
 if TYPE_CHECKING:
-    import nibabel as nib
-
     from lacim_core.models.model import Model
     from lacim_core.models.results import Result
-else:
-    nib = lazy_loader.load("nibabel")
 
 # As chosen on validation phantoms, and by cross-validation on the training part of IXI.
 _DEFAULTS: dict[str, float] = {"steps": 600, "batch_size": 16, "s_dim": 8, "z_dim": 4, "weight_decay": 0.3}
@@ -94,6 +89,8 @@ class Brains(OfScans):
         from lacim_core.domains.brains.maps import anatomy
 
         found: Result = {"anatomy": anatomy.where_it_looks(model, dataset.test, self.true_region())}
+        if dataset.is_only_test:  # The baselines are fitted to the training rows.
+            return found
         found["linear_on_voxels"] = baselines.linear_on_voxels(dataset)
         return found | (
             {"attributes_only": baselines.attributes_only(dataset)} if baselines.attributes_vary(dataset) else {}
@@ -123,6 +120,8 @@ class Brains(OfScans):
 
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
         """A file or a nibabel image is registered. An array must be on the grid already."""
+        import nibabel as nib
+
         if isinstance(item, np.ndarray | Tensor):
             x = torch.as_tensor(item).float()
             if x.shape[-3:] != self.shape[1:] or x.numel() != self.side**3 or not 0 <= x.min() <= x.max() <= 1:

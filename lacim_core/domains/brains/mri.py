@@ -92,6 +92,10 @@ class Mri(Brains, OwnData):
         with _without_identifiers():
             return Builder(self.study(data), self.options).dataset(seed)
 
+    def as_test(self, data: Path | None) -> Dataset:
+        with _without_identifiers():
+            return Builder(self.study(data), self.options).as_test()
+
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
         return (found := inspection.inspect(self.study(data), self.options, data)), inspection.summary(found)
 

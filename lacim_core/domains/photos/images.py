@@ -29,7 +29,7 @@ from lacim_core.readers.listing import Item
 
 _DRAWN = {"sampling": "priors"}
 _READING = ("layout", "columns", "table", "manifest", "encoding")
-_SPLITTING = ("test_environment", "test_fold", "near_copies", "stratify")
+_SPLITTING = ("test_environment", "test_fold", "near_copies", "related", "splitting", "stratify")
 _USUAL_ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic")
 
 
@@ -114,5 +114,12 @@ class Images(Photos, OwnData):
         library = self.library(data)
         try:
             return Builder(library, self.options).dataset(seed)
+        except InputError as error:
+            raise InputError(f"{data}: {error}") from error
+
+    def as_test(self, data: Path | None) -> Dataset:
+        library = self.library(data)
+        try:
+            return Builder(library, self.options).as_test()
         except InputError as error:
             raise InputError(f"{data}: {error}") from error

@@ -82,7 +82,7 @@ def inspect(source: Pictures, data: Path) -> dict[str, Any]:
         labels=[item.label for item in items],
         subjects=[item.subject or row for row, item in enumerate(items)],
         columns=_columns(library),
-        doubts=listing.notes,
+        doubts=library.doubts,
     )
 
 

@@ -27,7 +27,7 @@ from lacim_core.system.cache import Cache, CacheError, cache_for
 
 _SKETCH = 16  # pixels a side
 _AT_ONCE = 64
-_DECODING = 2  # Raise it when some file is decoded to other pixels than before.
+_DECODING = 3  # Raise it when some file is decoded to other pixels than before.
 _SUMMARY = np.dtype(
     [
         ("pixels", "V20"),  # a digest that is equal for pictures with equal pixels
@@ -35,6 +35,8 @@ _SUMMARY = np.dtype(
         ("format", "S8"),
         ("size", "<u4", 2),
         ("bytes", "<u4"),
+        ("frames", "<u4"),
+        ("whose", "V8", 2),  # digests of the patient and the study in a DICOM header, or zeros
         ("sketch", "u1", (3, _SKETCH, _SKETCH)),
     ]
 )
@@ -89,6 +91,18 @@ class Library:
     @cached_property
     def codes(self) -> list[str]:
         return [digest.hex()[:CODE_LETTERS] for digest in self.summaries["content"].tolist()]
+
+    @property
+    def doubts(self) -> list[str]:
+        """What a user must know of how the set was read."""
+        said = list(self.listing.notes)
+        if len(paged := np.flatnonzero(self.summaries["frames"] > 1)):
+            name, frames = self.items[paged[0]].name, self.summaries["frames"][paged[0]]
+            said.append(
+                f"Files with several pages or frames, of which only the first is read: {len(paged):,}. {name} has "
+                f"{frames:,}. If the others matter, save each as a picture, or channels as one picture's colours."
+            )
+        return said
 
     def without(self, codes: Collection[str]) -> "Library":
         if len(rows := [row for row, code in enumerate(self.codes) if code not in codes]) == len(self.items):
@@ -182,4 +196,6 @@ def _decoded(path: Path, side: int) -> tuple[bytes, bytes]:
     image = squeezed(picture.image, side)
     pixels, sketch = as_bytes(image).tobytes(), as_bytes(squeezed(image, _SKETCH))
     digests = hashlib.sha256(pixels).digest()[:20], hashlib.sha256(content).digest()[:DIGEST_BYTES]
-    return np.array([(*digests, picture.format, picture.size, len(content), sketch)], _SUMMARY).tobytes(), pixels
+    whose = [digest.ljust(8, b"\0") for digest in picture.whose]
+    summary = (*digests, picture.format, picture.size, len(content), picture.frames, whose, sketch)
+    return np.array([summary], _SUMMARY).tobytes(), pixels

@@ -41,11 +41,25 @@ class ImageOptions(PriorOptions):
         "together: a picture that was resized or saved again stays in its original's split. apart: it need not.",
         choices=("together", "apart"),
     )
+    related: str = option(
+        "together",
+        "Related pictures",
+        "together: those of one person, clip or photo stay in one split, as far as their names, headers or likeness "
+        "show it. apart: they need not.",
+        choices=("together", "apart"),
+    )
+    splitting: str = option(
+        "stable",
+        "Random splits",
+        "stable: each picture draws its own split, so that adding others does not move it. exact: each class gives "
+        "exactly its share, and any change to the files draws the splits again.",
+        choices=("stable", "exact"),
+    )
     stratify: str = option(
         "auto",
         "Stratify the splits",
-        "auto: each split gets its share of each class, and of each context if every picture has one. contexts: of "
-        "each context even if some pictures have none.",
+        "For folds and exact splits. auto: each gets its share of each class, and of each context if every picture has "
+        "one. contexts: of each context even if some pictures have none.",
         choices=("auto", "contexts"),
     )
     sampling: str = option(

@@ -12,6 +12,7 @@ from lacim_core.data.samples import NOT_RECORDED, DataSpec, Samples
 from lacim_core.domains.photos import copies, resampling
 from lacim_core.domains.photos.library import Library
 from lacim_core.domains.photos.options import ImageOptions
+from lacim_core.domains.photos.related import Related
 from lacim_core.errors import InputError
 
 MAX_CLASSES = 1000
@@ -26,15 +27,20 @@ class Builder:
         self.notes = [f"Files or rows that were skipped: {len(library.skipped)}."] if library.skipped else []
         self.notes += [f"Pictures excluded by you: {library.excluded}."] if library.excluded else []
         self.notes += [f"The table {name} was ignored: {why}." for name, why in library.listing.ignored.items()]
+        self.notes += library.doubts
         self.classes = few_names("classes", [item.label for item in items], MAX_CLASSES)
-        if len(self.classes) < 2:
-            raise InputError(f"it has one class, {self.classes[0]}, and training needs two")
         self.y = splits.codes([item.label for item in items], self.classes)
         contexts = [item.context or NOT_RECORDED for item in items]
         self.contexts = few_names("contexts", contexts, MAX_CLASSES)
         self.context = splits.codes(contexts, self.contexts)
         subjects = [item.subject or index for index, item in enumerate(items)]
         self.subject = splits.linked(splits.codes(subjects), self._copies())
+        self.sources = [item.subject for item in items]
+        self._known = self.subject  # before any related pictures are joined
+        if options.related == "together":
+            related = Related(library, self.subject, by_likeness=options.near_copies == "together")
+            self.subject, self.sources = related.subject, related.sources
+            self.notes += related.notes
         self.given = np.array([item.split for item in items])
         self.environments = few_names("environments", places := [item.environment for item in items], MAX_GROUPS)
         self.environment = splits.codes(places, self.environments)
@@ -46,6 +52,8 @@ class Builder:
             raise InputError("option sampling: priors need each picture's context, and none is recorded")
 
     def dataset(self, seed: int) -> Dataset:
+        if len(self.classes) < 2:
+            raise InputError(f"it has one class, {self.classes[0]}, and training needs two")
         train, validation, test = self._split()
         priors, weight, y = None, np.ones(len(self.y)), self.y.copy()
         if self.sampled:
@@ -60,7 +68,7 @@ class Builder:
             names, environment = splits.trained_environments(titles, self.environment, train)
             validation &= environment >= 0
         if not validation.any() or len(set(y[train])) < 2:
-            raise InputError("too few pictures are left for training: it needs two classes with a few pictures each")
+            raise self._too_few("too few pictures are left for training: it needs two classes with a few pictures each")
         if absent := [name for label, name in enumerate(self.classes) if label not in y[train]]:
             self.notes.append(f"No training picture has the class {', '.join(absent[:10])}.")
         attributes, ds = self._attributes(priors, names, environment, train)
@@ -75,6 +83,21 @@ class Builder:
         spec = DataSpec(shape, self.classes, contexts, names, attributes, means, layered=True)
         parts = (everything[splits.shuffled(rows)] for rows in (train, validation, test))
         return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=inventory)
+
+    def as_test(self) -> Dataset:
+        """Every picture, or only the test set if it marks one."""
+        named = np.array([name.casefold() == "test" for name in self.environments])[self.environment]
+        test = splits.marked_or_all(self.given == "test" if "test" in self.given else named, "pictures", self.notes)
+        names = tuple(name or "All" for name in self.environments)
+        attributes, ds = self._attributes(None, names, self.environment, test)
+        nowhere = np.full(len(test), -1)
+        x, y, environment, subject = map(torch.from_numpy, (np.arange(len(test)), self.y, nowhere, self.subject))
+        contexts = self.contexts if self.contexts != (NOT_RECORDED,) else ()
+        context, inventory = torch.from_numpy(self.context) if contexts else None, self.library.inventory()
+        values = torch.from_numpy(ds).float()
+        rows = Samples(x, y, environment, subject, torch.ones(len(x)), context, values, store=inventory.store)
+        spec = DataSpec(inventory.store.shape, self.classes, contexts, (), attributes, (), layered=True)
+        return Dataset.of_test(spec, rows[splits.shuffled(test)], tuple(self.notes), inventory)
 
     def _copies(self) -> np.ndarray:
         """One code for each picture and its copies."""
@@ -99,20 +122,76 @@ class Builder:
         """Masks of the training, validation and test pictures."""
         cell = self.y * len(self.contexts) + self.context if self.by_context else self.y
         names, options = self.environments, self.options
-        usual = next((name for name in names if name.casefold() == "test"), names[-1])
         # Random draws go through the environments in the order in which they appear.
         order = splits.codes(self.environment.tolist())
         places = splits.Environments(
             tuple(names[code] for code in dict.fromkeys(self.environment.tolist())),
             order,
-            "" if self.sampled or len(names) < 2 else usual,
+            "" if self.sampled or len(names) < 2 else self._usual_test(),
         )
-        splitter = splits.Splitter("Pictures", self.subject, self.notes, self.given, by_priors=self.sampled)
-        test = splitter.test(places, cell, options.test_environment, options.test_fold)
-        train, validation = splitter.rest(test, cell * len(names) + order, order)
+        lots = self._lots() if options.splitting == "stable" else None
+        splitter = splits.Splitter(
+            "Pictures", self.subject, self.notes, self.given, by_priors=self.sampled, lots=lots, units=self._units()
+        )
+        is_exact = lots is None or options.test_fold
+        test = splitter.test(places, cell if is_exact else self.y, options.test_environment, options.test_fold)
+        self._check_parted(test)
+        train, validation = splitter.rest(test, cell * len(names) + order if lots is None else self.y, order)
         if not test.any() or not train.any():
-            raise InputError("it has too few pictures to hold some out for a test and train on the rest")
+            raise self._too_few("it has too few pictures to hold some out for a test and train on the rest")
         return train, validation, test
+
+    def _usual_test(self) -> str:
+        """The environment named test, or else the last that has every class and leaves every class to train on."""
+        names = self.environments
+        if named := [name for name in names if name.casefold() == "test"]:
+            return named[0]
+        for code in reversed(range(len(names))) if self.options.splitting == "stable" else ():
+            inside = self.environment == code
+            if len(set(self.y[inside])) == len(set(self.y[~inside])) == len(self.classes):
+                return names[code]
+        return names[-1]
+
+    def _lots(self) -> np.ndarray:
+        """A subject draws by the name of its source, or else by the content of its file. Of related pictures the one
+        with the shortest name draws for all, since a copy's name is longer than its original's."""
+        items, contents = self.library.items, self.library.summaries["content"].tolist()
+        longest_first = sorted(range(len(items)), key=lambda row: (len(items[row].name), items[row].name), reverse=True)
+        drawer = {self.subject[row]: row for row in longest_first}
+        rows = (drawer[subject] for subject in self.subject)
+        return splits.draw_lots([self.sources[row].encode(errors="replace") or contents[row] for row in rows])
+
+    def _units(self) -> str:
+        if any(item.subject for item in self.library.items):
+            return "subjects"
+        return "pictures" if len(set(self.subject)) == len(self.subject) else "pictures, in their groups"
+
+    def _check_parted(self, test: np.ndarray) -> None:
+        """A split that was drawn picture by picture parts nearly every group, and would leave little to train on."""
+        lost = ~test & np.isin(self.subject, self.subject[test]) & ~np.isin(self._known, self._known[test])
+        if lost.sum() > (~test).sum() / 2:
+            row = lost.argmax()
+            other = (test & (self.subject == self.subject[row])).argmax()
+            raise InputError(
+                f"{lost.sum():,} of its training pictures are related to one in the test set, such as "
+                f"{self.library.items[row].name} to {self.library.items[other].name}, so its scores would be too high. "
+                "Hold out whole groups instead (test_fold=1/5), or if they are not related, set related=apart"
+            )
+
+    def _too_few(self, otherwise: str) -> InputError:
+        """With the true cause, where there are pictures enough."""
+        count, different, groups = len(self.y), len(set(self.library.digests)), len(set(self.subject))
+        if different <= count / 2:
+            first = self.library.items[0].name
+            same = "all identical" if different == 1 else f"identical copies of only {different:,} different ones"
+            return InputError(f"its {count:,} pictures are {same}, once they are read: look at {first}")
+        if groups <= count / 2:
+            remedy = "" if groups == len(set(self._known)) else ", or if they are not related, set related=apart"
+            return InputError(
+                f"its {count:,} pictures are too few subjects or groups of related pictures ({groups:,}) to hold some "
+                f"out and train on the rest: add pictures of others{remedy}"
+            )
+        return InputError(otherwise)
 
     def _draw(
         self, priors: Priors, train: np.ndarray, validation: np.ndarray, test: np.ndarray, weight: np.ndarray, seed: int

@@ -41,6 +41,10 @@ def scan_of(keys: Tensor) -> Tensor:
     return keys // len(scanners.NAMES)
 
 
+def _keys(scans: Tensor, scanner: Tensor, _: torch.Generator) -> Tensor:
+    return scans * len(scanners.NAMES) + scanner
+
+
 class Scans(Store):
     def __init__(self, study: Study, side: int, effect: str) -> None:
         def read(number: int) -> np.ndarray:
@@ -133,6 +137,27 @@ class Builder:
         spec = DataSpec(self.store.shape, self.classes, contexts, names, attributes, parts[0].environment_means())
         return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=self.inventory())
 
+    def as_test(self) -> Dataset:
+        """Every usable scan, or only the test set if it marks one."""
+        if not self.used.any():
+            raise InputError(f"none of its scans can be scored. {' '.join(self.notes)}")
+        test = self.used & splits.marked_or_all(self.used & (self.given == "test"), "usable scans", self.notes)
+        scans, y = splits.shuffled(test), torch.from_numpy(self.y)
+        contexts: tuple[str, ...]
+        if self.options.adds_scanners:
+            contexts = scanners.NAMES[: min(len(self.classes), 3)]
+            priors = Priors.of(self.options, len(self.classes))
+            rows = Sampler(y, _keys, self.classes, len(contexts), priors, self.store).test(scans)
+        else:
+            contexts, context = self._contexts() or ((), self.y)
+            recorded, nowhere = torch.from_numpy(context)[scans] if contexts else None, torch.full_like(scans, -1)
+            rows = Samples(scans * len(scanners.NAMES), y[scans], nowhere, scans, torch.ones(len(scans)), recorded)
+        attributes, ds = self._attributes(scans.numpy())
+        own, subject = scan_of(rows.x), torch.from_numpy(self.subject)
+        rows = replace(rows, ds=ds[own] if attributes else None, subject=subject[own], store=self.store)
+        spec = DataSpec(self.store.shape, self.classes, contexts, (), attributes, ())
+        return Dataset.of_test(spec, rows, tuple(self.notes), self.inventory())
+
     def _labels(self) -> tuple[tuple[str, ...], np.ndarray]:
         values = self.cohort.values(self.label, at_visit=True)
         if self.options.label_cuts and any(isinstance(value, str) for value in values):
@@ -222,6 +247,12 @@ class Builder:
     def _held_out(self, test: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training and validation scans that go with a test set."""
         train, validation = self.splitter.rest(test, cell)
+        rest = self.used & ~np.isin(self.subject, self.subject[test])
+        if len(set(self.y[rest])) < 2 and rest.any() and (gone := self._lacking(rest)):
+            raise InputError(
+                f"the test set takes every scan of {' and '.join(gone)}, which leaves none to train on: hold out "
+                "another group, or a fifth of all subjects (test_fold=1/5)"
+            )
         if not test.any() or not validation.any() or len(set(self.y[train])) < 2:
             raise InputError(f"{self.used.sum()} usable scans are too few to train on two classes and hold some out")
         if (lacking := self._lacking(test)) and self.options.test_classes == "all":
@@ -260,11 +291,7 @@ class Builder:
             held = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
         train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(held, self.y), held))
         self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
-
-        def keys(scans: Tensor, scanner: Tensor, _: torch.Generator) -> Tensor:
-            return scans * len(scanners.NAMES) + scanner
-
-        sampler = Sampler(torch.from_numpy(self.y), keys, self.classes, count, priors, self.store)
+        sampler = Sampler(torch.from_numpy(self.y), _keys, self.classes, count, priors, self.store)
         generator = torch.Generator().manual_seed(seed)
         return [sampler.train(train, generator), sampler.validation(validation, generator), sampler.test(test)]
 

@@ -28,6 +28,8 @@ class Study:
     @classmethod
     def open(cls, path: Path, mapping: str = "", **reading: str) -> "Study":
         """`reading` goes to `Cohort.open`."""
+        from nibabel import Nifti1Image  # noqa: F401 - It must be whole before several threads use it.
+
         cohort, cache = Cohort.open(path, mapping, **reading), cache_for(path, "scans")
         scans, fits, keys, skipped = [], [], [], dict(cohort.skipped)
 

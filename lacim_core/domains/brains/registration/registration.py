@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import lazy_loader
 import numpy as np
 
 from lacim_core.data.inventory import DIGEST_BYTES
@@ -22,8 +21,6 @@ from lacim_core.system.cache import Cache
 
 if TYPE_CHECKING:
     import nibabel as nib
-else:
-    nib = lazy_loader.load("nibabel")
 
 MIN_COVERAGE = 0.97
 _ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already.
@@ -64,6 +61,8 @@ class Registered:
 
     def on_own_grid(self, cube: np.ndarray) -> "nib.Nifti1Image":
         """A map on one of the MNI grids, with the scan's shape and affine."""
+        import nibabel as nib
+
         to_cube = np.linalg.inv(template.affine(len(cube))) @ self.to_mni @ self.affine
         image = nib.Nifti1Image(template.resampled(cube.astype(np.float32), to_cube, self.shape), self.affine)
         image.header.set_xyzt_units("mm")
@@ -89,6 +88,8 @@ class Registered:
 def register(
     image: "nib.Nifti1Pair | nib.MGHImage", notes: tuple[str, ...] = (), name: object = "the scan"
 ) -> Registered:
+    import nibabel as nib
+
     from lacim_core.domains.brains.registration import alignment
 
     values, affine = np.nan_to_num(image.get_fdata(dtype=np.float32), posinf=0, neginf=0), np.array(image.affine)
