@@ -1,6 +1,7 @@
 """Start the app on loopback and open it in Chromium. The browser tests use this too."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -76,6 +77,11 @@ def settle(page: Page) -> None:
 
 
 def visit(page: Page, title: str) -> None:
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
+    menu = page.locator(".st-key-menu")
+    menu.get_by_text("Advanced").wait_for()
+    link = menu.get_by_role("link").filter(has=page.get_by_text(re.compile(f"^{title}")))
+    if not link.is_visible():
+        menu.get_by_text("Advanced").click()
+    link.click()
     page.wait_for_selector(f"h1:has-text('{title}')")
     settle(page)

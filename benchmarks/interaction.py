@@ -65,21 +65,21 @@ def pick(*names: str) -> Action:
 ACTIONS: list[tuple[str, str, Action]] = [
     ("Start", "move the slider", drag("Test images")),
     ("Environments", "move the test prior", drag("Test images")),
-    ("Intervene", "another image", another),
+    ("Swaps", "another image", another),
     ("Saliency", "another image", another),
     ("Saliency", "occlusion or integrated gradients", pick("Integrated gradients", "Occlusion")),
     ("Saliency", "filter the gallery", pick("A wrong, B right", "All")),
-    ("Latents", "another image", another),
-    ("Latents", "mark by label or colour", pick("Label", "Colour")),
+    ("S and Z", "another image", another),
+    ("S and Z", "mark by label or colour", pick("Label", "Colour")),
     ("Try a picture", "change the colour", pick("red", "green")),
 ]
 
 
-LARGE = [action for action in ACTIONS if action[0] in ("Intervene", "Saliency") or action[2] is another]
+LARGE = [action for action in ACTIONS if action[0] in ("Swaps", "Saliency") or action[2] is another]
 OWN: list[tuple[str, str, Action]] = [
-    ("Intervene", "another picture, with all its swaps", another),
-    ("Latents", "another picture", another),
-    ("Latents", "mark by label or scene", pick("Label", "Scene")),
+    ("Swaps", "another picture, with all its swaps", another),
+    ("S and Z", "another picture", another),
+    ("S and Z", "mark by label or scene", pick("Label", "Scene")),
     ("Compare", "leave the view or come back", pick("Cross-validation", "These two models")),
 ]
 

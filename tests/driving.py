@@ -60,11 +60,29 @@ def every_page(at):
         assert at.title and not at.error, (page.title, said(at.error))
 
 
+def guessed(at, choice=0):
+    """In a lesson: a choice, or its place among them."""
+    radio = at.main.radio[0]
+    radio.set_value(radio.options[choice] if isinstance(choice, int) else choice).run()
+    return ok(named(at.button, "Lock in").click().run())
+
+
+def priors_in(at, column):
+    fields = [field for field in at.number_input if (field.key or "").startswith("prior ")]
+    return [field for field in fields if field.key.split(" ", 2)[2] == column]
+
+
+def typed_priors(at, row, values):
+    for column, value in values.items():
+        priors_in(at, column)[row].set_value(value)
+    return ok(at.run())
+
+
 def pointed_at(dataset, folder):
     at = app("data", dataset=dataset)
     if dataset != "pets":
         at.segmented_control[0].set_value("On this machine").run()
-    at.text_input[0].set_value(str(folder))
+    named(at.text_input, "The full path").set_value(str(folder))
     ok(named(at.button, "Use it").click().run())
     assert not any("/" in value for value in at.query_params.values())
     return at

@@ -14,6 +14,7 @@ from lacim_core.auditing.report import Report
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.jobs import worker
 from lacim_core.methods.confounding.anchor import BEST
+from lacim_core.models import naming
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
@@ -21,7 +22,7 @@ from lacim_core.teaching import classroom
 from lacim_core.training.run import Run, State
 from ui.panels.shortcuts import tagging
 from ui.panels.train import progress
-from ui.shell import data, decisions, draft, identity, locations, trouble
+from ui.shell import advice, data, decisions, draft, identity, locations, trouble
 from ui.widgets import controls, text
 
 FORMS = {"table": "A table of predictions", "onnx": "An ONNX file", "ours": "One of your models"}
@@ -68,7 +69,7 @@ def ask(form: str) -> Report | None:
             files = st.file_uploader(words, accept_multiple_files=True)
             with st.container(horizontal=True):
                 given["classes"] = st.text_input("Classes, in the order of its outputs", placeholder="cat, dog")
-                given["size"] = st.number_input("Size, if it takes any", 8, 1024, None, width=170)
+                given["size"] = st.number_input("Size, if it takes any", value=None, step=1, width=170)
                 given["mean"] = st.text_input("Mean of pixels in 0-1", placeholder="0.485, 0.456, 0.406")
                 given["std"] = st.text_input("Standard deviation", placeholder="0.229, 0.224, 0.225")
             given["bgr"] = st.checkbox("It takes blue, green and red in that order, as OpenCV reads them")
@@ -80,6 +81,8 @@ def ask(form: str) -> Report | None:
     given |= {
         key: listed(given[key], str if key == "classes" else float) for key in given.keys() & {"classes", "mean", "std"}
     }
+    if given.get("size") is not None and not 8 <= given["size"] <= 1024:
+        raise InputError(f"Size is {given['size']:,}, and must be from 8 to 1,024")
     assert plan.data is not None
     how = {name: plan.recipe.options[name] for name in (*READING, "exclude")}
     with locations.progress_shown(), TemporaryDirectory() as folder:
@@ -120,7 +123,7 @@ def next_step(report: Report, step: Plan, run: Run | None, was_active: bool) -> 
             st.warning(text.sentence(str(error)))
             progress.show(run)
             return
-        titles = {"audited": report.found["classifier"], "trained": model.plan.title}
+        titles = {"audited": report.found["classifier"], "trained": naming.title(model.plan)}
         for column, (key, score) in zip(st.columns(2, border=True), scores.items(), strict=True):
             column.metric(text.plain(titles[key]), f"{score['accuracy']:.1%}")
             column.caption(f"Balanced accuracy: {with_interval(score)}")
@@ -144,7 +147,7 @@ try:
         st.session_state["audited"] = plan.data, fingerprint(), new
 except InputError as error:
     st.session_state.pop("audited", None)
-    st.error(text.plain(locations.without_paths(str(error))))
+    st.error(text.plain(advice.in_words(str(error))))
 audited, as_it_was, report = st.session_state.get("audited", (None, None, None))
 if audited == plan.data and as_it_was != fingerprint():
     st.info("The pictures or their labels have changed since the last audit. Audit it again.")

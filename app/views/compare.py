@@ -18,31 +18,47 @@ MOST_BARS = 24  # the worst
 
 def summary(side: data.Side, test: dict[str, Any]) -> None:
     result = side.model.result
-    scores = {"Validation": result["validation"], "Test": result["test"]}
+    scores = {"Like training": result["validation"], "Test": result["test"]}
     if cards.by_balance(side.model.plan):
         scores = {f"{name}, balanced": balanced(score) for name, score in scores.items()}
     if "groups" in test:
         worst = worst_group(test, FEWEST_IN_A_GROUP)
-        scores[f"Worst test group, of {worst['count']:,}"] = worst
+        scores[f"Worst group, of {worst['count']:,}"] = worst
     st.markdown(f"**{text.plain(side.title)}**")
-    facts = cards.facts(side.model.plan)
-    st.caption(text.plain(" · ".join(filter(None, (facts["Data"], facts["Priors"], f"{facts['Steps']} steps")))))
+    st.caption(text.plain(cards.origin(side.name, side.model.plan)))
     for column, (name, score) in zip(st.columns(len(scores)), scores.items(), strict=True):
         if "interval" in score:
             column.metric(name, f"{score['accuracy']:.1%}")
-            column.caption("{:.1%} to {:.1%}".format(*score["interval"]))
+            column.caption("{:.0%} to {:.0%}".format(*score["interval"]))
         else:
             column.metric(f"{name} R²", f"{score['r2']:.2f}")
-    area = f"Test AUROC {result['test']['auroc']:.3f}. " if "auroc" in result["test"] else ""
-    st.caption(f"{area}{side.rule}. Seed {result['seed']}.")
     if "test_at_last_step" in result:
         st.warning(
-            f"This checkpoint was chosen on test data. Without that: {with_interval(result['test_at_last_step'])}."
+            "This checkpoint was chosen on test data, which flatters it. Quote the last step's score: "
+            f"{with_interval(result['test_at_last_step'])}."
         )
+
+
+def about(side: data.Side) -> None:
+    result, facts = side.model.result, cards.facts(side.model.plan)
+    st.markdown(f"**{text.plain(side.title)}**")
+    st.caption(text.plain(" · ".join(filter(None, (facts["Data"], facts["Priors"], f"{facts['Steps']} steps")))))
+    area = f"Test AUROC {result['test']['auroc']:.3f}. " if "auroc" in result["test"] else ""
+    st.caption(f"{side.model.plan.summary} {area}{side.rule}. Seed {result['seed']}.")
     for note in result.get("notes", ()):
         st.caption(text.plain(note))
     if found := finding.sentence(result):
         st.caption(found)
+
+
+def how_to_read(test: dict[str, Any]) -> str:
+    word = sides[0].model.source.context_word
+    words = "**Like training** is held-out data from where the training data came from. Ranges are 95% intervals."
+    if cards.by_balance(sides[0].model.plan):
+        words += " **Balanced** means that each class counts equally."
+    if "groups" in test:
+        words += f" A **group** is one class in one {word}."
+    return words
 
 
 def test_summaries() -> tuple[list[dict[str, Any]], bool]:
@@ -59,38 +75,36 @@ def group_name(group: dict[str, Any]) -> str:
     return f"{group['label']}, {group['context'].partition(', ')[0] if short_names else group['context']}"
 
 
-def breakdown(sides: tuple[data.Side, ...]) -> None:
+def by_environment(sides: tuple[data.Side, ...]) -> None:
     test = tests[0]
     axis = charts.PERCENT if "accuracy" in test else None
-    left, right = st.columns(2, gap="large") if "groups" in test else (st.container(), None)
-    with left:
-        text.section("By environment", "Held-out inputs from each training environment, then the shifted test.")
-        evened = all(
-            cards.by_balance(side.model.plan)
-            and "balanced_accuracy" in side.model.result["validation"]["environments"][0]
-            for side in sides
-        )
-        chart = charts.figure(y="Balanced accuracy" if evened else "Accuracy" if axis else "R²", yaxis=axis)
-        names: list[str] = []
-        for side in sides:
-            rows = side.model.result["validation"]["environments"]
-            names = max(names, [row["name"] for row in rows], key=len)
-            scores = [balanced(row) if evened else row for row in (*rows, side.model.result["test"])]
-            charts.bars(chart, side.series, [*(row["name"] for row in rows), "Test"], scores)
-        chart.update_xaxes(categoryarray=[*map(charts.as_text, names), "Test"])
-        if axis:
-            charts.level(chart, 1 / len(test["classes"]) if evened else test["majority_accuracy"], "Majority class")
-        charts.show(chart, "environments")
-    if right:
-        with right:
-            guessed = " No context is recorded, so each picture's side is the rule's own guess." if by_rule else ""
-            text.section("By test group", f"A shortcut shows as low bars where label and context disagree.{guessed}")
-            chart = charts.figure(y="Accuracy", yaxis=axis)
-            for side, own in zip(sides, tests, strict=True):
-                rows = sorted(own.get("groups", []), key=headline)[:MOST_BARS]
-                rows = [row for row in own.get("groups", []) if row in rows]
-                charts.bars(chart, side.series, list(map(group_name, rows)), rows)
-            charts.show(chart, "groups")
+    text.section("By environment", "Held-out inputs from each source of training data, and then the test.")
+    evened = all(
+        cards.by_balance(side.model.plan) and "balanced_accuracy" in side.model.result["validation"]["environments"][0]
+        for side in sides
+    )
+    chart = charts.figure(y="Balanced accuracy" if evened else "Accuracy" if axis else "R²", yaxis=axis)
+    names: list[str] = []
+    for side in sides:
+        rows = side.model.result["validation"]["environments"]
+        names = max(names, [row["name"] for row in rows], key=len)
+        scores = [balanced(row) if evened else row for row in (*rows, side.model.result["test"])]
+        charts.bars(chart, side.series, [*(row["name"] for row in rows), "Test"], scores)
+    chart.update_xaxes(categoryarray=[*map(charts.as_text, names), "Test"])
+    if axis:
+        charts.level(chart, 1 / len(test["classes"]) if evened else test["majority_accuracy"], "Guessing")
+    charts.show(chart, "environments")
+
+
+def by_group(sides: tuple[data.Side, ...]) -> None:
+    guessed = " No context is recorded, so each picture's group is the rule's own guess." if by_rule else ""
+    text.section("By group", f"A model that leans on a shortcut has low bars on the groups that were rare.{guessed}")
+    chart = charts.figure(y="Test accuracy", height=280, yaxis=charts.PERCENT if "accuracy" in tests[0] else None)
+    for side, own in zip(sides, tests, strict=True):
+        rows = sorted(own.get("groups", []), key=headline)[:MOST_BARS]
+        rows = [row for row in own.get("groups", []) if row in rows]
+        charts.bars(chart, side.series, list(map(group_name, rows)), rows)
+    charts.show(chart, "groups")
 
 
 def search(sides: tuple[data.Side, ...]) -> None:
@@ -137,9 +151,7 @@ def search(sides: tuple[data.Side, ...]) -> None:
 
 
 sides, dataset = data.pair(), state.get("dataset")
-text.heading(
-    "Compare", "Validation looks like training, so it rewards a shortcut. The test does not. Ranges are 95% intervals."
-)
+for_verdict = text.title("Compare")
 own_pictures = sides[0].model.source.own_data and sides[0].model.source.can("scenes")
 views = {"two": "These two models"} | ({} if own_pictures else {"many": "Over many seeds"})
 views |= {"noisy": "Noisy labels"} if sweeps.has("noisy", dataset) else {}
@@ -147,27 +159,34 @@ views |= {"crossval": "Cross-validation"} if isinstance(sides[0].model.source, O
 view = controls.segments("Show", "show", views, label_visibility="collapsed")
 if view == "two":
     verdict.unfairness(*sides)
-    for_verdict = st.container()
     tests, by_rule = test_summaries()
     side_names = {group["context"] for group in tests[0].get("groups", ())}
     short_names = by_rule and len({name.partition(", ")[0] for name in side_names}) == len(side_names)
     for column, side, test in zip(st.columns(2, border=True), sides, tests, strict=True):
         with column:
             summary(side, test)
+    st.caption(how_to_read(tests[0]))
+    (by_group if "groups" in tests[0] else by_environment)(sides)
     if sides[0].model.spec.classes:
         report.button(sides)
-    breakdown(sides)
     if own_pictures:
-        text.section("Under real swaps", "Each subject is cut out, and put in the surroundings of each side.")
+        text.section("On other backgrounds", "Each subject is cut out, and put on the backgrounds of the other groups.")
         with suppress(MissingData):
             flips.show(sides)
-    finding.of_sides(sides)
-    classes.intervened(sides)
-    if cards.by_balance(sides[0].model.plan):
-        classes.by_class(sides)
-        classes.by_environment(sides)
-    if not own_pictures:
-        search(sides)
+    with st.expander("How each model was trained, and what it found"):
+        for column, side in zip(st.columns(2), sides, strict=True):
+            with column:
+                about(side)
+        finding.of_sides(sides)
+    with st.expander("More statistics"):
+        if "groups" in tests[0]:
+            by_environment(sides)
+        classes.intervened(sides)
+        if cards.by_balance(sides[0].model.plan):
+            classes.by_class(sides)
+            classes.by_environment(sides)
+        if not own_pictures:
+            search(sides)
     with for_verdict:  # last, since it may have to answer the whole test set
         verdict.show(*sides)
 elif view == "crossval":

@@ -1,5 +1,7 @@
 """Bring data in, and check it before training."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from lacim_core.domains.brains.mri import Mri
@@ -8,26 +10,33 @@ from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.pets import Pets
 from lacim_core.domains.photos.waterbirds import Waterbirds
 from lacim_core.errors import MissingData
+from lacim_core.models.plan import Plan
 from lacim_core.teaching import classroom
 from lacim_core.workspace import uploads
 from ui.panels.brains import cohort_audit
 from ui.panels.data import fetching, holdings, picture_audit
-from ui.shell import draft, identity, locations, pages
+from ui.shell import data, draft, identity, locations, pages
 from ui.widgets import forms, pictures, text
 
 
-def own(dataset: str, what: str, layouts: str) -> bool:
-    """Returns whether there is data to look at."""
+def own(dataset: str, what: str, invitation: str, layouts: str, audit: Callable[[Plan], None]) -> None:
+    """What was found comes first, and the ways to change the data after it."""
     has_data = locations.chosen(dataset) is not None
+    if not has_data:
+        text.answer("invitation").markdown(invitation)
+    notices, findings = st.container(), st.container()
+    present = holdings.choose(dataset, notices)
     with st.expander("Add other data") if has_data else st.container():
         st.markdown(layouts)
         locations.add(dataset, what)
-    return holdings.choose(dataset) is not None
+    if present:
+        with findings:
+            audit(draft.plan())
 
 
 def pets() -> None:
-    text.heading("Data", f"The pet photos are {source.credit}. They are not part of this app.")
-    folder = holdings.choose("pets")
+    st.markdown(f"The pet photos are {source.credit}. They are not part of this app.")
+    folder = holdings.choose("pets", st.container())
     try:
         oxford.locate(folder)
     except MissingData:
@@ -48,42 +57,59 @@ def pets() -> None:
     st.success("Ready: {:,} animals for training, {:,} for validation and {:,} for the test.".format(*counts))
     shown = dataset.train.spread(14).loaded()
     pictures.strip(shown.x, pictures.captions(shown, dataset.spec), 120)
-    pages.link("environments", "Choose their scenes")
+    pages.link("environments", "Choose their backgrounds")
+
+
+def counted(plan: Plan) -> None:
+    st.success(f"Ready: {len(data.built(plan).train):,} inputs for training.")
+
+
+def birds(plan: Plan) -> None:
+    picture_audit.show(plan)
+    with st.expander("Use more or fewer of the birds"):
+        draft.apply(forms.form(draft.editable(("sample",)), plan.recipe.options, "data"))
 
 
 source = draft.plan().source
+st.title("Data", anchor=False)
 if isinstance(source, Waterbirds):
-    text.heading("Data", f"This is {source.credit}. It is not part of this app.")
+    st.caption(f"This is {source.credit}. It is not part of this app.")
     if locations.chosen(source.name) is None:
         if fetching.offer(draft.plan()) and not classroom.is_on():
             upload = uploads.point_to(identity.owner(), source.name, str(source.usual_data()))
             upload.remember(options={"sample": "700"})
             st.rerun()
         locations.add(source.name, "a folder that holds its metadata.csv", takes_uploads=False)
-    elif holdings.choose(source.name):
-        draft.apply(forms.form(draft.editable(("sample",)), draft.plan().recipe.options, "data"))
-        picture_audit.show(draft.plan())
+    else:
+        place = st.container()
+        if holdings.choose(source.name, place):
+            with place:
+                birds(draft.plan())
 elif isinstance(source, Images):
-    text.heading("Data", "Bring your own pictures, and see what they hold before you train on them.")
-    if own(
+    own(
         "images",
         "your pictures",
-        "Use folders such as `environment/class/` or `train/class/`, or a table (CSV, TSV, xlsx) that names each "
-        "picture and its label. You will see how they were read, and can correct it.",
-    ):
-        picture_audit.show(draft.plan())
+        "Bring a folder of pictures, with a folder in it for each class.",
+        "Other layouts work too, such as `hospital/class/` or `train/class/`, or a table (CSV, TSV, xlsx) that names "
+        "each picture and its label. You will see how they were read, and can correct it.",
+        picture_audit.show,
+    )
 elif isinstance(source, Mri):
-    text.heading("Data", "Point at your T1 scans and their table. Everything stays on the machine that runs this app.")
-    if own(
+    own(
         "mri",
         "your scans and their table",
+        "Bring a cohort's T1 scans and their table. Everything stays on the machine that runs this app.",
         "Use a LONI download with `ADNIMERGE.csv` in its folder, BIDS or CAPS, OASIS, or any folder of scans with a "
         "table that names their subjects or files. Registration takes about ten seconds a scan, once.",
-    ):
-        cohort_audit.show(draft.plan())
+        cohort_audit.show,
+    )
 elif isinstance(source, Pets):
     pets()
 else:
-    text.heading("Data", f"Give the files of {text.plain(source.title)}.")
-    if own(source.name, "the data", ""):
-        st.success(f"Ready: {len(draft.dataset().train):,} inputs for training.")
+    own(
+        source.name,
+        "the data",
+        f"Give the files of {text.plain(source.title)}.",
+        "",
+        counted,
+    )

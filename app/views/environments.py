@@ -20,24 +20,23 @@ from ui.widgets import forms, pictures, priors_table, sketch, text
 def diagnosis(priors: Priors, dataset: Dataset) -> None:
     sizes = dataset.train.environment.bincount().tolist()
     found = diagnose(priors, sizes, len(dataset.spec.contexts))
-    st.markdown(
-        f"A rule that sees only the {word} scores **{found.shortcut_accuracy:.0%}** in training and "
-        f"**{found.shortcut_test_accuracy:.0%}** in the test. About **{found.rule_breakers:,}** of {sum(sizes):,} "
-        "training images break it."
+    answer.markdown(
+        f"A model that reads only the {word} would score **{found.shortcut_accuracy:.0%}** in training and "
+        f"**{found.shortcut_test_accuracy:.0%}** in the test. About **{found.rule_breakers:,}** of the {sum(sizes):,} "
+        f"training images are **exceptions**, which lack their class's usual {word}."
     )
-    if found.too_alike:
-        st.warning(
-            f"These environments are too alike to reveal a shortcut: at this size, {word} goes with the label in the "
-            "same way in all of them. A method that only compares environments has nothing to go on.",
-            icon=":material/warning:",
-        )
-    else:
-        st.success("These environments differ enough to reveal a shortcut.", icon=":material/check:")
     spread(priors, dataset.spec.classes)
     if found.test_outside:
         st.caption("The test lies **outside** all that training shows, so a model must reach beyond it.")
     else:
         st.caption("The test lies **inside** what training shows: it is a mixture of these environments.")
+    if found.too_alike:
+        st.warning(
+            "These environments are too alike to reveal a shortcut. Move their percentages further apart, or give "
+            "them more images."
+        )
+    else:
+        st.success("These environments differ enough to reveal a shortcut.")
 
 
 def spread(priors: Priors, classes: tuple[str, ...]) -> None:
@@ -76,7 +75,7 @@ def save(values: dict[str, Any]) -> None:
 
 def samples(dataset: Dataset) -> None:
     spec, train = dataset.spec, dataset.train
-    more = f". A frame marks one that lacks its usual {word}" if dataset.priors else ""
+    more = ". A frame marks an exception" if dataset.priors else ""
     text.section("Samples", f"The first {source.input_word}s of each environment{more}.")
     count, width = (13, 60) if pictures.is_tiny(spec.shape) else (8, 96)
     for index, name in enumerate(spec.environments):
@@ -94,7 +93,7 @@ def samples(dataset: Dataset) -> None:
 
 def other_options(priors: Priors) -> None:
     options = draft.editable()
-    with st.expander("More about the data"):
+    with st.expander("Settings"):
         if forms.changed(chosen := forms.form(options, plan.recipe.options, "data", 2), options, plan.recipe.options):
             # Rates for each class would not fit another number of classes.
             means = {"agreement": priors.agreement.mean(1).round(3).tolist()}
@@ -109,7 +108,11 @@ def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) 
     left, right = st.columns([3 if len(classes) < 3 else 4, 2], gap="large" if len(classes) < 3 else "medium")
     with left:
         draft.preset_choice()
-        priors_table.editor(priors_table.to_table(priors, classes, contexts), save)
+        st.markdown(
+            f"Each row is an **environment**: one source of training data, such as a hospital or a camera. Set how "
+            f"often each class has its usual {word} there."
+        )
+        applied = priors_table.editor(priors_table.to_table(priors, classes, contexts), save)
         if most := most_images():
             st.caption(f"The environments share {most:,} images, and each needs at least {MIN_SIZE}.")
         if priors.paired:
@@ -129,7 +132,8 @@ def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) 
             ),
         )
         diagnosis(priors, training_data())
-        if st.button("Train on these", type="primary", icon=":material/arrow_forward:"):
+        pressed = st.button("Train on these", type="primary", icon=":material/arrow_forward:", disabled=not applied)
+        if pressed and applied and forms.all_valid():
             st.switch_page(pages.path("train"))
 
 
@@ -150,19 +154,16 @@ def usable_dataset() -> Dataset:
 
 plan = draft.plan()
 source, word = plan.source, plan.source.context_word
-text.heading(
-    "Environments",
-    "The groups that a model trains on. A shortcut shows itself by working better in one than in another."
-    if source.own_data
-    else f"Decide how strongly {word} goes with the label in each training environment. "
-    "A change here makes new data, so it reaches a model only through training.",
-)
+answer = text.title("Environments")
 if isinstance(source, ContextSource):
     design(source.priors, source.classes, source.contexts)
 elif (given := usable_dataset()).priors:
     design(given.priors, given.spec.classes, given.spec.contexts)
 else:
-    st.info("These environments come with the data, so there are no priors to edit.")
+    answer.markdown(
+        f"An **environment** is one source of data, such as a hospital or a camera. Yours come with the data, and "
+        f"training has {len(given.spec.environments)}."
+    )
     if source.reads_data:
         pages.link("data", "Choose how the data is split")
 samples(training_data())

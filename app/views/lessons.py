@@ -12,6 +12,30 @@ from ui.shell import data, identity, state
 from ui.widgets import controls, text
 
 
+def standing(own: Course, choices: list[str]) -> str | None:
+    """A guess that is no longer among the choices is asked again, unless the lesson is done."""
+    guess = own.lessons.get(name, {}).get("guess")
+    return guess if guess in choices or own.is_done(name) else None
+
+
+def ask(question: str, choices: list[str]) -> str | None:
+    """The guess, once it is locked."""
+    key = f"guess {name} {course.attempt}"
+
+    def lock() -> None:
+        now = Course.of(identity.owner())
+        if standing(now, choices) is None and st.session_state.get(key):
+            now.save(lessons=now.lessons | {name: {"guess": st.session_state[key]}})
+
+    if guess := standing(course, choices):
+        shown = list(dict.fromkeys([*choices, guess]))
+        st.container(key="guess").radio(question, shown, shown.index(guess), horizontal=True, disabled=True)
+        return guess
+    picked = st.radio(question, choices, None, key=key, horizontal=True)
+    st.button("Lock in my guess", type="primary", disabled=picked is None, on_click=lock)
+    return None
+
+
 def guided(lesson: lessons.Lesson) -> None:
     assert lesson.guess is not None
     models = lesson.safe_models if state.get("palette") == "safe" and lesson.safe_models else lesson.models
@@ -22,19 +46,7 @@ def guided(lesson: lessons.Lesson) -> None:
     st.markdown(lessons.filled(lesson.intro, results))
     text.section("1. Guess")
     choices = lesson.guess.choices
-    guess = kept if (kept := course.lessons.get(name, {}).get("guess")) in choices else None
-    binding = state.bound("guess", guess, f"{name} {course.attempt}")
-
-    def lock() -> None:
-        now = Course.of(identity.owner())
-        if now.lessons.get(name, {}).get("guess") not in choices:  # The teacher may have changed the choices since.
-            now.save(lessons=now.lessons | {name: {"guess": st.session_state[binding["key"]]}})
-
-    question = lessons.filled(lesson.guess.question, results)
-    binding["on_change"] = lock
-    st.container(key="guess").radio(question, choices, horizontal=True, disabled=guess is not None, **binding)
-    if guess is None:
-        st.caption("Your first choice stands.")
+    if (guess := ask(lessons.filled(lesson.guess.question, results), choices)) is None:
         return
     text.section("2. Try it")
     activities.show(lesson.steps, sides, results)
@@ -47,8 +59,8 @@ def guided(lesson: lessons.Lesson) -> None:
     if not course.is_done(name):
         st.button("Explain it", type="primary", on_click=explain)
         return
-    if guess == right:
-        st.success(f"Your guess was right: **{right}**. The measured figure is {measured}.")
+    if course.lessons[name]["right"]:
+        st.success(f"Your guess was right: **{guess}**. The measured figure is {measured}.")
     else:
         st.info(f"You guessed *{guess}*. The answer is **{right}**: the measured figure is {measured}.")
     st.markdown(lessons.filled(lesson.explanation, results))
@@ -100,22 +112,20 @@ def hand_in() -> None:
 (found, problems), course = lessons.listed(), Course.of(identity.owner())
 names = list(found)
 name = next(name for name in (state.get(state.on_this_page("name")), *names) if name in found)
-titles = {
-    own: f"{number}\\. {text.plain(found[own].title)}{' ✓' if course.is_done(own) else ''}"
-    for number, own in enumerate(names, 1)
-}
+numbers, done = lessons.numbers(names), sum(map(course.is_done, names))
+titles = {own: f"Lesson {numbers[own]}: {found[own].title}{' ✓' if course.is_done(own) else ''}" for own in names}
 with st.sidebar:
-    listing = state.bound(state.on_this_page("name"), name, str(sum(map(course.is_done, names))))
-    listing["on_change"] = lambda: open_lesson(st.session_state[listing["key"]])
-    st.radio("Lesson", names, format_func=titles.__getitem__, **listing)
     controls.palette(state.get("palette") == "safe")
     for problem in problems:
         st.warning(text.plain(problem))
 with st.container(horizontal=True, vertical_alignment="center"):
-    done = sum(map(course.is_done, names))
-    st.progress(done / len(names), f"Lesson {names.index(name) + 1} of {len(names)}. You have done {done}.")
+    listing = state.bound(state.on_this_page("name"), name, str(done))
+    listing["on_change"] = lambda: open_lesson(st.session_state[listing["key"]])
+    st.selectbox("Lesson", names, format_func=titles.__getitem__, label_visibility="collapsed", **listing)
+    st.progress(done / len(names), f"You have done {done} of {len(names)}.", width=220)
     with st.popover("Hand in", icon=":material/assignment_turned_in:"):
         hand_in()
+state.put(**{state.on_this_page("name"): name})
 deleting.show("course")
 st.title(text.plain(found[name].title), anchor=False)
 if found[name].challenge:

@@ -9,7 +9,7 @@ import streamlit as st
 
 from lacim_core.analysis import theory
 from lacim_core.domains.simulation.simulation import Simulation
-from ui.shell import draft, pages
+from ui.shell import data, draft, pages
 from ui.widgets import charts, controls, text
 
 
@@ -75,10 +75,12 @@ def rank() -> None:
         "environments' natural parameters have full rank. A model can do well without it."
     )
     left, right = st.columns([1, 2], gap="large")
-    with left:
-        draft.preset_choice("Training data")
-    source = draft.plan().source
-    if source.kind != "vectors" and (dataset := draft.dataset()).priors:
+    presets = {preset.title: preset for preset in draft.plan().source.presets}
+    with left:  # A look at a preset here leaves the user's design as it is.
+        title = controls.choice("Training data", "data", ["As you set it", *presets], widget=st.selectbox)
+    plan = draft.with_preset(presets[title]) if title in presets else draft.plan()
+    source = plan.source
+    if source.kind != "vectors" and (dataset := data.built(plan)).priors:
         with left:
             pages.link("environments", "Edit the environments")
         sizes = dataset.train.environment.bincount().tolist()

@@ -17,7 +17,7 @@ from lacim_core.models.plan import PRESET, Plan
 from lacim_core.teaching import classroom
 from ui.panels.train import crossval, device, progress, runs
 from ui.panels.train.variants import SHARED, Variant, recommended, variants
-from ui.shell import data, decisions, draft, locations, pages, state
+from ui.shell import advice, data, decisions, draft, locations, pages, state
 from ui.widgets import forms, text
 
 SEED = Option("Seed", "It decides the first weights and every random draw.", int, high=MAX_SEED)
@@ -57,7 +57,7 @@ def remembered(option: Option, name: str, usual: Any, variant: str = "") -> Any:
         state.put(options=";".join(f"{own}={quote(text, ',: ')}" for own, text in kept.items()))
 
     if (chosen := forms.widget(option, value, key, name, changed)) != usual and not option.separators:
-        unusual.append(f"{option.label}: {chosen}")
+        unusual.append(f"{option.label}: {forms.in_words(name, str(chosen))}")
     return chosen
 
 
@@ -67,19 +67,22 @@ def method_choice(source: Source, known: dict[str, Variant]) -> list[str]:
     names = state.get("methods").split(",") if state.get("methods") else offered[:2]
     names = [name for name in dict.fromkeys(names) if name in known]
 
+    listed = dict.fromkeys([*offered, *names, *(name for name, own in known.items() if not own.options)])
+    titles = {name: known[name].title_on(draft.plan()) for name in listed}
+
     def choose(chosen: list[str]) -> None:
         state.put(methods=",".join(chosen) or "none")
 
-    st.markdown("**Methods** that suit this data")
+    st.markdown("**Models** to train")
     for name in dict.fromkeys([*offered, *names]):
         st.session_state[key := f"train {name}"] = name in names
         after = [own for own in names if own != name] if name in names else [*names, name]
-        label = f"**{known[name].title}**: {known[name].summary}"
+        label = f"**{titles[name]}**: {known[name].summary_on(source)}"
         st.checkbox(label, key=key, on_change=choose, args=(after,), wrap=True)
-    with st.expander(f"All {len(known)} methods"):
+    with st.expander("Other methods"):
         binding = state.bound("methods", names)
         binding["on_change"] = lambda: choose(st.session_state[binding["key"]])
-        st.multiselect("Methods", list(known), format_func=lambda name: known[name].title, **binding)
+        st.multiselect("Methods", list(titles), format_func=titles.__getitem__, **binding)
     return names
 
 
@@ -95,7 +98,6 @@ def new_runs() -> None:
             pages.link("environments", "Edit the environments")
     with right:
         names = method_choice(source, known)
-    by = crossval.way(source) if isinstance(source, OwnData) else "once"
     shared: dict[str, Any] = dict(draft.options())
     chosen: dict[str, dict[str, Any]] = {}
 
@@ -103,6 +105,7 @@ def new_runs() -> None:
         return Recipe(dataset, variant.method.name, seed, shared | variant.options | options, plan.recipe.data)
 
     with st.expander("Options"):
+        by = crossval.way(source) if isinstance(source, OwnData) else "once"
         if source.kind == "vectors" or not source.presets:  # No other page edits its options.
             draft.apply(forms.form(draft.editable(), plan.recipe.options, "data"))
         seed_column, *columns = st.columns(4)
@@ -118,18 +121,22 @@ def new_runs() -> None:
                     shared[name] = remembered(
                         option, name, opening(source, recipe(known["erm"], {})).get(name, "default")
                     )
-        for tab, name in zip(st.tabs([known[name].title for name in names]) if names else (), names, strict=True):
+        for tab, name in zip(
+            st.tabs([known[name].title_on(plan) for name in names]) if names else (), names, strict=True
+        ):
             with tab:
                 usual = opening(source, recipe(known[name], {}))
                 chosen[name] = {}
-                for own, option in forms.cells(known[name].editable()):
+                for own, option in forms.cells(known[name].editable(source, usual["network"])):
                     chosen[name][own] = remembered(option, own, usual[own], name)
+    if by != "once":
+        unusual.append("Cross-validation")
     if unusual:
         st.caption(text.plain(f"Changed under Options. {'; '.join(dict.fromkeys(unusual))}."))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         pressed = st.button("Start training", type="primary", icon=":material/play_arrow:", disabled=not names)
         device.show()
-    if pressed:
+    if pressed and forms.all_valid():
         try:
             if source.own_data and plan.data:
                 data.forget(plan.data)
@@ -138,11 +145,14 @@ def new_runs() -> None:
             recipes = [decisions.applied(recipe(known[name], chosen[name], seed)) for name in names]
             progress.start(crossval.expanded(recipes, by))
         except InputError as error:
-            st.error(text.plain(locations.without_paths(str(error))))
+            advice.show(str(error))
 
 
-text.heading("Train", "Training runs in its own process. Change page, refresh or close the tab, and it goes on.")
+text.heading(
+    "Train",
+    "Train a plain model and LaCIM on the same data, and then compare them. Training goes on if you leave this page.",
+)
 worker.keep_warm()
 new_runs()
-text.section("Runs")
+text.section("Your runs")
 runs.show()

@@ -13,7 +13,22 @@ Key = TypeVar("Key")
 _MOST_NAMED = 3
 _SPELT = {"test_environment": "without {}", "test_fold": "fold {}", "steps": "{} steps"}
 _SPELT |= {"exclude": "some excluded", "manifest": "edited table", "network": "{}", "palette": "{} palette"}
+_SPELT |= {"confirm": "told what to ignore", "dismiss": "told what matters", "tags": "with your tags"}
+_CONTEXT_FROM = {"learned": "finds the context", "recorded": "told the context", "none": "uses no context"}
 _SHARES = ("agreement", "test_agreement", "label_noise")
+
+
+def title(plan: Plan) -> str:
+    """What a model is called wherever it is shown. It tells the paper's method from ours."""
+    method, stated = plan.recipe.method, plan.method_type.title
+    if method in ("erm", "linear"):
+        usual = "linear" if plan.source.opening[0] == "linear" else "erm"
+        return "Plain model" if method == usual else {"erm": "Plain network", "linear": "Linear model"}[method]
+    if method == "lacim-anchored":
+        return "LaCIM (our variant)"
+    if plan.method_type.added_anchor(plan.method_options):
+        return f"{'LaCIM' if method == 'lacim-d' else stated} (with our addition)"
+    return f"{stated} (as published)" if method.startswith("lacim") else stated
 
 
 @lru_cache(1024)
@@ -21,8 +36,8 @@ def traits(recipe: Recipe) -> dict[str, str]:
     """What a complete recipe has changed from the defaults, in words, by option. The data's options come first."""
     plan = Plan.of(recipe)
     known = declared(type(plan.source.options)) | declared(type(plan.method_options))
-    changes = {name: text for name, text in plan.changes().items() if name != "anchor" or text not in plan.title}
-    words = {name: _spelt(name, text, known[name].is_path) for name, text in changes.items()}
+    words = {name: _spelt(name, text, known[name].is_path) for name, text in plan.changes().items()}
+    words = {name: text for name, text in words.items() if text}
     data = {"data": f"on {plan.data.name}"} if plan.data and plan.source.own_data else {}
     return words | data | ({"seed": f"seed {recipe.seed}"} if recipe.seed else {})
 
@@ -45,9 +60,9 @@ def names(plans: Mapping[Key, Plan]) -> dict[Key, str]:
     """Each one's title, with what differs among those of one title and dataset."""
     groups: dict[tuple[str, str], dict[Key, Recipe]] = defaultdict(dict)
     for key, plan in plans.items():
-        groups[plan.title, plan.recipe.dataset][key] = plan.recipe
+        groups[title(plan), plan.recipe.dataset][key] = plan.recipe
     found = {key: words for group in groups.values() for key, words in differences(group).items()}
-    return {key: ", ".join(filter(None, (plan.title, found[key]))) for key, plan in plans.items()}
+    return {key: ", ".join(filter(None, (title(plan), found[key]))) for key, plan in plans.items()}
 
 
 def describe_priors(plan: Plan) -> str:
@@ -63,6 +78,8 @@ def describe_priors(plan: Plan) -> str:
 
 
 def _spelt(name: str, text: str, is_path: bool = False) -> str:
+    if name == "anchor":
+        return _CONTEXT_FROM.get(text, "")
     if name in _SHARES:
         text = (
             "/".join(":".join(f"{100 * float(rate):.4g}" for rate in row.split(":")) for row in text.split(",")) + "%"

@@ -12,7 +12,7 @@ from lacim_core.errors import InputError
 from lacim_core.system.paths import home
 from lacim_core.system.storage import check_format, read_json, write_json
 from lacim_core.teaching import classroom
-from lacim_core.teaching.lessons import Lesson
+from lacim_core.teaching.lessons import Lesson, numbers
 
 FORMAT = 1
 
@@ -59,7 +59,7 @@ class Course:
         write_json(self.path, kept | changes)
 
     def hand_in(self, lessons: Mapping[str, Lesson]) -> str:
-        def row(number: int, name: str) -> str:
+        def row(number: str, name: str) -> str:
             own = self.lessons.get(name, {})
             mark = "not done" if not self.is_done(name) else "right" if own["right"] else "wrong"
             cells = (number, lessons[name].title, own.get("guess", ""), own.get("outcome", ""), mark)
@@ -71,5 +71,5 @@ class Course:
             "<style>body{font:16px sans-serif;margin:3em}td,th{padding:.4em 1em .4em 0;text-align:left}</style>"
             f"<h1>{student}</h1><p>{done} of {len(lessons)} lessons done. Attempt {self.attempt}, handed in on "
             f"{datetime.now():%d %B %Y at %H:%M}.</p><table><tr><th></th><th>Lesson</th><th>Guess</th><th>Outcome</th>"
-            f"<th></th></tr>{''.join(row(number, name) for number, name in enumerate(lessons, 1))}</table>"
+            f"<th></th></tr>{''.join(row(number, name) for name, number in numbers(lessons).items())}</table>"
         )

@@ -3,8 +3,9 @@
 import json
 import re
 from bisect import bisect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +109,13 @@ def listed() -> tuple[dict[str, Lesson], list[str]]:
         except InputError as error:
             problems.append(str(error))
     return lessons, problems
+
+
+def numbers(names: Iterable[str]) -> dict[str, str]:
+    """What each lesson is called on screen: the number that its name begins with, or else the next after those."""
+    own = {name: re.match(r"(\d+)[a-z]?(?=-)", name) for name in names}
+    following = count(1 + max((int(match[1]) for match in own.values() if match), default=0))
+    return {name: match[0] if match else str(next(following)) for name, match in own.items()}
 
 
 def read_lesson(path: Path) -> Lesson:

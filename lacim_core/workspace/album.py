@@ -15,7 +15,7 @@ from lacim_core.teaching import classroom
 from lacim_core.workspace import uploads
 
 FORMAT = 1
-MAX_PICTURES = 500  # for each user and dataset
+MAX_PICTURES = 500  # in each gallery
 _ABOUT, _CONTENT = "about.json", "picture"
 
 
@@ -24,6 +24,7 @@ class Kept:
     folder: Path
     name: str  # which no other in its album has
     when: float
+    data: str = ""  # names the user's data whose gallery it joined. With none, it is in every gallery of its dataset.
 
     @property
     def key(self) -> str:
@@ -42,20 +43,20 @@ def _place(dataset: str) -> str:
     return f".pictures/{hashlib.sha256(dataset.encode()).hexdigest()[:8]}"
 
 
-def listed(owner: str, dataset: str) -> list[Kept]:
+def listed(owner: str, dataset: str, data: str = "") -> list[Kept]:
     """Oldest first."""
     found = []
     for path in uploads.matching(owner, f"{_place(dataset)}/u*/{_ABOUT}"):
         with suppress(InputError, KeyError):
             found.append(_kept(path, path.stat().st_mtime_ns))
-    return sorted(found, key=lambda kept: kept.when)
+    return sorted((kept for kept in found if kept.data in ("", data)), key=lambda kept: kept.when)
 
 
-def keep(owner: str, dataset: str, files: list[tuple[str, bytes]]) -> list[Kept]:
+def keep(owner: str, dataset: str, files: list[tuple[str, bytes]], data: str = "") -> list[Kept]:
     """The same file again is kept once. Another of the same name gets a number."""
-    held = {kept.key: kept for kept in listed(owner, dataset)}
+    held = {kept.key: kept for kept in listed(owner, dataset, data)}
     keyed = [
-        (f"u{hashlib.sha256(name.encode(errors='replace') + content).hexdigest()[:10]}", name, content)
+        (f"u{hashlib.sha256((data + name).encode(errors='replace') + content).hexdigest()[:10]}", name, content)
         for name, content in files
     ]
     if len({*held, *(key for key, _, _ in keyed)}) > MAX_PICTURES:
@@ -71,12 +72,12 @@ def keep(owner: str, dataset: str, files: list[tuple[str, bytes]]) -> list[Kept]
             )
             folder.mkdir(parents=True, exist_ok=True)
             write_bytes(folder / _CONTENT, content)
-            held[key] = Kept(folder, name, max([time.time(), *(kept.when + 1e-3 for kept in held.values())]))
-            write_json(folder / _ABOUT, {"format": FORMAT, "name": name, "when": held[key].when})
+            held[key] = Kept(folder, name, max([time.time(), *(kept.when + 1e-3 for kept in held.values())]), data)
+            write_json(folder / _ABOUT, {"format": FORMAT, "name": name, "when": held[key].when, "data": data})
     return [held[key] for key, _, _ in keyed]
 
 
 @lru_cache(8192)
 def _kept(path: Path, modified: int) -> Kept:
     check_format(about := read_json(path), FORMAT, path)
-    return Kept(path.parent, about["name"], about["when"])
+    return Kept(path.parent, about["name"], about["when"], about.get("data", ""))

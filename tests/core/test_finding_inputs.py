@@ -74,7 +74,7 @@ def test_the_split_is_judged_in_a_sentence():
 def test_models_are_named_by_what_differs():
     options = [{"steps": 600}, {"steps": 600, "agreement": "0.9,0.8"}]
     plans = {n: Plan.of(lacim.Recipe("digits", "erm", n, own)) for n, own in enumerate(options)}
-    assert naming.names(plans) == {0: "Plain classifier", 1: "Plain classifier, agreement 90/80%, seed 1"}
+    assert naming.names(plans) == {0: "Plain model", 1: "Plain model, agreement 90/80%, seed 1"}
 
 
 def photo(corners=None, desk=(110, 70, 40)):

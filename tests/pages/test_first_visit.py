@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import lacim_core as lacim
-from driving import OWNER, app, named, ok, said
+from driving import OWNER, app, named, ok, priors_in, said
 from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
 from lacim_core.workspace import uploads
@@ -55,7 +55,7 @@ def test_the_test_environment_of_pictures_is_chosen_from_a_list(pictures):
     uploads.point_to(OWNER, "images", str(pictures))
     box = named(app("data", dataset="images").selectbox, "Test environment")
     assert box.options == ["chosen automatically", "farm", "park", "zoo", "a fifth of all pictures"]
-    assert re.search(r"train.*validation.*test.*environment farm", said(ok(box.set_value(("farm", "")).run()).success))
+    assert re.search(r"training.*checks.*test.*environment farm", said(ok(box.set_value(("farm", "")).run()).success))
 
 
 def test_a_cohort_from_one_site_can_be_trained_on_age(shared, tmp_path):
@@ -85,14 +85,14 @@ def test_runs_of_two_datasets_are_not_numbered_as_twins():
     for dataset in ("scenes", "digits"):
         worker.submit(lacim.Recipe(dataset, "erm"), OWNER)
     assert sorted(named(app("train").selectbox, "Run").options) == [
-        "Plain classifier",
-        "Plain classifier (drawn animals)",
+        "Plain model",
+        "Plain model (drawn animals)",
     ]
 
 
 def test_an_environment_that_the_images_cannot_fill_is_refused_beside_the_table():
     at = ok(named(app("environments", priors="size=1800").button, "Add an environment").click().run())
-    assert "need 5" in said(at.error) and len(at.dataframe[0].value) == 2
+    assert "need 5" in said(at.error) and len(priors_in(at, "Images")) == 2
 
 
 def test_a_name_that_arrives_after_its_run_was_deleted_is_dropped():

@@ -1,8 +1,6 @@
-import json
-
 import pytest
 
-from driving import admitted, app, go, named, ok, said
+from driving import admitted, app, go, guessed, named, ok, said, typed_priors
 from lacim_core.jobs import worker
 from lacim_core.teaching import classroom, lessons
 from lacim_core.training.run import Run
@@ -16,7 +14,7 @@ GUIDED = [path.stem for path in sorted(lessons.folders()[0].glob("[1-6]*.toml"))
 def test_a_lesson_asks_then_lets_the_student_try_then_explains(name):
     at = app("lessons", **{"lessons.name": name})
     assert [heading.value for heading in at.subheader] == ["1. Guess"]
-    ok(at.main.radio[0].set_value(at.main.radio[0].options[0]).run())
+    guessed(at)
     assert not at.success and not at.error
     ok(named(at.button, "Explain it").click().run())
     assert "measured figure" in said(at.success, at.info) and "{" not in said(at.markdown) and not at.error
@@ -28,10 +26,9 @@ def test_the_challenge_refuses_a_design_over_budget_and_judges_a_trained_one(hom
     text = (lessons.folders()[0] / "7-challenge.toml").read_text("utf-8")
     (home / "lessons").mkdir(parents=True)
     (home / "lessons/quick.toml").write_text(text.replace("steps = 600", "steps = 2"), "utf-8")
-    design = json.dumps({"agreement": [1, 0.5], "size": 1000, "label_noise": 0})
-    at = app("lessons", **{"lessons.name": "quick", "lessons.design": design})
+    at = typed_priors(app("lessons", **{"lessons.name": "quick"}), 1, {"0-4 in green": 50})
     assert named(at.button, "Train on").disabled and "over budget" in said(at.warning)
-    at = app("lessons", **{"lessons.name": "quick"})
+    typed_priors(at, 1, {"0-4 in green": 98})
     ok(named(at.button, "Train on").click().run())
     worker.work()
     assert "Not yet" in said(ok(at.run()).warning)

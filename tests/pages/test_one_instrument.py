@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 
 import lacim_core as lacim
 from benchmarks import publish
-from driving import OWNER, app, component, go, named, ok, said, words
+from driving import OWNER, app, component, go, guessed, named, ok, said, typed_priors, words
 from lacim_core.analysis import slides
 from lacim_core.models import catalog
 from lacim_core.models.plan import Plan
@@ -122,10 +122,10 @@ def test_seed_steps_and_methods_outlast_another_page_and_a_refresh_and_runs_get_
     named(at.number_input, "Seed").set_value(8).run()
     ok(named(at.button, "Start training").click().run())
     table = at.dataframe[-1].value
-    assert sorted(table["Run"]) == ["Plain classifier, seed 7", "Plain classifier, seed 8"]
+    assert sorted(table["Run"]) == ["Plain model, seed 7", "Plain model, seed 8"]
     assert {*table["Steps"], *table["Priors"]} == {"3", "agreement 100/98%"}
     ok(named(at.text_input, "Its name").set_value("*Mine*").run())
-    assert Run(Run.saved()[0].folder.with_name(at.query_params["run"])).title == "*Mine*"
+    assert Run(runs_folder() / named(at.selectbox, "Run").value).title == "*Mine*"
     assert "*Mine*" in named(at.selectbox, "Run").options
 
 
@@ -155,7 +155,7 @@ def test_start_weighs_environments_by_size_and_has_the_safe_palette(home):
     for name, size in (("given", [3000, 100]), ("rest", [0, 100])):
         options = {**model.recipe.options, "agreement": [0.99, 0.7], "size": size}
         replace(model, plan=model.plan.of(replace(model.recipe, options=options))).save(home / "runs" / name)
-        assert "which 98% of model A's" in words(app(a=name))
+        assert "But 98% of the training images" in words(app(a=name))
     at = ok(app().toggle[0].set_value(True).run())
     assert "(blue for 0-4)" in words(at) and "Test accuracy" in words(at)
     assert "(green for 0-4)" in words(at.toggle[0].set_value(False).run())
@@ -173,28 +173,27 @@ def test_start_weighs_environments_by_size_and_has_the_safe_palette(home):
 def test_the_priors_are_percentages_and_none_is_bent_into_range(edit, outcome):
     at = app("environments")
     assert "share 3,600 images" in words(at)
-    at.session_state[at.session_state["table key"]] = {"edited_rows": {0: edit}, "added_rows": [], "deleted_rows": []}
-    assert outcome in ok(at.run()).query_params.get("priors", words(at))
+    assert outcome in typed_priors(at, 0, edit).query_params.get("priors", words(at))
 
 
 def test_the_course_locks_a_guess_marks_what_is_done_and_hands_in():
     at = app("lessons", **{"lessons.name": "2-more-data"})
-    assert "Lesson 2 of 9" in at.get("progress")[0].proto.text
-    ok(at.main.radio[0].set_value("Over 70%").run())
-    assert "A: Plain classifier, agreement 100%" in [re.sub("[\\\\\u2060]", "", metric.label) for metric in at.metric]
+    assert "0 of 9" in at.get("progress")[0].proto.text
+    guessed(at, "Under 30%")
+    assert "A: Plain model, agreement 100%" in [re.sub("[\\\\\u2060]", "", metric.label) for metric in at.metric]
     at = app("lessons", **{"lessons.name": "2-more-data", "lessons.guess": "0"})
-    assert at.main.radio[0].disabled and at.main.radio[0].value == "Over 70%"
+    assert at.main.radio[0].disabled and at.main.radio[0].value == "Under 30%"
     named(at.button, "Explain it").click().run()
     named(at.text_input, "Your name").set_value("<Kim>")
     named(at.button, "Use this name").click().run()
-    assert [title.endswith("✓") for title in at.sidebar.radio[0].options[:3]] == [False, True, False]
+    assert [title.endswith("✓") for title in named(at.selectbox, "Lesson").options[:3]] == [False, True, False]
     page = Course.of(OWNER).hand_in(lessons.listed()[0])
-    assert "&lt;Kim&gt;" in page and "1 of 9" in page and "<td>Over 70%</td>" in page and "<td>wrong</td>" in page
+    assert "&lt;Kim&gt;" in page and "1 of 9" in page and "<td>Under 30%</td>" in page and "<td>wrong</td>" in page
 
 
 def test_lesson_5_chooses_in_steps_and_the_simulation_explains_its_words():
     at = app("lessons", **{"lessons.name": "5-choosing-on-the-test"})
-    at.main.radio[0].set_value(at.main.radio[0].options[0]).run()
+    guessed(at)
     steps = [f"{row['step']:,}" for row in Run(catalog.locate("digits-vrex-oracle")).history]
     assert at.select_slider[0].options == steps and "called a *checkpoint*" in words(at)
     at = app("simulation")
@@ -231,7 +230,7 @@ def test_train_opens_on_a_run_of_this_dataset_and_shows_its_test_score_before_it
     write_json(own.folder / PROGRESS_FILE, {"history": [], "test": lacim.load("digits-erm").result["test"]})
     with own.lock():
         at = app("train")
-    assert at.query_params["run"] == own.name
+    assert named(at.selectbox, "Run").value == own.name
     assert re.match(r"Test: \d.* still being taken", said(at.success))
 
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import lacim_core as lacim
-from driving import app, every_page, go, named, ok, said
+from driving import app, every_page, go, named, ok, priors_in, said, typed_priors
 from lacim_core.jobs import worker
 from lacim_core.models import catalog
 from lacim_core.training.run import Run, State
@@ -20,7 +20,7 @@ def test_every_page_opens_for_each_kind_of_pair(a, b):
 def test_every_page_opens_for_the_simulation():
     at = app("saliency")
     named(at.sidebar.selectbox, "Dataset").set_value("simulation").run()
-    assert (at.title[0].value, at.query_params["b"]) == ("Simulation", "simulation-lacim-ds")
+    assert (at.title[0].value, at.query_params["b"]) == ("Right for the wrong reason", "simulation-lacim-ds")
     every_page(at)
 
 
@@ -35,7 +35,7 @@ def test_every_page_opens_for_ten_classes_three_environments_and_another_shortcu
 
 def test_the_start_slider_moves_the_plain_classifier_and_not_lacim_d(erm):
     at, learned = app(), lacim.load("digits-lacim-d-learned")
-    assert at.metric[1].label == text.plain("B: LaCIM-d + learned confounder")
+    assert at.metric[1].label == text.plain("B: LaCIM (with our addition)")
     before = [float(metric.value[:-1]) for metric in at.metric]
     assert before == pytest.approx([100 * model.result["test"]["accuracy"] for model in (erm, learned)], abs=0.06)
     after = [float(metric.value[:-1]) for metric in at.slider[0].set_value(100).run().metric]
@@ -76,13 +76,7 @@ def test_editing_the_priors_changes_the_advice_and_the_recipe(no_worker):
     named(at.selectbox, "Preset").set_value("No shortcut").run()
     assert "too alike" in said(at.warning)
     named(at.button, "Add an environment").click().run()
-    edits = {
-        "edited_rows": {2: {"0-4 in green": 5, "5-9 in red": 5, "Images": 500}},
-        "added_rows": [],
-        "deleted_rows": [],
-    }
-    at.session_state[at.session_state["table key"]] = edits
-    ok(at.run())
+    typed_priors(at, 2, {"0-4 in green": 5, "5-9 in red": 5, "Images": 500})
     assert at.success and "**inside**" in said(at.caption)
     assert at.query_params["priors"] == "agreement=0.5,0.5,0.05;size=0,0,500"
     named(go(at, "train").button, "Start training").click().run()
@@ -96,7 +90,7 @@ def test_editing_the_priors_changes_the_advice_and_the_recipe(no_worker):
 
 def test_too_many_images_get_a_message_and_the_table_stays_to_be_mended(no_worker):
     at = app("environments", priors="size=3000")
-    assert "there are 3" in at.error[0].value and at.data_editor
+    assert "there are 3" in at.error[0].value and priors_in(at, "Images")
     named(go(at, "train").button, "Start training").click().run()
     assert at.error and not Run.saved()
 
@@ -129,7 +123,7 @@ def test_a_run_can_be_cancelled_resumed_opened_and_deleted(no_worker):
 
 def test_compare_shows_the_rule_in_pictures_and_tells_the_papers_method_from_ours():
     at = app("compare", a="digits-lacim-d")
-    assert {"**A\\: LaCIM\\-d**", f"**{text.plain('B: LaCIM-d + learned confounder')}**"} <= {
+    assert {f"**{text.plain('A: LaCIM-d (as published)')}**", f"**{text.plain('B: LaCIM (with our addition)')}**"} <= {
         item.value for item in at.markdown
     }
     assert "**Shortcut found.**" in said(at.caption) and "best matches **colour**" in said(at.markdown)
@@ -149,7 +143,7 @@ def test_two_shortcuts_can_be_chosen_trained_and_shown_on_every_page():
 
 
 def test_compare_names_whichever_model_is_ahead(home):
-    assert "Plain classifier** is ahead" in said(app("compare", a="digits-erm", b="digits-lacim-d").info)
+    assert "Plain model** is ahead" in said(app("compare", a="digits-erm", b="digits-lacim-d").info)
     assert "are the same model" in said(app("compare", a="digits-erm", b="digits-erm").info)
     shutil.copytree(catalog.locate("digits-erm"), home / "runs/copy")
     assert "Neither model is clearly ahead" in said(app("compare", a="digits-erm", b="copy").info)

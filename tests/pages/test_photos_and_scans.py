@@ -44,7 +44,7 @@ def test_every_page_opens_for_the_pets(shared, backbone):
 
 def test_own_pictures_go_from_audit_through_training_to_every_page(pictures, backbone):
     at = pointed_at("images", pictures)
-    assert named(at.metric, "Pictures").value == "48"
+    assert "**48 pictures** in 2 classes" in said(at.markdown)
     named(at.number_input, "Image size").set_value(64).run()
     every_page(trained(at, 5))
     assert "zoo" in said(go(at, "compare").caption)
@@ -52,7 +52,7 @@ def test_own_pictures_go_from_audit_through_training_to_every_page(pictures, bac
 
 def test_own_scans_go_from_audit_through_training_to_every_page(loni):
     at = pointed_at("mri", loni)
-    assert "30 scans of 30 subjects, read as LONI" in said(at.caption)
+    assert "30 scans of 30 subjects**, read as LONI" in said(at.markdown)
     ok(named(at.selectbox, "Shift").set_value("site").run())
     ok(named(at.checkbox, "Exclude").set_value(True).run())
     assert named(at.checkbox, "Exclude").value and "**Excluded:** 99" in said(at.markdown)
@@ -148,9 +148,13 @@ def test_another_student_sees_neither_an_upload_nor_what_was_trained_on_it(pictu
     )
     run = worker.submit(recipe, OWNER)
     worker.work()
-    assert named(mine.run().metric, "Pictures").value == "48" and mine.query_params["a"] == run.name
+    assert "**48 pictures**" in said(mine.run().markdown) and mine.query_params["a"] == run.name
     theirs = go(admitted("b", dataset="images", data=upload.name, a=run.name, run=run.name), "data")
-    assert not theirs.metric and "a" not in theirs.query_params and "No runs yet" in said(go(theirs, "train").info)
+    assert (
+        "pictures**" not in said(theirs.main.markdown)
+        and "a" not in theirs.query_params
+        and "No runs yet" in said(go(theirs, "train").info)
+    )
 
 
 def test_a_phantoms_answer_is_marked_as_synthetic_in_the_page_itself():

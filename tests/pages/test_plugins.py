@@ -103,7 +103,7 @@ def test_the_command_line_and_a_sweep_train_them(installed, tmp_path, lacim_comm
 @pytest.mark.filterwarnings("ignore:the method broken")
 def test_the_app_trains_them_in_its_worker_and_opens_every_page(installed):
     at = app(dataset="squares")
-    assert at.title[0].value == "Train"
+    assert "Train" in [page.title for page in pages.steps("squares")]
     every_page(at)
     go(at, "train").multiselect[0].set_value(["shy", "lacim-d"]).run()
     named(at.number_input, "Steps").set_value(3).run()

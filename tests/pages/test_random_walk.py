@@ -88,7 +88,11 @@ class Walk:
         at = self.at
         assert not at.exception and not at.error, said(at.error)
         assert str(home) not in words(at)
-        if not (runs := {run.name: run for run in Run.saved()}):
+        runs = {run.name: run for run in Run.saved()}
+        if "a" not in at.query_params:
+            chosen = uploads.listed(LONE_USER, "images")
+            chosen = [own for own in chosen if own.name == at.query_params.get("data")] or chosen[:1]
+            assert not [run for run in runs.values() if not chosen or run.recipe.data == str(chosen[0].data)]
             return
         a, b = (runs[at.query_params[slot]] for slot in "ab")
         assert a.recipe.data == b.recipe.data

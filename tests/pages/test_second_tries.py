@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import shutil
 import tomllib
 from dataclasses import replace
@@ -11,7 +10,21 @@ import pytest
 
 import lacim_core as lacim
 import made_up
-from driving import OWNER, admitted, app, component, go, named, ok, pointed_at, said, words
+from driving import (
+    OWNER,
+    admitted,
+    app,
+    component,
+    go,
+    guessed,
+    named,
+    ok,
+    pointed_at,
+    priors_in,
+    said,
+    typed_priors,
+    words,
+)
 from lacim_core.errors import InputError
 from lacim_core.jobs import worker
 from lacim_core.system.paths import product_root
@@ -46,7 +59,7 @@ def test_a_lone_user_has_all_that_any_of_their_browsers_stored(pictures, tmp_pat
     album.keep("2" * 24, "scenes", [("mine.png", picture(tmp_path))])
     Course.of("3" * 24).note("1-shortcut", guess="Over 90%", outcome="Under 60%", right=False)
     at = app("train", browser="z", dataset="images")
-    assert at.query_params["run"] == run.name and f"Data: **{upload.title}**" in words(at)
+    assert named(at.selectbox, "Run").value == run.name and f"Data: **{upload.title}**" in words(at)
     assert app("your_image", browser="z", dataset="scenes").dataframe[0].value["File"].tolist() == ["mine.png"]
     assert "You have done 1" in app("lessons", browser="z").get("progress")[0].proto.text
     run.cancel()
@@ -86,19 +99,19 @@ def test_a_removed_picture_comes_back_with_its_mask(button, tmp_path):
 
 def test_beginning_the_course_again_can_be_undone_and_the_undoing_too():
     at = app("lessons")
-    at.main.radio[0].set_value("Over 90%").run()
+    guessed(at, "Over 90%")
     ok(named(at.button, "Begin the course again").click().run())
-    ok(at.main.radio[0].set_value("Under 60%").run())
+    guessed(at, "Under 15%")
     assert ok(named(at.button, "Undo").click().run()).main.radio[0].value == "Over 90%"
-    assert ok(named(at.button, "Restore").click().run()).main.radio[0].value == "Under 60%"
+    assert ok(named(at.button, "Restore").click().run()).main.radio[0].value == "Under 15%"
 
 
 def test_a_lessons_link_carries_no_guess_and_a_hand_in_waits_for_the_name(in_a_classroom):
     ann = go(admitted("a"), "lessons")
-    named(ann.main.radio[0].set_value("Over 90%").run().button, "Explain it").click().run()
+    named(guessed(ann, "Over 90%").button, "Explain it").click().run()
     assert not {"lessons.guess", "lessons.explain"} & set(ann.query_params)
     bob = go(admitted("b", **{"lessons.guess": "2", "lessons.explain": "yes"}), "lessons")
-    named(bob.main.radio[0].set_value("Under 60%").run().button, "Explain it").click().run()
+    named(guessed(bob, "15% to 60%").button, "Explain it").click().run()
     assert Course.of(hashlib.sha256(b"b" * 32).hexdigest()[:24]).lessons["1-shortcut"]["right"]
     named(bob.text_input, "Your name").set_value("Bbo")
     assert named(bob.button, "Use this name").click().run().get("download_button")
@@ -114,13 +127,14 @@ def test_the_challenge_opens_on_the_design_that_won(home):
     )
     (home / "lessons").mkdir(parents=True)
     (home / "lessons/quick.toml").write_text(quick, "utf-8")
-    design = json.dumps({"agreement": [1, 0.9], "size": 100, "label_noise": 0})
-    at = app("lessons", **{"lessons.name": "quick", "lessons.design": design})
+    at = typed_priors(app("lessons", **{"lessons.name": "quick"}), 0, {"0-4 in green": 100, "Images": 100})
+    typed_priors(at, 1, {"0-4 in green": 90, "Images": 100})
+    assert not any("90" in value for value in at.query_params.values())  # A link would give the answer away.
     named(at.button, "Train on").click().run()
     worker.work()
     ok(named(at.run().button, "Remove the last").click().run())
     at = app("lessons", **{"lessons.name": "quick"})
-    assert "You beat" in said(at.success) and at.dataframe[0].value["0-4 in green"].tolist() == [100, 90]
+    assert "You beat" in said(at.success) and [field.value for field in priors_in(at, "0-4 in green")] == [100, 90]
 
 
 def test_a_methods_options_outlast_another_page_and_a_reload_and_are_named():
@@ -136,9 +150,9 @@ def test_a_methods_options_outlast_another_page_and_a_reload_and_are_named():
 
 def test_the_palette_keeps_the_priors_and_reaches_presets_and_lessons():
     at = ok(app(priors="agreement=0.9,0.7").toggle[0].set_value(True).run())
-    assert go(at, "environments").dataframe[0].value["0-4 in blue"].tolist() == [90, 70]
-    assert "0-4 in blue" in named(at.selectbox, "Preset").set_value("No shortcut").run().dataframe[0].value
-    ok(go(at, "lessons").main.radio[0].set_value("Over 90%").run())
+    assert [field.value for field in priors_in(go(at, "environments"), "0-4 in blue")] == [90, 70]
+    assert priors_in(named(at.selectbox, "Preset").set_value("No shortcut").run(), "0-4 in blue")
+    guessed(go(at, "lessons"), "Over 90%")
     assert "in **blue**" in words(at) or "in **orange**" in words(at)
     assert "green" not in words(at) + said(at.main.html)
 
@@ -157,7 +171,7 @@ def test_each_lesson_that_shows_colours_has_the_same_models_in_the_safe_palette(
 
 def test_lesson_3_opens_on_digits_that_its_model_reads_rightly():
     at = app("lessons", **{"lessons.name": "3-s-and-z"})
-    tiles = component(ok(at.main.radio[0].set_value("Over 90%").run()), "thumbnails")["tiles"]
+    tiles = component(guessed(at, "Over 90%"), "thumbnails")["tiles"]
     assert all(right for tile in tiles for _, right in tile["marks"]) and "✗" not in words(at)
 
 
@@ -240,7 +254,7 @@ def test_two_levels_named_class_leave_the_form_to_be_mended(pictures):
     named(at.selectbox, "Level 1").set_value("class")
     ok(named(at.button, "Read the folders so").click().run())
     assert "class is named twice" in words(at) and named(at.selectbox, "Level 1").value == "class"
-    assert "Ready" in said(at.success) and named(at.metric, "Contexts").value == "Not recorded"
+    assert "Ready" in said(at.success) and "**contexts**" not in words(at)
 
 
 def test_train_and_audit_name_the_data_and_three_methods_are_offered(pictures):

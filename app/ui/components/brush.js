@@ -22,7 +22,9 @@ export default function ({ parentElement, data, setTriggerValue }) {
     const begin = (image) => (pen.drawImage(image, 0, 0, width, height), show());
     const extend = (event) => {
       const box = canvas.getBoundingClientRect();
-      pen.lineTo(((event.clientX - box.left) * width) / box.width, ((event.clientY - box.top) * height) / box.height);
+      const [x, y] = [((event.clientX - box.left) * width) / box.width, ((event.clientY - box.top) * height) / box.height];
+      pen.lineTo(x + 0.01, y); // A line of no length is not drawn, and a click must leave a dot.
+      pen.lineTo(x, y);
       pen.stroke();
       show();
     };
@@ -32,7 +34,6 @@ export default function ({ parentElement, data, setTriggerValue }) {
       Object.assign(pen, { strokeStyle: tool, lineWidth: 4 * size, lineCap: "round", lineJoin: "round" });
       pen.beginPath();
       extend(event);
-      extend(event); // A path's first point draws nothing.
     };
     canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && extend(event);
     canvas.onpointerup = () => setTriggerValue("mask", mask.toDataURL("image/png"));

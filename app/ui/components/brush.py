@@ -42,6 +42,7 @@ def correct(
         if sent == "reset":
             if file.exists():
                 reset()
+            painting["saved"] = _saved(file)
             return
         try:
             mask = decode_picture(base64.b64decode(sent.partition(",")[2]), "the mask").image.convert("L")
@@ -50,10 +51,20 @@ def correct(
             return
         file.parent.mkdir(parents=True, exist_ok=True)
         write_bytes(file, png_bytes(mask.resize(picture.size)))
+        painting["saved"] = _saved(file)
 
+    # The canvas keeps its own strokes. It starts afresh when the file changes by other means, as by Undo.
+    painting = st.session_state.setdefault("painting", {"saved": None, "turn": 0})
+    if painting["saved"] != _saved(file):
+        painting.update(saved=_saved(file), turn=painting["turn"] + 1)
     if st.session_state.pop("mask damaged", False):
         st.warning("The mask arrived damaged. Paint it again.")
-    view = {"name": hashlib.sha256(os.fsencode(file)).hexdigest(), "picture": pictures.data_url(picture)}
+    name = f"{hashlib.sha256(os.fsencode(file)).hexdigest()} {painting['turn']}"
+    view = {"name": name, "picture": pictures.data_url(picture)}
     view["proposed"], painted = pictures.data_url(proposed), painted and painted.resize(picture.size)
     component = st.components.v2.component("brush", html=_HTML, css=_CSS, js=_JS)
     component(key="brush", data=view | {"painted": painted and pictures.data_url(painted)}, on_mask_change=keep)
+
+
+def _saved(file: Path) -> bytes | None:
+    return file.read_bytes() if file.exists() else None

@@ -29,7 +29,8 @@ export default function ({ parentElement, data, setStateValue }) {
   canvas.onpointerdown = (event) => {
     canvas.setPointerCapture(event.pointerId);
     pen.beginPath();
-    pen.moveTo(...place(event));
+    const [x, y] = place(event);
+    pen.moveTo(x + 0.01, y); // A line of no length is not drawn, and a click must leave a dot.
     extend(event);
   };
   canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && extend(event);

@@ -22,7 +22,7 @@ export default function ({ parentElement, data, setTriggerValue }) {
   // With two groupings at once, every other shape is hollow, so that it shows through the colours.
   const mark = (shape, colour) => ({
     d: SHAPES[shape % SHAPES.length],
-    ...(data.hollow && shape % 2 ? { fill: "white", stroke: colour, "stroke-width": 1.4 } : { fill: colour }),
+    ...(data.hollow && shape % 2 ? { fill: "transparent", stroke: colour, "stroke-width": 1.4 } : { fill: colour }),
   });
   const legend = add(root, "div", { class: "legend" });
   for (const [name, colour, shape] of data.legend) {

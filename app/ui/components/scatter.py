@@ -13,16 +13,16 @@ _CSS = """
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(max(240px, 45%), 1fr)); gap: 8px 32px; }
 figure { margin: 0; }
 figcaption { font-weight: 600; padding: 4px 0; }
-.plot { display: block; width: 100%; border: 1px solid #ddd8ce; border-radius: 8px; cursor: crosshair;
+.plot { display: block; width: 100%; border: 1px solid var(--st-border-color); border-radius: 8px; cursor: crosshair;
         touch-action: none; user-select: none; }
 .point { opacity: 0.8; }
 .dim { opacity: 0.13; }
-.ring, .hover { fill: none; stroke: #1f2430; stroke-width: 3; }
+.ring, .hover { fill: none; stroke: var(--st-text-color); stroke-width: 3; }
 .hover { stroke-width: 1.5; }
-.lasso { fill: #2457c522; stroke: #2457c5; stroke-dasharray: 4 3; }
+.lasso { fill: #3b78e722; stroke: #3b78e7; stroke-dasharray: 4 3; }
 .tip { position: absolute; z-index: 9; width: 110px; padding: 6px; font-size: 0.75rem; line-height: 1.2;
-       background: white; border: 1px solid #ddd8ce; border-radius: 8px; pointer-events: none; white-space: pre-line;
-       overflow-wrap: anywhere; text-align: center; }
+       background: var(--st-background-color); border: 1px solid var(--st-border-color); border-radius: 8px;
+       pointer-events: none; white-space: pre-line; overflow-wrap: anywhere; text-align: center; }
 .picture { width: 84px; height: 84px; margin: 0 auto 4px; border-radius: 4px; }
 """
 _JS = Path(__file__).with_suffix(".js").read_text("utf-8")

@@ -45,11 +45,13 @@ async function report() {
   const rules = [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules].map((rule) => rule.cssText));
   const main = document.querySelector("[data-testid=stMainBlockContainer]");
   const { font, color } = getComputedStyle(main);
-  const own = `body { font: ${font}; color: ${color}; width: ${main.offsetWidth}px; margin: auto; overflow: auto; }
+  const { backgroundColor, colorScheme } = getComputedStyle(document.querySelector(".stApp"));
+  const own = `body { font: ${font}; color: ${color}; background: ${backgroundColor}; color-scheme: ${colorScheme};
+    width: ${main.offsetWidth}px; margin: auto; overflow: auto; }
     .legend [clip-path] { clip-path: none; } .main-svg { overflow: visible !important; }`;
   add(page.head, "style", [...rules.filter((rule) => !rule.startsWith("@font-face")), ...(await fonts()), own].join("\n"));
   page.body.append(frozen(main));
-  const chosen = [...document.querySelectorAll("[data-testid=stSidebarUserContent] [data-testid=stCaptionContainer]")];
+  const chosen = [...document.querySelectorAll(".st-key-legend [data-testid=stCaptionContainer]")];
   const about = [`Saved from LaCIM Explorer on ${new Date().toLocaleString()}`, ...chosen.map((line) => line.innerText)];
   add(page.body, "p", [...about, location.href].join(" · ")).style = "padding: 0 2.5rem 2rem; font-size: 0.8rem";
   return `<!doctype html>${page.documentElement.outerHTML}`;

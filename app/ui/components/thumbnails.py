@@ -10,8 +10,8 @@ _CSS = """
 .row { display: flex; gap: 4px; overflow-x: auto; padding-bottom: 4px; scrollbar-width: thin; }
 button { flex: none; width: 74px; padding: 2px; font: inherit; color: inherit; background: none; cursor: pointer;
          border: 3px solid transparent; border-radius: 8px; display: flex; flex-direction: column; gap: 2px; }
-button:hover { border-color: #ddd8ce; }
-button[aria-pressed=true] { border-color: #1f2430; }
+button:hover { border-color: var(--st-border-color); }
+button[aria-pressed=true] { border-color: var(--st-text-color); }
 img { display: block; width: 64px; height: 64px; border-radius: 4px; }
 .sharp { image-rendering: pixelated; }
 .marks { display: flex; gap: 2px; font-size: 0.75rem; font-weight: 700; line-height: 1.35; color: white; }

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -42,6 +42,7 @@ BY_CONTENT: dict[Any, Callable[[Any], Any]] = {
     Tensor: lambda x: x.numpy().tobytes(),
 }
 _MOST_DATASETS = 12
+_LONGEST_SHORT_NAME = 20
 _datasets: OrderedDict[tuple[Recipe, str], Dataset] = OrderedDict()
 _lock = Lock()
 
@@ -54,14 +55,24 @@ class Side(charts.Lettered):
     name: str
     model: Model
     called: str = ""  # in place of its method's title
+    in_short: str = ""
 
     @property
     def title(self) -> str:
-        return f"{self.letter}: {self.called or self.model.plan.title}"
+        return f"{self.letter}: {self.called or naming.title(self.model.plan)}"
+
+    @property
+    def short(self) -> str:
+        """For running text."""
+        return self.in_short or self.title
 
     @property
     def series(self) -> charts.Series:
-        return charts.Series(self.letter, self.title, self.model.selection_rule)
+        return charts.Series(self.letter, self.title, self.model.selection_rule if self.peeked else "")
+
+    @property
+    def peeked(self) -> bool:
+        return self.model.plan.method_options.selection == "oracle"
 
     @property
     def rule(self) -> str:
@@ -148,26 +159,36 @@ def _open(folder: Path, modified: int, where: torch.device) -> Model:
 def pair() -> tuple[Side, Side]:
     """The sidebar's models. With none to choose from, the page says how to get some and ends."""
     if not state.get("a"):
-        st.title(next(page.title for page in pages.PAGES if page.script == st.session_state["page"]), anchor=False)
-        if pages.has_data_page(state.get("dataset")):
-            st.info("There is no model of your data yet. Choose your data, then train one.")
-            pages.link("data", "Choose data")
-        else:
-            st.info("There is no model of this dataset yet. Train one.")
-        pages.link("train", "Train")
+        st.title(pages.named(st.session_state["page"]).title, anchor=False)
+        _say_how_to_get_models(state.get("dataset"))
         st.stop()
     first, second = sides([state.get("a"), state.get("b")])
     return first, second
+
+
+def _say_how_to_get_models(dataset: str) -> None:
+    if state.get("trained"):
+        st.info("This page fills in as soon as your models are trained.")
+    elif not SOURCES[dataset].own_data:
+        st.info("There is no model of this dataset yet.")
+        pages.link("train", "Train one")
+    elif upload := locations.chosen(dataset):
+        st.info(f"There is no model of **{text.plain(upload.title)}** yet.")
+        pages.link("shortcuts", "Look for shortcuts, and train two")
+    else:
+        st.info("This page shows models of your own data, and you have given none yet.")
+        pages.link("data", "Bring your data")
 
 
 def sides(names: Sequence[str]) -> tuple[Side, ...]:
     """Each is called what the user calls it, or else by its method and what differs between two of one method."""
     models = [model(name) for name in names]
     usual = _names({index: own.plan for index, own in enumerate(models)})
-    return tuple(
-        Side(letter, name, own, Run(folder_of(name)).title or usual[index])
-        for index, (letter, name, own) in enumerate(zip("AB", names, models, strict=False))
-    )
+    called = [Run(folder_of(name)).title or usual[index] for index, name in enumerate(names)]
+    short = [own.removesuffix(" (with our addition)").removesuffix(" (our variant)") for own in called]
+    if len({own[:5] for own in short}) < len(short) or max(map(len, short)) > _LONGEST_SHORT_NAME:
+        short = ["Model A", "Model B"]
+    return tuple(Side(*parts) for parts in zip("AB", names, models, called, short, strict=False))
 
 
 def _names(plans: Mapping[Any, Plan]) -> dict[Any, str]:
@@ -179,15 +200,15 @@ def _names(plans: Mapping[Any, Plan]) -> dict[Any, str]:
     }
 
 
-def labels(plans: Mapping[str, Plan], pretrained: Collection[str] = ()) -> dict[str, str]:
-    """A different label for each model or run of a dataset, by its name."""
+def labels(plans: Mapping[str, Plan], numbered: bool = True) -> dict[str, str]:
+    """A label for each model or run, by its name. The user's own are `numbered` where two would be the same."""
     usual = _names(plans)
-    found = {
-        name: usual[name] if name in pretrained else Run(runs_folder() / name).title or usual[name] for name in plans
-    }
+    own = sorted(name for name in plans if not (product_root() / "pretrained" / name).exists())
+    found = usual | {name: Run(runs_folder() / name).title or usual[name] for name in own}
     seen: Counter[tuple[str, str]] = Counter()
-    for name in sorted(plans, key=lambda name: (name not in pretrained, name)):
-        seen[key := (plans[name].recipe.dataset, found[name])] += 1
+    for name in own if numbered else ():
+        key = plans[name].recipe.dataset, found[name]
+        seen[key] += 1
         found[name] += f" ({seen[key]})" if seen[key] > 1 else ""
     return found
 

@@ -10,6 +10,7 @@ from lacim_core.config.options import Option, declared
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
 from lacim_core.data.dataset import Dataset
+from lacim_core.data.source import Preset
 from lacim_core.errors import InputError
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan
@@ -89,34 +90,37 @@ def editable(names: tuple[str, ...] | None = None) -> dict[str, Option]:
     return {name: known[name] for name in names or known if name in known and name not in closed}
 
 
+def with_preset(preset: Preset) -> Plan:
+    """The draft as a preset would make it."""
+    kept = {name: value for name, value in options().items() if name not in _designed(plan())}
+    return _plan(kept | dict(preset.options))
+
+
 def preset_choice(label: str = "Preset") -> None:
-    source = SOURCES[state.get("dataset")]
-    if not source.presets:
+    """A design of the user's own stays in the list, so a look at a preset does not lose it."""
+    dataset, current = state.get("dataset"), plan()
+    presets = {preset.title: preset for preset in SOURCES[dataset].presets}
+    if not presets:
         return
-    presets, current = {preset.title: preset for preset in source.presets}, plan()
-    # Neither the palette nor how the user's own files are read is part of a preset.
-    outside = source.variant_options if source.own_data else ("palette",)
-    kept = {name: value for name, value in options().items() if name in outside}
-    title = next(
-        (
-            t
-            for t, preset in presets.items()
-            if _plan({**kept, **preset.options}).source.options == current.source.options
-        ),
-        CUSTOM,
-    )
+    same = (title for title, own in presets.items() if with_preset(own).source.options == current.source.options)
+    title, designs = next(same, CUSTOM), st.session_state.setdefault("own designs", {})
+    if title == CUSTOM:
+        designs[current.recipe.data or dataset] = Preset(CUSTOM, "", _designed(current))
+    if design := designs.get(current.recipe.data or dataset):
+        presets[CUSTOM] = design
 
     def apply() -> None:
-        if preset := presets.get(st.session_state["preset"]):
-            save({**kept, **preset.options})
+        save(with_preset(presets[st.session_state["preset"]]).changes())
 
     st.session_state["preset"] = title
-    st.selectbox(label, list(dict.fromkeys([*presets, title])), key="preset", on_change=apply)
-    st.caption(
-        presets[title].summary
-        if title in presets
-        else text.sentence(", ".join(naming.traits(current.recipe).values()) or "as it comes")
-    )
+    st.selectbox(label, list(presets), key="preset", on_change=apply)
+    st.caption(presets[title].summary or text.sentence(naming.describe_priors(current) or "as you set it"))
+
+
+def _designed(own: Plan) -> dict[str, str]:
+    """Neither the palette nor how the user's own files are read is part of a design."""
+    outside = own.source.variant_options if own.source.own_data else ("palette",)
+    return {name: value for name, value in own.changes().items() if name not in outside}
 
 
 def _paths() -> list[str]:

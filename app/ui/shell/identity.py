@@ -19,10 +19,12 @@ from lacim_core.teaching import classroom
 from lacim_core.training.run import Run
 
 BROWSER, ADMITTED = "lacim_browser", "lacim_admitted"
+_OFFERED = "code offered"
 _CODE_LENGTH = 12
 _TRIES_A_MINUTE = 8  # for each browser
 _TRIES_FROM_AN_ADDRESS = 300  # Behind a proxy the whole class has one.
 _failures: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+_signed_out: dict[str, float] = {}  # when, by code
 
 
 def owner() -> str:
@@ -53,6 +55,8 @@ def admit() -> bool:
     """Set the cookies, and ask for the passcode if it is needed. Returns whether the app may be shown."""
     if not classroom.is_on():
         return True
+    if _signed_out.get(_token(), 0) > st.session_state.setdefault("here since", time.monotonic()):
+        _become(classroom.new_code(_CODE_LENGTH))  # A tab that was left open signs out with the other.
     admitted = _pass() in (_cookie(ADMITTED), st.session_state.get(ADMITTED))
     cookies = {BROWSER: _token()} | ({ADMITTED: _pass()} if admitted else {})
     # On every visit, since Safari drops a cookie a week after a script last set it.
@@ -66,23 +70,53 @@ def admit() -> bool:
 
 
 def way_back() -> None:
-    """A student's code, and a field for the one that they had in another browser."""
+    """A student's code, a field for the one that they had in another browser, and the way out."""
     if not classroom.is_on():
         return
-    with st.popover("Your code", icon=":material/key:"):
-        st.markdown("Write this down. It opens your lessons, uploads and runs in any browser.")
-        st.code("-".join(re.findall(".{1,4}", _token())), language=None)
-        with st.form("code", clear_on_submit=True, border=False):
-            typed = st.text_input("An earlier code", max_chars=100)
-            if not st.form_submit_button("Open that work"):
-                return
-        code = re.sub("[^0-9a-z]", "", typed.lower())
-        if _tried(lambda: _has_work(_owner_of(code)), "No work is kept under that code."):
-            st.session_state.clear()
-            st.query_params.clear()
-            st.session_state[BROWSER] = code
-            st.session_state[ADMITTED] = _pass()
-            st.rerun()
+    with st.container(horizontal=True):
+        with st.popover("Your code", icon=":material/key:"):
+            st.markdown("Write this down. It opens your lessons, uploads and runs in any browser.")
+            _show_code()
+            _take_a_code()
+        with st.popover("Sign out", icon=":material/logout:"):
+            st.markdown("Write your code down first. Your work is kept, and only this code opens it again.")
+            _show_code()
+            st.button("I have it: sign out", type="primary", on_click=_sign_out)
+
+
+def _show_code() -> None:
+    st.code("-".join(re.findall(".{1,4}", _token())), language=None)
+
+
+def _take_a_code() -> None:
+    with st.form("code", clear_on_submit=True, border=False):
+        typed = st.text_input("An earlier code", max_chars=100)
+        sent = st.form_submit_button("Open that work")
+    code = re.sub("[^0-9a-z]", "", typed.lower())
+    if sent and _tried(lambda: _has_work(_owner_of(code)), "No work is kept under that code."):
+        st.session_state[_OFFERED] = code
+    if st.session_state.get(_OFFERED, _token()) == _token():
+        return
+    if _has_work(owner()):
+        st.warning(
+            "The work that is open now stays under the code above. Write that down, or you cannot open it again."
+        )
+        if not st.button("I have it: open the other work", type="primary"):
+            return
+    _become(st.session_state[_OFFERED])
+    st.session_state[ADMITTED] = _pass()
+    st.rerun()
+
+
+def _sign_out() -> None:
+    _signed_out[_token()] = time.monotonic()
+    _become(classroom.new_code(_CODE_LENGTH))
+
+
+def _become(code: str) -> None:
+    st.session_state.clear()
+    st.query_params.clear()
+    st.session_state[BROWSER] = code
 
 
 def _has_work(name: str) -> bool:

@@ -22,6 +22,12 @@ def chosen(dataset: str) -> uploads.Upload | None:
     return next((upload for upload in own if upload.name == state.get("data")), own[0] if own else None)
 
 
+def note_chosen() -> None:
+    """On each run. By the time of `select`, a new upload may already be the newest."""
+    upload = chosen(state.get("dataset"))
+    st.session_state["data in use"] = upload.name if upload else ""
+
+
 def holding(dataset: str, data: Path | None) -> uploads.Upload | None:
     return next((upload for upload in uploads.listed(identity.owner(), dataset) if upload.data == data), None)
 
@@ -124,4 +130,4 @@ def _uploaded(dataset: str, what: str, folder: bool) -> uploads.Upload | None:
 
 def select(name: str) -> None:
     """The models and the picture follow the data."""
-    state.put(data=name, **dict.fromkeys(("priors", "a", "b", "image", "lasso", "trained", *state.FILTERS), ""))
+    state.choose_data(st.session_state.get("data in use", ""), name)

@@ -175,10 +175,17 @@ def small(x: Tensor) -> str:
     return pictures.data_url(image)
 
 
+def album_of(model: Model) -> str:
+    """Each set of the user's files has uploads of its own, which follow it if it is moved."""
+    if not (model.source.own_data and (where := model.plan.data)):
+        return ""
+    held = locations.holding(model.recipe.dataset, where)
+    return held.name if held else where.name
+
+
 def uploads(model: Model) -> dict[str, album.Kept]:
-    return (
-        {kept.key: kept for kept in album.listed(identity.owner(), model.recipe.dataset)} if model.spec.is_image else {}
-    )
+    held = album.listed(identity.owner(), model.recipe.dataset, album_of(model)) if model.spec.is_image else []
+    return {kept.key: kept for kept in held}
 
 
 def prepared(model: Model, kept: album.Kept) -> Prepared:

@@ -14,47 +14,86 @@ from ui.widgets import text
 def draw() -> None:
     with st.sidebar:
         if st.session_state["page"] != "lessons":  # A lesson brings its own models.
-            _models()
+            _in_use()
         sharing.buttons()
         identity.way_back()
 
 
-def _models() -> None:
+def _in_use() -> None:
     dataset = state.get("dataset")
-    binding = state.bound("dataset", dataset)
-    binding["on_change"] = lambda: state.put(
-        dataset=st.session_state[binding["key"]], **dict.fromkeys(state.OF_A_DATASET, "")
-    )
-    st.selectbox("Dataset", list(pages.datasets()), format_func=lambda name: SOURCES[name].title, **binding)
     choices, problems = data.choices(dataset)
     _take_up_trained(choices)
+    if st.session_state.pop("palette changed", False):
+        _follow_the_palette(choices)
     if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
         st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
-    if choices:
-        labels = data.labels(
-            {name: own.plan for name, own in choices.items()}, [name for name, own in choices.items() if own.pretrained]
-        )
-        a = _pick("a", choices, labels, _usual_baseline(choices), "Usually the baseline.")
-        alike = {name: choice for name, choice in choices.items() if choice.shares_test_with(choices[a])}
-        if st.session_state.get("b stands in") == state.get("b"):
-            state.put(b="")
-        st.session_state["b stands in"] = a if len(alike) == 1 else None
-        help = "Only models that can be shown the same test inputs as A are listed."
-        _pick("b", alike, labels, _usual_rival(choices[a], alike), help)
-    else:
-        state.put(a="", b="")
-        st.caption("Your models appear here once they are trained.")
+    legend = st.container(key="legend", gap=None)
+    with st.expander("Change the dataset or models", type="compact"):
+        binding = state.bound("dataset", dataset)
+        binding["on_change"] = lambda: state.choose_dataset(st.session_state[binding["key"]])
+        st.selectbox("Dataset", list(pages.datasets()), format_func=lambda name: SOURCES[name].title, **binding)
+        _pick_both(choices)
+    locations.note_chosen()
+    if st.session_state["page"] != "your_scan":  # It names its own.
+        with legend:
+            _legend(dataset, choices)
     for problem in problems:
         st.warning(text.plain(problem))
+
+
+def _legend(dataset: str, choices: dict[str, data.Choice]) -> None:
+    pair = {slot.upper(): choices[state.get(slot)] for slot in "ab" if state.get(slot)}
+    source, where = SOURCES[dataset], pair["A"].plan.data if pair else locations.data(dataset)
+    st.caption(f"**{text.plain(locations.title(where) if source.own_data and where else source.title)}**")
+    labels = data.labels({own.name: own.plan for own in pair.values()}, numbered=False)
+    for letter, own in pair.items():
+        st.caption(text.plain(f"{letter}: {labels[own.name]}, {'pretrained' if own.pretrained else 'yours'}"))
+
+
+def _pick_both(choices: dict[str, data.Choice]) -> None:
+    if not choices:
+        state.put(a="", b="")
+        st.caption("Your models appear here once they are trained.")
+        return
+    choices = dict(sorted(choices.items(), key=lambda pair: pair[1].pretrained))  # The user's own come first.
+    labels = data.labels({name: own.plan for name, own in choices.items()})
+    labels |= {name: f"{labels[name]} (pretrained)" for name, own in choices.items() if own.pretrained}
+    if not (a := _pick("a", choices, labels, _usual_baseline(choices), "Usually the plain model.")):
+        state.put(b="")
+        return
+    if held := locations.holding(state.get("dataset"), choices[a].plan.data):
+        state.put(data=held.name)  # Every page then speaks of the same data.
+    alike = {name: choice for name, choice in choices.items() if choice.shares_test_with(choices[a])}
+    if st.session_state.get("b stands in") == state.get("b"):
+        state.put(b="")
+    st.session_state["b stands in"] = a if len(alike) == 1 else None
+    help = "Only models that can be shown the same test inputs as A are listed."
+    _pick("b", alike, labels, _usual_rival(choices[a], alike), help)
+
+
+def _follow_the_palette(choices: dict[str, data.Choice]) -> None:
+    """Each model gives way to its twin in the other colours. If either has none, both stay."""
+    safe = state.get("palette") == "safe"
+
+    def twin(own: data.Choice) -> str:
+        wanted = {name: value for name, value in own.changes.items() if name != "palette"}
+        wanted |= {"palette": "safe"} if safe else {}
+        same = (other for other in (own, *choices.values()) if other.plan.recipe.method == own.plan.recipe.method)
+        return next((other.name for other in same if other.changes == wanted), "")
+
+    twins = {slot: twin(choices[state.get(slot)]) for slot in "ab" if state.get(slot) in choices}
+    if all(twins.values()):
+        state.put(**twins)
+    elif SOURCES[state.get("dataset")].can("handwriting"):
+        st.toast("These two models keep the colours that they were trained on. New ones get the chosen colours.")
 
 
 def compare_with_baseline(name: str) -> None:
     """Show a model beside its counterpart, with the baseline as A."""
     dataset = data.model(name).recipe.dataset
     choices = data.choices(dataset)[0]
-    if state.get("dataset") != dataset:
-        state.put(**dict.fromkeys(state.OF_A_DATASET, ""))
-    state.put(dataset=dataset, trained="", **_paired(choices[name], choices))
+    state.choose_dataset(dataset)
+    state.put(trained="", **_paired(choices[name], choices))
 
 
 def _paired(own: data.Choice, choices: dict[str, data.Choice]) -> dict[str, str]:
@@ -79,7 +118,7 @@ def _is_baseline(plan: Plan) -> bool:
 
 
 def _take_up_trained(choices: dict[str, data.Choice]) -> None:
-    """Runs that were started together on the user's data become the pair, as each finishes."""
+    """Runs that were started together become the pair, as each finishes."""
     if not (names := state.get("trained").split(",") if state.get("trained") else []):
         return
     done = {name: choices[name] for name in names if name in choices}
@@ -95,18 +134,18 @@ def _take_up_trained(choices: dict[str, data.Choice]) -> None:
 
 
 def _usual_baseline(choices: dict[str, data.Choice]) -> str:
-    """Of the chosen data and palette. Among equals it is the pretrained one, or else the newest."""
+    """Of the chosen data, if it has one, and palette. Among equals it is the pretrained one, or else the newest."""
     source = SOURCES[dataset := state.get("dataset")]
     chosen, safe = locations.data(dataset) if source.own_data else None, state.get("palette") == "safe"
 
     def unlike(choice: data.Choice) -> tuple[Any, ...]:
         plan = choice.plan
-        other_data = source.own_data and plan.data != chosen
         other_palette = (plan.recipe.options.get("palette") == "safe") != safe
         usual = plan.recipe.method == source.opening[0]
-        return other_data, other_palette, not usual, not _is_baseline(plan), not choice.pretrained, _changes(choice)
+        return other_palette, not usual, not _is_baseline(plan), not choice.pretrained, _changes(choice)
 
-    return min(choices.values(), key=unlike).name
+    own = [choice for choice in choices.values() if chosen in (None, choice.plan.data)]
+    return min(own, key=unlike).name if own else ""
 
 
 def _usual_rival(first: data.Choice, alike: dict[str, data.Choice]) -> str:
@@ -129,10 +168,13 @@ def _pick(slot: str, choices: dict[str, data.Choice], labels: dict[str, str], us
     st.selectbox(
         f"Model {slot.upper()}",
         list(choices),
+        0 if name else None,
         format_func=labels.__getitem__,
         help=help,
-        **state.bound(slot, name),
+        **state.bound(slot, name or None),
     )
+    if not name:
+        return ""
     plan = choices[name].plan
     changes = ", ".join(f"{option}={value}" for option, value in choices[name].changes.items())
     changes = locations.without_paths(changes)[:200]

@@ -5,14 +5,16 @@ Those in `DEFAULTS` carry across pages. One that is named `page.control` is in t
 """
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import streamlit as st
 
 FILTERS = ("only", "label", "context", "environment")  # of the gallery
-_OF_TRAIN = ("methods", "steps", "network", "preset", "options", "trained")
-OF_A_DATASET = ("a", "b", "image", "lasso", "rules", "priors", "data", *FILTERS, "paint", *_OF_TRAIN)
-DEFAULTS = {"dataset": "digits"} | dict.fromkeys((*OF_A_DATASET, "order", "run", "seed", "palette"), "")
+_OF_TRAIN = ("methods", "steps", "network", "preset", "options")
+_OF_DATA = ("a", "b", "image", "lasso", "priors", "trained", "run", *FILTERS)  # of one set of the user's files
+OF_A_DATASET = (*_OF_DATA, "rules", "data", "paint", *_OF_TRAIN)
+DEFAULTS = {"dataset": "digits"} | dict.fromkeys((*OF_A_DATASET, "order", "seed", "palette"), "")
 _IN_FLIGHT = 3  # seconds
 _WRITTEN = "url as last written"
 
@@ -24,6 +26,29 @@ def get(name: str) -> str:
 def put(**values: Any) -> None:
     _values().update({name: str(value) for name, value in values.items()})
     write_url()
+
+
+def is_given(name: str) -> bool:
+    return name in _values()
+
+
+def choose_dataset(name: str) -> None:
+    """What was chosen for the last one is set aside, and comes back with it."""
+    _exchange(get("dataset"), name, OF_A_DATASET)
+    put(dataset=name)
+
+
+def choose_data(last: str, name: str) -> None:
+    """The same, between two sets of the user's files."""
+    _exchange(last, name, _OF_DATA)
+    put(data=name)
+
+
+def _exchange(last: str, new: str, names: Sequence[str]) -> None:
+    if last != new and is_given("dataset"):
+        aside = st.session_state.setdefault("set aside", {})
+        aside[last] = {name: get(name) for name in names}
+        _values().update(dict.fromkeys(names, "") | aside.pop(new, {}))
 
 
 def on_this_page(control: str) -> str:
@@ -41,7 +66,9 @@ def read_url() -> None:
     # A page that polls sends its address again and again, and some of those left before our last change reached it.
     stale = st.session_state.get("replaced", {}) if _recent(st.session_state.get("polled")) else {}
     new = {name: value for name, value in address.items() if value != written.get(name)}
-    _values().update({name: value for name, value in new.items() if not _recent(stale.get((name, value)))})
+    new = {name: value for name, value in new.items() if not _recent(stale.get((name, value)))}
+    _exchange(get("dataset"), new.get("dataset", get("dataset")), OF_A_DATASET)
+    _values().update(new)
     st.session_state[_WRITTEN] = address
 
 

@@ -42,13 +42,12 @@ def reword_uncaught() -> None:
 
 
 def _tell(error: Exception) -> None:
-    from ui.shell import locations
+    from ui.shell import advice
 
-    words = locations.without_paths(message_of(error))
     if missing := isinstance(error, MissingData):
-        st.info(text.sentence(words), icon=":material/folder_open:")
+        st.info(text.sentence(advice.in_words(message_of(error))), icon=":material/folder_open:")
     else:
-        st.error(text.plain(words))
+        advice.show(message_of(error))
     about_data = missing or (isinstance(error, InputError) and pages.has_data_page(state.get("dataset")))
     if about_data and st.session_state.get("page") != "data":
         pages.link("data", "Go to Data")

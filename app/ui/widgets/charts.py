@@ -9,16 +9,18 @@ import plotly.graph_objects as go
 import streamlit as st
 
 # Okabe and Ito's colour-blind-safe palette, each colour with its own symbol and line style.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555", "#b8a800")
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#808080", "#b8a800")
 SYMBOLS = ("circle", "x", "diamond", "triangle-up", "square", "star", "cross", "triangle-down", "hexagram", "bowtie")
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _NAMED = {"green": "#1a9e6e", "red": "#b5261e", "blue": "#0072b2", "orange": "#e69f00", "yellow": "#c9bb00"}
 _NAMED |= {"magenta": "#c02bc0", "cyan": "#22b8c9", "white": "#8a8a8a", "pink": "#ee8aa6", "mint": "#7fd69a"}
 _NAMED |= {"grass": "#1a9e6e", "snow": "#56a4e9"}
-GREY = "#737782"
+GREY, GRID = "#80848f", "rgba(128,128,128,0.22)"  # These, and all the colours here, show on light and on dark.
+# For a drawing that is a picture of its own, and so cannot take the page's colour of text.
+INK = "<style>svg{color:#1f2430}@media(prefers-color-scheme:dark){svg{color:#e8e6e1}}</style>"
 PERCENT = {"range": [0, 1.04], "tickformat": ".0%"}
 # Orange and blue stay apart for colour-blind eyes, and every chart repeats them with a line style or a symbol.
-_STYLES = {"A": ("#c8640a", "dash", "square"), "B": ("#2457c5", "solid", "circle")}
+_STYLES = {"A": ("#d2700f", "dash", "square"), "B": ("#3b78e7", "solid", "circle")}
 
 
 class Lettered:
@@ -55,8 +57,7 @@ def figure(x: str = "", y: str = "", height: int = 320, xaxis: Any = None, yaxis
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "font": {"size": 13},
             "xaxis": {"title": {"text": x}, "automargin": True, "showgrid": False, "zeroline": False} | (xaxis or {}),
-            "yaxis": {"title": {"text": y}, "automargin": True, "gridcolor": "#e9e5dc", "zeroline": False}
-            | (yaxis or {}),
+            "yaxis": {"title": {"text": y}, "automargin": True, "gridcolor": GRID, "zeroline": False} | (yaxis or {}),
         }
     )
 
@@ -113,7 +114,7 @@ def bars(chart: go.Figure, side: Series, names: Sequence[str], scores: Sequence[
                 "solidity": 0.15,
             },
         },
-        error_y=errors | {"color": "#1f2430", "thickness": 1.2},
+        error_y=errors | {"color": GREY, "thickness": 1.5},
         hovertemplate=f"%{{x}}: {shape}<extra></extra>",
     )
 

@@ -66,8 +66,7 @@ def palette(safe: bool) -> None:
     """It reaches Start, the lessons and new runs."""
 
     def changed() -> None:
-        if state.get("dataset") == "digits":
-            state.put(a="", b="")
+        st.session_state["palette changed"] = True  # The sidebar then finds the models' twins.
         state.put(palette="safe" if st.session_state["safe palette"] else "")
 
     st.session_state["safe palette"] = safe

@@ -17,19 +17,20 @@ def show(frame: dict[str, Any]) -> None:
     colours = {name: charts.marker(index, name)["color"] for index, name in enumerate(sorted(set(groups)))}
     parts, middle = [], _SIDE / 2
     for left, space in ((0, "s"), (_SIDE + _GAP, "z")):
-        parts.append(f'<rect x="{left}" width="{_SIDE}" height="{_SIDE}" rx="8" fill="#f2efe9"/>')
+        parts.append(f'<rect x="{left}" width="{_SIDE}" height="{_SIDE}" rx="8" fill="#8882"/>')
         parts.append(f'<text x="{left + 14}" y="20" font-size="16" font-weight="600">{space.upper()}</text>')
         for (x, y), label, group in zip(frame[space], labels, groups, strict=True):
             place = f'x="{left + middle + 0.88 * middle * x:.1f}" y="{middle + 4 - 0.88 * middle * y:.1f}"'
             parts.append(f'<text {place} fill="{colours[group]}" opacity="0.8">{marks[label]}</text>')
-    key = [(marks[name], "#1f2430" if "contexts" in frame else colours[name], name) for name in marks]
+    key = [(marks[name], "currentColor" if "contexts" in frame else colours[name], name) for name in marks]
     key += [("▬", colour, name) for name, colour in colours.items() if "contexts" in frame]
     for row, (mark, colour, name) in enumerate(key[:_KEY_ROWS], 1):
         words = f'<tspan fill="{colour}">{mark}</tspan> {escape(name)}'
         parts.append(f'<text x="{2 * (_SIDE + _GAP)}" y="{20 * row}" text-anchor="start">{words}</text>')
     st.image(
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 {_SIDE}" width="640" height="{_SIDE}" '
-        f'font-family="sans-serif" font-size="13" text-anchor="middle" fill="#1f2430">{"".join(parts)}</svg>',
+        f'font-family="sans-serif" font-size="13" text-anchor="middle" fill="currentColor">'
+        f"{charts.INK}{''.join(parts)}</svg>",
         alt="Validation inputs in S and in Z",
     )
     aim = " Where the split works, S sorts the shapes and Z the colours." if "contexts" in frame else ""

@@ -1,4 +1,4 @@
-"""Priors as an editable table, and back."""
+"""Priors as a table of fields, and back."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,9 +10,11 @@ from lacim_core.data.priors import MAX_ENVIRONMENTS, Priors, usual_context
 from lacim_core.errors import InputError
 from ui.widgets import text
 
-NUMBER, SIZE, NOISE = "No.", "Images", "Wrong labels"
+SIZE, NOISE = "Images", "Wrong labels"
 _SHARE = "Share of {}"
 _MOST_NOISE = 50
+_MOST_IN_A_ROW = 5
+_REFUSED = "priors refused"  # the table that stands, and why the edits to it were refused
 
 
 def to_table(priors: Priors, classes: Sequence[str], contexts: Sequence[str]) -> pd.DataFrame:
@@ -22,15 +24,14 @@ def to_table(priors: Priors, classes: Sequence[str], contexts: Sequence[str]) ->
     if priors.first_class_share:
         table[_SHARE.format(classes[0])] = priors.first_class_share
     table = (100 * table.assign(**{NOISE: priors.label_noise})).round(8)
-    table.insert(0, NUMBER, range(1, len(table) + 1))
-    return table.assign(**{SIZE: pd.array([size or None for size in priors.size], "Int64")})
+    return table.assign(**{SIZE: [float(size or "nan") for size in priors.size]})
 
 
 def from_table(table: pd.DataFrame) -> dict[str, Any]:
     """A value out of range is refused, and never bent into it."""
     if table.empty:
         raise InputError("the table needs at least one environment")
-    percent = table.drop(columns=[NUMBER, SIZE]).astype(float)
+    percent = table.drop(columns=[SIZE]).astype(float)
     for name, column in percent.items():
         most = _MOST_NOISE if name == NOISE else 100
         if wrong := [(row, value) for row, value in enumerate(column, 1) if value < 0 or value > most]:
@@ -50,39 +51,75 @@ def from_table(table: pd.DataFrame) -> dict[str, Any]:
     } | ({"cat_share": shortest(shares.iloc[:, 0].fillna(0.5).tolist())} if shares.size else {})
 
 
-def editor(current: pd.DataFrame, save: Callable[[dict[str, Any]], None]) -> None:
-    """The widget holds edits against the table that it was first given, so that one is kept until `current` changes
-    by other means."""
-    kept, shown = st.session_state, st.session_state.get("table shows")
-    if kept.get("table key") not in kept or not (kept.pop("table edited", False) or current.equals(shown)):
-        kept["table"], kept["table version"] = current, kept.get("table version", 0) + 1
-        kept["table key"] = f"priors {kept['table version']}"
-    kept["table shows"] = current
-    number = st.column_config.NumberColumn
-    share = "The share of that class which has that context."
-    columns = {name: number(step=0.1, format="%g%%", required=True, help=share) for name in current}
-    columns[NUMBER] = number(disabled=True, width=40, help="The environment's number.")
-    columns[SIZE] = number(step=1, help="Leave it empty for an equal share of the images that are left.")
-    columns[NOISE] = number(step=0.1, format="%g%%", help=f"The share of wrong labels, up to {_MOST_NOISE}%.")
-    table = st.data_editor(
-        kept["table"], key=kept["table key"], column_config=columns, placeholder="equal share", hide_index=True
-    )
-    try:
-        if (values := from_table(table)) != from_table(current) and values != kept.get("table saved"):
-            save(values)
-            kept["table edited"], kept["table saved"] = True, values
-            st.rerun()
-    except InputError as error:
-        st.error(text.plain(f"Not applied: {error}"))
-        return
-    kept.pop("table saved", None)
-    with st.container(horizontal=True):
-        add = st.button("Add an environment", icon=":material/add:", disabled=len(table) >= MAX_ENVIRONMENTS)
-        remove = st.button("Remove the last", icon=":material/remove:", disabled=len(table) < 2)
-    if add or remove:  # Not in a callback: in a fragment, a callback's message would replace the page's styles.
+def editor(current: pd.DataFrame, save: Callable[[dict[str, Any]], None]) -> bool:
+    """Returns whether the fields hold what is saved.
+
+    Each cell is a field of its own, since a field sends its value before the click that leaves it. A grid sends it
+    after, when a button has already acted on the old one.
+    """
+
+    def typed() -> pd.DataFrame:
+        cells = {name: [st.session_state.get(_key(row, name)) for row in current.index] for name in current}
+        return pd.DataFrame(cells, dtype=float)
+
+    def commit(change: Callable[[pd.DataFrame], pd.DataFrame] = lambda table: table) -> None:
+        st.session_state.pop(_REFUSED, None)
         try:
-            save(from_table(pd.concat([table, table.tail(1)]) if add else table[:-1]))
+            save(from_table(change(typed())))
         except InputError as error:
-            st.error(text.plain(f"Not applied: {error}"))
-        else:
-            st.rerun()
+            st.session_state[_REFUSED] = current, str(error)
+
+    standing, refusal = st.session_state.get(_REFUSED, (None, ""))
+    if not current.equals(standing) or _key(0, SIZE) not in st.session_state:
+        st.session_state.pop(_REFUSED, None)
+        refusal = ""
+    for row, values in current.iterrows():
+        with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall"):
+            st.container(height=33, width=20, border=False).markdown(f"**{row + 1}**")
+            for name, value in values.items():
+                if not refusal:
+                    _hold(_key(row, name), None if pd.isna(value) else float(value))
+                _field(row, name, row == 0 or len(values) > _MOST_IN_A_ROW, commit)
+    if refusal:
+        st.error(text.plain(f"Not applied: {refusal}"))
+    with st.container(horizontal=True):
+        st.button(
+            "Add an environment",
+            icon=":material/add:",
+            disabled=len(current) >= MAX_ENVIRONMENTS,
+            on_click=commit,
+            args=(lambda table: pd.concat([table, table.tail(1)]),),
+        )
+        st.button(
+            "Remove the last",
+            icon=":material/remove:",
+            disabled=len(current) < 2,
+            on_click=commit,
+            args=(lambda table: table[:-1],),
+        )
+    return not refusal
+
+
+def _key(row: int, name: str) -> str:
+    return f"prior {row} {name}"
+
+
+def _hold(key: str, value: float | None) -> None:
+    """Only if it differs, or what the user is typing in the next field would be wiped."""
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+
+
+def _field(row: int, name: str, headed: bool, changed: Callable[[], None]) -> None:
+    label = text.plain(name if name == SIZE else f"{name}, %")
+    st.number_input(
+        label if headed else f"{label}, environment {row + 1}",
+        value=None,
+        step=1.0,
+        format="%g",
+        key=_key(row, name),
+        on_change=changed,
+        placeholder="equal share" if name == SIZE else None,
+        label_visibility="visible" if headed else "collapsed",
+        width=112,
+    )

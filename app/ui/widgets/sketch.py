@@ -8,6 +8,8 @@ from html import escape
 
 import streamlit as st
 
+from ui.widgets import charts
+
 _DASHES = {"solid": "none", "dash": "9 7", "dot": "2 4", "dashdot": "9 4 2 4", "longdash": "16 7"}
 
 
@@ -59,7 +61,7 @@ def logarithmic(title: str, values: Sequence[float]) -> Axis:
 
 
 def show(x: Axis, y: Axis, lines: Sequence[Line], height: int) -> None:
-    shapes = [_path(f"M0 {100 - y.share(tick)}H100", Line("", (), "#e9e5dc", width=1)) for tick in y.ticks]
+    shapes = [_path(f"M0 {100 - y.share(tick)}H100", Line("", (), charts.GRID, width=1)) for tick in y.ticks]
     marks = [f'<s style="bottom:{y.share(tick)}%">{tick:{y.shape}}</s>' for tick in y.ticks]
     key = []
     for line in lines:

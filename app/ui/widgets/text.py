@@ -1,8 +1,10 @@
 """Text on a page."""
 
 import re
+from collections.abc import Sequence
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from lacim_core.readers.text import readable
 from lacim_core.system import progress
@@ -25,9 +27,22 @@ def sentence(message: str) -> str:
     return plain(f"{message[:1].upper()}{message[1:].rstrip('.')}.")
 
 
-def heading(title: str, lead: str) -> None:
-    st.title(title, anchor=False)
-    st.markdown(lead)
+def title(words: str) -> DeltaGenerator:
+    """Gives the place under it for the page's answer, which can be filled in once that is known."""
+    st.title(words, anchor=False)
+    return answer(words)
+
+
+def answer(key: str) -> DeltaGenerator:
+    return st.container(key=f"answer {key}", gap="xsmall")
+
+
+def heading(words: str, lead: str) -> None:
+    title(words).markdown(lead)
+
+
+def listed(names: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def section(title: str, how_to_read: str = "") -> None:

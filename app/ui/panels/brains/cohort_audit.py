@@ -1,5 +1,6 @@
 """The user's scans: what was recognised, what to predict, and how each scan fits the template."""
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -40,24 +41,19 @@ def show(plan: Plan) -> None:
         reading.trouble(plan, error)
         reading.text_options(plan, "columns", "scans", "encoding")
         return
-    with st.expander(f"How the files are read: {len(cohort.roles)} columns recognised", icon=":material/account_tree:"):
+    if "audit" not in st.session_state or st.session_state["audit"][0].data != plan.recipe.data:
+        registering.wait_for(plan)
+    findings = st.container()
+    with st.expander(f"How the files are read: {len(cohort.roles)} columns recognised"):
+        about_tables = st.container()
         reading.columns(list(columns.ROLES), cohort.roles, cohort.headings, plan.source.options.columns)
         reading.text_options(plan, "scans", "encoding")
         reading.start_again()
-    if "audit" not in st.session_state or st.session_state["audit"][0].data != plan.recipe.data:
-        registering.wait_for(plan)
     found = audits.found(plan, lambda source, data: source.inspect(data)[0])
-    _question(plan, cohort, found["groups"])
-    text.section(
-        "What was found", f"{len(found['scans']):,} scans of {found['subjects']:,} subjects, read as {found['layout']}."
-    )
-    audits.tables(found)
-    _waiting(plan, found["waiting"])
-    audits.verdict(plan, found)
-    audits.counts(found, "environment")
-    if missing := ", ".join(f"{name} for {count}" for name, count in found["missing"].items() if count):
-        st.caption(f"Scans that lack a value: {missing}. They are kept, with the training median in its place.")
-    audits.skipped(found)
+    with about_tables:
+        audits.tables(found)
+    with findings:
+        _findings(plan, cohort, found)
     registering.review(plan, found["scans"], partial(_registered, plan, cohort))
 
     def picture(index: int) -> Image.Image:
@@ -73,10 +69,29 @@ def show(plan: Plan) -> None:
     )
 
 
+def _findings(plan: Plan, cohort: Cohort, found: Mapping[str, Any]) -> None:
+    label, classes = plan.recipe.options["label"], Counter(scan["label"] for scan in found["scans"] if scan["label"])
+    counts = text.listed([f"{name} ({count:,})" for name, count in sorted(classes.items())][:6])
+    text.answer("found").markdown(
+        f"**{len(found['scans']):,} scans of {found['subjects']:,} subjects**, read as {found['layout']}. "
+        + text.plain(f"The models will learn to tell {label}{': ' if counts else ''}{counts}.")
+    )
+    _waiting(plan, found["waiting"])
+    audits.verdict(plan, found)
+    audits.warnings(found)
+    with st.expander("Settings: what to predict, and what to test on", "problem" in found):
+        _question(plan, cohort, found["groups"])
+    with st.expander("Counts"):
+        audits.counts(found, "environment")
+        if missing := ", ".join(f"{name} for {count}" for name, count in found["missing"].items() if count):
+            st.caption(f"Scans that lack a value: {missing}. They are kept, with the training median in its place.")
+    audits.skipped(found)
+
+
 def _waiting(plan: Plan, counts: Mapping[str, int]) -> None:
     for name, (doubt, word) in _DOUBTS.items():
         if name in counts:
-            st.warning(f"Scans that wait for your word, since {doubt}: {counts[name]:,}. **Every scan** lists them.")
+            st.warning(f"{counts[name]:,} scans are left out, since {doubt}. Check them under **Every scan**.")
         if name in counts or plan.recipe.options[name] == "keep":
             given = st.checkbox(word, kept := plan.recipe.options[name] == "keep", key=f"{name} {kept}")
             draft.apply({name: "keep" if given else "leave-out"})

@@ -57,7 +57,8 @@ def review(
 ) -> None:
     text.section(
         "Registration",
-        "Through the hippocampus, worst fit first. The outline should lie on the brain's own. Quality is the "
+        "Each scan was fitted to a template. These are cuts through the hippocampus, worst fit first: exclude any "
+        "whose orange outline does not lie on the brain's own. Quality is the "
         "correlation with the template, which atrophy lowers too. A scan is flagged only if the tissue that it has is "
         "out of place, or if it is truncated.",
     )

@@ -1,12 +1,15 @@
 """What a model is, in a few facts, and the one measure by which two are compared."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any
 
 from lacim_core.analysis.metrics import balanced
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan
-from ui.shell import locations
+from lacim_core.system.paths import runs_folder
+from lacim_core.system.storage import MODEL_FILE
+from ui.shell import data, locations
 
 
 def by_balance(plan: Plan) -> bool:
@@ -28,11 +31,16 @@ def test_score(plan: Plan, result: Mapping[str, Any]) -> str:
 
 
 def facts(plan: Plan) -> dict[str, str]:
-    source, data = plan.source, plan.source.title
-    if source.own_data and plan.data:
-        data = locations.title(plan.data)
+    title = locations.title(plan.data) if plan.source.own_data and plan.data else plan.source.title
     steps = f"{plan.method_options.steps:,}"
-    return {"Data": data, "Priors": naming.describe_priors(plan), "Steps": steps, "Seed": str(plan.recipe.seed)}
+    return {"Data": title, "Priors": naming.describe_priors(plan), "Steps": steps, "Seed": str(plan.recipe.seed)}
+
+
+def origin(name: str, plan: Plan) -> str:
+    if (folder := data.folder_of(name)).parent != runs_folder():
+        return "Pretrained: it comes with the app."
+    on = f" on {locations.title(plan.data)}" if plan.source.own_data and plan.data else ""
+    return f"Yours, trained{on} at {datetime.fromtimestamp((folder / MODEL_FILE).stat().st_mtime):%H:%M on %d %b}."
 
 
 def budgets_differ(first: Plan, second: Plan) -> str:

@@ -70,7 +70,7 @@ def intervened(sides: Sequence[Side]) -> None:
         count = next(iter(found.values()))["count"]
         text.section(
             "The intervened set",
-            f"As in the paper's Table 8: {count} test animals, each class put in each scene equally often.",
+            f"As in the paper's Table 8: {count} test animals, each class put on each background equally often.",
         )
         table = {
             name: {"All": with_interval(summary)}

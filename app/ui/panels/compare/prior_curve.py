@@ -19,8 +19,7 @@ _DRAWN = range(0, 101, 5)
 class Curve(TypedDict):
     letter: str
     title: str
-    summary: str
-    rule: str
+    caveat: str
     scores: list[list[float]]  # at each whole percent: the accuracy, and the ends of its interval
 
 
@@ -41,9 +40,9 @@ def curves(sides: "Sequence[Side]") -> Curves:
     word, told = model.source.context_word, [side.letter for side in sides if side.model.told_context]
     note = f"A flat line is a model that ignores {word}; a steep one leans on it. Bands are 95% intervals."
     if told:
-        note += f" {' and '.join(told)} had each training image's {word} as a second label."
+        note += f" {' and '.join(told)} was told each training image's {word}."
     if any(side.model.plan.anchor == "learned" for side in sides):
-        note += f" The learned confounder is our addition to the paper's method. It was never told the {word}."
+        note += f" Our addition to the paper's method looks for the shortcut by itself, and is never told the {word}."
     return {
         "word": word,
         "opening": round(100 * float(model.context_source.priors.test_agreement.mean())),
@@ -53,8 +52,7 @@ def curves(sides: "Sequence[Side]") -> Curves:
             {
                 "letter": side.letter,
                 "title": side.title,
-                "summary": side.model.plan.summary,
-                "rule": side.rule,
+                "caveat": f" {side.rule}." if side.peeked else "",
                 "scores": _scores(side.model),
             }
             for side in sides
@@ -79,16 +77,16 @@ def draw(shown: Curves) -> None:
 
 def _draw(shown: Curves) -> None:
     word, lines = shown["word"], []
-    label = f"Test images that have their label's usual {word}"
+    label = f"Test images that have their class's usual {word}"
     agreement = controls.number(label, "agreement", 0, 100, shown["opening"], format="%d%%")
     for column, own in zip(st.columns(2), shown["sides"], strict=True):
         side, (now, low, high) = charts.Series(own["letter"], own["title"]), own["scores"][agreement]
         with column.container(key=f"score-{side.letter}"):
-            st.metric(text.plain(side.title), f"{now:.1%}", help=own["summary"])
-            st.caption(f"**Test accuracy**, {low:.0%} to {high:.0%}. {own['rule']}.")
+            st.metric(text.plain(side.title), f"{now:.1%}")
+            st.caption(f"Test accuracy, probably {low:.0%} to {high:.0%}.{own['caveat']}")
         points = [(percent / 100, own["scores"][percent][0]) for percent in _DRAWN]
         band = [own["scores"][percent][1:] for percent in _DRAWN]
         lines.append(sketch.Line(side.title, points, side.colour, side.dash, 3, band, (agreement / 100, now)))
-    lines.append(sketch.Line("Majority class", [(end, shown["majority"]) for end in (0, 1)], charts.GREY, "dot", 1.5))
+    lines.append(sketch.Line("Guessing", [(end, shown["majority"]) for end in (0, 1)], charts.GREY, "dot", 1.5))
     sketch.show(sketch.percent(f"Test images with the usual {word}"), sketch.percent("Accuracy"), lines, 190)
     st.caption(shown["note"])

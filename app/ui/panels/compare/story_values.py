@@ -21,23 +21,33 @@ def of(sides: Sequence[data.Side]) -> Story:
         examples, problem = _examples(sides), ""
     except InputError as error:
         examples, problem = {}, str(error)
-    has_palette = source.can("handwriting") and word == "colour" and len(spec.classes) == 2
+    scores = [f"{text.plain(side.short)} scores **{side.model.result['test']['accuracy']:.0%}**" for side in sides]
     lead = (
-        f"An image's **{source.subject_word}** decides its label. But each label also has a usual **{word}** "
-        f"({text.plain(spec.contexts[0])} for {spec.classes[0]}), which {_usual_share(model):.0%} of model A's "
-        "training images had. Move the slider to see which cue each model learned."
+        f"The task is to tell {_task(model)} by {source.subject_word}. The {word} is a **context**: it should not "
+        f"matter. But {_usual_share(model):.0%} of the training {source.input_word}s had their class's usual {word} "
+        f"({text.plain(spec.contexts[0])} for {spec.classes[0]}), and a context that goes with the label is a "
+        f"shortcut. In a test where {source.priors.test_agreement.mean():.0%} have it, {text.listed(scores)}."
     )
     if source.can("anatomy"):
         lead += " **These brains are synthetic**, so nothing here is a clinical finding."
     return {
+        "dataset": model.recipe.dataset,
         "models": [side.name for side in sides],
+        "title": f"An example: {source.title.lower()}",
         "lead": lead,
         "subject": source.subject_word,
         "curves": prior_curve.curves(sides),
-        "safe_palette": source.options.palette == "safe" if has_palette else None,
+        "has_palette": source.can("handwriting") and word == "colour" and len(spec.classes) == 2,
         "examples": examples,
         "no_examples": problem,
     }
+
+
+def _task(model: Model) -> str:
+    first, *others = model.spec.classes
+    if len(others) > 2:
+        return f"{len(others) + 1} classes apart"
+    return f"{'the digits ' if model.source.can('handwriting') else ''}{first} from {text.listed(others)}"
 
 
 def _examples(sides: Sequence[data.Side]) -> dict[str, str]:
@@ -47,13 +57,13 @@ def _examples(sides: Sequence[data.Side]) -> dict[str, str]:
     usual = usual_context(test.y, len(spec.contexts))
     for title, context in (
         (f"With the usual {word}", usual),
-        (f"With another {word}", (usual + 1) % len(spec.contexts)),
+        (f"Exceptions, with another {word}", (usual + 1) % len(spec.contexts)),
     ):
         rows = test[(test.context == context).nonzero()[:4, 0]].loaded()
         hits = [(side.model.logits(rows.x).argmax(1) == rows.y).tolist() for side in sides]
         names = [caption.replace("\n", ", ") for caption in pictures.captions(rows, spec)]
         marks = [list(zip("AB", pair, strict=True)) for pair in zip(*hits, strict=True)]
-        found[title] = pictures.judged(rows.x, names, marks, 76)
+        found[title] = pictures.judged(rows.x, names, marks, 72)
     return found
 
 

@@ -8,8 +8,10 @@ import pandas as pd
 import streamlit as st
 
 from lacim_core.models.plan import Plan
-from ui.shell import data, locations, pages
-from ui.widgets import text
+from ui.shell import advice, data, locations, pages
+from ui.widgets import forms, text
+
+_SPLITS = {"train": "for training", "validation": "for checks on the way", "test": "for the test"}
 
 
 def found(plan: Plan, audit: Callable[[Any, Path], dict[str, Any]]) -> dict[str, Any]:
@@ -22,27 +24,34 @@ def found(plan: Plan, audit: Callable[[Any, Path], dict[str, Any]]) -> dict[str,
 
 
 def verdict(plan: Plan, audit: Mapping[str, Any]) -> None:
+    """Whether it can be trained on, and the way on."""
     if "problem" in audit:
-        st.error(text.plain(f"It cannot be trained on yet: {audit['problem'].removeprefix(f'{plan.data}: ')}"))
+        advice.show(f"It cannot be trained on yet: {audit['problem'].removeprefix(f'{plan.data}: ')}")
     else:
-        names = dict.fromkeys(
-            name for name in ("train", "validation", "test", *audit["splits"]) if name in audit["splits"]
-        )
-        splits = ", ".join(f"{audit['splits'][name]:,} {name}" for name in names)
+        names = [name for name in dict.fromkeys([*_SPLITS, *audit["splits"]]) if name in audit["splits"]]
+        splits = ", ".join(f"{audit['splits'][name]:,} {_SPLITS.get(name, name)}" for name in names)
         notes = (note for note in audit["notes"] if not note.startswith("The table "))
-        st.success(text.plain(f"Ready: {splits}. {' '.join(notes)}"))
-    for warning in audit["warnings"]:
-        st.warning(text.plain(warning), icon=":material/warning:")
+        st.success(text.plain(advice.in_words(f"Ready: {splits}. {' '.join(notes)}")))
     with st.container(horizontal=True):
-        if st.button("Look for shortcuts", type="primary", icon=":material/rule:", disabled="problem" in audit):
-            st.switch_page(pages.path("shortcuts"))
-        if st.button("Train on these", icon=":material/arrow_forward:", disabled="problem" in audit):
-            st.switch_page(pages.path("train"))
-        if st.button("Read the files again", icon=":material/refresh:") and plan.data:
+        looking = st.button("Look for shortcuts", type="primary", icon=":material/rule:", disabled="problem" in audit)
+        training = st.button("Train on these", type="tertiary", disabled="problem" in audit)
+        if st.button("Read the files again", type="tertiary", icon=":material/refresh:") and plan.data:
             for kept in ("audit", "cohort", "levels", "library"):
                 st.session_state.pop(kept, None)
             data.forget(plan.data)
             st.rerun()
+    if (looking or training) and forms.all_valid():
+        st.switch_page(pages.path("shortcuts" if looking else "train"))
+
+
+def warnings(audit: Mapping[str, Any]) -> None:
+    tied = [entry["words"] for entry in audit["confounds"]]
+    for warning in audit["warnings"]:
+        if warning not in tied:
+            advice.show(warning, st.info)
+    if tied:
+        listed = "".join(f"\n- {text.plain(words)}" for words in tied)
+        st.warning(f"A model could take these as shortcuts. If you can, add examples that break them.\n{listed}")
 
 
 def counts(audit: Mapping[str, Any], by: str) -> None:

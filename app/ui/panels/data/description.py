@@ -27,8 +27,20 @@ def show(
     picture: Callable[[int], Image.Image],
 ) -> None:
     """`headings` are the titles of those keys of `rows` that are shown."""
+    with st.expander(f"Every {plan.source.input_word}: find, exclude or correct"):
+        _table(plan, found, rows, headings, picture)
+        _exchange(plan, found)
+
+
+def _table(
+    plan: Plan,
+    found: Mapping[str, Any],
+    rows: Sequence[Mapping[str, Any]],
+    headings: Mapping[str, str],
+    picture: Callable[[int], Image.Image],
+) -> None:
     origins = "; ".join(f"**{role}**: {text.plain(origin)}" for role, origin in found["origins"].items())
-    text.section(f"Every {plan.source.input_word}", f"Where the values come from. {origins}.")
+    st.caption(f"Where the values come from. {origins}.")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         wanted = st.text_input("Find", placeholder="a name, a code, a label or a split").casefold().split()
         matching = range(len(rows))
@@ -50,7 +62,6 @@ def show(
         placeholder="",
     )
     _exclusions(plan, rows, shown)
-    _exchange(plan, found)
 
 
 def _exclusions(plan: Plan, rows: Sequence[Mapping[str, Any]], shown: Sequence[int]) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from lacim_core.workspace import bin, uploads
 from ui.panels.data import deleting, moved
@@ -10,11 +11,11 @@ from ui.shell import identity, locations, state
 from ui.widgets import text
 
 
-def choose(dataset: str) -> Path | None:
+def choose(dataset: str, notices: DeltaGenerator) -> Path | None:
     """None if there is none, or it is not where it was."""
     if upload := locations.chosen(dataset):
         own = {each.name: each.title for each in uploads.listed(identity.owner(), dataset)}
-        with st.container(horizontal=True, vertical_alignment="bottom"):
+        with st.expander("Switch, rename or remove"), st.container(horizontal=True, vertical_alignment="bottom"):
             binding = state.bound("data", upload.name, str(hash(tuple(own.items()))))
             binding["on_change"] = lambda: locations.select(st.session_state[binding["key"]])
             st.selectbox("Data", list(own), format_func=own.__getitem__, **binding)
@@ -35,8 +36,9 @@ def choose(dataset: str) -> Path | None:
                 _what_goes(upload),
                 lambda: bin.put_data(upload, identity.owner()),
             )
-    deleting.show("data", locations.select)
-    moved.show(dataset)
+    with notices:
+        deleting.show("data", locations.select)
+        moved.show(dataset)
     return upload.data if upload and upload.data.exists() else None
 
 

@@ -9,7 +9,7 @@ from lacim_core.errors import Ambiguous, InputError
 from lacim_core.models.plan import Plan
 from lacim_core.readers import levels, manifests
 from lacim_core.readers.layouts import NO_TABLE, Folder
-from ui.shell import draft, locations
+from ui.shell import advice, draft
 from ui.widgets import forms, text
 
 _FIFTH = "1/5"
@@ -28,13 +28,13 @@ def trouble(plan: Plan, error: InputError) -> None:
         for meaning, options in error.choices.items():
             st.button(text.plain(meaning), on_click=draft.change, args=(options,), key=f"meant {options}")
     else:
-        st.error(text.plain(locations.without_paths(str(error))))
+        advice.show(str(error))
     start_again()
 
 
 def start_again() -> None:
     if chosen := [name for name in _SETTLING if name in draft.options()]:
-        help = f"Forget your choice of {', '.join(chosen)}."
+        help = "Forget how you said that the files are to be read."
         st.button("Read it afresh", icon=":material/restart_alt:", help=help, on_click=draft.forget, args=(chosen,))
 
 

@@ -32,7 +32,7 @@ def keep(model: Model, files: Sequence[tuple[str, bytes]]) -> None:
         except InputError as error:
             refused.append(str(error))
     try:
-        if kept := album.keep(identity.owner(), model.recipe.dataset, usable):
+        if kept := album.keep(identity.owner(), model.recipe.dataset, usable, selection.album_of(model)):
             state.put(image=kept[0].key)
     except InputError as error:
         refused.append(str(error))

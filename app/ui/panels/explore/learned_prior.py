@@ -24,13 +24,17 @@ def show() -> None:
     ]
     if not names:
         return
-    model = data.model(names[0])
+    with st.expander("The prior that LaCIM learned"):
+        _samples(data.sides(names[:1])[0])
+
+
+def _samples(side: data.Side) -> None:
+    model = side.model
     spec, tiny = model.spec, pictures.is_tiny(model.spec.shape)
-    text.section(
-        "The learned prior",
-        f"{text.plain(data.sides(names[:1])[0].called)} learns which S and Z go with a description of where an input "
+    st.caption(
+        f"{text.plain(side.called)} learns which S and Z go with a description of where an input "
         "came from, which the paper calls d_s. Change the description, and it draws new samples from the same random "
-        "numbers. Nothing is trained again.",
+        "numbers. Nothing is trained again."
     )
     left, right = st.columns([1, 2], gap="large")
     with left:

@@ -1,6 +1,5 @@
 """Design training environments, under a budget, that defeat the shortcut."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -26,30 +25,29 @@ def show(lesson: lessons.Lesson, name: str) -> None:
     challenge = lesson.challenge
     assert challenge is not None
     st.markdown(lesson.intro)
-    (design, plan), slot = _design(challenge, name), state.on_this_page("design")
+    design, plan = _design(challenge, name)
     source = plan.source
     assert isinstance(source, ContextSource)
 
     def save(values: Mapping[str, Any]) -> None:
         Plan.of(challenge.recipe(values))
-        state.put(**{slot: json.dumps(values, separators=(",", ":"))})
+        st.session_state[_slot(name)] = dict(values)
         Course.of(identity.owner()).keep_design(name, values)
 
     left, right = st.columns([3, 2], gap="large")
     with left:
-        priors_table.editor(priors_table.to_table(source.priors, source.classes, source.contexts), save)
+        applied = priors_table.editor(priors_table.to_table(source.priors, source.classes, source.contexts), save)
     with right:
         images, breakers = challenge.spent(data.built(plan))
         st.progress(*text.tally("Images", images, challenge.images))
-        st.progress(*text.tally("Rule breakers", breakers, challenge.rule_breakers))
+        st.progress(*text.tally("Exceptions", breakers, challenge.rule_breakers))
         if over := images > challenge.images or breakers > challenge.rule_breakers:
-            st.warning("This design is over budget.")
+            st.warning("This design is over budget. Use fewer images, or raise the percentages.")
         run = identity.run_of(plan.recipe)
-        if st.button(
-            "Train on my design", type="primary", icon=":material/play_arrow:", disabled=over or run is not None
-        ):
+        ready = applied and not over and run is None
+        if st.button("Train on my design", type="primary", icon=":material/play_arrow:", disabled=not ready) and ready:
             Course.of(identity.owner()).keep_design(name, design)
-            progress.start([plan.recipe])
+            progress.start([plan.recipe], compared=False)
             st.rerun()
         st.caption(f"The goal is a test accuracy of {challenge.goal:.0%}.")
     if run and not over:
@@ -59,14 +57,17 @@ def show(lesson: lessons.Lesson, name: str) -> None:
         )
 
 
+def _slot(name: str) -> str:
+    return f"design {name} {Course.of(identity.owner()).attempt}"
+
+
 def _design(challenge: lessons.Challenge, name: str) -> tuple[dict[str, Any], Plan]:
-    """The one in the address, or else the student's own, or else the opening one."""
+    """The one being edited, or else the student's saved one, or else the opening one. No link carries a design."""
     kept = Course.of(identity.owner()).lessons.get(name, {}).get("design")
     safe = state.get("palette") == "safe" and "palette" in Plan.of(challenge.recipe(challenge.start)).recipe.options
     palette = {"palette": "safe"} if safe else {}
-    for written in (state.get(state.on_this_page("design")), json.dumps(kept)):
-        with suppress(ValueError, TypeError, KeyError, RecursionError):
-            given = json.loads(written)
+    for given in (st.session_state.get(_slot(name)), kept):
+        with suppress(ValueError, TypeError, KeyError):
             design = {option: given[option] for option in _EDITABLE}
             return design, Plan.of(challenge.recipe(design | palette))
     return challenge.start, Plan.of(challenge.recipe(challenge.start | palette))
@@ -92,4 +93,4 @@ def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, ru
     else:
         st.warning(f"Not yet: {with_interval(result['test'])} in the test. Change the table, and train again.")
     if found := finding.sentence(result):
-        st.caption(found)
+        st.expander("What the model found").markdown(found)

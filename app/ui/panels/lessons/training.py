@@ -23,7 +23,10 @@ def models(training: Training) -> dict[str, str]:
     if any(run.state.active for run in runs):
         st.fragment(_wait, run_every=progress.poll_seconds())(runs)
     elif st.button("Train the two models", type="primary", icon=":material/play_arrow:"):
-        progress.start([plan.recipe for plan in plans if not ((run := identity.run_of(plan.recipe)) and run.finished)])
+        progress.start(
+            [plan.recipe for plan in plans if not ((run := identity.run_of(plan.recipe)) and run.finished)],
+            compared=False,
+        )
         st.rerun()
     for run in runs:
         if not (run.finished or run.state.active):

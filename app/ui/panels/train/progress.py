@@ -8,9 +8,10 @@ import streamlit as st
 
 from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, with_interval
 from lacim_core.config.recipe import Recipe
+from lacim_core.data.record import Frozen
 from lacim_core.errors import InputError
 from lacim_core.jobs import queue, worker
-from lacim_core.models import export
+from lacim_core.models import export, naming
 from lacim_core.models.plan import Plan
 from lacim_core.readers.text import readable
 from lacim_core.system.spreadsheets import as_csv
@@ -21,32 +22,75 @@ from lacim_core.workspace import bin
 from ui.panels.compare import cards
 from ui.panels.data import deleting
 from ui.panels.train import finding
-from ui.shell import data, identity, locations, pages, sidebar, trouble
+from ui.shell import advice, data, identity, locations, pages, sidebar, trouble
 from ui.shell import state as address
 from ui.widgets import charts, frames, pictures, sketch, text
 
-_INK = "#1f2430"
 _starting = Lock()  # A second click's script starts while the first one's is still running.
 
 
-def start(recipes: list[Recipe]) -> list[Run]:
-    """Queue all of them or none. One that is already under way, or whose result is at hand, is not started again."""
+def start(recipes: list[Recipe], compared: bool = True) -> list[Run]:
+    """Queue all of them or none. One that is already under way, or whose result is at hand, is not started again.
+
+    If they are to be `compared`, they become the sidebar's models as they finish.
+    """
     plans, owner = [Plan.of(recipe) for recipe in recipes], identity.owner()
     for plan in plans:
         classroom.check(plan.recipe)
+    wanted = {plan.recipe: plan for plan in plans}
     with _starting:
         begun: dict[Recipe, Run] = {}
         for run in identity.runs():
             with suppress(InputError):
-                if run.state.active or (run.finished and queue.is_repeatable(run.recipe) and is_whole(run.folder)):
-                    begun.setdefault(run.recipe, run)
-        if new := [plan.recipe for plan in plans if plan.recipe not in begun]:
+                plan = wanted.get(data.planned(run.recipe).recipe)
+                if plan and plan.recipe not in begun and (run.state.active or _stands_for(run, plan)):
+                    begun[plan.recipe] = run
+        if new := [recipe for recipe in wanted if recipe not in begun]:
             queue.check_share(owner, len(new))
-        begun |= {recipe: worker.submit(recipe, owner) for recipe in dict.fromkeys(new)}
+        begun |= {recipe: worker.submit(recipe, owner) for recipe in new}
     runs = [begun[plan.recipe] for plan in plans]
-    address.put(run=runs[0].name, trained=",".join(run.name for run in runs) if plans[0].source.own_data else "")
-    st.session_state["follow"] = [run.name for run in runs]
+    if compared:
+        address.put(run="", trained=",".join(run.name for run in runs))
+        st.session_state.pop("taken up", None)
     return runs
+
+
+def _stands_for(run: Run, plan: Plan) -> bool:
+    """Whether training its recipe again would give the same model."""
+    if not (run.finished and is_whole(run.folder)):
+        return False
+    if not plan.source.own_data:
+        return queue.is_repeatable(plan.recipe)
+    kept = data.model(run.name).frozen
+    with locations.progress_shown():
+        return kept is not None and kept.digest == Frozen.of(plan.dataset()).digest
+
+
+def under_way() -> list[Run]:
+    """The runs that were last started together, while any is still training. The address names them."""
+    names = address.get("trained").split(",") if address.get("trained") else []
+    own = {run.name: run for run in identity.runs()} if names else {}
+    runs = [own[name] for name in names if name in own]
+    return runs if any(run.state.active for run in runs) else []
+
+
+def follow() -> None:
+    """A bar for each of those. The page is drawn again as each one ends."""
+    if runs := under_way():
+        st.fragment(_bars, run_every=poll_seconds())(runs, [run.state.active for run in runs])
+
+
+@trouble.shown()
+def _bars(runs: list[Run], active: list[bool]) -> None:
+    worker.wake()
+    address.polled()
+    if [run.state.active for run in runs] != active:
+        st.rerun()
+    shown = runs if len(runs) < 3 else [run for run in runs if run.state.active][:2]
+    with st.container(border=True, horizontal=True):
+        for run in shown:
+            share, words = bar(run)
+            st.progress(share, f"**Training {text.plain(naming.title(data.planned(run.recipe)))}.** {words}")
 
 
 def poll_seconds() -> int:
@@ -63,9 +107,7 @@ def resume(run: Run) -> None:
 
 def show(run: Run, label: str = "") -> None:
     plan, state, history = data.planned(run.recipe), run.state, run.history
-    st.markdown(f"**{text.plain(label := label or plan.title)}**: {state}")
-    if not plan.data or (plan.data.exists() and not classroom.is_on()):  # A student has no use for a server's path.
-        st.code(readable(plan.command()), language=None, wrap_lines=True)
+    st.markdown(f"**{text.plain(label := label or naming.title(plan))}**: {state}")
     if state.active:
         st.progress(*_progress(run, state, history, plan.method_options.steps))
         if test := run.early_test:
@@ -74,25 +116,25 @@ def show(run: Run, label: str = "") -> None:
             st.info(f"**Provisional**, at step {test['step']:,} and on part of the test set. {_score(plan, test)}")
     elif state is State.FINISHED:
         model = data.model(run.name)
-        result = model.result
-        st.success(
-            f"{_score(plan, result['test'])} Checkpoint: {model.selection_rule}. Trained in "
-            f"{result['seconds']:.0f} s."
-            + (" The same recipe had been trained before, so its result was reused." if run.reused else "")
-        )
-        finding.notice(result)
+        peeked = f" Checkpoint: {model.selection_rule}." if plan.method_options.selection == "oracle" else ""
+        reused = " The same recipe had been trained before, so its result was reused." if run.reused else ""
+        st.success(f"{_score(plan, model.result['test'])}{peeked} Trained in {model.result['seconds']:.0f} s.{reused}")
     elif state is State.FAILED:
-        st.error(text.plain(locations.without_paths(run.error)))
+        st.error(text.plain(advice.in_words(run.error)))
     _buttons(run, state, label)
-    if state is State.FINISHED:
-        finding.rules(data.model(run.name))
-    elif state.active and (frame := run.frame):
+    if state.active and (frame := run.frame):
         frames.show(frame)
-    if history:
-        _charts(history, plan.method_options.steps)
-    if (preview := run.folder / PREVIEW_FILE).exists():
-        st.html(pictures.tag(preview.read_bytes(), 640, "Validation images above their reconstructions"))
-        st.caption("Validation images, and below each the model's redrawing of it from S and Z.")
+    with st.container() if state.active else st.expander("Curves and details"):
+        if state is State.FINISHED:
+            finding.notice(data.model(run.name).result)
+            finding.rules(data.model(run.name))
+        if history:
+            _charts(history, plan.method_options.steps)
+        if (preview := run.folder / PREVIEW_FILE).exists():
+            st.html(pictures.tag(preview.read_bytes(), 640, "Validation images above their reconstructions"))
+            st.caption("Validation images, and below each the model's redrawing of it from S and Z.")
+    if not plan.data or (plan.data.exists() and not classroom.is_on()):  # A student has no use for a server's path.
+        st.expander("As a command").code(readable(plan.command()), language=None, wrap_lines=True)
 
 
 def _score(plan: Plan, test: dict[str, Any]) -> str:
@@ -143,7 +185,8 @@ def _buttons(run: Run, state: State, label: str) -> None:
         elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:", key=f"open {run.name}"):
             sidebar.compare_with_baseline(run.name)
             st.switch_page(pages.path("compare"))
-        st.download_button("Download", run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
+        words = f"Download {text.plain(label[:40])}"
+        st.download_button(words, run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
         if state is State.FINISHED:
             _exports(run)
         delete_button(run, label)
@@ -207,7 +250,7 @@ def _charts(history: list[dict[str, Any]], steps: int) -> None:
         )
     with right:
         worst = [(row["step"], row["worst-group"]) for row in history]
-        scores = [*lines("environments", ".2f"), sketch.Line(_worst_in_words(history[-1]), worst, _INK, width=3)]
+        scores = [*lines("environments", ".2f"), sketch.Line(_worst_in_words(history[-1]), worst, charts.GREY, width=3)]
         up = sketch.linear("Validation score", [1, *(y for own in scores for _, y in own.points)])
         sketch.show(across, up, scores, 170)
         st.caption(

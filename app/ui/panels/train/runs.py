@@ -12,7 +12,7 @@ from lacim_core.training.run import MAX_TITLE, Run, State
 from ui.panels.compare import cards
 from ui.panels.data import deleting
 from ui.panels.train import progress
-from ui.shell import data, identity, state
+from ui.shell import advice, data, identity, state
 from ui.widgets import text
 
 
@@ -47,19 +47,15 @@ def show() -> None:
     every = progress.poll_seconds() if any(own.active for own in states.values()) else None
     st.fragment(_watch, run_every=every)(runs[name], labels[name], states)
     rows = [{"Run": labels[name], "State": str(states[name])} | _about(runs[name], plans.get(name)) for name in runs]
-    st.dataframe(rows, key="runs", placeholder="")
+    st.expander(f"All {len(rows)} of your runs").dataframe(rows, key="runs", placeholder="")
 
 
 def _followed(states: dict[str, State], of_this_dataset: list[str]) -> str:
-    """Runs that were started together are shown one after the other, until the user picks one."""
-    follow = st.session_state.get("follow", [])
-    if follow[:1] != [state.get("run")]:
-        follow.clear()
-    while len(follow) > 1 and states.get(follow[0]) is State.FINISHED:
-        del follow[0]
-    name = next(name for name in (*follow[:1], state.get("run"), *of_this_dataset, *states) if name in states)
-    state.put(run=name)
-    return name
+    """Until the user picks one: the next that is training, or the newest if it did not finish, or else model B."""
+    training = [run.name for run in progress.under_way() if run.state.active]
+    unfinished = [name for name in of_this_dataset[:1] if states[name] is not State.FINISHED]
+    names = (state.get("run"), *training, *unfinished, state.get("b"), state.get("a"), *of_this_dataset, *states)
+    return next(name for name in names if name in states)
 
 
 def _watch(run: Run, label: str, states: dict[str, State]) -> None:
@@ -73,7 +69,7 @@ def _watch(run: Run, label: str, states: dict[str, State]) -> None:
         try:
             progress.show(run, label)
         except InputError as error:
-            st.error(text.plain(str(error)))
+            st.error(text.plain(advice.in_words(str(error))))
             progress.delete_button(run, label)
 
 
