@@ -49,6 +49,21 @@ def words(at):
     return re.sub("[\\\\\u2060]", "", said(at.markdown, at.caption, at.info, at.warning, at.error))
 
 
+def unfolded(at):
+    """All that is read on a page while its folds are closed."""
+
+    def within(block):
+        for child in block.children.values():
+            if hasattr(child, "children"):
+                yield from () if child.type in ("expander", "status", "popover") else within(child)
+            else:
+                yield " ".join(str(getattr(child.proto, part, "")) for part in ("label", "body", "code_text", "text"))
+
+    return re.sub(
+        "[\\\\\u2060]|<script>.*?</script>|<[^>]*>", "", " ".join([*within(at.sidebar), *within(at.main)]), flags=re.S
+    )
+
+
 def component(at, name):
     """What one of our JavaScript components was given."""
     return json.loads(next(each.proto.json for each in at.get("bidi_component") if each.proto.component_name == name))

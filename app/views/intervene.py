@@ -5,32 +5,42 @@ import torch
 
 from lacim_core.analysis import interventions
 from lacim_core.data.source import Swappable
-from lacim_core.domains.brains.maps.backdrop import Backdrop
-from ui.components import viewer
-from ui.panels.brains import atlases
+from ui.panels.brains import scanner_swap
 from ui.panels.compare import flips
 from ui.panels.explore import answers, gallery, scene_swap, swaps
-from ui.shell import contexts, data, selection
+from ui.shell import contexts, data, pages, selection
 from ui.widgets import controls, pictures, text
 
 
+def flip_rates() -> str:
+    """The answer in a sentence, where the whole test set was swapped."""
+    rates = [side.model.result["interventions"].get("flip_rate") for side in sides]
+    if None in rates or source.own_data:
+        return f"If another {word} alone changes a model's answer, that model leans on the {word}."
+    shares = [f"**{rate:.0%}** of {text.plain(side.short)}'s" for side, rate in zip(sides, rates, strict=True)]
+    return (
+        f"Changing the {word}, and nothing else, changes {shares[0]} answers and {shares[1]}. A model that ignores "
+        f"the {word} changes none."
+    )
+
+
 def in_pixels() -> None:
+    if source.can("anatomy"):
+        scanner_swap.show(sides, shown, chosen, answer)
+        flips.show(sides)
+        return
+    answer.markdown(flip_rates())
     if source.can("scenes"):
-        text.section("The same subject in other surroundings", "✓ is right and ✗ is wrong.")
         caveat = st.container()
         scene_swap.show(sides, chosen)
         if source.own_data and not contexts.can_be_cut_out(sides):
-            caveat.info(
-                "This context lies on the subject too, as a style or a colour cast does, so it cannot be cut out. "
-                "These swaps change only the surroundings: see what the context itself does under **In the latents**."
-            )
+            caveat.caption("These swaps change only the background. A context on the subject itself stays as it is.")
     elif isinstance(source, Swappable) and len((found := answers.variants(shown, chosen))[0]) > 1:
-        words = f"The same input in each {word}, with the model's answer. ✓ is right and ✗ is wrong."
-        text.section("In the pixels", words)
         answers.in_every_context(sides, *found, chosen.label, chosen.given.doubtful)
-    else:
-        return
-    flips.show(sides)
+    if source.own_data:
+        flips.show(sides)
+    if pages.named("your_image") in pages.serving(source.name):
+        pages.link("your_image", "Try it on a picture of your own")
 
 
 def grid(decoder: data.Side, detail: bool) -> None:
@@ -47,7 +57,7 @@ def grid(decoder: data.Side, detail: bool) -> None:
         st.caption(f"Over the test set, {taken:.0%} of this model's swaps take the donor's {word}.")
 
 
-def slide(decoder: data.Side, detail: bool) -> int:
+def slide(decoder: data.Side, detail: bool) -> None:
     st.markdown("**Slide** from this input towards another")
     st.caption(f"Moving Z should change only the {word}, and moving S only the {subject}.")
     latent, model = controls.choice("Move", "move", {"z": "Z", "s": "S"}), decoder.model
@@ -64,43 +74,31 @@ def slide(decoder: data.Side, detail: bool) -> int:
     ((middle, said), *steps), (first, last) = swaps.captioned(model, decoded, ends)
     pictures.strip([ends[0], middle, ends[1]], [f"From\n{first}", said, f"Towards\n{last}"], 112, [False, True, False])
     pictures.strip([x for x, _ in steps], [words for _, words in steps], 66)
-    return target
 
 
-def difference(decoder: data.Side, donor: int) -> None:
-    model, x, other = decoder.model, chosen.x[None], test[[donor]].loaded().x
-    swapped = model.swap(x, other, keep_detail=True)
-    before, after = answers.verdicts(model, torch.cat([x, swapped]))
-    change = (swapped - x)[0, 0].numpy()
-    if abs(change).max() < 1 / 255:  # The viewer would stretch it over its whole scale.
-        text.section("What the swap changed", "Nothing that can be seen: this decoder draws the two scans' Z alike.")
+def in_latents(generative: data.Side) -> None:
+    st.caption(f"LaCIM splits each {source.input_word} into **S**, for its {subject}, and **Z**, for its {word}.")
+    if generative.model.spec.features:
+        swaps.as_z_moves(sides, generative, chosen)
         return
-    text.section(
-        "What the swap changed",
-        f"This scan with the Z of test scan {donor}, less the scan itself. Orange is brighter and blue darker, by up "
-        f"to {abs(change).max():.1%} of full brightness. A change that is smooth over the head is the {word}'s; one at "
-        "the ventricles or temporal lobes means that Z holds anatomy.",
-    )
-    layer = viewer.Layer(f"Answer before: {before}. After: {after}", change)
-    viewer.show(Backdrop.of_cube(swapped[0, 0].numpy()), [layer], atlases.current(), ("darker", "brighter"))
-
-
-sides = data.pair()
-spec, source = sides[0].model.spec, sides[0].model.source
-word, subject = source.context_word, source.subject_word
-text.heading("Intervene", f"Change the {word} and nothing else. A model that has learned the {subject} will not care.")
-chosen = gallery.choose(shown := selection.Gallery.of(sides))
-test, index = shown.everything, chosen.index or 0
-in_pixels()
-text.section("In the latents")
-if (generative := swaps.generative_side(sides)) and generative.model.spec.features:
-    swaps.as_z_moves(sides, generative, chosen)
-elif generative:
     detail = swaps.keep_detail(generative.model)
     left, right = st.columns([3, 2], gap="large")
     with left:
         grid(generative, detail)
     with right:
-        towards = slide(generative, detail)
-    if source.can("anatomy"):
-        difference(generative, towards)
+        slide(generative, detail)
+
+
+sides = data.pair()
+spec, source = sides[0].model.spec, sides[0].model.source
+word, subject = source.context_word, source.subject_word
+answer = text.title("Swaps")
+chosen = gallery.choose(shown := selection.Gallery.of(sides))
+test, index = shown.everything, chosen.index or 0
+in_pixels()
+title = "LaCIM's own swaps"
+if not source.own_data:
+    text.section(title)
+with st.expander(title) if source.own_data else st.container():
+    if generative := swaps.generative_side(sides):
+        in_latents(generative)

@@ -5,6 +5,7 @@ import streamlit as st
 import torch
 
 from lacim_core.analysis.gallery import fair_sample
+from lacim_core.analysis.latents import describe_split
 from lacim_core.data.samples import Samples
 from lacim_core.domains.brains.cohort.columns import SEXES
 from lacim_core.errors import InputError
@@ -54,7 +55,7 @@ def of_test() -> tuple[Samples, list[int]]:
     st.caption(
         "Point at one to see it, click to select it, or drag round several to filter the gallery. The ring is the "
         "selected one, and faint points fail the gallery's filters. Near points are alike to the model."
-        + (f" No {word} is recorded, so each point's side is the rule's own guess." if known and known.rule else "")
+        + (f" No {word} is recorded, so each point's group is the rule's own guess." if known and known.rule else "")
     )
     if marks.names:
         pictures.png_button("The plots, as PNG", lambda: scatter.as_png(side, found, marks), "latents.png")
@@ -89,13 +90,14 @@ def projected(samples: Samples, among: Samples) -> scatter.Projected:
 
 sides = data.pair()
 word = sides[0].model.source.context_word
-text.heading(
-    "Latents",
-    f"Each point is an image. If the split worked, S sorts them by label and ignores {word}, and Z sorts them by "
-    f"{word}.",
+answer = text.title("S and Z")
+st.caption(
+    f"LaCIM splits each {sides[0].model.source.input_word} into two lists of numbers, and answers from **S** alone. "
+    f"Each point is one. If the split worked, S sorts them by label, and **Z** by {word}."
 )
 chosen = gallery.choose(shown := selection.Gallery.of(sides))
-with st.container(horizontal=True, gap="medium"):
+plots = st.container()
+with st.expander("Settings"), st.container(horizontal=True, gap="medium"):
     titles = {side.letter: text.plain(side.title) for side in sides}
     side = sides["AB".index(controls.choice("Model", "model", titles, "B"))]
     spec = side.model.spec
@@ -108,11 +110,14 @@ with st.container(horizontal=True, gap="medium"):
     form = {"widget": st.selectbox, "width": 170} if attributes else {}
     by = controls.choice("Mark by", "by", ways | attributes, **form)  # type: ignore[arg-type]
     how = controls.choice("Projection", "projection", ["PCA", "t-SNE"])
-scatter.verdict(side)
-samples, caught = (of_training if by == "environment" else of_test)()
-scatter.probes(side)
+answer.markdown(text.plain(describe_split(side.model)))
+with plots:
+    samples, caught = (of_training if by == "environment" else of_test)()
+with st.expander("What can be read from S and from Z"):
+    scatter.probes(side)
 if caught:
     groups = samples.y * max(len(spec.contexts), 1) + (0 if samples.context is None else samples.context)
     some = samples[fair_sample(caught, groups, SHOWN)]
-    text.section(f"{len(caught)} caught", f"A fair sample of {SHOWN}." if len(caught) > SHOWN else "")
-    pictures.strip(some.loaded().x, pictures.captions(some, spec), 64 if pictures.is_tiny(spec.shape) else 96)
+    with plots:
+        text.section(f"{len(caught)} caught", f"A fair sample of {SHOWN}." if len(caught) > SHOWN else "")
+        pictures.strip(some.loaded().x, pictures.captions(some, spec), 64 if pictures.is_tiny(spec.shape) else 96)

@@ -15,6 +15,7 @@ from ui.shell import data, selection
 from ui.widgets import charts, controls, pictures, text
 
 BUDGETS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
+QUOTED = 0.05  # the budget in the page's answer
 
 
 def attacked_rows(model: Model) -> Samples:
@@ -42,13 +43,9 @@ def under_attack(model: Model, x: Tensor, y: Tensor, how: str) -> Tensor:
 
 
 sides = data.pair()
-text.heading(
-    "Robustness",
-    "An attacker may move every pixel by a small budget, and knows the model. This stands in for the paper's "
-    "DeepFake experiment. Resisting a shortcut and resisting an attacker are different skills.",
-)
+answer, place = text.title("Robustness"), st.container()
 spec, shown, sample = sides[0].model.spec, selection.Gallery.of(sides), attacked_rows(sides[0].model)
-with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
+with st.expander("Settings"), st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     how = controls.choice(
         "Attack",
         "attack",
@@ -63,16 +60,19 @@ with st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     )
 
 chart = charts.figure("Budget: the most that a value from 0 to 1 may move", "Accuracy", 340, yaxis=charts.PERCENT)
+kept = []
 for side in sides:
     points = curve(side.model, sample, how, search and side.model.has_latents)
     scores = [point["encoder"] for point in points]
+    start, attacked = (scores[BUDGETS.index(budget)]["accuracy"] for budget in (0, QUOTED))
+    kept.append(f"{text.plain(side.short)} from {start:.0%} to **{attacked:.0%}**")
     charts.band(chart, side, BUDGETS, scores)
     charts.line(
         chart,
         side.series,
         BUDGETS,
         [score["accuracy"] for score in scores],
-        name=f"{charts.as_text(side.title)} ({side.model.selection_rule})",
+        name=charts.as_text(side.title + (f" ({side.model.selection_rule})" if side.peeked else "")),
     )
     if "search" in points[0]:
         style = {
@@ -88,15 +88,21 @@ for side in sides:
             name=f"{side.letter}, search",
             **style,
         )
-charts.level(chart, 1 / len(spec.classes), "Chance")
-charts.show(chart, "robustness")
+charts.level(chart, 1 / len(spec.classes), "Guessing")
+answer.markdown(
+    f"An attacker who knows the model, and may move every pixel by {QUOTED:.0%}, takes {text.listed(kept)}. Ignoring "
+    "a shortcut and resisting an attacker are different skills."
+)
+with place:
+    charts.show(chart, "robustness")
 source = sides[0].model.source
 evenly = f", in each {source.context_word} equally often, so the start differs from Compare's score"
 evenly = evenly if source.crossed else ""
-st.caption(
+place.caption(
     f"A line that falls later is more robust. These are {len(sample)} test {source.input_word}s{evenly}. Bands are 95% "
     "intervals. Attacks are computed through the encoder, so the search's figures are an upper bound. "
-    "FGSM's single step can overshoot at a large budget, so its line may rise again."
+    "FGSM's single step can overshoot at a large budget, so its line may rise again. This stands in for the "
+    "paper's DeepFake experiment."
 )
 
 text.section("One image under attack", "Each model gets its own attack, at each budget.")

@@ -18,24 +18,23 @@ ON_A_SHEET = 6
 
 
 def of_pictures() -> None:
-    chosen = gallery.choose(shown)
-    with st.container(horizontal=True, gap="medium"):
+    chosen, place = gallery.choose(shown), st.container()
+    with st.expander("Settings"), st.container(horizontal=True, gap="medium"):
         view = controls.segments("Show", "show", {"one": "This picture", "sheet": "A sheet"})
         how = maps.method_choice(sides)
-    if view == "sheet":
-        others = [row for row in gallery.matching(shown)[: ON_A_SHEET + 1].tolist() if row != chosen.index]
-        maps.sheet(sides, [chosen, *(selection.of_row(shown, row) for row in others[: ON_A_SHEET - 1])], how)
-        return
-    place = st.container()
-    target = "prediction" if how == PATCHES else controls.choice("Explain", "target", TARGETS)
-    search = (how, target) == ("occlusion", "prediction") and controls.toggle(
-        "Explain the search instead of the encoder",
-        "search",
-        help=f"{text.ENCODER_AND_SEARCH} Only occlusion can explain the search. It takes a few seconds.",
-        disabled=not any(side.model.has_latents for side in sides),
-    )
+        target = "prediction" if how == PATCHES or view == "sheet" else controls.choice("Explain", "target", TARGETS)
+        search = (how, target, view) == ("occlusion", "prediction", "one") and controls.toggle(
+            "Explain the search instead of the encoder",
+            "search",
+            help=f"{text.ENCODER_AND_SEARCH} Only occlusion can explain the search. It takes a few seconds.",
+            disabled=not any(side.model.has_latents for side in sides),
+        )
     with place:
-        maps.side_by_side(sides, chosen, how, target, search)
+        if view == "sheet":
+            others = [row for row in gallery.matching(shown)[: ON_A_SHEET + 1].tolist() if row != chosen.index]
+            maps.sheet(sides, [chosen, *(selection.of_row(shown, row) for row in others[: ON_A_SHEET - 1])], how)
+        found = maps.side_by_side(sides, chosen, how, target, search) if view == "one" else ""
+    answer.markdown(f"{found or 'These maps show which parts of a picture each answer rests on.'} {caveat}")
     for side in sides:
         if seen := side.model.result.get("saliency"):
             st.caption(
@@ -45,24 +44,19 @@ def of_pictures() -> None:
 
 
 def of_brain() -> None:
-    views = {"one": "One scan", "mean": "Groups"}
+    views = {"one": "One scan", "mean": "Many scans"}
     if controls.segments("Show", "show", views, label_visibility="collapsed") == "mean":
-        brain.group_means(sides, shown.everything)
+        brain.group_means(sides, shown.everything, answer)
     else:
         chosen = gallery.choose(shown)
         assert isinstance(source, Brains) and chosen.index is not None
-        listed = st.container()
-        how = brain.one_scan(sides, source.test_scan(shown.everything[[chosen.index]]), chosen.label)
-        with listed:
-            worklist.show(shown, how)
+        how = brain.one_scan(sides, source.test_scan(shown.everything[[chosen.index]]), answer, chosen.label)
+        worklist.show(shown, how)
 
 
 sides = data.pair()
 source = sides[0].model.source
-text.heading(
-    "Saliency",
-    f"Which {'pixels' if source.kind == 'images' else 'voxels'} does an answer rest on? A map shows where, not why: if "
-    f"{source.context_word} and {source.subject_word} share a place, only an intervention tells them apart.",
-)
+answer = text.title("Saliency")
+caveat = f"A map shows where a model looks. Whether it leans on the {source.context_word} is shown by Swaps."
 shown = selection.Gallery.of(sides)
 (of_brain if source.can("anatomy") else of_pictures)()

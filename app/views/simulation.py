@@ -89,7 +89,10 @@ def recovered(sides: list[data.Side]) -> None:
     )
 
 
-text.heading("Simulation", "Synthetic vectors whose true S and Z are known, so recovery can be measured (section 7.8).")
+answer = text.title("Simulation")
+st.caption(
+    "Synthetic vectors whose true S and Z are known, so that recovery can be measured (the paper's section 7.8)."
+)
 if state.get("dataset") == "simulation":
     sides = list(data.pair())
 else:
@@ -102,6 +105,8 @@ else:
         for letter, name in zip("AB", ("simulation-lacim-pooled", "simulation-lacim-ds"), strict=True)
     ]
 if latent_sides := [side for side in sides if side.model.has_latents]:
+    scores = [f"**{own.model.result['latents']['mcc_s']:.2f}** for {text.plain(own.title)}" for own in latent_sides]
+    answer.markdown(f"The S that a model finds correlates with the true one by {text.listed(scores)}.")
     recovered(latent_sides)
 else:
     st.info("Neither model has an S and a Z to recover. Choose a LaCIM model in the sidebar.")

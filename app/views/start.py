@@ -6,8 +6,8 @@ from ui.panels.compare import story
 from ui.shell import pages, state
 from ui.widgets import text
 
-text.heading(
-    "Right for the wrong reason",
+st.title("Right for the wrong reason", anchor=False)
+text.answer("start").markdown(
     "A model can score well by a **shortcut**, such as a background or a scanner, and fail when that changes.",
 )
 for column, path in zip(st.columns(len(pages.PATHS), border=True), pages.PATHS, strict=True):

@@ -44,7 +44,7 @@ def bound() -> None:
         if math.isinf(bounds[0]):
             st.warning(
                 "The bound is infinite. The test's spread is not below training's, so the ratio π grows without limit "
-                "in a tail. The true gap is still finite."
+                "in a tail. The true gap is still finite. Lower the spread to see the bound."
             )
         else:
             chart.add_scatter(
@@ -59,9 +59,9 @@ def report(name: str, found: theory.Diversity, environments: int) -> None:
     if found.holds:
         st.success(f"{words} The condition holds.", icon=":material/check:")
     elif environments < found.environments_needed:
-        st.warning(f"{words} It fails: at least {found.environments_needed} environments are needed.")
+        st.warning(f"{words} It fails: add environments, to {found.environments_needed} or more.")
     else:
-        st.warning(f"{words} It fails: there are enough environments, but they differ in too few directions.")
+        st.warning(f"{words} It fails: there are enough environments, but they differ in too few ways. Vary them more.")
     st.caption(
         f"Strength of each direction (singular values): {', '.join(f'{value:.3g}' for value in found.strengths)}. "
         "One near 0 counts in theory and hardly in practice."
@@ -101,6 +101,10 @@ def rank() -> None:
         right.info("Your environments come from your data and not from priors, so their parameters are not known.")
 
 
-text.heading("Theory", "Two of the paper's theorems, on examples small enough to check by eye.")
+text.heading(
+    "Theory",
+    "A new environment can do only so much harm, and S and Z can be told apart if environments differ enough. "
+    "Here are those two theorems, on small examples.",
+)
 bound()
 rank()

@@ -31,7 +31,7 @@ def verdicts(chosen: Selected) -> None:
     for warning in chosen.given.warnings:
         st.warning(text.plain(warning))
     if strange := [side.letter for side in sides if side.model.unfamiliar(chosen.x[None])]:
-        st.warning(f"For {' and '.join(strange)}, {familiarity.WARNING}. Read all that follows with that in mind.")
+        st.warning(f"For {' and '.join(strange)}, {familiarity.WARNING}. Try one more like those in the gallery.")
     with st.container(horizontal=True, gap="large"):
         with st.container(width=170):
             pictures.strip([chosen.x], ["What the models are given"], 168)
@@ -85,11 +85,11 @@ photos = model.source.can("scenes")
 invitation = "Upload one picture or many." if photos else "Draw a digit, or upload some: a photo of pen on paper works."
 text.heading(
     "Try a picture",
-    f"{invitation} Uploads join the gallery on every page until you remove them.",
+    f"{invitation} Both models answer it. Uploads join this data's gallery until you remove them.",
 )
 if photos:
     chosen = uploaded()
-    text.section("The same subject in other surroundings")
+    text.section("The same subject on other backgrounds")
     scene_swap.show(sides, chosen)
 else:
     ways, usual = ["Draw", "Upload"], "Upload" if selection.of_upload(model) else "Draw"
@@ -100,7 +100,11 @@ else:
     painted = interventions.in_every_context(model, chosen.x)
     answers.in_every_context(sides, painted, spec.contexts, doubtful=chosen.given.doubtful)
 text.section("Where they look")
-maps.side_by_side(sides, chosen, maps.method_choice(sides))
-text.section("Your S with another Z")
-if decoder := swaps.generative_side(sides):
-    swaps.of_one(sides, decoder, chosen, 110 if photos else 80)
+place = st.container()
+with st.expander("Settings"):
+    how = maps.method_choice(sides)
+with place:
+    st.markdown(maps.side_by_side(sides, chosen, how))
+with st.expander("LaCIM's own swaps: your picture's S with another's Z"):
+    if decoder := swaps.generative_side(sides):
+        swaps.of_one(sides, decoder, chosen, 110 if photos else 80)

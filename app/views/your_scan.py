@@ -17,14 +17,16 @@ from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.maps.backdrop import Backdrop
 from lacim_core.domains.brains.registration import registration
 from lacim_core.errors import InputError
+from lacim_core.models import familiarity
 from lacim_core.readers import archives, dicom
 from lacim_core.readers.volumes import CHECK_SIDES, Found, read_scan, scans_in
 from ui.panels.brains import brain
-from ui.shell import data, state
+from ui.shell import data, pages, state, trouble
 from ui.widgets import controls, pictures, text
 
 MOST_MB, MOST_FILES = 500, 1500
 ON_REAL_HEADS = ("ixi-erm", "ixi-lacim-ds-learned")
+IF_UNSURE = "Check the registration below. If it is good, train on a cohort from this scanner, under **Data**."
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def choose(files: list[UploadedFile]) -> None:
     name: str | None = next(iter(kinds))
     if len(kinds) > 1:
         label = f"These files hold {len(kinds)} scans. Which is to be shown?"
-        name = st.container(key="private choice").selectbox(label, list(kinds), None, key=f"which {hash(tuple(ids))}")
+        name = st.selectbox(label, list(kinds), None, key=f"which {hash(tuple(ids))}")
     if "scan" in st.session_state and st.session_state["scan"].name != name:
         del st.session_state["scan"]
     if name and "scan" not in st.session_state:
@@ -99,20 +101,25 @@ def choose(files: list[UploadedFile]) -> None:
 def show(opened: Opened) -> None:
     fit, source = opened.fit, sides[0].model.source
     assert isinstance(source, Brains)
+    answer.markdown(f"**Scan {fit.code}**")
     with st.container(horizontal=True, vertical_alignment="center", key="private name"):  # It may say whose it is.
         st.markdown(f"On screen: **{text.plain(opened.name)}**")
         st.button(f"Close scan {fit.code}", icon=":material/close:", on_click=forget)
+    found = st.container()
     with st.expander(f"Check the registration: quality {fit.quality:.2f}", bool(fit.flags or opened.doubts)):
         caption = "The template's outline and ventricles should lie on the scan's own."
         pictures.strip([planes.with_outline(fit.values / 255)], [caption], 720)
-    if opened.doubts:
-        st.warning(text.sentence("; ".join(opened.doubts)))
-        st.button("It is a T1, with left on the left: go on", type="primary", on_click=opened.doubts.clear)
-        return
-    scan = source.on_grid(fit, f"scan {fit.code}")
-    for warning in dict.fromkeys(w for side in sides for w in side.model.predict_prepared([scan])[0]["warnings"]):
-        st.warning(text.sentence(warning))
-    brain.one_scan(sides, scan, backdrop=opened.backdrop)
+    with found:
+        if opened.doubts:
+            st.warning(text.sentence("; ".join(opened.doubts)))
+            st.button("It is a T1, with left on the left: go on", type="primary", on_click=opened.doubts.clear)
+            return
+        scan = source.on_grid(fit, f"scan {fit.code}")
+        warnings = dict.fromkeys(own for side in sides for own in side.model.predict_prepared([scan])[0]["warnings"])
+        if warnings:
+            advice = f" {IF_UNSURE}" if familiarity.WARNING in warnings else ""
+            st.warning(" ".join(map(text.sentence, warnings)) + advice)
+        brain.one_scan(sides, scan, answer, backdrop=opened.backdrop)
 
 
 def forget() -> None:
@@ -120,24 +127,38 @@ def forget() -> None:
     st.session_state["scans taken"] = st.session_state.get("scans taken", 0) + 1
 
 
-text.heading(
-    "Your scan",
-    "A T1 scan is registered to MNI on this machine. It stays while this tab is open, and is never saved.",
-)
-ways = ({"sidebar": "The sidebar's"} if state.get("a") else {}) | {"age": "Older or younger, trained on real heads"}
-# Models that have seen only phantoms have nothing to say of a real head.
-if controls.choice("Models", "models", ways, "sidebar" if SOURCES[state.get("dataset")].own_data else "age") == "age":
-    sides = data.sides(ON_REAL_HEADS)
-    st.caption(f"These two were trained on {sides[0].model.source.credit}. They know nothing of dementia.")
-else:
-    sides = data.pair()
-files = st.file_uploader(
-    "NIfTI or MGZ, a .hdr with its .img, or a DICOM series; any of them may be in a zip file",
-    accept_multiple_files=True,
-    max_upload_size=MOST_MB,
-    key=f"scan {st.session_state.get('scans taken', 0)}",
-)
-if files:
-    choose(files)
+def models() -> tuple[data.Side, ...]:
+    """Models that have seen only phantoms have nothing to say of a real head, so they are not the first choice."""
+    ways = {"sidebar": "The two that are chosen in the sidebar"} if state.get("a") else {}
+    ways |= {"age": "Older or younger, trained on real heads"}
+    usual = "sidebar" if SOURCES[state.get("dataset")].own_data else "age"
+    if len(ways) > 1 and controls.choice("Models", "models", ways, usual) == "sidebar":
+        return data.pair()
+    pair = data.sides(ON_REAL_HEADS)
+    st.caption(f"The two models tell older from younger, and were trained on {pair[0].model.source.credit}.")
+    return pair
+
+
+answer, result = text.title("Your scan"), st.container()
+with st.container(key="private files"):  # A file's name, in a message too, stays out of a saved page.
+    files = st.file_uploader(
+        "A T1 scan: NIfTI or MGZ, a .hdr with its .img, or a DICOM series. Any of them may be in a zip file.",
+        accept_multiple_files=True,
+        max_upload_size=MOST_MB,
+        key=f"scan {st.session_state.get('scans taken', 0)}",
+    )
+    with trouble.shown():
+        if files:
+            choose(files)
+sides = models()
 if "scan" in st.session_state:
-    show(st.session_state["scan"])
+    with result:
+        show(st.session_state["scan"])
+else:
+    answer.markdown(
+        "Give one scan, and see each model's answer and the regions that it rests on. The scan stays on this machine "
+        "while this tab is open, and is never saved."
+    )
+    if st.button("No scan at hand? See synthetic brains", type="tertiary", icon=":material/science:"):
+        state.choose_dataset("brain-phantom")
+        st.switch_page(pages.path("saliency"))

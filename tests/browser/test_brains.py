@@ -39,6 +39,7 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(brow
             page.get_by_role("textbox", name="The full path of").fill(str(folder))
             page.get_by_role("button", name="Use it").click()
             expect(page.get_by_text("15 scans of 15 subjects, read as LONI")).to_be_visible()
+            page.get_by_text("Every scan: find").click()
             page.get_by_role("textbox", name="Find").fill("9013")
             page.get_by_role("textbox", name="Find").press("Enter")
             settle(page)
@@ -58,13 +59,13 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(brow
             page.goto(f"{address}/data?dataset=mri")
             expect(page.get_by_text(f"Excluded: {order[5].splitlines()[0]}")).to_be_visible()
             visit(page, "Saliency")
-            page.get_by_text("Atlas: landmarks").click()
+            page.get_by_text("Atlas: Allen").click()
             for index, name in enumerate(("allen_atlas_0p5mm.nii.gz", "allen_atlas_labels.tsv")):
                 page.locator("input[type=file]").nth(index).set_input_files(shared / "data/brain/atlas" / name)
                 expect(page.get_by_test_id("stFileChip")).to_have_count(index + 1)
             page.wait_for_load_state("networkidle")
             page.get_by_role("button", name="Use this atlas").click()
-            expect(page.get_by_text("Atlas: allen")).to_be_visible()
+            expect(page.get_by_text("Atlas: allen_atlas")).to_be_visible()
             page.reload()
             for axis, mm in zip("xyz", ("-26", "-14", "-20"), strict=True):
                 page.locator(f".viewer [name={axis}]").fill(mm)
@@ -80,13 +81,13 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(brow
             before = page.locator(".place").inner_text()
             page.keyboard.press("ArrowRight")  # The focus has outlived the page's run.
             expect(page.locator(".place")).not_to_have_text(before)
-            page.get_by_role("button", name="Peak of B").click()
+            page.get_by_role("button", name="Peak of").last.click()
             settle(page)
             at = re.search(r"saliency.at=(-?\d+)", page.url)[1]
             expect(page.locator(".place")).to_contain_text(re.compile(rf"x {at}\b.* mm · \w"))
             code = page.get_by_text(re.compile(r"^Scan \w{8}$")).inner_text().split()[1]
             name, content = downloaded(page, "Map of B")
-            assert re.fullmatch(rf"scan-{code}_(NC|MCI|AD)_B-LaCIM-ds_grad-cam.nii.gz", name)
+            assert re.fullmatch(rf"scan-{code}_(NC|MCI|AD)_B-LaCIM-ds-as-published_grad-cam.nii.gz", name)
             assert nib.Nifti1Image.from_bytes(gzip.decompress(content)).get_fdata().any()
             report = downloaded(page, "Report")[1].decode()
             assert report.count("data:image/png") == 2 and code in report and "_S_9" not in report + page.url
@@ -150,4 +151,8 @@ def test_the_viewer_keeps_what_is_typed_takes_the_keyboard_and_saves_no_face(pag
     pictures = [Image.open(io.BytesIO(base64.b64decode(own))) for own in re.findall(r'png;base64,([^"]+)', saved)]
     planes = [np.array(picture.convert("L")) for picture in pictures if picture.size == (320, 320)]
     assert len(planes) == 6 and all((plane > 245).mean() < 0.02 < (plane > 60).mean() for plane in planes)
-    assert "Smith" not in saved
+    assert "Smith" not in saved and re.search(r"Scan \w{8}", saved)
+    page.locator("input[type=file]").first.set_input_files({"name": "Jones.nii", "mimeType": "a/b", "buffer": b"junk"})
+    page.get_by_role("button", name="Remove Ann").click()
+    expect(page.get_by_test_id("stAlert")).to_contain_text("Jones")
+    assert "Jones" not in downloaded(page, "Save as HTML")[1].decode()

@@ -14,8 +14,13 @@ FLAGS = ["--classroom", "--passcode=open-sesame"]
 
 
 def test_the_wheel_runs_a_lesson_and_saves_it_as_a_page_that_needs_nothing_else(page, tmp_path):
-    page.get_by_role("link", name="Take a lesson").click()
-    page.get_by_text("Over 90%").click()
+    page.get_by_role("button", name="Take the first lesson").click()
+    page.get_by_text("Under 15%").click()
+    for _ in range(3):
+        settle(page)
+        page.keyboard.press("ArrowRight")
+    expect(page.get_by_role("radio", name="Over 90%")).to_be_checked()
+    page.get_by_role("button", name="Lock in my guess").click()
     page.get_by_role("button", name="Explain it").click()
     expect(page.get_by_text("The answer is")).to_be_visible()
     page.wait_for_selector(".sketch i")

@@ -22,7 +22,7 @@ def test_a_picture_chosen_in_the_gallery_is_the_one_on_every_page(page):
     expect(tile).to_have_accessible_name(re.compile("A is wrong.*B is right"))
     key = tile.get_attribute("data-key")
     tile.click()
-    for title in ("Intervene", "Saliency", "Latents"):
+    for title in ("Swaps", "Saliency", "S and Z"):
         expect(page.get_by_text(f"Test image {key}", exact=True)).to_be_visible()
         visit(page, title)
         expect(page.locator(SELECTED)).to_have_attribute("data-key", key)
@@ -32,7 +32,7 @@ def test_a_picture_chosen_in_the_gallery_is_the_one_on_every_page(page):
 
 def test_s_and_z_share_a_hover_a_click_and_a_lasso(page):
     page.set_viewport_size({"width": 1366, "height": 1300})
-    visit(page, "Latents")
+    visit(page, "S and Z")
     s, z = page.locator(".plot").all()
     before = [plot.locator(".ring").get_attribute("cx") for plot in (s, z)]
     box = s.locator(".point").nth(21).bounding_box()
@@ -96,7 +96,7 @@ def test_the_run_selector_holds_still_over_a_slow_connection(page, server):
             for _ in range(25):
                 page.wait_for_timeout(120)
                 assert f"seed {seed}" in selector.input_value()
-            expect(page.get_by_text(f"--seed {seed}")).to_be_visible()
+            expect(page.locator("strong", has_text=f"seed {seed}")).to_be_visible()
         page.get_by_role("button", name="Open in Compare").click()
         expect(page.get_by_role("heading", name="By environment")).to_be_visible()
         expect(page).to_have_url(re.compile("a=zz-2"))

@@ -53,7 +53,9 @@ def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(brow
             page.get_by_role("button", name="are classes and ann, bob, cyd… are subjects").click()
             expect(page.get_by_text("Ready:")).to_be_visible()
             settle(page)
+            page.get_by_text("Switch, rename or remove").click()
             type_in(page, "Its name", "Skin")
+            page.get_by_text("Every image").click()
             page.get_by_role("combobox", name="Excluded files").click()
             page.keyboard.type("ann/1.")
             page.get_by_role("option", name="benign/ann/1.png").click()
@@ -67,7 +69,10 @@ def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(brow
             wait_until(lambda: len(list(home.glob("runs/*/model.json"))) == 2)
         with served(home, port=port):
             page.goto(f"{address}/data?dataset=mri")
+            page.get_by_text("Change the dataset or models").click()
             choose(page, "Dataset", "Your images")
+            page.get_by_text("How the files are read").click()
+            page.get_by_text("Switch, rename or remove").click()
             expect(page.get_by_text("excluded by you: 1")).to_be_visible()
             expect(page.get_by_text("Read as class/subject")).to_be_visible()
             expect(page.get_by_label("Its name")).to_have_value("Skin")
@@ -94,6 +99,9 @@ def test_a_double_click_deletes_one_thing_and_undo_brings_it_back(page, server, 
         ("Train", "Delete", "Delete this run", "runs/*"),
     ):
         visit(page, title)
+        if title == "Data":
+            page.get_by_text("Switch, rename or remove").click()
+            settle(page)
         before = set(server[1].glob(things))
         page.get_by_test_id("stPopoverButton").filter(has_text=opener).last.click()
         box = page.get_by_role("button", name=button).bounding_box()

@@ -76,9 +76,9 @@ def test_the_left_marker_is_on_the_left_in_the_picture_and_in_the_export(shared,
     assert np.linalg.norm(centre - [-37.5, 22.5, 17.5]) < 2.5
 
 
-def test_totals_name_the_region_and_side_by_landmarks_or_an_atlas(shared):
+def test_totals_name_the_region_and_side_by_the_shipped_atlas_or_another(shared):
     folder, values = shared / "data/brain/atlas", blob((-28, -22, -15))
-    assert regions.totals(values, regions.landmarks())[0].region == "left hippocampus"
+    assert regions.totals(values, regions.shipped())[0].region == "left hippocampus"
     atlas = regions.read_atlas(folder / "allen_atlas_0p5mm.nii.gz", folder / "allen_atlas_labels.tsv")
     assert regions.totals(values, atlas)[0].region in ("left HiH", "left HiB")
     assert regions.totals(np.ones((48, 48, 48)), atlas)[0].density == pytest.approx(1)

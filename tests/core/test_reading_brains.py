@@ -99,7 +99,7 @@ def test_harvard_oxford_is_fetched_joined_and_moved_onto_our_template(atlas_serv
     with pytest.raises(lacim.InputError, match="could not be fetched"):
         regions.harvard_oxford()
     _, y, _ = template.coordinates(96)
-    grey, white, true = template.tissue("gm") > 0.5, template.tissue("wm") > 0.5, regions.landmarks()
+    grey, white, true = template.tissue("gm") > 0.5, template.tissue("wm") > 0.5, regions.shipped()
     hippocampus = grey & (true.labels == true.names.index("left hippocampus") + 1)
     parts = {
         ("cort", "Cortical"): (grey & (y > 40), ["Frontal Pole"]),
@@ -120,8 +120,8 @@ def test_harvard_oxford_is_fetched_joined_and_moved_onto_our_template(atlas_serv
 
 
 def test_a_peak_outside_every_region_is_named_by_the_nearest():
-    assert regions.landmarks().name_at((-28, -22, -15)) == "left hippocampus"
-    assert re.fullmatch(r"\d+ mm from right prefrontal cortex", regions.landmarks().name_at((20, 66, 10)))
+    assert regions.shipped().name_at((-28, -22, -15)) == "left hippocampus"
+    assert re.fullmatch(r"\d+ mm from right frontal pole", regions.shipped().name_at((20, 77, 0)))
 
 
 def test_a_shrunken_brain_is_not_flagged_and_a_misplaced_one_is(shared, monkeypatch):

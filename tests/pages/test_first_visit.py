@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import lacim_core as lacim
-from driving import OWNER, app, named, ok, priors_in, said
+from driving import OWNER, app, named, ok, priors_in, said, words
 from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
 from lacim_core.workspace import uploads
@@ -34,8 +34,8 @@ def test_the_searchs_axis_does_not_magnify_one_test_input():
 
 
 def test_the_splits_verdict_gives_chance_and_says_when_z_holds_the_label():
-    assert "Guessing the colour would score 50" in (verdict := said(app("latents").info)) and "label too" not in verdict
-    assert "Z holds much of the label too" in said(app("latents", dataset="brain-phantom").info)
+    assert "Guessing the colour would score 50" in (verdict := words(app("latents"))) and "label too" not in verdict
+    assert "Z holds much of the label too" in words(app("latents", dataset="brain-phantom"))
 
 
 def test_start_shows_the_same_subjects_in_both_rows():

@@ -75,5 +75,5 @@ def test_in_a_classroom_each_browser_has_its_own_runs_and_place_and_no_server_pa
         assert not at.error, said(at.error)
     assert len(Run.saved()) == 4 and len(named(bob.selectbox, "Run").options) == 2
     assert "number 2 in the queue" in bob.get("progress")[0].proto.text
-    nosy = go(admitted("c", dataset="images", run=ann.query_params["run"]), "train")
+    nosy = go(admitted("c", dataset="images", run=named(ann.selectbox, "Run").value), "train")
     assert "No runs yet" in said(nosy.info) and "On this machine" not in go(nosy, "data").segmented_control[0].options

@@ -158,7 +158,7 @@ def test_another_student_sees_neither_an_upload_nor_what_was_trained_on_it(pictu
 
 
 def test_a_phantoms_answer_is_marked_as_synthetic_in_the_page_itself():
-    notice = app("saliency", dataset="brain-phantom").main.caption[0].value
+    notice = app("saliency", dataset="brain-phantom").main.caption[1].value
     assert "synthetic" in notice and "not for diagnosis" in notice
     assert "diagnosis" not in said(app("saliency").main.caption)
 

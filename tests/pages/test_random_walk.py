@@ -60,11 +60,14 @@ class Walk:
             self.press("Start training")
         worker.work()
         new = sorted(set(Run.saved()) - before, key=lambda run: run.recipe.method)
-        assert [run.recipe.method for run in new] == (["erm", "lacim-d"] if named else [])
+        assert len({run.recipe.method for run in new}) == len(new) and (named or not new)
         self.made |= {run.name for run in new}
         ok(self.at.run())
-        for slot, run in zip("ab", new, strict=False):
-            assert self.at.query_params[slot] == run.name and title_of(run) == named[1]
+        runs = {run.name: run for run in Run.saved()}
+        for slot, method in (("a", "erm"), ("b", "lacim-d")) if named else ():
+            run = runs[self.at.query_params[slot]]
+            assert run.recipe.method == method and title_of(run) == named[1]
+            assert run in new or method not in [own.recipe.method for own in new]
 
     def other_model(self):
         if runs := Run.saved():

@@ -177,10 +177,11 @@ function viewer(root) {
     const [fresh, at] = [pictures(given) !== pictures(data), given.at.join()];
     // A slow server repeats places that the user has since left, or offers its peak before it has heard of their move.
     const late = unanswered.includes(at) || (unanswered.length > 0 && !given.chosen);
-    const moved = !data || (at !== data.at.join() && !late);
+    const another = given.anatomy.url !== data?.anatomy.url; // head, which opens at its own place
+    const moved = another || (at !== data.at.join() && !late);
     unanswered = moved ? [] : unanswered.slice(unanswered.indexOf(at) + 1);
     [data, tell] = [given, setTriggerValue];
-    view.centre ??= [...data.centre];
+    if (another) Object.assign(view, { zoom: 1, centre: [...data.centre] });
     if (moved) [view.at, told] = [[...data.at], at];
     for (const axis of "xyz") find(axis).disabled = false;
     if (!fresh) return redraw();

@@ -46,11 +46,12 @@ def show(
 
     `key` names the signs. A map that has a threshold of its own is not `adjustable`, and all of it is shown.
     """
-    atlas, name = atlas or regions.landmarks(), state.on_this_page("at")
+    atlas, name = atlas or regions.shipped(), state.on_this_page("at")
     place = st.container()
     with st.container(horizontal=True, gap="medium"):
         threshold = controls.number("Threshold", "threshold", 0, 100, 25, format="%d%%", width=240) if adjustable else 0
         opacity = controls.number("Opacity", "opacity", 0, 100, 80, format="%d%%", width=240)
+    _forget_place_in_another(backdrop)
     given = re.fullmatch(r"(-?\d{1,3}),(-?\d{1,3}),(-?\d{1,3})", state.get(name))
     shown = [_layer(layer, f"map {index}") for index, layer in enumerate(layers)]
     peaks = [template.CENTRE.tolist(), *(own["peak"] for own in shown if own["peak"])]
@@ -77,6 +78,14 @@ def show(
 
     with place:
         st.components.v2.component("viewer", html=_HTML, css=_CSS, js=_JS)(key="viewer", data=view, on_at_change=moved)
+
+
+def _forget_place_in_another(backdrop: Backdrop) -> None:
+    """A place that was chosen in one head says nothing of the next."""
+    name, head = state.on_this_page("in"), f"{zlib.crc32(backdrop.values):08x}"
+    if state.get(name) not in ("", head):
+        state.put(**{state.on_this_page("at"): ""})
+    state.put(**{name: head})
 
 
 def jump_to(point: Sequence[float]) -> None:

@@ -9,6 +9,6 @@ from ui.shell import state
 
 def show() -> None:
     source = SOURCES[state.get("dataset")]
-    if source.can("anatomy") and st.session_state["page"] not in ("lessons", "simulation"):
+    if source.can("anatomy") and st.session_state["page"] not in ("start", "lessons", "simulation"):
         about = "" if st.session_state["page"] == "your_scan" else f"{source.title}. "  # That page shows a real head.
         st.caption(f"**{about}{NOT_FOR_DIAGNOSIS}**")

@@ -49,5 +49,5 @@ def _tell(error: Exception) -> None:
     else:
         advice.show(message_of(error))
     about_data = missing or (isinstance(error, InputError) and pages.has_data_page(state.get("dataset")))
-    if about_data and st.session_state.get("page") != "data":
+    if about_data and st.session_state.get("page") not in ("data", "your_scan"):
         pages.link("data", "Go to Data")

@@ -18,7 +18,7 @@ from lacim_core.models.model import Model
 from ui.components import scatter
 from ui.shell import data
 from ui.shell.data import Side
-from ui.widgets import charts, pictures, text
+from ui.widgets import charts, pictures
 
 _MOST_NAMED = 12  # groups in a legend
 _ACROSS, _CELL = 20, 48  # of the sheet of thumbnails
@@ -142,10 +142,6 @@ def probes(side: Side) -> None:
             f"How well a linear probe can read each from these points, on test inputs. "
             f"Chance is {' and '.join(chances)}. {side.rule}."
         )
-
-
-def verdict(side: Side) -> None:
-    st.info(text.plain(latents.describe_split(side.model)), icon=":material/call_split:")
 
 
 def _looks(marks: Marks) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The atlas that names regions: fetched, or the user's own."""
+"""The atlas that names regions: shipped, fetched, or the user's own."""
 
 import tempfile
 from dataclasses import replace
@@ -17,17 +17,17 @@ from ui.widgets import text
 
 
 def current() -> regions.Atlas:
-    return _opened(path, path.stat().st_mtime_ns) if (path := _path()).exists() else regions.landmarks()
+    return _opened(path, path.stat().st_mtime_ns) if (path := _path()).exists() else regions.shipped()
 
 
 def chooser() -> None:
     atlas, version = current(), _path().exists() and _path().stat().st_mtime_ns
     with st.expander(f"Atlas: {text.plain(atlas.title)}", icon=":material/map:"):
-        st.caption("Without one, regions are spheres round named MNI landmarks, and the template's ventricles.")
+        st.caption("The usual one is adapted from the Allen Human Reference Atlas (Ding et al. 2020, CC BY 4.0).")
         with st.container(horizontal=True):
             fetch = st.button("Fetch Harvard-Oxford (25 MB)", icon=":material/download:", disabled=classroom.is_on())
             removed = [_path()], atlas.title, "atlas"
-            st.button("Go back to the landmarks", on_click=deleting.remove_files, args=removed, disabled=not version)
+            st.button("Go back to the usual one", on_click=deleting.remove_files, args=removed, disabled=not version)
         deleting.show("atlas")
         with st.form(f"atlas {version}", border=False):
             left, right = st.columns(2)

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from torch import Tensor
 
 from lacim_core.analysis import saliency
 from lacim_core.data.samples import Prepared, Samples
 from lacim_core.domains.brains.brains import Brains
-from lacim_core.domains.brains.maps import anatomy, brain_report, files, groups, regions
+from lacim_core.domains.brains.maps import anatomy, brain_report, files, groups, planes, regions
 from lacim_core.domains.brains.maps.backdrop import Backdrop, of_template
 from lacim_core.domains.brains.maps.brain_report import Finding
 from lacim_core.domains.brains.scans import PreparedScan
@@ -26,31 +27,65 @@ from ui.widgets import controls, text
 _REGIONS_SHOWN = 8
 
 
-def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None, backdrop: Backdrop | None = None) -> str:
+def one_scan(
+    sides: Sequence[Side],
+    scan: Prepared,
+    answer: DeltaGenerator,
+    label: int | None = None,
+    backdrop: Backdrop | None = None,
+) -> str:
     """Returns the method that was chosen."""
-    with st.container(horizontal=True, gap="medium"):
+    place = st.container()
+    with st.expander("Settings"), st.container(horizontal=True, gap="medium"):
         how = maps.method_choice(sides)
         targets = {"prediction": "The prediction", "s": "The S unit most tied to the label"}
         target = controls.choice("Explain", "target", targets)
     findings = [_finding(side.model, scan.x, how, _another_seed(side), target) for side in sides]
-    layers = [
-        viewer.Layer(f"{side.title}. Answer: {answers.said(side.model, scan, label)}", finding.values, side.letter)
-        for side, finding in zip(sides, findings, strict=True)
-    ]
-    viewer.show(backdrop or backdrop_of(scan), layers, atlas := atlases.current())
-    st.caption(f"{saliency.EXPLAINERS[how].reading} A map shows sensitivity, not disease.")
+    cubes, atlas = [finding.values for finding in findings], atlases.current()
+    said = [answers.said(side.model, scan, label) for side in sides]
+    verdicts = [f"{text.plain(side.short)} says **{text.plain(own)}**" for side, own in zip(sides, said, strict=True)]
+    answer.markdown(f"{text.listed(verdicts)}. {_strongest(sides, cubes)}")
     name = "" if label is None else sides[0].model.spec.classes[label]
-    with st.container(horizontal=True):
-        for side, finding in zip(sides, findings, strict=True):
-            unit = "" if target == "prediction" else "unit of S"
-            _download_map(side, finding.values, scan, name, how, unit)
-        report = partial(brain_report.report, scan, findings, how, atlas, name)
-        file = f"{files.file_name(scan, name, *(side.title for side in sides), how)}.html"
-        st.download_button("Report", report, file, "text/html", icon=":material/description:", on_click="ignore")
-    text.section(
-        "Can these maps be trusted?",
+    with place:
+        titles = [f"{side.title}. Answer: {own}" for side, own in zip(sides, said, strict=True)]
+        viewer.show(backdrop or backdrop_of(scan), _layers(sides, cubes, titles), atlas)
+        st.caption(f"{saliency.EXPLAINERS[how].reading} A map shows what the answer rests on, not disease.")
+        with st.container(horizontal=True):
+            for side, cube in zip(sides, cubes, strict=True):
+                _download_map(side, cube, scan, name, how, "" if target == "prediction" else "unit of S")
+            report = partial(brain_report.report, scan, findings, how, atlas, name)
+            file = f"{files.file_name(scan, name, *(side.title for side in sides), how)}.html"
+            st.download_button("Report", report, file, "text/html", icon=":material/description:", on_click="ignore")
+        _regions(sides, cubes, is_phantom=not isinstance(scan, PreparedScan))
+        with st.expander("Can these maps be trusted?"):
+            _checks(sides, findings)
+    return how
+
+
+def _layers(sides: Sequence[Side], cubes: Sequence[np.ndarray], titles: Sequence[str]) -> list[viewer.Layer]:
+    if anatomy.are_one(cubes):
+        return [viewer.Layer("The one map of both models", cubes[-1])]
+    return [viewer.Layer(title, cube, side.letter) for side, cube, title in zip(sides, cubes, titles, strict=True)]
+
+
+def _strongest(sides: Sequence[Side], cubes: Sequence[np.ndarray]) -> str:
+    def where(cube: np.ndarray) -> str:
+        peak = planes.peak(cube)
+        if peak is None:
+            return "empty"
+        name = atlases.current().name_at(peak)
+        return f"strongest {'' if ' mm from ' in name else 'in the '}**{text.plain(name)}**"
+
+    if anatomy.are_one(cubes):
+        return f"Both give the same map, so it is one finding and is shown once. It is {where(cubes[-1])}."
+    each = [f"{text.plain(side.short)}'s map is {where(cube)}" for side, cube in zip(sides, cubes, strict=True)]
+    return f"{text.listed(each)}."
+
+
+def _checks(sides: Sequence[Side], findings: Sequence[Finding]) -> None:
+    st.caption(
         "A map should not correlate with that of an untrained network, should correlate with that of another seed, and "
-        "should stay inside the brain. Where the scanner alone tells the classes, the answer should not move with it.",
+        "should stay inside the brain. Where the scanner alone tells the classes, the answer should not move with it."
     )
     for column, side, finding in zip(st.columns(len(sides), border=True), sides, findings, strict=True):
         column.markdown(f"**{text.plain(side.title)}**")
@@ -63,8 +98,6 @@ def one_scan(sides: Sequence[Side], scan: Prepared, label: int | None = None, ba
             column.caption("This model knows of only one scanner.")
         elif side.model.result.get("scanners", {}).get("discounted"):
             column.caption("It takes each training scanner's share off its answer. A new scanner has no such offset.")
-    _regions(sides, [finding.values for finding in findings], is_phantom=not isinstance(scan, PreparedScan))
-    return how
 
 
 def backdrop_of(scan: Prepared) -> Backdrop:
@@ -74,14 +107,14 @@ def backdrop_of(scan: Prepared) -> Backdrop:
     return st.session_state["backdrop"][1]
 
 
-def group_means(sides: Sequence[Side], test: Samples) -> None:
+def group_means(sides: Sequence[Side], test: Samples, answer: DeltaGenerator) -> None:
     classes, people = sides[0].model.spec.classes, groups.one_for_each_subject(test)
     present = {str(label): text.plain(classes[label]) for label in people.y.unique().tolist()}
     with st.container(horizontal=True, gap="large"):
         by_name = {classes[int(label)]: title for label, title in present.items()}
-        label = classes.index(controls.choice("Group", "group", by_name, list(by_name)[-1]))
+        label = classes.index(controls.choice("Class", "group", by_name, list(by_name)[-1]))
         others = {"": "Nothing"} | {key: title for key, title in present.items() if int(key) != label}
-        other = controls.choice("Less the group", "against", others)
+        other = controls.choice("Less the class", "against", others)
     how = saliency.usual_method(*(side.model for side in sides))
     kind = how if how == "gradient" else saliency.EXPLAINERS[how].title
     if other:
@@ -95,9 +128,9 @@ def group_means(sides: Sequence[Side], test: Samples) -> None:
     else:
         own = [_subject_maps(side.model, people, label, len(people), how) for side in sides]
         cubes, about = [each.mean(0).numpy() for each in own], f"mean of {classes[label]}"
-        layers = [viewer.Layer(side.title, cube, side.letter) for cube, side in zip(cubes, sides, strict=True)]
-        viewer.show(of_template(), layers, atlases.current())
+        viewer.show(of_template(), _layers(sides, cubes, [side.title for side in sides]), atlases.current())
         st.caption(f"The mean {kind} map of {len(own[0])} test subjects, each once, over the MNI template.")
+    answer.markdown(f"Over the test scans: {text.plain(about)}. {_strongest(sides, cubes)}")
     with st.container(horizontal=True):
         for side, cube in zip(sides, cubes, strict=True):
             _download_map(side, cube, None, about, how)
@@ -120,7 +153,8 @@ def _differences(
         )
         title = f"{side.title}{', unthresholded' if whole else ''}. At |t| > {each.threshold:.1f}: {counts}"
         layers.append(viewer.Layer(title, each.t if whole else each.passing, side.letter, signed=True))
-    viewer.show(of_template(), layers, atlases.current(), (f"higher in {second}", f"higher in {first}"), whole)
+    distinct = layers[-1:] if anatomy.are_one([layer.values for layer in layers]) else layers
+    viewer.show(of_template(), distinct, atlases.current(), (f"higher in {second}", f"higher in {first}"), whole)
     return [layer.values for layer in layers], f"{first} less {second}{' unthresholded' if whole else ''}"
 
 
@@ -140,7 +174,8 @@ def _regions(sides: Sequence[Side], cubes: list[np.ndarray], is_phantom: bool) -
         if rows := st.session_state[key]["selection"]["rows"]:
             viewer.jump_to(atlas.middle_of(names[rows[0]]))
 
-    for column, side, values in zip(st.columns(len(sides)), sides, cubes, strict=True):
+    same = anatomy.are_one(cubes)
+    for column, side, values in zip(st.columns(1 if same else len(sides)), sides, cubes, strict=False):
         if not values.any():
             column.caption(f"{side.letter}'s map is empty.")
             continue
@@ -149,7 +184,7 @@ def _regions(sides: Sequence[Side], cubes: list[np.ndarray], is_phantom: bool) -
             [{"Region": row.region, "Share": row.share, "Density": row.density} for row in totals],
             [row.region for row in totals],
         )
-        column.markdown(f"**{text.plain(side.title)}**")
+        column.markdown(f"**{'Both models' if same else text.plain(side.title)}**")
         key = f"regions {side.letter} {hash(tuple(names))}"
         column.dataframe(
             rows,

@@ -49,8 +49,8 @@ def kinds(shown: Gallery) -> dict[str, str]:
         found |= {"b-only": "A wrong, B right", "a-only": "A right, B wrong"}
     found["wrong"] = "Both wrong" if len(shown.sides) > 1 else "Wrong"
     if getattr(source, "swap_targets", ()):
-        found["flips"] = "Flips under a swap"
-    return found | ({"breaks": "Breaks the shortcut"} if shown.rows.context is not None else {})
+        found["flips"] = "Changed by a swap"
+    return found | ({"breaks": "Exceptions"} if shown.rows.context is not None else {})
 
 
 def matching(shown: Gallery) -> Tensor:

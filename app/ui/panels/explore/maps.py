@@ -36,7 +36,7 @@ def class_choice(sides: Sequence[Side], chosen: Selected) -> int:
     classes = sides[0].model.spec.classes
     usual = "The true class" if chosen.label is not None else f"{sides[-1].letter}'s answer"
     titles = {"": usual} | {str(index): name for index, name in enumerate(classes)}
-    picked = controls.choice("Evidence for", "class", titles, widget=st.selectbox, width=220)
+    picked = controls.choice("Evidence for", "class", titles, widget=st.selectbox)
     return int(picked) if picked else _usual_class(sides, chosen)
 
 
@@ -46,12 +46,13 @@ def _usual_class(sides: Sequence[Side], chosen: Selected) -> int:
 
 def side_by_side(
     sides: Sequence[Side], chosen: Selected, how: str, target: str = "prediction", search: bool = False
-) -> None:
-    x, label = chosen.x, class_choice(sides, chosen) if target == "prediction" else None
+) -> str:
+    """Returns how much of each map is on the subject, in a sentence, if that is known."""
     first, *columns = st.columns([1, *[2] * len(sides)], gap="medium")
+    with first:
+        x, label = chosen.x, class_choice(sides, chosen) if target == "prediction" else None
     photo = scene_swap.picture_of(sides, chosen) if sides[0].model.source.can("scenes") else None
     with first:
-        st.markdown("**The input**")
         pictures.strip([photo or x], [""], 200)
         strided = how in ("gradient", "smoothgrad") and not sides[0].model.spec.features
         st.caption(f"{saliency.EXPLAINERS[how].reading}{_CHECKERS if strided else ''} Each map has its own scale.")
@@ -70,14 +71,16 @@ def side_by_side(
             st.html(f"{picture}{_colour_bar(found, bool(photo), scale_of(found))}")
             if found.rest:
                 st.caption(f"The picture as a whole adds {found.rest:+.2f} to the class's lead, which no patch shows.")
-            shares.append((column, found))
+            shares.append((side, found))
     if (mask := chosen.mask) is None and photo and chosen.mask_file:
         mask = as_tensor(scene_swap.proposed(sides, chosen).mask.image, x.shape[-1])[0] > 0.5
-    if mask is None:
-        return
-    for column, found in shares:
-        share, word = saliency.share_within(found.values, mask), sides[0].model.source.subject_word
-        column.markdown(f"**{share:.0%}** of the map is on the {word}, which covers {mask.float().mean():.0%}.")
+    if mask is None or not shares:
+        return ""
+    parts = [
+        f"**{saliency.share_within(own.values, mask):.0%}** of {text.plain(side.short)}'s map" for side, own in shares
+    ]
+    word = sides[0].model.source.subject_word
+    return f"The {word} covers {mask.float().mean():.0%} of this picture, and holds {text.listed(parts)}."
 
 
 def sheet(sides: Sequence[Side], inputs: Sequence[Selected], how: str) -> None:

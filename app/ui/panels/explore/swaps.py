@@ -24,7 +24,7 @@ def generative_side(sides: tuple[Side, ...]) -> Side | None:
     """The model to decode with: B, unless the user picks A or only A has a decoder."""
     able = {side.letter: side for side in reversed(sides) if side.model.has_latents}
     if not able:
-        st.info("Neither model has a decoder. Choose a LaCIM model in the sidebar to swap latents.")
+        st.info("Only LaCIM makes swaps of its own. Choose it under **Change the dataset or models**.")
         return None
     titles = {letter: text.plain(side.title) for letter, side in able.items()}
     return able[controls.choice("Decode with", "decoder", titles) if len(able) > 1 else next(iter(able))]
@@ -95,16 +95,15 @@ def as_z_moves(sides: Sequence[Side], decoder: Side, chosen: Selected) -> None:
     along = torch.linspace(0, 1, 11)
     path = known.mean_z(model, ends[0]).lerp(known.mean_z(model, ends[1]), along[:, None])
     st.caption(
-        f"{decoder.letter} works on a backbone's features, so it draws no picture. Here it keeps this input's S and "
-        "moves Z from one side to the other, and each model answers the features that result. A flat line is a model "
-        "that does not care. The pictures are real ones from each side."
+        f"{text.plain(decoder.short)} draws no picture of these. Here it keeps this picture's S, moves Z from one "
+        "context to the other, and answers what results. That tests only its own split: whether a model ignores the "
+        "context is shown by the swaps of real pictures."
     )
     chart = charts.figure("Z", charts.as_text(f"Probability of {model.spec.classes[label]}"), 280, yaxis=charts.PERCENT)
-    chart.update_xaxes(tickvals=[0, 1], ticktext=["left side", "right side"], range=[-0.05, 1.05])
-    moved = interventions.as_z_moves([side.model for side in sides], model, chosen.x, path)
-    for side, own in zip(sides, moved, strict=True):
-        if own is not None:
-            charts.line(chart, side.series, along.tolist(), own[:, label].tolist(), showlegend=True)
+    chart.update_xaxes(tickvals=[0, 1], ticktext=["as on the left", "as on the right"], range=[-0.05, 1.05])
+    (moved,) = interventions.as_z_moves([model], model, chosen.x, path)
+    assert moved is not None
+    charts.line(chart, decoder.series, along.tolist(), moved[:, label].tolist(), showlegend=True)
     left, middle, right = st.columns([1, 2, 1], gap="medium")
     for column, end in zip((left, right), ends, strict=True):
         with column:

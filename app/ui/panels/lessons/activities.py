@@ -61,7 +61,7 @@ def _latents(sides: Sequence[Side]) -> None:
 def _finding(sides: Sequence[Side]) -> None:
     if "shortcut" not in sides[-1].model.result:
         raise InputError(
-            "the finding activity needs a model that looks for a shortcut, such as one with anchor=learned"
+            "the finding activity needs a model that looks for a shortcut, such as LaCIM with our addition"
         )
     finding.notice(sides[-1].model.result)
     finding.rules(sides[-1].model)
@@ -71,7 +71,7 @@ def _checkpoints(sides: Sequence[Side]) -> None:
     side = sides[0]
     history = Run(data.folder_of(side.name)).history
     if len(history) < 2 or "oracle" not in history[0]:
-        raise InputError("the checkpoints activity needs a model that was trained with selection=oracle")
+        raise InputError("the checkpoints activity needs a model whose checkpoint was chosen on the test")
     steps, held_out = [row["step"] for row in history], [fmean(row["environments"].values()) for row in history]
     left, right = st.columns([1, 2], gap="large")
     with left:

@@ -1,5 +1,6 @@
 """Where a brain model looks, and whether its maps deserve trust."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from lacim_core.domains.brains.registration import template
 from lacim_core.models.model import Model, frozen
 
 GROUP_SCANS = 24  # half of those whose mean map a result describes
+_SAME = 0.99  # a correlation at which no difference can be seen
 
 
 def mean_map(model: Model, samples: Samples) -> np.ndarray:
@@ -52,6 +54,11 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float:
     """The correlation of two maps inside the brain."""
     a, b = (values[template.brain(len(values))] for values in (first, second))
     return float(np.corrcoef(a, b)[0, 1]) if a.std() and b.std() else 0.0
+
+
+def are_one(maps: Sequence[np.ndarray]) -> bool:
+    """Whether two models give the same map, as two that share a solved fit do. That is one finding, and not two."""
+    return len(maps) == 2 and agreement(*maps) >= _SAME
 
 
 def randomised(model: Model) -> Model:

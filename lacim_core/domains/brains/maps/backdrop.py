@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-import lazy_loader
 import numpy as np
 
 from lacim_core.data.samples import Prepared
@@ -16,8 +15,6 @@ from lacim_core.readers.volumes import read_scan
 
 if TYPE_CHECKING:
     import nibabel as nib
-else:
-    nib = lazy_loader.load("nibabel")
 
 _MOST_VOXELS = 320**3
 

@@ -16,8 +16,11 @@ from lacim_core.data.samples import Prepared
 from lacim_core.domains.brains.maps import anatomy, files, planes, regions
 from lacim_core.domains.brains.maps.scanner_check import ScannerCheck
 from lacim_core.domains.brains.scans import NOT_FOR_DIAGNOSIS
+from lacim_core.models import naming
 from lacim_core.models.model import Model
 from lacim_core.reports import render
+
+_ONE_FINDING = "both models give the same map, so count it as one finding"
 
 
 @dataclass(frozen=True)
@@ -66,14 +69,14 @@ class Finding:
 def report(
     scan: Prepared, findings: Sequence[Finding], how: str, atlas: regions.Atlas | None = None, label: str = ""
 ) -> str:
-    atlas = atlas or regions.landmarks()
+    atlas, same = atlas or regions.shipped(), anatomy.are_one([finding.values for finding in findings])
 
     def section(finding: Finding) -> dict[str, Any]:
         answer, peak = finding.model.predict_prepared([scan])[0], planes.peak(finding.values)
         picture = png_bytes(planes.planes(files.anatomy_of(scan), finding.values, peak))
         return {
-            "title": finding.model.plan.title,
-            "warnings": answer["warnings"],
+            "title": naming.title(finding.model.plan),
+            "warnings": [*answer["warnings"], *([_ONE_FINDING] if same else [])],
             "answer": predictions.describe(answer),
             "probabilities": {} if answer.get("unfamiliar") else answer["probabilities"],
             "picture": base64.b64encode(picture).decode(),
@@ -87,7 +90,7 @@ def report(
     source = findings[0].model.source
     return render(
         "brain_report.html",
-        title=f"Saliency report: {source.title}",
+        title=f"Saliency report: {files.code_of(scan)}, {source.title}",
         notice=NOT_FOR_DIAGNOSIS,
         scan=files.code_of(scan),
         label=label,

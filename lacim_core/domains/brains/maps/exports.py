@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from lacim_core.analysis import saliency
 from lacim_core.domains.brains.maps import files, groups, regions
 from lacim_core.domains.brains.scans import OfScans
+from lacim_core.models import naming
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.system import progress
@@ -18,7 +19,7 @@ def all_maps(
     models: Sequence[Model], how: str = "gradient", atlas: regions.Atlas | None = None, titles: Sequence[str] = ()
 ) -> bytes:
     """Each model answers for what it held out, so a cross-validation's models cover every subject between them."""
-    atlas, buffer = atlas or regions.landmarks(), io.BytesIO()
+    atlas, buffer = atlas or regions.shipped(), io.BytesIO()
     about = ["scan", "label", "model", "held out", "method"]
     answers: list[Row] = [[*about, "answer", "unsure", *(f"p({name})" for name in models[0].spec.classes), "map"]]
     totals: list[Row] = [[*about, "region", "share", "density"]]
@@ -56,6 +57,6 @@ def _titles(models: Sequence[Model]) -> list[str]:
     seen: Counter[tuple[str, str]] = Counter()
     titles = []
     for model in models:
-        seen[key := (model.plan.title, _held_out(model))] += 1
-        titles.append(model.plan.title if seen[key] == 1 else f"{model.plan.title} ({seen[key]})")
+        seen[key := (naming.title(model.plan), _held_out(model))] += 1
+        titles.append(naming.title(model.plan) if seen[key] == 1 else f"{naming.title(model.plan)} ({seen[key]})")
     return titles

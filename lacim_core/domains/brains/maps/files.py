@@ -2,9 +2,7 @@
 
 import gzip
 import re
-from typing import TYPE_CHECKING
 
-import lazy_loader
 import numpy as np
 from torch import Tensor
 
@@ -14,10 +12,6 @@ from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.scans import NOT_FOR_DIAGNOSIS, PreparedScan
 
-if TYPE_CHECKING:
-    import nibabel as nib
-else:
-    nib = lazy_loader.load("nibabel")
 
 
 def volume(cube: Tensor, given: Prepared, name: str, is_map: bool) -> bytes:
@@ -49,6 +43,8 @@ def file_name(scan: Prepared | None, *about: str) -> str:
 
 def nifti_bytes(values: np.ndarray, scan: Prepared | None = None, compress: bool = True) -> bytes:
     """A map on the scan's own grid and affine, or in MNI space if it came from no file."""
+    import nibabel as nib
+
     if isinstance(scan, PreparedScan):
         image = scan.registered.on_own_grid(values)
     else:

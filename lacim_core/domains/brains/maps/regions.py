@@ -1,6 +1,7 @@
 """Named places in MNI space, and a map's total in each."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -20,22 +21,7 @@ from lacim_core.system.storage import check_format, write_bytes
 
 FORMAT = 1
 MAX_REGIONS = 1500
-# Centres on the right, and radii, in millimetres. They are landmarks placed on the template, and not a parcellation.
-_LANDMARKS = {
-    "hippocampus": ((28, -22, -15), 10),
-    "amygdala": ((23, -5, -20), 7),
-    "entorhinal cortex": ((23, -9, -33), 7),
-    "lateral temporal cortex": ((58, -28, -8), 14),
-    "precuneus": ((9, -62, 42), 12),
-    "posterior cingulate": ((7, -46, 26), 8),
-    "thalamus": ((12, -18, 7), 9),
-    "putamen": ((25, 3, 1), 8),
-    "insula": ((40, 4, 0), 8),
-    "prefrontal cortex": ((32, 44, 24), 16),
-    "motor cortex": ((38, -20, 56), 14),
-    "occipital cortex": ((14, -88, 4), 14),
-    "cerebellum": ((26, -62, -36), 18),
-}
+SHIPPED = Path(__file__).parent / "atlas/regions.nii.gz"
 _INDEX, _NAME = ("index", "id", "value", "label", "number"), ("name", "region", "structure", "acronym", "label")
 
 
@@ -43,7 +29,7 @@ _INDEX, _NAME = ("index", "id", "value", "label", "number"), ("name", "region", 
 class Atlas:
     names: tuple[str, ...]
     labels: np.ndarray  # on the fine grid: 1 + the place in `names`, and 0 elsewhere
-    title: str = "landmarks"
+    title: str = "your own"
 
     def middle_of(self, name: str) -> tuple[float, ...]:
         """The point of a region that is nearest its centre of mass, in MNI millimetres."""
@@ -83,13 +69,13 @@ class Total:
 
 
 @cache
-def landmarks() -> Atlas:
-    x, y, z = template.coordinates(template.FINE)
-    labels = np.zeros(x.shape, int)
-    for index, ((a, b, c), radius) in enumerate(_LANDMARKS.values(), 1):
-        labels[(labels == 0) & ((np.abs(x) - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 <= radius**2)] = index
-    labels[template.around_ventricles(template.FINE)] = len(_LANDMARKS) + 1
-    return _by_side(dict(enumerate([*_LANDMARKS, "lateral ventricle"], 1)), labels)
+def shipped() -> Atlas:
+    """It names the whole brain. The README beside it has its source and terms."""
+    import nibabel as nib
+
+    names = SHIPPED.with_name("regions.txt").read_text("utf-8").splitlines()
+    labels = np.ascontiguousarray(nib.Nifti1Image.from_filename(SHIPPED).dataobj, int)
+    return Atlas(tuple(names), labels, "Allen Human Reference Atlas")
 
 
 def read_atlas(path: Path, names: Path | None = None) -> Atlas:
@@ -101,7 +87,7 @@ def read_atlas(path: Path, names: Path | None = None) -> Atlas:
         raise InputError(f"{path} has no region inside the brain, so it is not in MNI space")
     known = _names(names) if names else {}
     labels = _on_grid(image, atlas_fit.to_template(labels.round())).round().astype(int)
-    return _by_side({int(i): known.get(i, f"region {i}") for i in np.unique(labels) if i}, labels)
+    return by_side({int(i): known.get(i, f"region {i}") for i in np.unique(labels) if i}, labels)
 
 
 def harvard_oxford() -> Atlas:
@@ -127,7 +113,7 @@ def harvard_oxford() -> Atlas:
         for index, name in enumerate(part.labels):
             if index and not name.strip().endswith(("Cerebral Cortex", "White Matter")) and (own == index).any():
                 labels[own == index], names[len(names) + 1] = len(names) + 1, name.strip()
-    return replace(_by_side(names, labels), title="Harvard-Oxford")
+    return replace(by_side(names, labels), title="Harvard-Oxford")
 
 
 def _on_grid(image: Any, to_template: np.ndarray | None = None) -> np.ndarray:
@@ -154,13 +140,13 @@ def _names(path: Path) -> dict[float, str]:
     return {number: text for number, text in zip(cells.numbers(table, index), table.column(name), strict=True) if text}
 
 
-def _by_side(names: dict[int, str], labels: np.ndarray) -> Atlas:
+def by_side(names: dict[int, str], labels: np.ndarray, unpaired: Collection[str] = ()) -> Atlas:
     """A label that serves both hemispheres is split by the sign of x."""
     left, sided, found = template.coordinates(template.FINE)[0] < 0, np.zeros_like(labels), []
     for label, name in names.items():
         if not (own := labels == label).any():
             continue
-        both = 0.2 < left[own].mean() < 0.8
+        both = name not in unpaired and 0.2 < left[own].mean() < 0.8
         for title, part in ((f"left {name}", own & left), (f"right {name}", own & ~left)) if both else ((name, own),):
             found.append(title)
             sided[part] = len(found)

@@ -1,0 +1,92 @@
+"""What is on the page is what the user takes it for."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import lacim_core as lacim
+import made_up
+from driving import OWNER, app, component, go, named, ok, words
+from lacim_core.domains.brains.maps import regions, scanner_check
+from lacim_core.domains.brains.registration import template
+from lacim_core.jobs import worker
+from lacim_core.training.run import Run
+from lacim_core.workspace import uploads
+
+pytestmark = pytest.mark.usefixtures("no_worker")
+QUICK = {"network": "compact", "steps": 1, "image_size": 32}
+
+
+def test_a_reload_follows_the_training_and_then_every_page_shows_the_users_own_pair():
+    at = ok(named(app("train", steps="1", priors="size=50").button, "Start training").click().run())
+    plain, ours = sorted(Run.saved(), key=lambda run: run.recipe.method)
+    worker._attempt(plain)
+    assert named(app("train", **at.query_params).selectbox, "Run").value == ours.name
+    at = app("compare", **at.query_params)
+    assert "Training LaCIM" in at.get("progress")[1].proto.text
+    worker.work()
+    assert words(at.run()).count("Yours, trained") == 2 and not at.get("progress")
+    models = named(at.sidebar.selectbox, "Model A")
+    assert models.value == plain.name and ["pretrained" in own for own in models.options[:3]] == [False, False, True]
+    assert named(go(at, "train").get("download_button"), "Download LaCIM")
+
+
+def test_the_same_files_are_trained_on_once_and_again_when_one_has_moved(tmp_path):
+    uploads.point_to(OWNER, "images", str(folder := made_up.picture_folder(tmp_path / "set", 4)))
+    at, counts = app("train", dataset="images", network="compact", steps="1", methods="erm"), []
+    for turn in range(3):
+        if turn == 2:  # Its content and label stay the same.
+            shutil.move(folder / "farm/cat/0.png", folder / "park/cat/9.png")
+        named(at.button, "Start training").click().run()
+        worker.work()
+        counts.append(len(Run.saved()))
+    assert counts == [1, 1, 2]
+
+
+def test_other_data_has_neither_the_last_ones_models_nor_its_uploads(tmp_path, home):
+    folders = [made_up.picture_folder(tmp_path / name, 3) for name in ("old", "new")]
+    old, new = (uploads.point_to(OWNER, "images", str(folder)) for folder in folders)
+    lacim.train(lacim.Recipe("images", "erm", options=QUICK, data=old.data), home / "runs/old")
+    at = app("your_image", dataset="images", data=old.name)
+    ok(at.file_uploader[0].upload("mine.png", (folders[0] / "zoo/cat/0.png").read_bytes()).run())
+    assert component(at, "thumbnails")["tiles"][0]["name"] == "mine.png"
+    named(go(at, "data").main.selectbox, "Data").set_value(new.name).run()
+    assert "a" not in go(at, "start").query_params and "There is no model of" in words(go(at, "compare"))
+    lacim.train(lacim.Recipe("images", "erm", options=QUICK, data=new.data), home / "runs/new")
+    assert "mine.png" not in [tile["name"] for tile in component(go(at, "saliency"), "thumbnails")["tiles"]]
+
+
+def test_one_map_from_two_models_is_one_finding_and_the_next_scan_opens_at_its_own_place(home):
+    lacim.load("brain-phantom-erm").save(home / "runs/twin")
+    at = app("saliency", dataset="brain-phantom", a="brain-phantom-erm", b="twin", **{"saliency.at": "1,2,3"})
+    view = component(at, "viewer")
+    assert len(view["layers"]) == 1 and "one finding" in words(at) and view["at"] == [1, 2, 3]
+    view = component(named(at.button, "Another").click().run(), "viewer")
+    assert view["at"] == view["layers"][0]["peak"] != [1, 2, 3]
+
+
+def test_a_scanner_swap_never_uses_the_heads_own_scanner_and_says_how_the_other_differs():
+    at = app("intervene", dataset="brain-phantom", image="1")
+    assert named(at.radio, "Put this head on").options == ["scanner A", "scanner C"]
+    assert "from **scanner B**. Shown as **scanner A**" in words(at) and "% darker" in words(at)
+    head = torch.from_numpy(template.at_side(template.tissue("t1"), 48))[None]
+    assert scanner_check.difference(head, 1.1 * head) == "is 10% brighter"
+    assert "under 1%" in scanner_check.difference(head, head)
+
+
+def test_the_shipped_atlas_names_the_whole_brain_and_no_cortex_as_ventricle():
+    atlas = regions.shipped()
+    assert (atlas.labels[template.brain(template.FINE)] > 0).all()
+    known = {
+        (-4, 30, 20): "left anterior cingulate",
+        (5, -30, 33): "right posterior cingulate",
+        (-8, 8, 16): "left lateral ventricle",
+        (24, -4, -20): "right amygdala",
+        (-40, -14, 58): "left precentral gyrus",
+        (0, -26, -34): "pons",
+    }
+    assert {point: atlas.name_at(point) for point in known} == known
+    ventricle = np.isin(atlas.labels, [index for index, name in enumerate(atlas.names, 1) if "lateral vent" in name])
+    assert (template.tissue("gm") + template.tissue("wm"))[ventricle].mean() < 0.5
