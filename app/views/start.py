@@ -12,8 +12,8 @@ text.answer("start").markdown(
 )
 for column, path in zip(st.columns(len(pages.PATHS), border=True), pages.PATHS, strict=True):
     column.markdown(f"**{path.title}**  \n{path.summary}")
-    kind = "primary" if path is pages.path_of(state.get("dataset")) else "secondary"
-    if column.button(path.invitation, type=kind, key=path.title, width="stretch"):
+    present = path is pages.path_of(state.get("dataset"))
+    if column.button(path.invitation, type="primary" if present else "secondary", key=path.title, width="stretch"):
         pages.begin(path)
 
 if shown := st.session_state.get("stored story"):

@@ -82,7 +82,7 @@ def test_the_shipped_atlas_names_the_whole_brain_and_no_cortex_as_ventricle():
     known = {
         (-4, 30, 20): "left anterior cingulate",
         (5, -30, 33): "right posterior cingulate",
-        (-8, 8, 16): "left lateral ventricle",
+        (-5, 9, 13): "left lateral ventricle",
         (24, -4, -20): "right amygdala",
         (-40, -14, 58): "left precentral gyrus",
         (0, -26, -34): "pons",

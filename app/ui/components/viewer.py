@@ -82,7 +82,7 @@ def show(
 
 def _forget_place_in_another(backdrop: Backdrop) -> None:
     """A place that was chosen in one head says nothing of the next."""
-    name, head = state.on_this_page("in"), f"{zlib.crc32(backdrop.values):08x}"
+    name, head = state.on_this_page("in"), f"{zlib.crc32(_packed(backdrop)):08x}"
     if state.get(name) not in ("", head):
         state.put(**{state.on_this_page("at"): ""})
     state.put(**{name: head})

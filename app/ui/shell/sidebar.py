@@ -61,8 +61,10 @@ def _pick_both(choices: dict[str, data.Choice]) -> None:
     if not (a := _pick("a", choices, labels, _usual_baseline(choices), "Usually the plain model.")):
         state.put(b="")
         return
-    if held := locations.holding(state.get("dataset"), choices[a].plan.data):
-        state.put(data=held.name)  # Every page then speaks of the same data.
+    held = locations.holding(state.get("dataset"), choices[a].plan.data)
+    if held and (not state.get("data") or st.session_state.get("last a", a) != a):
+        state.put(data=held.name)  # It follows the model, so that every page speaks of the same data.
+    st.session_state["last a"] = a
     alike = {name: choice for name, choice in choices.items() if choice.shares_test_with(choices[a])}
     if st.session_state.get("b stands in") == state.get("b"):
         state.put(b="")

@@ -92,7 +92,9 @@ def _checks(sides: Sequence[Side], findings: Sequence[Finding]) -> None:
         row = column.container(horizontal=True)
         for name, value, reading in finding.checks():
             row.metric(name, "–" if value.startswith("not ") else value, help=reading, width=150)
-        if finding.like_another_seed is None:
+        if side.model.method.encoder.is_solved:
+            column.caption("Its weights are solved and not drawn at random, so another seed is no test of its map.")
+        elif finding.like_another_seed is None:
             column.caption("Train the same recipe with another seed to fill in the second check.")
         if finding.scanner.moves is None:
             column.caption("This model knows of only one scanner.")

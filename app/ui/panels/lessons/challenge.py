@@ -66,7 +66,7 @@ def _design(challenge: lessons.Challenge, name: str) -> tuple[dict[str, Any], Pl
     kept = Course.of(identity.owner()).lessons.get(name, {}).get("design")
     safe = state.get("palette") == "safe" and "palette" in Plan.of(challenge.recipe(challenge.start)).recipe.options
     palette = {"palette": "safe"} if safe else {}
-    for given in (st.session_state.get(_slot(name)), kept):
+    for given in (st.session_state.get(_slot(name), {}), kept or {}):
         with suppress(ValueError, TypeError, KeyError):
             design = {option: given[option] for option in _EDITABLE}
             return design, Plan.of(challenge.recipe(design | palette))

@@ -42,9 +42,9 @@ def start(recipes: list[Recipe], compared: bool = True) -> list[Run]:
         begun: dict[Recipe, Run] = {}
         for run in identity.runs():
             with suppress(InputError):
-                plan = wanted.get(data.planned(run.recipe).recipe)
-                if plan and plan.recipe not in begun and (run.state.active or _stands_for(run, plan)):
-                    begun[plan.recipe] = run
+                same = wanted.get(data.planned(run.recipe).recipe)
+                if same and same.recipe not in begun and (run.state.active or _stands_for(run, same)):
+                    begun[same.recipe] = run
         if new := [recipe for recipe in wanted if recipe not in begun]:
             queue.check_share(owner, len(new))
         begun |= {recipe: worker.submit(recipe, owner) for recipe in new}

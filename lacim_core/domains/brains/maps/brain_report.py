@@ -46,7 +46,7 @@ class Finding:
         # The other seed's map is the one that it would show, of its own answer. It numbers its units differently, so
         # only maps of the prediction can be compared.
         twin = None
-        if another_seed and target == "prediction":
+        if another_seed and target == "prediction" and not model.method.encoder.is_solved:
             twin = anatomy.agreement(values, saliency.explain(another_seed, x, how).values.numpy())
         like_shuffled = anatomy.agreement(abs(values), abs(shuffled))
         return cls(model, explanation, anatomy.outside_share(values), like_shuffled, twin, ScannerCheck.of(model, x))
@@ -58,9 +58,12 @@ class Finding:
     def checks(self) -> list[tuple[str, str, str]]:
         """Each check's name, value, and how to read it."""
         twin = "not trained" if self.like_another_seed is None else f"{self.like_another_seed:.2f}"
+        seeded = "Higher is better: near 0, the map is an accident of one training run."
+        if self.model.method.encoder.is_solved:
+            twin, seeded = "not a test here", "This model's weights are solved, so no seed can change its map."
         return [
             ("Random weights", f"{self.like_randomised:.2f}", "Lower is better: near 1, the map ignores training."),
-            ("Another seed", twin, "Higher is better: near 0, the map is an accident of one training run."),
+            ("Another seed", twin, seeded),
             ("Outside the brain", f"{self.outside:.0%}", "Lower is better: a high share leans on the skull's outline."),
             *self.scanner.rows(len(self.model.spec.classes)),
         ]

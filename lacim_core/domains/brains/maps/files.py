@@ -13,7 +13,6 @@ from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.scans import NOT_FOR_DIAGNOSIS, PreparedScan
 
 
-
 def volume(cube: Tensor, given: Prepared, name: str, is_map: bool) -> bytes:
     values, name = cube.numpy(), name.lower()
     if not name.endswith(".png"):
