@@ -139,7 +139,7 @@ def models() -> tuple[data.Side, ...]:
     return pair
 
 
-answer, result = text.title("Your scan"), st.container()
+answer = text.title("Your scan")
 with st.container(key="private files"):  # A file's name, in a message too, stays out of a saved page.
     files = st.file_uploader(
         "A T1 scan: NIfTI or MGZ, a .hdr with its .img, or a DICOM series. Any of them may be in a zip file.",
@@ -152,8 +152,7 @@ with st.container(key="private files"):  # A file's name, in a message too, stay
             choose(files)
 sides = models()
 if "scan" in st.session_state:
-    with result:
-        show(st.session_state["scan"])
+    show(st.session_state["scan"])
 else:
     answer.markdown(
         "Give one scan, and see each model's answer and the regions that it rests on. The scan stays on this machine "

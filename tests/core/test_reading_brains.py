@@ -223,7 +223,7 @@ def test_cross_validation_gives_each_subject_an_answer_and_a_map(tmp_path, lacim
     archive = zipfile.ZipFile(tmp_path / "maps.zip")
     rows = list(csv.DictReader(io.StringIO(archive.read("answers.csv").decode("utf-8-sig"))))
     assert len({row["scan"] for row in rows}) == len(rows) == 12 and {row["held out"] for row in rows} == {"1/2", "2/2"}
-    assert all(f"{row['scan'].split()[1]}_{row['label']}_Plain-classifier_gradient" in row["map"] for row in rows)
+    assert all(f"{row['scan'].split()[1]}_{row['label']}_Plain-model_gradient" in row["map"] for row in rows)
     assert {row["map"] for row in rows} | {"answers.csv", "regions.csv"} == set(archive.namelist())
     assert b"_S_9" not in archive.read("regions.csv") + archive.read("answers.csv")
 

@@ -69,7 +69,7 @@ def test_own_scans_go_from_audit_through_training_to_every_page(loni):
     every_page(trained(at, 2))
     assert "_S_9" not in str(at.query_params)
     assert {"Attributes only", "Linear on the voxels"} <= set(go(at, "compare").dataframe[0].value)
-    assert list(go(at, "saliency").dataframe[0].value)[::4] == ["Scan", "Quality"]
+    assert list(go(at, "saliency").dataframe[-1].value)[::4] == ["Scan", "Quality"]
 
 
 def test_many_pictures_get_a_table_and_a_strange_one_gets_no_label(tmp_path):
@@ -119,7 +119,7 @@ def test_a_second_scan_is_asked_about_and_one_in_doubt_waits(tmp_path):
 def test_a_difference_shows_all_that_is_significant_or_says_that_nothing_is(monkeypatch):
     t = np.zeros((48, 48, 48), np.float32)
     t[20, 20, 20], t[30, 30, 30] = 40, -6
-    found = iter([groups.Difference(t, 5.0), groups.Difference(t, 50.0)])
+    found = iter([groups.Difference(t, 5.0), groups.Difference(-t, 50.0)])
     monkeypatch.setattr(groups, "difference", lambda *_: next(found))
     monkeypatch.setattr(groups, "subject_maps", lambda *_: None)
     at = app("saliency", dataset="brain-phantom", **{"saliency.show": "mean", "saliency.against": "0"})
