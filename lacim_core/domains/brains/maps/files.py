@@ -35,7 +35,7 @@ def code_of(scan: Prepared) -> str:
 
 
 def file_name(scan: Prepared | None, *about: str) -> str:
-    """Such as scan-3fa9c1d2_AD_Plain-classifier_gradient, with no ending."""
+    """Such as scan-3fa9c1d2_AD_Plain-model_gradient, with no ending."""
     parts = ("-".join(re.findall(r"[^\W_]+", part)) for part in (code_of(scan) if scan else "", *about))
     return "_".join(filter(None, parts))[:180]
 
