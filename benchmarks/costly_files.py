@@ -85,6 +85,8 @@ FILES: dict[str, Callable[[], bytes]] = {
     "heading-1000-times.csv": lambda: table(["path", *["label"] * 1000], 200, 1001),
     "spare-heading-1000-times.csv": lambda: table(["path", "label", *["note"] * 1000], 200, 1002),
     "a-million-empty-records.json": lambda: json.dumps([{f"k{n}": "x" for n in range(200)}, *[{}] * 10**6]).encode(),
+    "list-of-one-line.txt": lambda: b"cat/1.png 1 " * 2_500_000,
+    "table-of-one-line.csv": lambda: b"cat/1.png,1," * 2_500_000,
     "25-million-empty-cells.xlsx": empty_cells,
 }
 
@@ -93,7 +95,7 @@ def read(path: Path) -> str:
     """As the product would: a table lies among pictures in class folders. Returns what came of it."""
     try:
         if path.suffix == ".onnx":
-            classifier_of(path, Given(["a", "b", "c"], None, [0], [1]), lambda side: torch.zeros(1, 3, side, side))
+            classifier_of(path, Given(["a", "b", "c"], None, [0], [1]), lambda side, _: torch.zeros(1, 3, side, side))
         elif path.suffix == ".toml":
             read_toml(path, 10**6, path)
         else:

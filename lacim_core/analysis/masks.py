@@ -6,6 +6,7 @@ sees no object, as in a stain or a lesion, the subject is what differs from the 
 """
 
 import hashlib
+import time
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,9 +17,10 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
-from lacim_core.networks import backbones
-from lacim_core.networks.describing import Patches
+from lacim_core.networks import backbones, hub
+from lacim_core.networks.describing import Backbone, Patches
 from lacim_core.system.cache import Cache
+from lacim_core.system.devices import choose_device
 from lacim_core.system.paths import product_root
 from lacim_core.system.storage import WEIGHTS_FILE
 
@@ -32,6 +34,8 @@ _ONE_COLOUR = 0.16  # in RGB
 _CELLS, _FADING = 40, 0.3  # A subject that fades into its surroundings is cut wide.
 _FAINT = 0.5  # a score that does not settle which side its patch is on
 _SPECK = 0.2  # of the largest piece
+_BETWEEN_TRIES = 60  # seconds
+_next_try = 0.0
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,21 @@ def patches_of(x: Tensor, largest: int = _SIDES[1]) -> Patches:
     mean_side = (x.shape[1] * x.shape[2]) ** 0.5
     zoom = min(max(2.4 * mean_side, _SIDES[0]), largest) / mean_side
     size = tuple(_PATCH * min(max(round(zoom * side / _PATCH), 4), 64) for side in x.shape[1:])
-    return backbones.load(backbones.DEFAULT).patches(_resized(x[None], size))
+    backbone = _backbone()
+    whole, tokens, salience, grid = backbone.patches(_resized(x[None], size).to(backbone.mean.device))
+    return Patches(whole.cpu(), tokens.cpu(), salience.cpu(), grid)
+
+
+def _backbone() -> Backbone:
+    """A download that has just failed is not tried again for each picture."""
+    global _next_try
+    if time.monotonic() < _next_try and not hub.on_disk(backbones.ALIASES[backbones.DEFAULT], hub.WEIGHTS):
+        raise backbones.MissingBackbone(f"{backbones.DEFAULT} is not on this machine")
+    try:
+        return backbones.load(backbones.DEFAULT, choose_device())
+    except backbones.MissingBackbone:
+        _next_try = time.monotonic() + _BETWEEN_TRIES
+        raise
 
 
 def taught(pictures: list[Patches]) -> Tensor:

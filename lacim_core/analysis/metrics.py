@@ -14,7 +14,7 @@ from lacim_core.data.statistics import mean_interval, wilson
 FEWEST_IN_A_GROUP = 5  # subjects; a smaller group scores 0 or 1 by luck
 _MOST_IN_CONFUSION = 20  # classes
 _MOST_GROUPS = 2500  # A summary lists so many of the worst, and as many of the worst that are not that small.
-_MOST_SIGNS, _DRAWS = 100, 20_000  # With more subjects that differ, the normal curve will do.
+_MOST_OUTCOMES, _DRAWS = 2_000_000, 20_000  # of the paired test: all are counted, or else so many are drawn
 
 
 def score(hits: Tensor, samples: Samples, weighted: bool = True) -> dict[str, Any]:
@@ -56,7 +56,8 @@ def paired_test(first: Tensor, second: Tensor, samples: Samples, by_class: bool 
     """The second's accuracy less the first's, from their (N,) hits, and its two-sided p-value.
 
     If the two are equally good, each subject's difference is as likely to have either sign. With equal weights that is
-    McNemar's exact test. `by_class` compares balanced accuracies.
+    McNemar's exact test. Where there are very many different weights, the signs are drawn, and p is within about 0.01.
+    `by_class` compares balanced accuracies.
     """
     weight = samples.weight.double()
     weight = weight / samples.y.bincount(weight)[samples.y] if by_class else weight
@@ -65,10 +66,25 @@ def paired_test(first: Tensor, second: Tensor, samples: Samples, by_class: bool 
     )
     gains = gains[gains.abs() > 1e-12]
     difference = float(gains.sum())
-    if len(gains) > _MOST_SIGNS:
-        return difference, math.erfc(abs(difference) / float(gains.norm()) / math.sqrt(2))
-    signs = 2.0 * torch.randint(2, (_DRAWS, len(gains)), generator=torch.Generator().manual_seed(0)).double() - 1
-    return difference, (int(((signs @ gains).abs() >= abs(difference) - 1e-12).sum()) + 1) / (_DRAWS + 1)
+    sizes, counts = np.unique(gains.abs().numpy().round(15), return_counts=True)
+    return difference, _chance_of(abs(difference) - 1e-10, sizes, counts)
+
+
+def _chance_of(least: float, sizes: np.ndarray, counts: np.ndarray) -> float:
+    """That fair signs, on so many gains of each size, add up to `least` or more on either side."""
+    from scipy.stats import binom
+
+    if math.prod(counts.astype(float) + 1) <= _MOST_OUTCOMES:
+        sums, chances = np.zeros(1), np.ones(1)
+        for size, count in zip(sizes, counts, strict=True):
+            wins = np.arange(count + 1)
+            sums = np.add.outer(sums, size * (2 * wins - count)).ravel()
+            chances = np.outer(chances, binom.pmf(wins, count, 0.5)).ravel()
+        return min(float(chances[np.abs(sums) >= least].sum()), 1.0)
+    rng, sums = np.random.default_rng(0), np.zeros(_DRAWS)
+    for size, count in zip(sizes, counts, strict=True):
+        sums += size * (2 * rng.binomial(count, 0.5, _DRAWS) - count)
+    return (int((np.abs(sums) >= least).sum()) + 1) / (_DRAWS + 1)
 
 
 def headline(summary: dict[str, Any]) -> float:

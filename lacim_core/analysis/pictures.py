@@ -1,6 +1,7 @@
 """Tensors and saliency maps as pictures."""
 
 import io
+import math
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from lacim_core.analysis.saliency import Explanation
 _STRENGTH = np.array([[0, 0, 0], [70, 30, 130], [225, 110, 40], [255, 245, 170]])
 _SIGNED = np.array([[170, 220, 255], [30, 110, 220], [0, 0, 0], [230, 130, 20], [255, 235, 170]])
 _FOR, _AGAINST = np.array([255, 150, 20]), np.array([20, 110, 255])
+_MOST_PIXELS, _ROWS_AT_ONCE = 16_000_000, 128
 
 
 def flat(x: Tensor) -> Tensor:
@@ -50,12 +52,19 @@ def overlay(x: Tensor, explanation: Explanation) -> Tensor:
 
 
 def over_photo(picture: Image.Image, explanation: Explanation) -> Image.Image:
-    """At the picture's own size: it is dimmed and grey where the map is weak, and in the map's colours where strong."""
-    values = np.asarray(Image.fromarray(explanation.values.numpy()).resize(picture.size, Image.Resampling.BILINEAR))
-    values = (values / scale_of(explanation)).clip(-1, 1)[..., None]
-    colours = np.where(values > 0, _FOR, _AGAINST)
-    grey = 0.75 * np.asarray(picture.convert("L"), np.float32)[..., None]
-    return Image.fromarray((grey + 0.75 * np.abs(values) * (colours - grey)).astype(np.uint8))
+    """It is dimmed and grey where the map is weak, and in the map's colours where strong.
+
+    It has the picture's own size, up to 16 megapixels.
+    """
+    grey = picture.convert("L").reduce(math.ceil(math.sqrt(picture.width * picture.height / _MOST_PIXELS)))
+    values = np.asarray(Image.fromarray(explanation.values.numpy()).resize(grey.size, Image.Resampling.BILINEAR))
+    scale, shades = scale_of(explanation), np.asarray(grey)
+    drawn = np.empty((*values.shape, 3), np.uint8)
+    for top in range(0, len(values), _ROWS_AT_ONCE):
+        rows = slice(top, top + _ROWS_AT_ONCE)
+        strength, dim = (values[rows, :, None] / scale).clip(-1, 1), 0.75 * shades[rows, :, None].astype(np.float32)
+        drawn[rows] = dim + 0.75 * np.abs(strength) * (np.where(strength > 0, _FOR, _AGAINST) - dim)
+    return Image.fromarray(drawn)
 
 
 def with_scale(image: Image.Image, explanation: Explanation) -> Image.Image:

@@ -4,6 +4,7 @@ import filecmp
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.analysis.metrics import scores_by, with_interval
+from lacim_core.analysis.metrics import scores_by, with_absent, with_interval
 from lacim_core.auditing import predictions, probes
 from lacim_core.auditing.classifiers import Classifier, Given, classifier_of
 from lacim_core.auditing.report import Gallery, Report, balanced_score
@@ -23,6 +24,7 @@ from lacim_core.data.samples import Samples
 from lacim_core.data.store import Store
 from lacim_core.domains.photos.images import Images
 from lacim_core.domains.photos.library import Library, pictures_at
+from lacim_core.domains.photos.related import Related
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.embedding import embedded
 from lacim_core.models.held_out import own_dataset
@@ -35,6 +37,7 @@ from lacim_core.system import progress
 
 SPLITS = ("auto", "test", "validation", "train", "all")
 _CHANGED, _MAPPED, _SHOWN, _SAMPLED = 96, 4, 16, 64  # pictures
+_OBLONG = 1.2  # the longer side over the shorter
 _MOST_VALUES = 30  # of a column; one with more is cut into thirds if it holds numbers, and else left out
 
 
@@ -47,6 +50,7 @@ def audit(
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
     bgr: bool = False,
+    crop: float | None = None,
     split: str = "auto",
     layout: str = "auto",
     **reading: str,
@@ -56,8 +60,9 @@ def audit(
     `classifier` is a torch module or a function from (N, 3, size, size) floats to (N, classes) scores, a `Model` or
     its name, an ONNX file, or a table with the columns `path` and `prediction`. `data` is a folder, zip file or
     manifest of labelled pictures. `classes` names the outputs in order. Pixels are in 0-1, less `mean`, over `std`,
-    and `bgr` then puts blue first. `split` says which pictures are scored: by default the data's test split, or else
-    its validation split, or else all.
+    and `bgr` then puts blue first. With `crop` it is given the centre square that takes that share of the shorter
+    side. `split` says which pictures are scored: by default the data's test split, or else its
+    validation split, or else all.
     `layout`, and options such as `columns` and `table`, say how to read the data, as for the images dataset.
 
     The report shows itself in a notebook, and has `save` and `to_json`.
@@ -89,10 +94,8 @@ def audit(
             notes.append(f"Pictures with no prediction, which are left out: {missing:,}.")
     else:
         sample = library.items[:: len(library.items) // _SAMPLED + 1]
-        at_hand = classifier_of(
-            classifier, Given(classes, size, mean, std, bgr), lambda side: pictures_at(sample, side)
-        )
-        name, notes = at_hand.name, list(at_hand.notes)
+        at_hand = classifier_of(classifier, Given(classes, size, mean, std, bgr, crop), partial(pictures_at, sample))
+        name, notes = at_hand.name, [*at_hand.notes, *_if_squeezed(at_hand, library)]
         if (unseen := _unseen(at_hand, library, notes)) is not None:
             split = "all" if split == "auto" else split
         split, rows = _to_score(library, unseen or list(range(len(library.items))), split, notes)
@@ -106,6 +109,7 @@ def audit(
     found = {"classifier": name, "split": split, **scored.score(np.arange(len(rows)))}
     found |= {f"balanced_{part}": value for part, value in balanced_score(by_class).items()}
     found |= {"classes": by_class, "groups": _groups(scored, columns)}
+    found = with_absent(found, sorted({item.label for item in library.items}))
     slices, galleries = _slices(library, plan.data, scored, columns, notes)
     found |= {"slices": slices or [], "slices_tested": slices is not None, "notes": notes}
     wrong = {item.name: bool(miss) for item, miss in zip(scored.items, scored.wrong, strict=True)}
@@ -121,7 +125,7 @@ class _Scored:
     items: list[Item]
     said: list[str]
     wrong: np.ndarray
-    subject: np.ndarray  # One subject's pictures, and a picture's copies, fail together.
+    subject: np.ndarray  # Related pictures, and a picture's copies, fail together.
 
     @classmethod
     def of(cls, library: Library, rows: list[int], answers: dict[int, str]) -> "_Scored":
@@ -141,7 +145,14 @@ class _Scored:
 
 def _subjects(library: Library) -> np.ndarray:
     named = splits.codes([item.subject or row for row, item in enumerate(library.items)])
-    return splits.linked(named, splits.codes(library.digests))
+    return Related(library, splits.linked(named, splits.codes(library.digests)), by_likeness=False).subject
+
+
+def _if_squeezed(classifier: Classifier, library: Library) -> list[str]:
+    sizes = library.summaries["size"]
+    if classifier.crop is not None or np.median(sizes.max(1) / sizes.min(1)) < _OBLONG:
+        return []
+    return ["The pictures were squeezed to a square. If it was trained on their centres, give a crop, such as 1."]
 
 
 def _lies_among_class_folders(answers: Path, data: Path) -> bool:
@@ -190,6 +201,7 @@ def _doubts(library: Library, scored: _Scored, answers: dict[int, str], split: s
         notes.append(f"These answers are no class of the data, and count as wrong: {', '.join(strange[:10])}.")
     if len(set(scored.said)) == 1 < len({item.label for item in scored.items}):
         notes.append(f"It answers {scored.said[0]} for every picture: check that it is given them as it was trained.")
+    notes += library.doubts
     if library.skipped:
         notes.append(f"Files or rows that were skipped: {len(library.skipped):,}. `lacim inspect` lists them.")
     return notes + [
@@ -209,7 +221,7 @@ def _answers(classifier: Classifier, library: Library, rows: list[int]) -> dict[
     batches = [rows[start : start + 64] for start in range(0, len(rows), 64)]
     answers = {}
     for batch in progress.counted("Asking the classifier", batches, len(batches)):
-        x = pictures_at([library.items[row] for row in batch], classifier.side)
+        x = pictures_at([library.items[row] for row in batch], classifier.side, classifier.crop)
         for row, index in zip(batch, probes.answers_to(classifier, x).tolist(), strict=True):
             answers[row] = labels.get(folded(classifier.classes[index]), classifier.classes[index])
     return answers
@@ -282,12 +294,11 @@ def _slices(
         return None, []
     store = Store((3, library.side, library.side), library.pixels)
     try:
-        backbone = backbones.load(network := backbones.at_hand())
+        backbone = backbones.load(backbones.DEFAULT)
         features = embedded(backbone, Samples(keys, y, y, keys, y, store=store), data).x
     except backbones.MissingBackbone as error:
         notes.append(f"Slices were not looked for, since {error}.")
         return None, []
-    notes += [backbones.FALLBACK_NOTE] if network == backbones.FALLBACK else []
     found = []
     slices = find_slices(features, y, torch.from_numpy(wrong[single]))
     taken = {int(single[row]) for one in slices for row in one.rows}
@@ -324,7 +335,7 @@ def _probed(report: Report, classifier: Classifier, items: list[Item], said: lis
     def shown(indices: Sequence[int]) -> tuple[Tensor, Tensor]:
         names = [folded(name) for name in classifier.classes]
         answers = torch.tensor([names.index(folded(said[index])) for index in indices])
-        return pictures_at([items[index] for index in indices], classifier.side), answers
+        return pictures_at([items[index] for index in indices], classifier.side, classifier.crop), answers
 
     order = np.random.default_rng(0).permutation(len(items))
     changes, examples = probes.survival(classifier, *shown(order[:_CHANGED].tolist()))

@@ -22,7 +22,7 @@ _PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin", ".joblib", ".pt2"
 _USUAL_SIDE, _AT_ONCE = 224, 16
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
 
-Pictures = Callable[[int], Tensor]  # a side to a sample of the data, as (N, 3, side, side) in 0-1
+Pictures = Callable[[int, float], Tensor]  # a side and a crop to a sample of the data, as (N, 3, side, side) in 0-1
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Classifier:
     differentiable: Callable[[Tensor], Tensor] | None = None
     model: Model | None = None  # if it is one of ours
     notes: tuple[str, ...] = ()
+    crop: float | None = 0.0  # the share of the shorter side that its centre square takes; 0 squeezes, and so does None
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,12 @@ class Given:
     mean: Sequence[float] | None = None
     std: Sequence[float] | None = None
     bgr: bool = False
+    crop: float | None = None
 
 
 def classifier_of(thing: Any, given: Given, sample: Pictures) -> Classifier:
+    if not (given.crop in (None, 0) or 0.1 <= (given.crop or 0) <= 1):
+        raise InputError(f"crop: {given.crop} is neither 0 nor between 0.1 and 1")
     if isinstance(thing, str | os.PathLike):
         suffix = Path(thing).suffix.lower()
         if suffix in _PICKLES:
@@ -98,8 +102,10 @@ def _of_onnx(path: Path, given: Given, sample: Pictures) -> Classifier:
             "pixels in 0-1. For none, give 0 and 1; ImageNet's are 0.485,0.456,0.406 and 0.229,0.224,0.225"
         )
     notes += ["The file asks for blue, green and red in that order, and was given them so."] if network.bgr else []
+    crop = network.crop if given.crop is None else given.crop
+    notes += ["It declares a centre crop, and was given that part of each picture."] if crop and not given.crop else []
     return _of_function(
-        network, path.name, Given(classes, network.side, mean, std, given.bgr or network.bgr), sample, notes
+        network, path.name, Given(classes, network.side, mean, std, given.bgr or network.bgr, crop), sample, notes
     )
 
 
@@ -126,9 +132,9 @@ def _of_function(
         return output.reshape(len(x), -1)
 
     with torch.no_grad():
-        first, *rest = sample(side).split(_AT_ONCE)
+        first, *rest = sample(side, given.crop or 0).split(_AT_ONCE)
         if (seen := outputs(first)).shape[1] > 1:
-            return Classifier(name, outputs, side, classes, notes=tuple(notes))
+            return Classifier(name, outputs, side, classes, notes=tuple(notes), crop=given.crop)
         seen = torch.cat([seen, *map(outputs, rest)])
     is_chance = bool(((seen >= 0) & (seen <= 1)).all())
     notes.append(f"Its one output is taken as the {'probability' if is_chance else 'logit'} of {classes[1]}.")
@@ -137,7 +143,7 @@ def _of_function(
         second = outputs(x)
         return torch.cat([float(is_chance) - second, second], 1)
 
-    return Classifier(name, both, side, classes, notes=tuple(notes))
+    return Classifier(name, both, side, classes, notes=tuple(notes), crop=given.crop)
 
 
 def _normalisation(given: Given, notes: list[str]) -> tuple[Tensor, Tensor]:

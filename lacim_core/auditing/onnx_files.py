@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from torch import Tensor
 
 from lacim_core.errors import InputError
 from lacim_core.models.export import METADATA
+from lacim_core.readers.damage import refused_as
+from lacim_core.system.storage import read_json
 
 MAX_BYTES = 1_000_000_000  # with its weights
 MAX_VALUES = 100_000_000  # in any one tensor that it makes
@@ -109,6 +112,9 @@ class Network:
         self.bgr = metadata.get("image.bitmappixelformat", "").casefold().startswith("bgr")
         pixels = "nominalrange_0_255" if self.takes_bytes else metadata.get("image.nominalpixelrange", "").casefold()
         self.normalisation = (ours["mean"], ours["std"]) if {"mean", "std"} <= ours.keys() else _RANGES.get(pixels)
+        self.crop = 0.0 if ours else _declared_crop(metadata, self.path.parent)
+        if _is_ultralytics(metadata):
+            self.normalisation = self.normalisation or _RANGES["normalized_0_1"]
 
     def _check_cost(self, model: Any, batch: int) -> int:
         """The most values in a tensor for one batch, from the graph's shapes and before anything is allocated."""
@@ -139,16 +145,44 @@ class Network:
         return largest
 
 
+def _is_ultralytics(metadata: Mapping[str, str]) -> bool:
+    return "ultralytics" in metadata.get("author", "").casefold() and metadata.get("task") == "classify"
+
+
+def _declared_crop(metadata: Mapping[str, str], folder: Path) -> float | None:
+    """The centre square's share of the shorter side: 0 for no crop, and None if nothing says.
+
+    Ultralytics always crops. timm and transformers say so in the settings that they save beside a model.
+    """
+    if _is_ultralytics(metadata):
+        return 1.0
+    stated: dict[str, Any] = {}
+    for name in ("config.json", "preprocessor_config.json"):
+        with suppress(InputError):
+            document = read_json(folder / name)
+            stated |= document | (own if isinstance(own := document.get("pretrained_cfg"), dict) else {})
+    match stated | dict(metadata):
+        case {"crop_mode": "squash"} | {"do_center_crop": False}:
+            return 0.0
+        case {"do_center_crop": True, "size": size, "crop_size": crop} if _length(size) and _length(crop):
+            return min(_length(crop) / _length(size), 1.0)
+        case {"crop_pct": share} if re.fullmatch(r"0?\.\d*[1-9]\d*|1(\.0*)?", str(share)):
+            return float(share)
+    return None
+
+
+def _length(size: Any) -> int:
+    side = size.get("shortest_edge") or size.get("height") if isinstance(size, dict) else size
+    return side if isinstance(side, int) and side > 0 else 0
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    except Exception as error:  # protobuf, onnx and the runtime share no base class.
-        raise InputError(f"{path} is damaged or is not ONNX ({' '.join(str(error).split())[:200]})") from error
+    with refused_as(f"{path} is damaged or is not ONNX"):
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}") from error
 
 
 def _session(model: Any, path: Path) -> Any:
@@ -169,8 +203,10 @@ def _session(model: Any, path: Path) -> Any:
         onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({"max_mem": 2 * MAX_BYTES}))
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.use_device_allocator_for_initializers", "1")
+    # Folding would make its tensors outside the arena. Without it, moving transposes breaks a cubic Resize.
+    unwanted = ["ConstantFolding", "TransposeOptimizer", "TransposeOptimizer_CPUExecutionProvider"]
     return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=["ConstantFolding"]
+        model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=unwanted
     )
 
 

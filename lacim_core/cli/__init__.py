@@ -5,7 +5,8 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 
 from lacim_core.cli import overwriting
@@ -39,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(words)
         module = import_module(f"{__name__}.{_MODULES.get(arguments.command, 'commands')}")
         outputs = filter(None, (getattr(arguments, flag, None) for flag in _WRITTEN))
-        with progress.listening(Ticker()), overwriting.refused(outputs):
+        with progress.listening(Ticker()), overwriting.refused(outputs), _on(getattr(arguments, "device", "auto")):
             output = getattr(module, arguments.command)(arguments)
     except (InputError, TrainingError, OSError, ModuleNotFoundError) as error:
         choices = {"choices": error.choices} if isinstance(error, Ambiguous) else {}
@@ -63,6 +64,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return output.status
+
+
+@contextmanager
+def _on(device: str) -> Iterator[None]:
+    """The networks for masks and words take their device from the environment."""
+    before = os.environ.get("LACIM_DEVICE")
+    if device != "auto":
+        os.environ["LACIM_DEVICE"] = device
+    try:
+        yield
+    finally:
+        os.environ.pop("LACIM_DEVICE", None)
+        os.environ.update({} if before is None else {"LACIM_DEVICE": before})
 
 
 def _refuse(message: str, words: list[str], **more: object) -> None:

@@ -16,7 +16,7 @@ from lacim_core.models import export as exporting
 from lacim_core.system import spreadsheets
 
 _MOST_SHOWN = 8
-_READING = ("layout", "columns", "table", "manifest", "encoding", "exclude")
+_READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels", "exclude")
 
 
 def export(arguments: Namespace) -> Output:
@@ -49,7 +49,8 @@ def audit(arguments: Namespace) -> Output:
         raise InputError(
             f"--predictions takes a table ({', '.join(predictions.SUFFIXES)}), and --model an ONNX file or a model"
         )
-    given = {name: getattr(arguments, name) for name in ("classes", "size", "mean", "std", "bgr", "split", "layout")}
+    flags = ("classes", "size", "mean", "std", "bgr", "crop", "split", "layout")
+    given = {name: getattr(arguments, name) for name in flags}
     if strange := [name for name in settings(arguments.set) if name not in _READING]:
         raise unknown("option", strange[0], _READING)
     given |= settings(arguments.set)

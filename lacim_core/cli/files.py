@@ -32,13 +32,15 @@ def predict(arguments: Namespace) -> Output:
         model.swap_index(arguments.paint)  # A wrong name is the option's fault, not every file's.
     rows: list[Mapping[str, Any]] = []
     files = []
+    absent: dict[Path, str] = {}
     for name in arguments.files:
         if not (model.spec.is_image and os.path.isdir(name)):  # noqa: PTH112 - A scan may itself be a folder.
             files.append(name)
-        elif found := picture_files(Path(name)):
+        elif found := picture_files(Path(name), absent):
             files += map(str, found)
         else:
-            raise InputError(f"{name} holds no pictures")
+            raise InputError(f"{name} holds no pictures{' that are downloaded' if absent else ''}")
+    rows += [{"file": str(path), "error": f"{path}: {why}"} for path, why in absent.items()]
     for file in progress.counted("Answering", files, len(files)):
         try:
             given = model.prepare(file, arguments.paint)

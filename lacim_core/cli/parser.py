@@ -73,7 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     settable(crossval, "goes to each method that has it; see `lacim options`")
 
     evaluate = command("evaluate", "Measure a model again.")
-    evaluate.add_argument("--data", metavar="PATH", help="the dataset's folder, in place of the recipe's")
+    evaluate.add_argument("--data", metavar="PATH", help="other data, which is scored whole unless it marks a test set")
     settable(evaluate, "change an option of the dataset, such as test_agreement or backgrounds")
 
     inspect = command("inspect", "Audit pictures or a cohort of scans before training.", model=False)
@@ -149,6 +149,9 @@ def build_parser() -> argparse.ArgumentParser:
     audit.add_argument("--mean", type=_numbers, metavar="R,G,B", help="ONNX: taken from pixels in 0-1")
     audit.add_argument("--std", type=_numbers, metavar="R,G,B", help="ONNX: what they are then divided by")
     audit.add_argument("--bgr", action="store_true", help="ONNX: it takes blue, green and red in that order")
+    audit.add_argument(
+        "--crop", type=float, metavar="SHARE", help="ONNX: of the shorter side, for the centre square; 0 squeezes"
+    )
     audit.add_argument("--split", default="auto", help="test, validation, train or all; default: test, if there is one")
     audit.add_argument("--layout", default="auto", help="what each level of folders names; see `lacim inspect`")
     settable(audit, "how to read the pictures, such as columns or table")

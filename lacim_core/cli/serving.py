@@ -5,7 +5,7 @@ import os
 import sys
 
 from lacim_core.errors import InputError
-from lacim_core.system.paths import home, product_root
+from lacim_core.system.paths import as_variables, product_root
 from lacim_core.teaching import classroom
 
 
@@ -21,7 +21,7 @@ def serve(words: list[str]) -> int:
     # Whoever chooses an address means it to be reached by other names.
     if any(flag.startswith("--server.address") for flag in flags) and "--server.allowedHosts" not in " ".join(flags):
         flags.append("--server.allowedHosts=*")
-    os.environ["LACIM_HOME"] = str(home())  # A relative one would move with the folder.
+    os.environ.update(as_variables())
     os.chdir(product_root())
     command = [sys.executable, "-m", "streamlit", "run", "app/main.py", *flags]
     if os.name == "nt":  # Its exec detaches the program from the console.

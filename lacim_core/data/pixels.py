@@ -20,3 +20,10 @@ def as_tensor(image: Image.Image, side: int | None = None) -> Tensor:
 
 def squeezed(image: Image.Image, side: int) -> Image.Image:
     return image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
+
+
+def centre(image: Image.Image, share: float) -> Image.Image:
+    """The square in the middle that takes that share of the shorter side."""
+    side = max(round(share * min(image.size)), 1)
+    left, top = (image.width - side) // 2, (image.height - side) // 2
+    return image.crop((left, top, left + side, top + side))

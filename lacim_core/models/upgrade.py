@@ -51,6 +51,12 @@ def stored_lesson(document: Mapping[str, Any]) -> dict[str, Any]:
     return lesson
 
 
+def stored_spec(document: Mapping[str, Any]) -> dict[str, Any]:
+    """A model from before backbones were pinned takes whichever weights its backbone's name gives."""
+    is_unpinned = document.get("features") and not document.get("backbone")
+    return {**document, "backbone": ["", "any"]} if is_unpinned else dict(document)
+
+
 def stored_weights(tensors: Mapping[str, T]) -> dict[str, T]:
     """Without the table that is now made again when training starts."""
     return {name: value for name, value in tensors.items() if name != "anchor.log_prior"}
@@ -89,5 +95,7 @@ def _added_in_3(dataset: str, method: str, options: Mapping[str, Any]) -> dict[s
 def _added_in_4(dataset: str, method: str, options: Mapping[str, Any]) -> dict[str, Any]:
     added: dict[str, Any] = {}
     if dataset in ("images", "waterbirds"):
-        added |= {"related": "apart", "splitting": "exact"}
+        added |= {"related": "apart", "splitting": "exact", "several_labels": "as-written"}
+    if dataset in ("mri", "ixi"):
+        added["own_split"] = "ignore"
     return added

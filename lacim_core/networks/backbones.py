@@ -1,20 +1,23 @@
 """Load frozen pretrained image networks, through timm or transformers. A saved model never holds their weights."""
 
 import hashlib
+import inspect
 import os
 import re
 import threading
 from copy import copy, deepcopy
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
 
 from lacim_core.errors import InputError
-from lacim_core.networks import hub
+from lacim_core.networks import conventions, hub
 from lacim_core.networks.describing import Backbone, TransformersBackbone
 from lacim_core.networks.hub import MissingBackbone as MissingBackbone
+from lacim_core.readers.damage import is_ours
 from lacim_core.system.devices import CPU
 from lacim_core.system.storage import read_json
 from lacim_core.system.transfer import layout
@@ -28,6 +31,7 @@ ALIASES = {DEFAULT: "facebook/dinov2-small", FALLBACK: "resnet18.a1_in1k", "resn
 _TIMM_NAME = r"[a-z][a-z0-9_]{2,60}(\.[a-z0-9_]{1,60})?"
 _HUB_NAME = r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}"
 NAME = r"[^\0\n]{1,1000}"  # either of those, or a folder
+UNPINNED = "any"  # in place of the digest, for a model that recorded none
 _LOADING = threading.Lock()
 
 
@@ -44,12 +48,8 @@ def recorded_name(name: str) -> str:
     return str(path.absolute())
 
 
-@cache
 def at_hand() -> str:
-    """The default backbone, unless it cannot be fetched and the fallback is on this machine."""
-    if hub.on_disk(ALIASES[DEFAULT], hub.WEIGHTS) or not hub.on_disk(f"timm/{ALIASES[FALLBACK]}", hub.WEIGHTS):
-        return DEFAULT
-    return DEFAULT if hub.can_fetch(ALIASES[DEFAULT]) else FALLBACK
+    return DEFAULT
 
 
 def load(name: str, device: torch.device = CPU, in_parts: bool = False, pinned: tuple[str, ...] = ()) -> Backbone:
@@ -61,13 +61,21 @@ def load(name: str, device: torch.device = CPU, in_parts: bool = False, pinned: 
     name = ALIASES.get(name, name).removeprefix("timm/")
     with _LOADING:
         weights = _weights(name, revision or None)
-        backbone = _load(name, weights, weights.stat().st_mtime_ns)
-        if digest and backbone.digest != digest:
-            raise InputError(
-                f"the backbone in {weights.parent} is not the one that this model was trained on, whose digest begins "
-                f"{digest[:12]}{f' at revision {revision}' if revision else ''}: put that one back, or train again"
-            )
-        return _placed(backbone, device, in_parts)
+        modified, is_unpinned = weights.stat().st_mtime_ns, digest == UNPINNED
+        # A model keeps the features that it was trained on, though they were not read as their library reads them.
+        for plainly in [True] if is_unpinned or name in ALIASES.values() else [False, True]:
+            try:
+                backbone = _load(name, weights, modified, plainly)
+            except InputError:
+                if plainly or not digest:
+                    raise
+                continue
+            if not digest or is_unpinned or backbone.digest == digest:
+                return _placed(backbone, device, in_parts)
+        raise InputError(
+            f"the backbone in {weights.parent} is not the one that this model was trained on, whose digest begins "
+            f"{digest[:12]}{f' at revision {revision}' if revision else ''}: put that one back, or train again"
+        )
 
 
 @cache
@@ -79,7 +87,9 @@ def _placed(backbone: Backbone, device: torch.device, in_parts: bool) -> Backbon
 
 def _weights(name: str, revision: str | None) -> Path:
     if re.fullmatch(_HUB_NAME, name):
-        return [hub.fetch(name, file, revision) for file in (hub.CONFIG, hub.PREPROCESSOR, hub.WEIGHTS)][-1]
+        if not _is_timms(read_json(hub.fetch(name, hub.CONFIG, revision))):
+            hub.fetch(name, hub.PREPROCESSOR, revision)
+        return hub.fetch(name, hub.WEIGHTS, revision)
     if not _is_folder(name):
         return hub.fetch(_timm_repository(name), hub.WEIGHTS, revision)
     if not (weights := Path(name, hub.WEIGHTS)).is_file():
@@ -92,13 +102,16 @@ def _is_folder(name: str) -> bool:
 
 
 @cache
-def _load(name: str, weights: Path, modified: int) -> Backbone:
+def _load(name: str, weights: Path, modified: int, plainly: bool) -> Backbone:
+    """The short names are read `plainly`, which for them is their library's way."""
     by_timm = not (re.fullmatch(_HUB_NAME, name) or _is_folder(name))
     with torch.random.fork_rng(devices=[]):
-        backbone = _from_timm(name, weights) if by_timm else _from_folder(name, weights.parent)
+        backbone = _from_timm(name, weights) if by_timm else _from_folder(name, weights.parent, plainly)
+    backbone.plainly = plainly
     with weights.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256")
     digest.update(repr((backbone.mean.tolist(), backbone.spread.tolist())).encode())
+    digest.update(b"" if plainly else b"as its library reads it")
     backbone.digest, backbone.revision = digest.hexdigest(), hub.revision_of(weights)
     return backbone.requires_grad_(False).to(memory_format=torch.channels_last)
 
@@ -134,22 +147,45 @@ def _from_timm(name: str, path: Path) -> Backbone:
     try:
         network = timm.create_model(name, True, pretrained_cfg_overlay=_read_from(path), num_classes=0)
     except Exception as error:  # safetensors and torch share no base class for a file that does not fit.
+        if is_ours(error):
+            raise
         raise InputError(f"{path} is damaged or is not {name}: fetch it again") from error
     return Backbone(name, network)
 
 
-def _from_folder(name: str, folder: Path) -> Backbone:
-    weights, config = folder / hub.WEIGHTS, read_json(folder / hub.CONFIG)
-    try:
-        if "architecture" in config:
-            import timm
+def _is_timms(config: dict[str, Any]) -> bool:
+    return "architecture" in config
 
-            overlay = config.get("pretrained_cfg", {}) | _read_from(weights)
-            return Backbone(name, timm.create_model(config["architecture"], True, None, overlay, num_classes=0))
-        backbone = TransformersBackbone(name, _pretrained(folder), read_json(folder / hub.PREPROCESSOR))
+
+def _timm_folder(folder: Path, config: dict[str, Any], plainly: bool) -> nn.Module:
+    import timm
+
+    settings = config.get("pretrained_cfg", {})
+    arguments = {} if plainly else dict(config.get("model_args", {}))
+    # Those of `create_model` itself could name a pickle to load.
+    if strange := sorted(arguments.keys() & inspect.signature(timm.create_model).parameters):
+        raise InputError(f"{folder / hub.CONFIG} has {strange[0]} among its model_args, which is not taken")
+    if not plainly:  # An older file has its settings at the top.
+        settings = {key: config[key] for key in ("mean", "std", "input_size") if key in config} | settings
+    if side := arguments.get("img_size"):
+        settings = settings | {"input_size": (3, side, side) if isinstance(side, int) else (3, *side)}
+    overlay = settings | _read_from(folder / hub.WEIGHTS)
+    return timm.create_model(config["architecture"], True, None, overlay, **arguments | {"num_classes": 0})
+
+
+def _from_folder(name: str, folder: Path, plainly: bool) -> Backbone:
+    config = read_json(folder / hub.CONFIG)
+    try:
+        if _is_timms(config):
+            backbone = Backbone(name, _timm_folder(folder, config, plainly))
+            backbone.plainly = plainly
+        else:
+            network, stated = _pretrained(folder), read_json(folder / hub.PREPROCESSOR)
+            scaling = conventions.stated_scaling(stated) if plainly else conventions.scaling(folder, stated)
+            backbone = TransformersBackbone(name, network, scaling, plainly)
         assert backbone.width  # It is tried on a blank picture.
         return backbone
-    except InputError:
+    except (InputError, MemoryError, ModuleNotFoundError):
         raise
     except Exception as error:  # Each architecture fails in its own way.
         cause = " ".join(str(error).split())[:200]

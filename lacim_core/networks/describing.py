@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lacim_core.errors import InputError
+from lacim_core.networks import conventions
 from lacim_core.system.devices import is_out_of_memory
 from lacim_core.system.transfer import layout
 
@@ -43,7 +44,8 @@ class Backbone(nn.Module):
     mean: Tensor
     spread: Tensor
     has_class_token = False
-    in_parts = False  # whether to follow the network's own pooling, and to add the subject and the surroundings
+    in_parts = False  # whether to add the subject and the surroundings
+    plainly = False  # whether it is pooled by one rule for all families, and not as its own library does
     digest = revision = ""  # of its files
 
     def __init__(self, name: str, network: Any) -> None:
@@ -128,7 +130,14 @@ class Backbone(nn.Module):
             maps = self.tap(maps.movedim(-1, 1)).movedim(1, -1)
         elif _are_maps(maps):
             patches = _of_maps(maps := self.tap(maps))
-        return self.network.forward_head(maps), patches
+        pooled = self.network.forward_head(maps)
+        return pooled, self._with_whole(patches, pooled)
+
+    def _with_whole(self, patches: Patches | None, pooled: Tensor) -> Patches | None:
+        """The parts lie side by side, so a head that widens the pooled maps cannot stand beside them."""
+        if patches is None or self.plainly or pooled.shape != patches.whole.shape:
+            return patches
+        return patches._replace(whole=pooled)
 
 
 def _are_maps(features: object) -> bool:
@@ -156,7 +165,7 @@ class _Tapped(nn.Module):
 class TransformersBackbone(Backbone):
     """Runs at the picture's own size, rounded to whole patches, unless its windows fix one."""
 
-    def __init__(self, name: str, network: Any, preprocessor: dict[str, Any]) -> None:
+    def __init__(self, name: str, network: Any, scaling: conventions.Scaling, plainly: bool = False) -> None:
         nn.Module.__init__(self)
         self.name, self.network = name, getattr(network, "vision_model", network)
         config, takes = self.network.config, inspect.signature(self.network.forward).parameters
@@ -167,13 +176,14 @@ class TransformersBackbone(Backbone):
         self.shuffles = hasattr(config, "mask_ratio")  # A masked autoencoder drops and reorders patches by its noise.
         if self.shuffles:
             config.mask_ratio = 0.0
-        normalises = preprocessor.get("do_normalize", True)
-        mean, spread = (preprocessor["image_mean"], preprocessor["image_std"]) if normalises else ([0.0] * 3, [1.0] * 3)
-        self._start(mean, spread, (64, 64))
+        self.plainly, self.blue_first = plainly, scaling.blue_first
+        self._pools_the_mean: bool | None = None  # found on the first, blank picture
+        self.is_pooled = not plainly and conventions.is_pooled(self.network)
+        self._start(scaling.mean, scaling.spread, (64, 64))
 
     @property
     def has_cam_layer(self) -> bool:
-        return self.has_patches
+        return self.has_patches and self._pools_the_mean is not False
 
     def cam_layer_for(self, x: Tensor) -> nn.Module:
         """It changes a transformer's last block, so call it on a copy."""
@@ -182,6 +192,13 @@ class TransformersBackbone(Backbone):
         blocks = max((part for part in self.network.modules() if isinstance(part, nn.ModuleList)), key=len)
         blocks[-1] = tapped = _Tapped(blocks[-1], self._grid(x))
         return tapped.tap
+
+    def _through_maps(self, mean: Tensor, pooled: Tensor) -> Tensor:
+        """The library's pooling, made again from the mean of the tapped maps so that Grad-CAM's gradient finds them."""
+        again = getattr(self.network, "layernorm", nn.Identity())(mean)
+        if self._pools_the_mean is None:
+            self._pools_the_mean = again.shape == pooled.shape and torch.allclose(again, pooled, 1e-3, 1e-4)
+        return again if self._pools_the_mean else pooled
 
     def _grid(self, x: Tensor) -> tuple[int, ...]:
         return tuple(max(round(side / self.patch), 1) for side in self.fixed_size or x.shape[-2:])
@@ -192,12 +209,19 @@ class TransformersBackbone(Backbone):
             arguments["noise"] = torch.arange(count, device=x.device).expand(x.shape[0], -1)
         if self.has_class_token:
             arguments["output_attentions"] = True
-        x = self._standardised(x, [side * self.patch for side in grid])
-        hidden = (output := self.network(pixel_values=x, **arguments)).last_hidden_state
+        x = self._standardised(x.flip(1) if self.blue_first else x, [side * self.patch for side in grid])
+        output = self.network(pixel_values=x, **arguments)
+        hidden, pooled, patches = output.last_hidden_state, getattr(output, "pooler_output", None), None
         if hidden.dim() == 4:
-            return (patches := _of_maps(self.tap(hidden))).whole, patches
-        if not self.has_class_token:
-            pooled = getattr(output, "pooler_output", None) if self.in_parts else None
-            return hidden.mean(1) if pooled is None else pooled, None
-        attention = output.attentions[-1][:, :, 0, -count:].mean(1)
-        return hidden[:, 0], Patches(hidden[:, 0], hidden[:, -count:], attention, grid)
+            patches = _of_maps(self.tap(hidden))
+            whole = patches.whole
+        elif self.has_class_token:
+            whole, attention = hidden[:, 0], output.attentions[-1][:, :, 0, -count:].mean(1)
+            patches = Patches(whole, hidden[:, -count:], attention, grid)
+        else:
+            whole = pooled if self.plainly and self.in_parts and pooled is not None else hidden.mean(1)
+        if self.is_pooled and pooled is not None:
+            whole = self._through_maps(whole, pooled.flatten(1)) if hidden.dim() == 4 else pooled.flatten(1)
+        elif not (self.plainly or conventions.is_known_unpooled(self.network)):
+            raise InputError(f"the backbone {self.name} does not say how it describes a whole picture: choose another")
+        return whole, self._with_whole(patches, whole)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from lacim_core.errors import InputError
 from lacim_core.networks import hub
 from lacim_core.system import limits, progress
 from lacim_core.system.cache import Cache, cache_folder, cache_for
+from lacim_core.system.devices import choose_device
 
 REPOSITORY, DOWNLOAD_MB = "google/siglip-base-patch16-224", 815
 _FILES = (hub.CONFIG, "tokenizer.json", hub.WEIGHTS)
@@ -38,8 +40,9 @@ def fetch() -> None:
     fetching = pool.submit(lambda: [hub.fetch(REPOSITORY, name) for name in _FILES])
     pool.shutdown(wait=False)  # It goes on if the page that asked is left.
     while wait([fetching], 0.5).not_done:  # The hub's client has no hook for progress.
-        size = sum(path.stat().st_size for path in blobs.glob("*.incomplete"))
-        progress.report("Downloading the model for words (MB)", size // 10**6, DOWNLOAD_MB)
+        with suppress(FileNotFoundError):  # It has just been completed.
+            size = sum(path.stat().st_size for path in blobs.glob("*.incomplete"))
+            progress.report("Downloading the model for words (MB)", size // 10**6, DOWNLOAD_MB)
     fetching.result()
 
 
@@ -48,7 +51,8 @@ def of_pictures(x: Tensor, data: Path | None = None) -> Tensor:
 
     def embed(index: int) -> Tensor:
         pixels = 2 * functional.interpolate(x[index, None].expand(1, 3, -1, -1), _SIDE, mode="bilinear") - 1
-        return _network().vision_model(pixel_values=pixels, interpolate_pos_encoding=True).pooler_output[0]
+        network = _network(device := choose_device())
+        return network.vision_model(pixel_values=pixels.to(device), interpolate_pos_encoding=True).pooler_output[0]
 
     kept = cache_for(data, "words") if data else Cache(cache_folder() / "words.sqlite")
     return _kept("Describing pictures", [picture.numpy().tobytes() for picture in x], embed, kept)
@@ -61,7 +65,8 @@ def of_phrases(phrases: Sequence[str]) -> Tensor:
     def embed(index: int) -> Tensor:
         # It was trained on lower case, ended and padded with token 1, and reads the last place.
         tokens = tokenizer.encode(f"a photo {phrases[index].lower()}", add_special_tokens=False).ids[: _TOKENS - 1]
-        return _network().text_model(torch.tensor([tokens + [1] * (_TOKENS - len(tokens))])).pooler_output[0]
+        padded, device = torch.tensor([tokens + [1] * (_TOKENS - len(tokens))]), choose_device()
+        return _network(device).text_model(padded.to(device)).pooler_output[0]
 
     tokenizer, keys = Tokenizer.from_file(str(hub.fetch(REPOSITORY, _FILES[1]))), [own.encode() for own in phrases]
     return _kept("Reading phrases", keys, embed, Cache(cache_folder() / "words.sqlite"))
@@ -71,16 +76,16 @@ def _kept(what: str, contents: list[bytes], embed: Callable[[int], Tensor], kept
     rows = []
     for index, content in progress.counted(what, enumerate(contents), len(contents)):
         if (row := kept.get(key := hashlib.sha256(content).digest()[:20])) is None:
-            kept.put({key: (row := functional.normalize(embed(index), dim=0).numpy().tobytes())})
+            kept.put({key: (row := functional.normalize(embed(index).cpu(), dim=0).numpy().tobytes())})
         rows.append(np.frombuffer(row, np.float32))
     return torch.from_numpy(np.stack(rows))
 
 
 @cache
-def _network() -> Any:
+def _network(device: torch.device) -> Any:
     import transformers
 
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     folder = [hub.fetch(REPOSITORY, name) for name in _FILES][-1].parent
-    return transformers.SiglipModel.from_pretrained(folder, use_safetensors=True).requires_grad_(False)
+    return transformers.SiglipModel.from_pretrained(folder, use_safetensors=True).requires_grad_(False).to(device)

@@ -16,11 +16,11 @@ from typing import IO
 from filelock import FileLock
 
 from lacim_core.errors import Ambiguous, InputError
-from lacim_core.readers.folders import is_litter, may_be_picture
+from lacim_core.readers.folders import is_litter, may_be_picture, stands_for
 from lacim_core.readers.text import check_encoding, readable, which_encoding
 from lacim_core.system import limits, progress
 from lacim_core.system.cache import cache_folder, place_code
-from lacim_core.system.paths import uploads_folder
+from lacim_core.system.paths import of_any_length, uploads_folder
 
 MAX_BYTES = limits.Limits.unpacked_bytes
 MAX_FILES = 200_000
@@ -60,7 +60,8 @@ def unpack(
             if size > shutil.disk_usage(folder).free:
                 raise InputError(f"it needs {size / 10**6:,.0f} MB, and the disk has less")
             for entry, target in progress.counted("Unpacking", zip(entries, targets, strict=True), len(entries)):
-                if not any(map(is_litter, target.relative_to(folder).parts)):
+                *folders, own = target.relative_to(folder).parts
+                if not any(map(is_litter, (*folders, stands_for(own) or own))):
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with archive.open(entry) as packed, target.open("wb") as file:
                         shutil.copyfileobj(packed, file)
@@ -80,11 +81,13 @@ def unpacked(path: Path, encoding: str | None = None) -> Path:
     """A folder that holds the zip file's contents: in the cache, or for an upload beside it, to be deleted with it."""
     about = path.stat()
     uploaded = path.resolve().is_relative_to(uploads_folder())
-    root = path.parent / ".unpacked" if uploaded else cache_folder() / "unpacked"
-    folder = root / f"{place_code(path)}-{about.st_size}-{about.st_mtime_ns}{f'-{encoding}' if encoding else ''}"
+    # A name in a download from LONI is near 200 characters by itself.
+    root = of_any_length(path.resolve().parent / ".unpacked" if uploaded else cache_folder() / "unpacked")
+    state = zlib.crc32(f"{about.st_size}-{about.st_mtime_ns}-{encoding or ''}".encode())
+    folder = root / f"{place_code(path)}-{state:08x}"
     drop_abandoned(root)
     if not folder.exists():
-        _drop_unused(cache_folder() / "unpacked")
+        _drop_unused(of_any_length(cache_folder() / "unpacked"))
         limits.current().check_room()
         with staging(root) as partial:
             unpack(path, str(path), partial, limits.current().unpacked_bytes, encoding)
@@ -129,7 +132,7 @@ def _drop(partial: Path) -> None:
 def forget(path: Path) -> None:
     """Delete the cache's unpacked copies of a zip file."""
     drop_abandoned(cache_folder() / "unpacked")
-    for folder in (cache_folder() / "unpacked").glob(f"{place_code(path)}-*"):
+    for folder in of_any_length(cache_folder() / "unpacked").glob(f"{place_code(path)}-*"):
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -9,6 +9,7 @@ from lacim_core.errors import InputError
 from lacim_core.readers.tables import Table
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "–", "—", "?", "missing", "unknown"}
+_NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
 _DECIMAL = re.compile(r"[-+]?[\d.,]*[.,]\d+")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})")
@@ -20,9 +21,15 @@ def is_blank(cell: str) -> bool:
     return cell.casefold() in _BLANKS
 
 
+def narrowed(cell: str) -> str:
+    """Without the full-width letters and digits of East Asian keyboards."""
+    return cell if cell.isascii() else cell.translate(_NARROW)
+
+
 def numbers(table: Table, heading: str | None) -> list[float]:
     """NaN where missing. `>1700` and `89+` count as their limits, and either decimal mark is read."""
-    cells = [re.sub(r"[\s'’]|^[<>≤≥]=?|(?<=\d)\+$", "", cell).replace("\u2212", "-") for cell in table.column(heading)]
+    narrow = map(narrowed, table.column(heading))
+    cells = [re.sub(r"[\s'’]|^[<>≤≥]=?|(?<=\d)\+$", "", cell).replace("\u2212", "-") for cell in narrow]
     mark, values = _decimal_mark(table, heading, cells), []
     for line, cell, written in zip(table.lines, cells, table.column(heading), strict=True):
         plain = cell.replace(",", "") if mark == "." else cell.replace(".", "").replace(",", ".")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from lacim_core.errors import InputError
 from lacim_core.readers import dicom
@@ -150,7 +150,7 @@ def as_picture(source: Any, name: str, enough: int | None = None) -> Picture:
     if isinstance(source, str | os.PathLike):
         return read_picture(source, enough)
     if isinstance(source, Image.Image):
-        return Picture(_upright_rgb(source), name)
+        return Picture(_upright_rgb(source.copy()), name)
     array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
     if array.ndim == 3 and array.shape[-1] not in (1, 3, 4):
         array = np.moveaxis(array, 0, -1)
@@ -175,7 +175,8 @@ def _readable_formats() -> tuple[str, ...]:
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # Otherwise it would only be copied.
+        image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I") or image.mode == "F":
         image = Image.fromarray(_in_its_range(np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)))
     if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
@@ -185,7 +186,7 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = image.convert("RGBA")
         image = Image.alpha_composite(Image.new("RGBA", image.size, _ground(image)), image)
-    return image.convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def _in_its_range(values: np.ndarray) -> np.ndarray:

@@ -1,29 +1,17 @@
 """Describe a set of pictures from its folders and the tables among them. What is unclear is asked, never guessed."""
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from lacim_core.errors import Ambiguous, InputError, unknown
-from lacim_core.readers import archives, levels, lists, records, tables
-from lacim_core.readers.folders import files_under, is_litter, may_be_picture
-from lacim_core.readers.listing import (
-    MASK,
-    PREDICTION_HEADINGS,
-    SCORE_HEADINGS,
-    UNLABELLED,
-    Item,
-    Listing,
-    folded,
-    split_of,
-)
-from lacim_core.readers.locator import Locator
+from lacim_core.readers import labels, levels, mixed, tables
+from lacim_core.readers.contents import NO_TABLE, Folder
+from lacim_core.readers.folders import absence
+from lacim_core.readers.listing import MASK, PREDICTION_HEADINGS, SCORE_HEADINGS, UNLABELLED, Listing, folded, split_of
 from lacim_core.readers.manifests import Manifest, listing_of, parse_mapping
-from lacim_core.readers.text import UnknownEncoding, check_encoding, readable
-from lacim_core.system.paths import uploads_folder
+from lacim_core.readers.text import check_encoding
 
 LAYOUTS = (
     "environment/class",
@@ -35,17 +23,37 @@ LAYOUTS = (
     "split/environment/class",
     "group/class/context",
 )
-NO_TABLE = "none"
-_MOST_TABLES = 30
-_EXAMPLE = re.compile(r"submission", re.IGNORECASE)
 
 
 def list_pictures(
-    path: Path, layout: str = "auto", *, columns: str = "", table: str = "", manifest: str = "", encoding: str = ""
+    path: Path,
+    layout: str = "auto",
+    *,
+    columns: str = "",
+    table: str = "",
+    manifest: str = "",
+    encoding: str = "",
+    several_labels: str = labels.LEAVE_OUT,
 ) -> Listing:
     """`path` is a folder, a zip file or a manifest. The rest are the options of the images dataset."""
     check_encoding(encoding)
-    folder, mapping = Folder(path, encoding), parse_mapping(columns)
+    folder = Folder(path, encoding)
+    try:
+        listing = _listed(folder, layout, parse_mapping(columns), table, manifest, encoding)
+    except InputError as error:
+        if folder.given or isinstance(error, Ambiguous) or not folder.absent:
+            raise
+        raise InputError(f"{error}. {absence(folder.absent)}") from error
+    if (not folder.given or listing.skipped) and folder.absent:
+        skipped = listing.skipped if folder.given else listing.skipped | folder.absent
+        listing = replace(listing, skipped=skipped, notes=(*listing.notes, absence(folder.absent)))
+    listing = labels.one_for_each(listing, several_labels)
+    return replace(listing, items=labels.in_one_spelling(listing.items))
+
+
+def _listed(
+    folder: Folder, layout: str, mapping: Mapping[str, str], table: str, manifest: str, encoding: str
+) -> Listing:
     if layout != "auto":
         levels.check(layout)
     found, ignored = folder.manifests(manifest or table, bool(manifest), mapping, encoding)
@@ -57,7 +65,14 @@ def list_pictures(
         if not (table or manifest or folder.given or "label" in mapping):
             ignored |= {each.name: "its labels repeat its predictions" for each in found if _is_answers(folder, each)}
             found = [each for each in found if each.name not in ignored]
-        listing = _from_tables(folder, found, ignored, layout, mapping) or folder.by_levels(layout)
+        may_mix = layout == "auto" and not (manifest or folder.given)
+        if may_mix and "label" not in mapping and not any(each.labelled for each in found):
+            found = [mixed.with_label_column(each, folder) for each in found]
+        listing = _from_tables(folder, found, ignored, layout, mapping)
+        if listing and may_mix:
+            used = [each for each in found if each.name not in ignored]
+            listing = mixed.with_class_folders(listing, folder, used, chosen=bool(table))
+        listing = listing or folder.by_levels(layout)
         for role in ("split", "subject"):
             if role not in listing.origins and mapping.get(role) != "":
                 listing = _with_lists(listing, folder, role, every, ignored)
@@ -66,123 +81,7 @@ def list_pictures(
             raise
         why = "; ".join(f"{name} was ignored, since {why}" for name, why in list(ignored.items())[:3])
         raise Ambiguous(f"{error.question} ({why})", error.choices, error.earlier) from None
-    return replace(listing, items=_one_spelling(listing.items), ignored=ignored)
-
-
-class Folder:
-    """The files of a set. A manifest that names its pictures exactly never has its folder searched."""
-
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
-        if not path.exists():
-            raise InputError(f"{path} does not exist")
-        self.path, within = path, _upload_of(path)
-        if archives.is_zip(path):
-            path = within = archives.unpacked(path, encoding)
-        self.given = path if path.is_file() else None
-        self.top = path.parent if self.given else path
-        self.locator = Locator(self.top, lambda: list(self.pictures.values()), within)
-
-    @cached_property
-    def root(self) -> Path:
-        """Where its levels begin."""
-        return self.top if self.given else _unwrapped(self.top)
-
-    @cached_property
-    def files(self) -> list[Path]:
-        return list(files_under(self.top))
-
-    @cached_property
-    def _places(self) -> dict[levels.Place, Path]:
-        inside = (file for file in self.files if may_be_picture(file) and file.is_relative_to(self.root))
-        return {tuple(map(readable, file.relative_to(self.root).parts)): file for file in inside}
-
-    @cached_property
-    def masks(self) -> set[levels.Place]:
-        return levels.masks_among(list(self._places))
-
-    @cached_property
-    def pictures(self) -> dict[levels.Place, Path]:
-        return {place: file for place, file in self._places.items() if place not in self.masks}
-
-    @cached_property
-    def tables(self) -> dict[str, Path]:
-        """Those near the top. One for each picture is a sidecar, and no manifest."""
-        depth, kinds = len(self.root.parts), defaultdict(list)
-        for file in self.files:
-            below = 1 if file.suffix.lower() == ".txt" and not lists.role_of(file) else 3
-            if len(file.parts) <= depth + below and not file.name.startswith("~$"):
-                kinds[file.suffix.lower(), len(file.parts)].append(file)
-        near = (own for (kind, _), own in kinds.items() if kind in tables.SUFFIXES + records.SUFFIXES)
-        found = sorted(file for own in near if len(own) <= _MOST_TABLES for file in own)
-        return {readable(file.relative_to(self.top).as_posix()): file for file in found}
-
-    def manifests(
-        self, chosen: str, outside: bool, mapping: Mapping[str, str], encoding: str
-    ) -> tuple[list[Manifest], dict[str, str]]:
-        """The tables that name pictures, and why each other one is ignored."""
-        if outside or self.given:
-            return [Manifest.open(Path(chosen) if outside else self.path, self.locator, mapping, encoding)], {}
-        if chosen:
-            if chosen != NO_TABLE and chosen not in self.tables:
-                raise unknown("table", chosen, [*self.tables, NO_TABLE])
-            found = [] if chosen == NO_TABLE else [Manifest.open(self.tables[chosen], self.locator, mapping, encoding)]
-            return found, {name: f"table={chosen} was chosen" for name in self.tables if name != chosen}
-        found, ignored, questions = [], {}, []
-        for name, file in self.tables.items():
-            try:
-                if _EXAMPLE.search(file.name):
-                    raise InputError("it is a competition's example of answers")
-                found.append(Manifest.open(file, self.locator, mapping, encoding))
-            except Ambiguous as error:
-                questions.append(error)
-                ignored[name] = re.sub(rf"^{re.escape(str(file))}[,:]?", "it", error.question)
-            except InputError as error:
-                if file.stem.lower() == "manifest" and file.suffix.lower() in tables.SUFFIXES:
-                    raise
-                if file.suffix.lower() != ".txt":
-                    ignored[name] = re.sub(rf"^{re.escape(str(file))},?", "it", str(error))
-        if questions and not any(each.labelled for each in found):
-            if isinstance(questions[0], UnknownEncoding):
-                raise questions[0]
-            raise Ambiguous(
-                questions[0].question, {**questions[0].choices, "ignore it": {"table": NO_TABLE}}, {"table": NO_TABLE}
-            )
-        return found, ignored
-
-    def by_levels(self, layout: str) -> Listing:
-        if not self.pictures:
-            raise InputError(f"{self.path} holds no pictures")
-        layout = levels.guess(self.root, list(self.pictures)) if layout == "auto" else layout
-        if "label" not in (origins := levels.origins(layout)):
-            raise InputError(f"option layout: {layout} has no class, and no table gives one")
-        items, skipped = [], {"/".join(place): MASK for place in sorted(self.masks)}
-        no_class = levels.not_classes(self.pictures, layout)
-        for place, file in self.pictures.items():
-            if isinstance(values := levels.read_place(place, layout, no_class), str):
-                skipped["/".join(place)] = values
-            else:
-                items.append(Item(file, "/".join(place), **values))  # type: ignore[arg-type]
-        like_splits = sorted(filter(split_of, {item.label for item in items}))
-        notes = tuple(f"The folder {name} is read as a class, and not as a split." for name in like_splits)
-        return Listing(self.root, layout, items, skipped=skipped, origins=origins, notes=notes)
-
-    @cached_property
-    def by_classes(self) -> Listing | None:
-        """As its folders alone would be read, if they give two classes or more."""
-        try:
-            listing = None if self.given else self.by_levels("auto")
-        except InputError:
-            return None
-        return listing if listing and len({item.label for item in listing.items}) > 1 else None
-
-    def place_of(self, file: Path) -> levels.Place | None:
-        return self._by_file.get(file)
-
-    @cached_property
-    def _by_file(self) -> dict[Path, levels.Place]:
-        real = self.root.resolve()
-        found = {real / file.relative_to(self.root): place for place, file in self.pictures.items()}
-        return found | {file: place for place, file in self.pictures.items()}
+    return replace(listing, ignored=ignored)
 
 
 def _is_answers(folder: Folder, table: Manifest) -> bool:
@@ -194,9 +93,9 @@ def _is_answers(folder: Folder, table: Manifest) -> bool:
         return False
     if said and table.table.peek(said) == table.column("label") and len(table.roles) == 2:
         return True
-    labels = {folder.place_of(item.path): folded(item.label) for item in folder.by_classes.items}
-    pairs = {(labels.get(folder.place_of(i.path)), folded(i.label)) for i in listing_of([table], folder.locator).items}
-    if {label for _, label in pairs} & set(labels.values()) and any(own not in (None, label) for own, label in pairs):
+    classes = {folder.place_of(item.path): folded(item.label) for item in folder.by_classes.items}
+    pairs = {(classes.get(folder.place_of(i.path)), folded(i.label)) for i in listing_of([table], folder.locator).items}
+    if {label for _, label in pairs} & set(classes.values()) and any(own not in (None, label) for own, label in pairs):
         raise Ambiguous(
             f"{table.table.name} seems to hold a classifier's answers, and some of its labels are not their folders'",
             {"the folders are right": {"table": NO_TABLE}, "the table is right": {"table": table.name}},
@@ -272,16 +171,16 @@ def _ask_unless_folders_do(folder: Folder, manifest: Manifest, mapping: Mapping[
         raise manifest.which_label(mapping)
     if not (columns := manifest.could_label()) or manifest.table.find(*PREDICTION_HEADINGS):
         return
-    labels = {folder.place_of(item.path): item.label.casefold() for item in by_folder.items}
+    classes = {folder.place_of(item.path): item.label.casefold() for item in by_folder.items}
     listed = listing_of([manifest], folder.locator, needs_label=False).items
     for place, (name, _) in enumerate(listed[0].others if listed else ()):
         if name in columns and all(
-            labels.get(folder.place_of(i.path)) == i.others[place][1].casefold() for i in listed
+            classes.get(folder.place_of(i.path)) == i.others[place][1].casefold() for i in listed
         ):
             return
-    classes = ", ".join(sorted({item.label for item in by_folder.items})[:3])
+    some = ", ".join(sorted({item.label for item in by_folder.items})[:3])
     both = {"layout": by_folder.layout, "table": manifest.name}
-    raise manifest.which_label(mapping, {f"the folders are the classes: {classes}": both})
+    raise manifest.which_label(mapping, {f"the folders are the classes: {some}": both})
 
 
 def _parts(folder: Folder, found: list[Manifest]) -> list[Manifest]:
@@ -313,37 +212,9 @@ def _with_folders(listing: Listing, folder: Folder, layout: str) -> Listing:
             skipped[item.name] = values if isinstance(values, str) else UNLABELLED
         else:
             items.append(item)
-    listed, prefix = set(places), folder.root.relative_to(folder.top).parts
+    listed = set(places)
     rest = {place: UNLABELLED for place in folder.pictures if place not in listed}
     rest |= dict.fromkeys(sorted(folder.masks), MASK)
     shown = {item.name for item in items}
-    skipped = {name: why for place, why in rest.items() if (name := "/".join((*prefix, *place))) not in shown} | skipped
+    skipped = {name: why for place, why in rest.items() if (name := folder.name_of(place)) not in shown} | skipped
     return replace(listing, items=items, skipped=skipped, origins=listing.origins | levels.origins(layout))
-
-
-def _upload_of(path: Path) -> Path | None:
-    """The upload that `path` lies in. Its manifest must not reach the server's other files."""
-    resolved, uploads = path.resolve(), uploads_folder()
-    return uploads.joinpath(*resolved.relative_to(uploads).parts[:2]) if resolved.is_relative_to(uploads) else None
-
-
-def _unwrapped(folder: Path) -> Path:
-    """Pass through folders that hold only one other, as a zip file's top level often does."""
-    try:
-        children = [child for child in folder.iterdir() if not is_litter(child.name)]
-    except OSError as error:
-        raise InputError(f"{folder} cannot be read: {error.strerror}") from error
-    folders = [child for child in children if child.is_dir()]
-    loose = sum(child.is_file() and may_be_picture(child) for child in children)
-    if len(folders) == 1 and not folders[0].is_symlink() and loose < 3:
-        return _unwrapped(folders[0]) if any(inner.is_dir() for inner in folders[0].iterdir()) else folder
-    return folder
-
-
-def _one_spelling(items: list[Item]) -> list[Item]:
-    """Labels that are spelt alike are one class, under the commonest spelling that has no stray stop."""
-    labels = [label for label, _ in Counter(item.label for item in items).most_common()]
-    labels.sort(key=lambda label: label.endswith(tuple(".,;:")))
-    best = {folded(label): label for label in reversed(labels)}
-    spelling = {label: best[folded(label)] for label in labels}
-    return [item if (own := spelling[item.label]) == item.label else replace(item, label=own) for item in items]

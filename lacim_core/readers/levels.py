@@ -19,8 +19,8 @@ _NICO_GROUPS = {"animal", "animals", "vehicle", "vehicles"}
 _NICO_CONTEXT = re.compile(r"(on|in|at)[ _].+", re.IGNORECASE)
 _NICO_PLUS_CONTEXTS = {"autumn", "dim", "grass", "outdoor", "rock", "water"}
 _LOOKS = {
-    "subject": r"(patient|pat|pt|subject|subj|sub|case|participant|person|lesion|slide|animal|mouse)[-_ ]?[a-z]?\d+"
-    r"([-_ ]\w+)?",
+    "subject": r"(patient|pat|pt|subject|subj|sub|case|participant|person|lesion|slide|animal|mouse|clip|video)"
+    r"[-_ ]?[a-z]?\d+([-_ ]\w+)?",
     "visit": r"(visit|study|session|ses|timepoint|exam)[-_ ]?[a-z]?\d+|\d{4}-\d\d-\d\d",
     "environment": r"(site|hospital|clinic|cent(er|re)|scanner|camera|domain|env|environment|lab)([-_ ].+|\d+|[a-z])",
 }
@@ -183,8 +183,9 @@ def _by_names(root: Path, places: Sequence[Place]) -> str:
                 for pair in permutations(("class", other))
             ]
             raise asking("its classes seem to be the upper folders, and are usually the lower ones", *readings)
-        # With one folder in each, either reading gives the same classes but for their names.
-        if "environment" not in roles and (_shared(deep, lower) or len(folded[lower]) == len(folded[upper])):
+        if len(folded[upper]) > 1 and all(_repeats(place[lower], place[upper]) for place in deep):
+            return settled("class")
+        if "environment" not in roles and _shared(deep, lower):
             return settled("environment", "class")
     others = [role for role in ("environment", "subject", "context") if role not in roles]
     pairs = [pair for other in (*others, "ignore") for pair in permutations(("class", other))]
@@ -193,6 +194,12 @@ def _by_names(root: Path, places: Sequence[Place]) -> str:
         readings = [settled("environment", "class"), settled("class"), settled("ignore", "environment", "class")]
     why = "the top folders share no class" if len(left) == 2 and not _shared(deep, lower) else "it has many levels"
     raise asking(f"{why}, so what each level of folders names is not clear", *readings)
+
+
+def _repeats(inner: str, outer: str) -> bool:
+    """As in `cat/Cat` and `cat/cat_images`, which unpacking leaves."""
+    rest = inner.casefold().replace(outer.casefold(), "", 1)
+    return rest != inner.casefold() and (not rest or says_nothing(rest))
 
 
 def _leading_word(name: str) -> str:

@@ -4,9 +4,10 @@ import re
 from itertools import islice
 from pathlib import Path
 
+from lacim_core.errors import InputError
 from lacim_core.readers.listing import split_of
 from lacim_core.readers.locator import Locator
-from lacim_core.readers.tables import MAX_ROWS, Rows, Table, content_of, table_of
+from lacim_core.readers.tables import MAX_COLUMNS, MAX_ROWS, Rows, Table, check_lines, content_of, table_of
 from lacim_core.readers.text import decode
 
 INDEX = "images.txt"  # In CUB's form it gives each picture an id, by which the other lists name it.
@@ -38,6 +39,8 @@ def read_list(path: Path, files: Locator, beside: Path, encoding: str) -> Table 
     elif path.name == INDEX or not lines or len(lines) != len(ids):
         return None  # Other lists have ids too, such as those of the classes.
     rows = [(number, _cells(line)) for number, line in lines]
+    if max(len(cells) for _, cells in rows) > MAX_COLUMNS:
+        raise InputError(f"{path} has a line that is beyond the limit of {MAX_COLUMNS:,} values")
     if keyed:
         rows = [(number, [ids.get(cells[0], ""), *cells[1:]]) for number, cells in rows]
     elif not named[0] and not _NAME.match(lines[0][1]) and "/" not in rows[0][1][0]:
@@ -56,6 +59,7 @@ def read_list(path: Path, files: Locator, beside: Path, encoding: str) -> Table 
 
 def _lines(path: Path, encoding: str) -> tuple[list[tuple[int, str]], str]:
     text, encoding = decode(content_of(path), path, encoding)
+    check_lines(text, path)
     found = enumerate((match[1].strip() for match in re.finditer(r"([^\r\n]*)(?:\r*\n|\r|$)", text)), 1)
     return [(n, line) for n, line in islice(found, 2 * MAX_ROWS + 2) if line and line[0] != "#"], encoding
 

@@ -14,6 +14,7 @@ from lacim_core.readers.text import readable
 
 # Label Studio puts a code before the name of an upload, and gives a local file as an address.
 _LABEL_STUDIO = re.compile(r"(?:.*/upload/\d+/)?[0-9a-f]{8}-([^/]+\.\w+)|.*/local-files/\?d=(.+)")
+ADDRESS = re.compile(r"(?:https?|s3|gs|ftp)://[^/?#]*([^?#]*).*", re.IGNORECASE)
 
 
 def parts_of(name: str) -> tuple[str, ...]:
@@ -56,8 +57,16 @@ class Locator:
             return found
         if number := re.fullmatch(r"0*(\d+)(\.0)?", name):
             return _of_split(self._by_number.get(number[1], []), self.root, split)
-        match = _LABEL_STUDIO.fullmatch(name)
-        return self._loosely(unquote(match[1] or match[2]), beside, split) if match else []
+        if match := _LABEL_STUDIO.fullmatch(name):
+            return self._loosely(unquote(match[1] or match[2]), beside, split)
+        match = ADDRESS.fullmatch(name)
+        return self._downloaded(unquote(match[1]), beside, split) if match else []
+
+    def _downloaded(self, address: str, beside: Path, split: str) -> list[Path]:
+        """A download keeps the end of its address, and may be given another ending."""
+        last = address.rstrip("/").rpartition("/")[2]
+        found = self._loosely(address, beside, split) or self.find(last, beside, split)
+        return found or self.find(last.rpartition(".")[0], beside, split)
 
     @cached_property
     def _by_number(self) -> dict[str, list[Path]]:

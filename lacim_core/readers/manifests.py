@@ -11,7 +11,7 @@ from lacim_core.errors import Ambiguous, InputError, unknown
 from lacim_core.readers import cells, lists
 from lacim_core.readers.folders import picture_files
 from lacim_core.readers.listing import LEFT_OUT, UNLABELLED, Item, Listing, split_of
-from lacim_core.readers.locator import Locator
+from lacim_core.readers.locator import ADDRESS, Locator
 from lacim_core.readers.tables import Table, key, read_table
 from lacim_core.readers.text import readable
 
@@ -96,10 +96,25 @@ class Manifest:
     def is_waterbirds(self) -> bool:
         return bool(self.table.find("img_filename")) and [self.roles.get(r) for r in _WATERBIRDS] == ["y", "place"]
 
+    @property
+    def spare(self) -> list[str]:
+        """The headings that have no role."""
+        return [name for name in dict.fromkeys(self.table.headings) if name not in (*self.roles.values(), ORIGIN)]
+
+    def describes_classes(self, files: Locator) -> bool:
+        """Whether it gives each class its name or its example. In a list of pictures, the labels repeat."""
+        if "label" not in self.roles:
+            return False
+        names, labels = self.table.peek(self.roles["path"]), self.table.peek(self.roles["label"])
+        is_found = any(files.find(name, self.beside) for name in names[:_PROBED])
+        is_short, is_one_each = len(names) < files.count / 2, len(set(labels)) > 0.9 * len(labels)
+        if is_found or any(map(_names_a_picture, names)):
+            return is_short and is_one_each and not self.split
+        return is_one_each or (is_short and self.table.name.lower().endswith(".json"))
+
     def could_label(self) -> dict[str, list[str]]:
         """The columns with no role whose values repeat as classes do, and those values."""
-        spare = (name for name in dict.fromkeys(self.table.headings) if name not in self.roles.values())
-        values = {name: sorted(set(self.table.peek(name)) - {""}) for name in spare if name != ORIGIN}
+        values = {name: sorted(set(self.table.peek(name)) - {""}) for name in self.spare}
         return {name: own for name, own in values.items() if 1 < len(own) <= max(len(self.table.rows) / 2, 2)}
 
     def which_label(self, mapping: Mapping[str, str], more: Mapping[str, Mapping[str, str]] = {}) -> Ambiguous:
@@ -217,8 +232,6 @@ def _rivals(manifest: Manifest) -> tuple[str, ...]:
     label = manifest.roles.get("label")
     others = [name for wanted in COLUMNS["label"][:-1] if (name := manifest.table.find(wanted)) not in (None, label)]
     notes = [f"The label is the column {label}; {name} could be one too (columns=label={name})." for name in others]
-    if label and any("|" in cell for cell in manifest.table.column(label)):
-        notes.append(f"Some cells of {label} hold several labels, and each combination counts as a class.")
     return tuple(notes)
 
 
@@ -240,7 +253,7 @@ def _naming_column(table: Table, files: Locator, beside: Path) -> str | None:
     # Under an unknown heading, 0, 1, 2… may as well count the rows as name 0.png, 1.png and 2.png.
     telling = [heading for heading in distinct if not all(map(_is_number, table.peek(heading)))]
     # Beside a column of pictures' names, even of names that are not found, numbers are more likely the rows' own.
-    rival = next((h for h in (named, *telling) if h and any(map(_PICTURE.fullmatch, table.peek(h)[:_PROBED]))), None)
+    rival = next((h for h in (named, *telling) if h and any(map(_names_a_picture, table.peek(h)[:_PROBED]))), None)
     for heading in (*telling, *ids):
         # A list of classes has numbers as its ids too, but few rows.
         numbered = all(map(_is_number, table.peek(heading)))
@@ -258,6 +271,10 @@ def _naming_column(table: Table, files: Locator, beside: Path) -> str | None:
         choices = {f"{heading} holds the files' names": {"columns": f"path={heading}"} for heading in numbers}
         raise Ambiguous(f"{table.name} has no column named path", choices, {"table": "none"})
     return named
+
+
+def _names_a_picture(cell: str) -> bool:
+    return bool(_PICTURE.fullmatch(cell) or ADDRESS.fullmatch(cell))
 
 
 def _is_number(cell: str) -> bool:

@@ -13,6 +13,7 @@ from lacim_core.readers.text import decode
 
 SUFFIXES = (".json", ".jsonl", ".xml", ".parquet")
 _MOST_KEYS = 200
+_MOST_LABELS = 50  # of one picture
 _MOST_PARTS = 2_000_000  # objects, lists or tags
 _MOST_CELLS = 10_000_000
 _MOST_LETTERS = 100_000_000
@@ -111,4 +112,6 @@ def _class_names(metadata: dict[bytes, bytes] | None, column: str) -> dict[int, 
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, list) and len(value) <= _MOST_LABELS and all(type(own) in (str, int) for own in value):
+        return "|".join(map(str, value))  # several labels
     return "" if value is None or isinstance(value, dict | list) or value != value else str(value)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from lacim_core.errors import InputError
-from lacim_core.readers import records
+from lacim_core.readers import large_tables, records
 from lacim_core.readers.damage import refused_as
 from lacim_core.readers.text import check_encoding, decode, readable, which_encoding
 
@@ -24,6 +25,7 @@ MAX_BYTES = 100_000_000
 MAX_UNPACKED_BYTES = 500_000_000
 MAX_ROWS = 500_000
 MAX_COLUMNS = 2000
+MAX_LINE = 500_000  # characters; a line is surely refused at twice that
 MAX_CELLS = 50_000_000  # rows times headings
 _MOST_SHEET_CELLS = 10_000_000
 _MOST_UNWRITTEN = 2_000_000  # cells that short rows leave out, unless more than that are written
@@ -37,7 +39,7 @@ _MOST_SAMPLES = 200
 @lru_cache(4096)
 def key(heading: str) -> str:
     """A heading without its case, spaces and punctuation: `DX.bl` and `dx_bl` are one name."""
-    return re.sub(r"[\W_]+", "", heading.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,14 @@ def _places(names: Iterable[str]) -> dict[str, tuple[int, ...]]:
     return found
 
 
-def read_table(path: Path, expected: Collection[str], encoding: str = "") -> Table:
+def read_table(path: Path, expected: Collection[str], encoding: str = "", enough: Collection[str] = ()) -> Table:
     """The heading row is the early row that holds most of the `expected` names, so titles above it do no harm.
 
-    Text is UTF-8, unless it has a byte-order mark or its `encoding` is given.
+    Text is UTF-8, unless it has a byte-order mark or its `encoding` is given. If the columns that are named in
+    `enough` will do, a text table that is too large to read whole is read without the others.
     """
+    if enough and path.suffix.lower() in (".csv", ".tsv") and path.is_file() and path.stat().st_size > MAX_BYTES:
+        return _in_part(path, {key(name) for name in enough}, encoding)
     content, wanted, suffix = content_of(path), {key(name) for name in expected}, path.suffix.lower()
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old Excel file or has a password: save it as CSV or plain xlsx")
@@ -115,10 +120,17 @@ def read_table(path: Path, expected: Collection[str], encoding: str = "") -> Tab
     if suffix in records.SUFFIXES:
         return table_of(path, _filled(enumerate(records.rows_of(content, path, encoding))), None, encoding or "utf-8")
     text, encoding = decode(content, path, encoding)
+    check_lines(text, path)
     if "\0" in text:
         raise InputError(f"{path} is not a table in {encoding.upper()}: save it as CSV in UTF-8, or as xlsx")
     rows, delimiter = _text_rows(text, path, wanted)
     return replace(table_of(path, rows, wanted, encoding), delimiter=delimiter)
+
+
+def _in_part(path: Path, wanted: set[str], encoding: str) -> Table:
+    check_encoding(encoding)
+    rows, delimiter = large_tables.some_columns(path, lambda heading: key(heading) in wanted, encoding, MAX_ROWS + 1)
+    return replace(table_of(path, _filled(rows), None, encoding or "utf-8"), delimiter=delimiter)
 
 
 def content_of(path: Path) -> bytes:
@@ -128,6 +140,13 @@ def content_of(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
+
+
+def check_lines(text: str, path: Path) -> None:
+    """A line is split into its cells all at once, which takes eighty times its size."""
+    for start in range(0, len(text) - MAX_LINE + 1, MAX_LINE):
+        if not re.search(r"[\r\n]", text[start : start + MAX_LINE]):
+            raise InputError(f"{path} has a line that is beyond the limit of {MAX_LINE:,} characters")
 
 
 Rows = list[tuple[int, list[str]]]

@@ -80,7 +80,7 @@ def test_without_a_network_it_says_what_is_missing_and_what_still_works(monkeypa
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *arguments, **named: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", offline)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", offline)
     monkeypatch.setattr(backbones, "_load", backbones._load.__wrapped__)
     model, x = lacim.load("pets-erm"), scenes.test[:1].loaded().x
     with pytest.raises(lacim.InputError, match=r"resnet18.*network=compact work without it"):

@@ -273,7 +273,7 @@ COLOURS = torch.tensor([[0.7, 0.5, 0.4], [0.4, 0.5, 0.7]] * 3).view(6, 3, 1, 1).
     ],
 )
 def test_an_onnx_file_is_fed_as_it_asks(tmp_path, made, said):
-    classifier = classifier_of(red_against_blue(tmp_path / "net.onnx", **made), said, lambda side: COLOURS)
+    classifier = classifier_of(red_against_blue(tmp_path / "net.onnx", **made), said, lambda *_: COLOURS)
     assert [classifier.classes[index] for index in classifier.scores(COLOURS).argmax(1)] == ["red", "blue"] * 3
 
 

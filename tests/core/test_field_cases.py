@@ -58,3 +58,30 @@ def test_a_case(name, cases, capsys, lacim_command):
 def test_twelve_bits_of_colour(cases):
     low, high = cases["colour-12-bit-png"]["right"]["printed"]
     assert low < np.mean(lacim.read_image("colour-12-bit-png/leaf.png")) < high
+
+
+def holds(check, wanted, found):
+    files = {row["file"]: row for row in found.get("files", found.get("scans", ()))}
+    if check in ("label", "split"):
+        return all(files[file][check] in np.ravel(value) for file, value in wanted.items())
+    if check == "together":
+        return all(len({files[file]["split"] for file in group}) == 1 for group in wanted) and "problem" not in found
+    if check == "warned":
+        return re.search(wanted, " ".join([*found["notes"], *found.get("warnings", ())]), re.IGNORECASE)
+    return list(files) == wanted if check == "scans" else found[check] == wanted
+
+
+SECOND = """roboflow-augmented slices-of-one-head dicom-patient-id frames-of-one-clip left-and-right-eye
+names-json-beside-folders names-json-beside-table val-table-beside-folders val-annotations-txt test-table-class-id
+onnx-resized-positions onnx-centre-crop channels-as-tiff-pages white-on-transparent icloud-placeholders
+labels-with-spaces row-for-each-box cohort-split-column""".split()
+
+
+@pytest.mark.parametrize("name", SECOND)
+def test_a_case_of_the_second_set(name, shared, monkeypatch, lacim_command):
+    monkeypatch.chdir(shared / "inputs/field-2")
+    cases = json.loads((shared / "inputs/field-2/expected.json").read_text("utf-8"))
+    assert set(cases) - set(SECOND) == {"scans-read-first-time", "ct-offset-16-bit"}  # They have tests of their kinds.
+    found, _ = lacim_command(*shlex.split(cases[name]["command"])[1:])
+    for check, wanted in cases[name]["right"].items():
+        assert check == "or" or holds(check, wanted, found), check

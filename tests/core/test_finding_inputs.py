@@ -25,7 +25,7 @@ def test_the_paired_test_is_mcnemars(wins, losses):
     first = ~second & (torch.arange(len(second)) < wins + losses)
     difference, p = paired_test(first, second, rows([0] * len(first)))
     assert difference == pytest.approx((wins - losses) / len(first))
-    assert p == pytest.approx(binomtest(wins, wins + losses).pvalue, abs=0.008)
+    assert p == pytest.approx(binomtest(wins, wins + losses).pvalue, rel=1e-6)
 
 
 def test_balanced_accuracy_can_point_the_other_way():

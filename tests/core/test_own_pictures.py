@@ -33,7 +33,7 @@ def zipped(entries):
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
-        (["a/cat/1.png", "b/dog/1.png"], ("cat", "a", "", "")),
+        (["a/cat/1.png", "b/dog/1.png", "b/cat/9.png"], ("cat", "a", "", "")),
         (["Animal/cat/on_snow/1.png", "Animal/dog/On Grass/1.png"], ("cat", "", "on snow", "")),
         (["train/autumn/cat/1.png", "train/dim/dog/1.png"], ("cat", "", "autumn", "")),
         (["test/cat/1.png", "train/dog/1.png"], ("cat", "", "", "test")),

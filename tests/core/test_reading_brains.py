@@ -195,7 +195,7 @@ def test_cuts_that_leave_a_class_empty_are_refused(loni):
 def test_a_label_from_a_further_visit_is_shown(tmp_path, lacim_command):
     made_up.loni_scan(tmp_path / "set", "998_S_9004", "2099-01-09", 700, 0)
     (tmp_path / "set/t.csv").write_text(
-        "PTID,VISCODE,EXAMDATE,DX\n998_S_9004,m12,2099-01-01,\n998_S_9004,m18,2099-07-03,AD\n"
+        "PTID,VISCODE,EXAMDATE,DX\n998_S_9004,bl,2098-01-01,AD\n998_S_9004,m12,2099-01-01,\n998_S_9004,m18,2099-07-03,AD"
     )
     found, _ = lacim_command("inspect", tmp_path / "set", "--json")
     assert [found["scans"][0][key] for key in ("visit", "gap_days", "label", "label_gap_days")] == [

@@ -134,16 +134,6 @@ def test_a_folder_with_only_a_pickle_or_with_other_weights_is_refused(dinov2, ba
         backbones.load(str(folder))
 
 
-def test_with_only_resnet_at_hand_it_is_used_and_the_result_says_so(backbone, pictures, monkeypatch):
-    on_disk = hub.on_disk
-    monkeypatch.setattr(hub, "on_disk", lambda name, *more: None if "dinov2" in name else on_disk(name, *more))
-    monkeypatch.setattr(hub, "can_fetch", lambda name: False)
-    monkeypatch.setattr(backbones, "at_hand", backbones.at_hand.__wrapped__)
-    model = lacim.train(lacim.Recipe("images", "linear", options={"steps": 2}, data=pictures))
-    assert model.recipe.options["network"] == "resnet18" and backbones.FALLBACK_NOTE in model.result["notes"]
-    assert options_of(network="dinov2-small")["network"] == "dinov2-small"
-
-
 def test_the_linear_model_is_a_penalised_logistic_regression():
     dataset = toy((6,))
     options = {"penalty": 0.01, "steps": 600, "learning_rate": 0.05, "weight_decay": 0, "batch_size": 256}

@@ -19,11 +19,11 @@ from lacim_core.readers.images import read_label_map
 
 @pytest.fixture(scope="module")
 def runs(one_folder, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("runs")
+    folder, options = tmp_path_factory.mktemp("runs"), {"steps": 60, "splitting": "exact"}
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LACIM_HOME", str(folder))
         for name, method in (("plain", "linear"), ("cured", "")):
-            lacim.train(lacim.Recipe("images", method, options={"steps": 60}, data=one_folder), folder / name)
+            lacim.train(lacim.Recipe("images", method, options=options, data=one_folder), folder / name)
     return folder / "plain", folder / "cured"
 
 
@@ -80,7 +80,9 @@ def test_a_map_by_patches_adds_up_to_the_classs_lead(pictures, dinov2, backbone,
 
 
 def test_the_command_lists_rules_with_each_files_side_and_writes_a_manifest(one_folder, tmp_path, lacim_command):
-    found, said = lacim_command("shortcuts", "--data", one_folder, "--out", tmp_path / "told.csv", "--json")
+    found, said = lacim_command(
+        "shortcuts", "--data", one_folder, "--set=splitting=exact", "--out", tmp_path / "told.csv", "--json"
+    )
     first = found["rules"][0]
     assert (first["id"], first["seen_in"], first["discounted"]) == ("surroundings", "surroundings", True)
     on_snow = [("snow" in name) == bool(side) for name, side in first["sides"].items()]

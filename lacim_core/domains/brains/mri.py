@@ -34,7 +34,7 @@ class Mri(Brains, OwnData):
     variant_options = (
         *("grid", "label", "label_cuts", "shift", "test_environment", "environments", "context"),
         *("scanner_effect", "effect", "flagged", "exclude", "columns", "test_fold", *_READING),
-        *("doubtful_sides", "doubtful_t1", "test_classes"),
+        *("doubtful_sides", "doubtful_t1", "test_classes", "own_split"),
     )
     presets = (Preset("Your cohort", "The label, shift and scans that are chosen on the Data page.", {}),)
 
@@ -77,8 +77,9 @@ class Mri(Brains, OwnData):
         return Cohort.open(data, self.options.columns, **self._reading)
 
     @property
-    def _reading(self) -> dict[str, str]:
-        return {name: getattr(self.options, name) for name in _READING}
+    def _reading(self) -> dict[str, Any]:
+        needed = [getattr(self.options, name) for name in ("label", "shift", "environments", "context")]
+        return {name: getattr(self.options, name) for name in _READING} | {"needed": needed}
 
     def inventory(self, data: Path | None) -> Inventory:
         with _without_identifiers():

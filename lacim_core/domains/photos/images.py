@@ -28,7 +28,7 @@ from lacim_core.readers.layouts import Folder, list_pictures
 from lacim_core.readers.listing import Item
 
 _DRAWN = {"sampling": "priors"}
-_READING = ("layout", "columns", "table", "manifest", "encoding")
+_READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels")
 _SPLITTING = ("test_environment", "test_fold", "near_copies", "related", "splitting", "stratify")
 _USUAL_ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic")
 

@@ -132,7 +132,7 @@ def _columns(library: Library) -> dict[str, Sequence[Any]]:
         "the pictures' colour": np.where(grey, "grey", np.array(_TINTS)[means.argmax(1)]).tolist(),
     }
     del columns["the pictures' size" if len(np.unique(about["size"], axis=0)) > 30 else "the pictures' count of pixels"]
-    columns |= {f"the column {name}": [row.get(name, "") for row in others] for name in list(others[0])[:100]}
+    columns |= {f"the column {name}": [row.get(name, "") for row in others] for name in list(others[-1])[:100]}
     return columns
 
 

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.inventory import DIGEST_BYTES, File, Inventory
-from lacim_core.data.pixels import as_bytes, as_tensor, squeezed
+from lacim_core.data.pixels import as_bytes, as_tensor, centre, squeezed
 from lacim_core.data.reading import CODE_LETTERS
 from lacim_core.data.store import Store
 from lacim_core.errors import InputError
@@ -139,9 +139,11 @@ class Library:
         return np.frombuffer(content, np.uint8).reshape(3, self.side, self.side)
 
 
-def pictures_at(items: Sequence[Item], side: int) -> Tensor:
-    """(N, 3, side, side) in 0-1, read from the files."""
-    return torch.stack([as_tensor(read_picture(item.path, side).image, side) for item in items])
+def pictures_at(items: Sequence[Item], side: int, crop: float | None = None) -> Tensor:
+    """(N, 3, side, side) in 0-1, read from the files. With `crop`, of the centre square that takes that share of the
+    shorter side."""
+    images = (read_picture(item.path, round(side / (crop or 1))).image for item in items)
+    return torch.stack([as_tensor(centre(image, crop) if crop else image, side) for image in images])
 
 
 def usual_side(path: Path, **reading: str) -> int | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lacim_core.config.options import TEXT, option
 from lacim_core.data import reading, splits
 from lacim_core.data.priors import PriorOptions
-from lacim_core.readers import levels
+from lacim_core.readers import labels, levels
 from lacim_core.readers.layouts import LAYOUTS
 
 LEAST_SIDE = 16
@@ -26,6 +26,13 @@ class ImageOptions(PriorOptions):
     table: str = option("", "Table", "Which of the folder's tables to read, or none.", kind=str, pattern=TEXT)
     manifest: str = reading.manifest_option()
     encoding: str = reading.encoding_option()
+    several_labels: str = option(
+        labels.LEAVE_OUT,
+        "Several labels",
+        "For a picture that its table gives more than one. leave-out: it is not used. combine: each combination is a "
+        "class. as-written: each cell is a class, and each row counts as a picture.",
+        choices=labels.SEVERAL,
+    )
     exclude: str = reading.exclude_option("pictures")
     test_environment: str = option(
         "",

@@ -23,7 +23,7 @@ TINY = 48  # pixels a side
 
 
 class Photos(Swappable):
-    context_word = "scene"
+    context_word = "background"
     preparation = "RGB in 0-1, channels first, squeezed to the square by bicubic resizing, with no other normalisation"
     abilities = frozenset({"scenes", "familiarity"})
 

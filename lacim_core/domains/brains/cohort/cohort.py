@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,16 @@ from itertools import combinations
 from pathlib import Path
 from statistics import median
 
-from lacim_core.domains.brains.cohort import acquisition, columns, discovery, identifiers, matching, timing, visits
+from lacim_core.domains.brains.cohort import (
+    acquisition,
+    columns,
+    discovery,
+    identifiers,
+    matching,
+    studies,
+    timing,
+    visits,
+)
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.tables import UNTOLD, CohortTable
@@ -44,22 +54,35 @@ class Cohort:
     tables: list[CohortTable]  # the one that knows most comes first
     skipped: dict[str, str]  # why, by file
     ignored: dict[str, str] = field(default_factory=dict)  # why, by table
+    absent: int = 0  # skipped files that have only a stand-in on this machine
 
     @classmethod
     def open(
-        cls, path: Path, mapping: str = "", *, scans: str = "", manifest: str = "", encoding: str = ""
+        cls,
+        path: Path,
+        mapping: str = "",
+        *,
+        scans: str = "",
+        manifest: str = "",
+        encoding: str = "",
+        needed: Sequence[str] = (),
     ) -> "Cohort":
-        """The arguments are the options of the mri dataset, and `mapping` is its `columns`."""
+        """The arguments are the options of the mri dataset, and `mapping` is its `columns`.
+
+        `needed` are the headings that its other options name.
+        """
         check_encoding(encoding)
         download, remapped = discovery.everything_in(path), columns.parse_mapping(mapping)
-        tables, ignored = _read(download.tables, remapped, encoding)
+        tables, ignored = _read(download.tables, remapped, encoding, needed)
         # LONI's collection table gives only the group at entry, so any other table is asked first.
         tables.sort(
             key=lambda table: (table.from_loni, "visit" not in table.roles, len(table.path.parts), -len(table.roles))
         )
-        _check_one_study(tables, download.scans)
-        _read_groups_by_visit(tables, remapped)
         edited = CohortTable(Path(manifest), {}, encoding) if manifest else None
+        found = studies.keep_apart(download.scans, [*filter(None, [edited]), *tables], download.root)
+        _check_one_study(tables, found)
+        _read_groups_by_visit(tables, remapped)
+        _read_ratings(tables, remapped)
         if edited and "path" not in edited.roles:
             raise InputError(f"{manifest} has no column named path")
         if not (tables := [*filter(None, [edited]), *tables]):
@@ -71,8 +94,8 @@ class Cohort:
             if heading and not any(key(table.roles.get(role, "")) == key(heading) for table in tables):
                 raise unknown("heading in option columns", heading, _headings(tables)[:40])
         skipped = download.skipped | ignored
-        kept = matching.one_for_each_visit(download.scans, matching.Roster(tables), skipped, scans, edited)
-        return cls(download.layout, kept, tables, skipped, ignored)
+        kept = matching.one_for_each_visit(found, matching.Roster(tables), skipped, scans, edited)
+        return cls(download.layout, kept, tables, skipped, ignored, download.absent)
 
     @cached_property
     def roster(self) -> matching.Roster:
@@ -144,7 +167,8 @@ class Cohort:
                 return cell
             found = cell
         if name == "diagnosis":
-            return self._entry_diagnosis(scan) or found
+            at_entry = self._entry_diagnosis(scan)
+            return at_entry if at_entry and (at_entry.table or not self._has_by_visit(scan)) else found
         if name == "age":
             return self._worked_out_age(scan) or found
         if name == "site" and (match := re.search(r"(\d{3})_S_\d{4}", scan.name)):
@@ -187,9 +211,33 @@ class Cohort:
         disagree = any(other == gap and value(rival) != value(row) for other, rival in rows)
         if name not in _LASTING and gap == UNTOLD and (disagree or not self._fits_any(table, scan, rows)):
             return Cell(why=f"nothing says which of its subject's visits it is from, and they may differ in {name}")
+        if name == "diagnosis" and not disagree and self._is_from_the_future(scan, table, row):
+            return Cell(why="its own visit has no diagnosis, and the next one's may have begun since")
         if disagree:
             return Cell(None, table, row, gap, f"two rows fit it equally well, and they differ in {name}")
         return Cell(value(row), table, row, gap)
+
+    def _has_by_visit(self, scan: ScanFile) -> bool:
+        return any("diagnosis" in table.roles for table in self.roster.tables_of[scan.subject])
+
+    def _is_from_the_future(self, scan: ScanFile, table: CohortTable, row: int) -> bool:
+        """Whether a row is of a later visit than the scan's own, and has a diagnosis that is not known to be older."""
+        when, value = self.times[scan.name], (table.column("diagnosis") or [])[row]
+        later = table.days_after(row, when) or 0
+        if later <= visits.ONE_VISIT_DAYS or table.codes[row] & when.codes:
+            return False
+        before, has_own_visit = [], False
+        for own in self.roster.tables_of[scan.subject]:
+            by_visit, at_entry = own.column("diagnosis"), own.column("entry_diagnosis")
+            for other in own.rows[scan.subject]:
+                days = own.days_after(other, when)
+                has_own_visit |= days is not None and abs(days) < later - visits.ONE_VISIT_DAYS
+                if days is not None and days < later and by_visit and by_visit[other]:
+                    before.append((float(days), by_visit[other]))
+                elif at_entry and at_entry[other]:
+                    before.append((-math.inf, at_entry[other]))
+        last = max(before, key=lambda pair: pair[0])[1] if before else columns.DIAGNOSES[0]
+        return has_own_visit and last != value
 
     def _fits_any(self, table: CohortTable, scan: ScanFile, rows: list[tuple[float, int]]) -> bool:
         """Whether these rows are all the visits that a scan of unknown time could be from."""
@@ -210,10 +258,10 @@ class Cohort:
                 if when.at_entry and cell.gap <= MAX_GAP_DAYS and not unknown_code:
                     return cell
                 heading = table.roles["entry_diagnosis"]
-                found = Cell(
-                    why=f"{heading} is the group at entry, and the scan is not known to be from then "
-                    f"(if it holds at every visit, set columns=diagnosis={heading})"
-                )
+                # ADNI's own columns say that they are of the first visit, and some of its people have converted since.
+                may_last = key(heading).endswith("group") and not identifiers.ADNI.search(table.named[cell.row])
+                advice = f" (if nobody's group has changed since, set columns=diagnosis={heading})" if may_last else ""
+                found = Cell(why=f"{heading} is the group at entry, and the scan is not known to be from then{advice}")
         return found
 
     def _worked_out_age(self, scan: ScanFile) -> Cell | None:
@@ -237,7 +285,17 @@ def _read_groups_by_visit(tables: list[CohortTable], mapping: dict[str, str]) ->
             table.roles["diagnosis"] = table.roles["entry_diagnosis"]
 
 
-def _read(paths: list[Path], mapping: dict[str, str], encoding: str) -> tuple[list[CohortTable], dict[str, str]]:
+def _read_ratings(tables: list[CohortTable], mapping: dict[str, str]) -> None:
+    """A global CDR stands in for the diagnosis in a table whose subjects have none in any table."""
+    diagnosed = {s for table in tables if {"diagnosis", "entry_diagnosis"} & table.roles.keys() for s in table.rows}
+    for table in tables if "diagnosis" not in mapping else ():
+        if (heading := table.content.find(*columns.LAST_RESORTS)) and diagnosed.isdisjoint(table.rows):
+            table.roles["diagnosis"] = heading
+
+
+def _read(
+    paths: list[Path], mapping: dict[str, str], encoding: str, needed: Sequence[str]
+) -> tuple[list[CohortTable], dict[str, str]]:
     """With why each other table is ignored. A table at the top that cannot be read is refused, since it may be the
     one that matters."""
     tables, ignored, top = [], {}, min((len(path.parts) for path in paths), default=0)
@@ -245,7 +303,7 @@ def _read(paths: list[Path], mapping: dict[str, str], encoding: str) -> tuple[li
         if identifiers.BIDS.match(path.name) and not path.stem.endswith("_sessions"):
             continue  # It describes one of a subject's files, and not the subject.
         try:
-            if (table := CohortTable(path, mapping, encoding)).rows:
+            if (table := CohortTable(path, mapping, encoding, needed)).rows:
                 tables.append(table)
             else:
                 ignored[table.name] = "no column of it names subjects or files"

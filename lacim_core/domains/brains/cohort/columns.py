@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import date
 
-from lacim_core.domains.brains.cohort import identifiers
+from lacim_core.domains.brains.cohort import acquisition, identifiers
 from lacim_core.readers import cells, manifests
 from lacim_core.readers.tables import Table, key
 
@@ -54,6 +54,16 @@ ROLES = {
     "av45": ("AV45", "adni_av45"),
     "fdg": ("FDG", "adni_fdg"),
 }
+# A global CDR is a diagnosis only for subjects who have no other.
+LAST_RESORTS = ("CDGLOBAL", "CDRGLOB", "CDR global", "global CDR")
+OF_CDR = {"cdr", "cdrtot", *map(key, LAST_RESORTS)}
+# Headings that have no role, and are looked for all the same.
+ALSO_READ = (
+    *LAST_RESORTS,
+    *"VISITYR VISITMO VISITDAY MRIYR MRIMO MRIDY PTDOBMM BIRTHMO split partition Project Study Phase COLPROT".split(),
+    *(name for names in acquisition.HEADINGS.values() for name in names),
+    acquisition.PROTOCOL,
+)
 IDENTIFYING = ("subject", "date", "image", "path", "birth")
 OF_A_DESCRIPTION = {"code", "split", "readfrom"}  # keys of headings that `lacim inspect` adds
 ATTRIBUTES = ("age", "sex", "education", "apoe4", "amyloid", "tau", "ptau", "av45", "fdg")
@@ -70,7 +80,7 @@ _CODES: dict[str, Mapping[float, str]] = {
     "dxcurren": _STAGES,
     "dxchange": {**_STAGES, 7: "NC", 9: "NC", 4: "MCI", 8: "MCI", 5: "AD", 6: "AD"},
     "naccudsd": {1: "NC", 3: "MCI", 4: "AD"},  # 2 is impaired without MCI, which is none of the three.
-    **{name: {0: "NC", 0.5: "MCI", 1: "AD", 2: "AD", 3: "AD"} for name in ("cdr", "cdrtot")},
+    **{name: {0: "NC", 0.5: "MCI", 1: "AD", 2: "AD", 3: "AD"} for name in OF_CDR},
 }
 _OF_EACH_PHASE = ("diagnosis", "dxcurren", "dxchange")  # ADNI's DXSUM fills one of these in each row.
 _NACC_UNKNOWN = {"education": 99, "apoe4": 9}
@@ -119,7 +129,7 @@ def days(table: Table, heading: str | None, month_first: bool | None) -> list[da
 
 def values(table: Table, heading: str, role: str = "") -> list[Value]:
     """None where missing. A column with no role is numbers if all of it can be, and otherwise text."""
-    written = table.column(heading)
+    written = list(map(cells.narrowed, table.column(heading)))
     if role in ("diagnosis", "entry_diagnosis"):
         others = filter(None, map(table.find, _OF_EACH_PHASE)) if key(heading) in _OF_EACH_PHASE else ()
         rows = zip(*(_diagnoses(table, own) for own in (heading, *others)), strict=True)
@@ -160,7 +170,7 @@ def _diagnoses(table: Table, heading: str) -> list[Value]:
         codes = _CODES["dxcurren"]
     if codes and cells.is_numeric(table, heading):
         return [codes.get(number) for number in cells.numbers(table, heading)]
-    return [None if is_missing(cell) else _diagnosis(cell) for cell in table.column(heading)]
+    return [None if is_missing(cell) else _diagnosis(cell) for cell in map(cells.narrowed, table.column(heading))]
 
 
 def _diagnosis(cell: str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from lacim_core.domains.brains.cohort import identifiers, visits, weighting
 from lacim_core.errors import InputError
 from lacim_core.readers import archives, dicom, sequences
-from lacim_core.readers.folders import files_under
+from lacim_core.readers.folders import absence, files_under
 from lacim_core.readers.text import readable
 from lacim_core.readers.volumes import VOLUME_NAME
 
@@ -38,6 +38,7 @@ class ScanFile:
     is_t1: bool | None = None  # None if nothing says
     matched_by: str = ""  # how its subject was found, in words
     listed: tuple[Path, int] | None = None  # the table and the row that name its file
+    study: str = ""  # for `identifiers.in_study`, in a folder that holds several
     header: dict[str, str] = field(default_factory=dict, compare=False)  # what a DICOM series says of its scanner
 
 
@@ -47,6 +48,8 @@ class Download:
     scans: list[ScanFile]
     tables: list[Path]
     skipped: dict[str, str]  # why, by name
+    root: Path
+    absent: int  # files that have only a stand-in here
 
 
 def discover(path: Path) -> Download:
@@ -69,7 +72,8 @@ def everything_in(path: Path) -> Download:
     scans: dict[Path, ScanFile | None] = {}
     skipped: dict[str, str] = {}
     tables = []
-    for file, name in _files(root, skipped):
+    absent: dict[Path, str] = {}
+    for file, name in _files(root, skipped, absent):
         if file.suffix.lower() in _TABLES and not file.name.startswith("~$"):
             tables.append(file)
         elif VOLUME_NAME.search(file.name):
@@ -84,12 +88,15 @@ def everything_in(path: Path) -> Download:
                 else None
             )
             skipped |= {} if is_volume else {folder: "its DICOM files are single pictures, and no 3D series"}
+    missing = {readable(file.relative_to(root).as_posix()): why for file, why in absent.items()}
     if not (found := list(filter(None, scans.values()))):
-        raise InputError(f"{path} holds no T1 scan in NIfTI, MGZ, Analyze or DICOM form")
+        cause = f". {absence(missing)}" if missing else ""
+        raise InputError(f"{path} holds no T1 scan in NIfTI, MGZ, Analyze or DICOM form{cause}")
     if sum(scan.is_t1 is not False for scan in found) > MAX_SCANS:
         raise InputError(f"{path} holds more than the limit of {MAX_SCANS:,} scans")
     layout = Counter(_layout(scan.name) for scan in found if scan.is_t1 is not False).most_common(1) or [("folder", 0)]
-    return Download(layout[0][0], found, [path] if path.suffix.lower() in _TABLES else tables, skipped)
+    tables = [path] if path.suffix.lower() in _TABLES else tables
+    return Download(layout[0][0], found, tables, skipped | missing, root, len(missing))
 
 
 def preference(scan: ScanFile, among: list[ScanFile]) -> tuple[object, ...]:
@@ -108,9 +115,9 @@ def preference(scan: ScanFile, among: list[ScanFile]) -> tuple[object, ...]:
     return not scan.is_t1, flaws, rank, prefixed, only_its_folder_says, len(words.split()), scan.name
 
 
-def _files(root: Path, skipped: dict[str, str]) -> list[tuple[Path, str]]:
+def _files(root: Path, skipped: dict[str, str], absent: dict[Path, str]) -> list[tuple[Path, str]]:
     files, start = [], len(root.parts)
-    for file in files_under(root):
+    for file in files_under(root, absent):
         name = readable("/".join(file.parts[start:]))
         if not archives.is_zip(file):
             files.append((file, name))

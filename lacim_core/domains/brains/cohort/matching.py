@@ -52,18 +52,19 @@ class Roster:
         shorter = (rows for start in range(1, len(parts)) if (rows := self._whole.get(parts[start:])))
         return self._whole.get(parts) or self._endings.get(parts) or next(shorter, {})
 
-    def subjects_in(self, name: str) -> set[str]:
+    def subjects_in(self, name: str, study: str = "") -> set[str]:
         """The known subjects whose whole id is in a path.
 
         A bare number counts only where nothing is more plainly an id, even an id that no table knows.
         """
-        named = identifiers.named_in(name)
+        named = {identifiers.in_study(subject, study) for subject in identifiers.named_in(name)}
         if len(named) > 1 or named & self.spelt.keys():
             return named
         tiers: dict[int, set[str]] = defaultdict(set)
+        name = identifiers.without_series(name)
         for part in [*name.split("/")[:-1], identifiers.stem(name)]:
             for tier, subject in self._mentions(re.findall(r"[^\W_]+", _NO_ID.sub(" ", part).casefold())):
-                tiers[tier].add(subject)
+                tiers[tier].add(identifiers.in_study(subject, study))
         best = min(tiers, default=0)
         return {subject for subject in tiers[best] if subject in self.spelt and not (named and best)}
 
@@ -106,11 +107,11 @@ def one_for_each_visit(
     for scan, listing in zip(scans, listings, strict=True):
         rows = next(iter(listing.values()), [])
         if len(listing) > 1 or any(claims[pair] > 1 for pair in rows):
-            named = roster.subjects_in(scan.name)  # Many are called t1.nii, and then only the folder can tell.
+            named = roster.subjects_in(scan.name, scan.study)  # Of many called t1.nii, only the folder can tell.
             rows = listing.get(min(named), []) if len(named) == 1 else []
             rows = _of_its_visit(scan, rows, roster) if len(rows) > 1 else rows
         elif rows and len(path_parts(rows[0][0].paths[rows[0][1]])) == 1 and "/" in scan.name:
-            named = roster.subjects_in(f"{scan.name.rpartition('/')[0]}/")
+            named = roster.subjects_in(f"{scan.name.rpartition('/')[0]}/", scan.study)
             rows = rows if not named or rows[0][0].subjects[rows[0][1]] in named else []
         found = _with_subject(scan, rows, roster) if rows or not only else "the edited table does not list it"
         if isinstance(found, str):
@@ -127,7 +128,7 @@ def _with_subject(scan: ScanFile, rows: list[tuple[CohortTable, int]], roster: R
         table, row = rows[0]
         scan = replace(scan, visit=table.visits[row] or scan.visit, day=scan.day or table.days[row])
         return replace(scan, subject=table.subjects[row], listed=(table.path, row), matched_by="its path in a table")
-    if len(subjects := roster.subjects_in(scan.name)) != 1:
+    if len(subjects := roster.subjects_in(scan.name, scan.study)) != 1:
         return f"its path names {len(subjects)} subjects" if subjects else "its subject is in no table"
     scan = replace(scan, subject=subjects.pop(), matched_by="the id in its path")
     if scan.visit or scan.day or scan.image_id:

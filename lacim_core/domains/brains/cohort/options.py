@@ -36,6 +36,12 @@ class MriOptions(BrainOptions):
     )
     test_environment: str = _text("", "Test environment", "The group of that column to hold out. By default the last.")
     test_fold: str = splits.fold_option()
+    own_split: str = option(
+        "use",
+        "The cohort's own split",
+        "use: where a column, tables or folders mark scans as train and test, they are kept so.",
+        choices=("use", "ignore"),
+    )
     environments: str = _text(
         "", "Training environments", "Another column to divide the training scans by, as a shift in sex needs."
     )

@@ -15,14 +15,14 @@ from lacim_core.data.reading import listed_codes
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.store import Store
 from lacim_core.domains.brains.brains import scanned
-from lacim_core.domains.brains.cohort import acquisition, binning, columns
+from lacim_core.domains.brains.cohort import acquisition, binning, columns, own_split
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
 from lacim_core.domains.brains.cohort.study import Study
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError
-from lacim_core.readers.listing import LEFT_OUT, split_of
+from lacim_core.readers.listing import LEFT_OUT
 from lacim_core.readers.tables import key
 
 MAX_CLASSES = 20
@@ -65,8 +65,8 @@ class Builder:
         codes = [fit.code for fit in study.fits]
         self.subject = splits.linked(splits.codes([scan.subject for scan in self.cohort.scans]), splits.codes(codes))
         flagged = np.array([bool(fit.flags) for fit in study.fits]) & (self.options.flagged == "leave-out")
-        self._is_described = any(table.is_description for table in self.cohort.tables)
-        self.given = np.array([self._given_split(index) for index in range(len(codes))])
+        self.notes: list[str] = []
+        self.given = np.array(self._given_splits(self.notes))
         doubts = {
             "doubtful_sides": [fit.sides_in_doubt for fit in study.fits],
             "doubtful_t1": [not (scan.is_t1 or scan.listed) for scan in self.cohort.scans],
@@ -80,9 +80,11 @@ class Builder:
             EXCLUDED: np.isin(codes, list(listed_codes(self.options.exclude))) | (self.given == LEFT_OUT),
         }
         self.used = ~np.any(list(dropped.values()), 0)
-        self.notes = [f"Scans left out, {why}: {rows.sum()}." for why, rows in dropped.items() if rows.any()]
-        if self.label == "diagnosis" and self.cohort.roles.get("diagnosis", "").upper().startswith("CDR"):
+        self.notes += [f"Scans left out, {why}: {rows.sum()}." for why, rows in dropped.items() if rows.any()]
+        if self.label == "diagnosis" and key(self.cohort.roles.get("diagnosis", "")) in columns.OF_CDR:
             self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
+        if self.cohort.absent:
+            self.notes.append(f"Files that are in iCloud, or not yet downloaded: {self.cohort.absent:,}.")
         if self.cohort.ignored:  # Their names may hold an id.
             self.notes.append(f"Tables that were ignored: {len(self.cohort.ignored)}.")
         validated = np.isin(self.subject, self.subject[self.given == "validation"]) & (self.given != "test")
@@ -99,14 +101,12 @@ class Builder:
         ]
         return Inventory(files, self.store, len(scanners.NAMES))
 
-    def _given_split(self, index: int) -> str:
-        """Only an edited description gives one."""
-        cell = self.cohort.cell(self.cohort.scans[index], "split", at_visit=True) if self._is_described else None
-        if not (cell and cell.table and cell.table.is_description and (said := str(cell.value or "").casefold())):
-            return ""
-        if said != LEFT_OUT and not split_of(said):
-            raise InputError(f"{cell.place}: the split {said[:40]!r} is not train, validation, test or {LEFT_OUT}")
-        return split_of(said) or said
+    def _given_splits(self, notes: list[str]) -> list[str]:
+        if any(table.is_description for table in self.cohort.tables):
+            return own_split.of_description(self.cohort)
+        if self.options.own_split == "ignore":
+            return [""] * len(self.y)
+        return own_split.of_cohort(self.cohort, self.label, notes)
 
     def dataset(self, seed: int) -> Dataset:
         try:
@@ -246,8 +246,9 @@ class Builder:
 
     def _held_out(self, test: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training and validation scans that go with a test set."""
-        train, validation = self.splitter.rest(test, cell)
         rest = self.used & ~np.isin(self.subject, self.subject[test])
+        can_spare = splits.held_out(rest, self.subject, cell, splits.VALIDATION_SHARE).any()
+        train, validation = self.splitter.rest(test, cell if can_spare else self.y)
         if len(set(self.y[rest])) < 2 and rest.any() and (gone := self._lacking(rest)):
             raise InputError(
                 f"the test set takes every scan of {' and '.join(gone)}, which leaves none to train on: hold out "
@@ -287,6 +288,8 @@ class Builder:
     def _on_added_scanners(self, priors: Priors, count: int, seed: int) -> list[Samples]:
         if fold := self.options.test_fold:
             held = self.splitter.fold(self.y, fold, self.options.test_environment)
+        elif self.options.own_split == "use" and "test" in self.given[self.used]:
+            held = self.used & (self.given == "test")
         else:
             held = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
         train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(held, self.y), held))

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Study:
     _keys: list[bytes]
 
     @classmethod
-    def open(cls, path: Path, mapping: str = "", **reading: str) -> "Study":
+    def open(cls, path: Path, mapping: str = "", **reading: Any) -> "Study":
         """`reading` goes to `Cohort.open`."""
         from nibabel import Nifti1Image  # noqa: F401 - It must be whole before several threads use it.
 

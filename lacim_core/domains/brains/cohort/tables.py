@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lacim_core.domains.brains.cohort import columns, identifiers, visits
@@ -31,10 +31,11 @@ def path_parts(name: str) -> tuple[str, ...]:
 class CohortTable:
     """A column is parsed only when it is asked for, so a stray cell in an unused one does no harm."""
 
-    def __init__(self, path: Path, mapping: Mapping[str, str], encoding: str = "") -> None:
+    def __init__(self, path: Path, mapping: Mapping[str, str], encoding: str = "", needed: Sequence[str] = ()) -> None:
+        """Of a very large table, only the known columns are read, and those that are `needed`."""
         self.path, self.name = path, readable(path.name)
         expected = [*(name for names in columns.ROLES.values() for name in names), *mapping.values()]
-        self.content = read_table(path, expected, encoding)
+        self.content = read_table(path, expected, encoding, enough=[*expected, *columns.ALSO_READ, *needed])
         self.roles = columns.recognise(self.content, mapping)
         self.is_description = bool(self.content.find(ORIGIN))  # as `lacim inspect` writes one
         self._parsed: dict[str, list[Value]] = {}
@@ -56,6 +57,13 @@ class CohortTable:
         self.from_loni = key(self.roles.get("date", "")) == "acqdate"
         self.days = columns.days(self.content, self.roles.get("date") if self.rows else None, self.from_loni or None)
         self.visits, self.codes = self._visits()
+
+    def rename(self, subjects: list[str]) -> None:
+        """Give each row another key of its subject."""
+        self.subjects, self.rows = subjects, defaultdict(list)
+        for row, subject in enumerate(subjects):
+            if subject:
+                self.rows[subject].append(row)
 
     def _visits(self) -> tuple[list[str], list[frozenset[str]]]:
         """Each row's visit, and every code that it goes by: ADNI's VISCODE is a phase's own name for VISCODE2."""
@@ -105,6 +113,13 @@ class CohortTable:
             otherwise = UNTOLD
         found = [(otherwise if own is None else own, row) for own, row in zip(gaps, rows, strict=True)]
         return sorted(found, key=lambda pair: (pair[0], self.visits[pair[1]] != BASELINE))
+
+    def days_after(self, row: int, when: When) -> int | None:
+        """How long after a scan a row's visit was, if that is known."""
+        if when.day and (day := self.days[row]):
+            return (day - when.day).days
+        own, scans = (set(map(visits.days_from_entry, codes)) - {None} for codes in (self.codes[row], when.codes))
+        return (own.pop() or 0) - (scans.pop() or 0) if own and scans else None
 
     def changes(self, name: str, subject: str) -> bool:
         """Whether a column has different values at a subject's visits."""

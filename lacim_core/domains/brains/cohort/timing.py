@@ -7,9 +7,7 @@ from datetime import date
 from lacim_core.domains.brains.cohort import identifiers
 from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.matching import Roster
-from lacim_core.domains.brains.cohort.visits import BASELINE, MAX_GAP_DAYS, When, is_later
-
-_ONE_VISIT_DAYS = 45  # over which the examinations of one visit may be spread
+from lacim_core.domains.brains.cohort.visits import BASELINE, MAX_GAP_DAYS, ONE_VISIT_DAYS, When, is_later
 
 
 def of_scans(scans: Sequence[ScanFile], roster: Roster) -> dict[str, When]:
@@ -28,7 +26,7 @@ def _when(scan: ScanFile, siblings: list[ScanFile], roster: Roster, from_zero: b
     codes = codes.union(*(t.codes[row] for t, row in rows if scan.image_id and t.images[row] == scan.image_id))
     day = scan.day or identifiers.day_in(scan.visit)
     if day and (gaps := [(abs((other - day).days), own) for other, own in dated if own]):
-        reach = min(min(gap for gap, _ in gaps) + _ONE_VISIT_DAYS, MAX_GAP_DAYS)
+        reach = min(min(gap for gap, _ in gaps) + ONE_VISIT_DAYS, MAX_GAP_DAYS)
         codes = codes.union(*(own for gap, own in gaps if gap <= reach and not (scan.visit and scan.listed)))
     codes = codes.union(*(table.codes[row] for table, row in rows if table.codes[row] & codes))
     day = day or min((other for other, own in dated if own & codes), default=None)
@@ -49,7 +47,7 @@ def _is_earliest(scan: ScanFile, siblings: list[ScanFile]) -> bool:
         return own.visit != BASELINE, is_later(own.visit), len(own.visit), own.visit
 
     if scan.day and all(days := [own.day for own in siblings]):
-        return (scan.day - min(filter(None, days))).days <= _ONE_VISIT_DAYS
+        return (scan.day - min(filter(None, days))).days <= ONE_VISIT_DAYS
     return order(scan) == min(map(order, siblings)) and bool(scan.visit or scan.listed or len(siblings) == 1)
 
 

@@ -9,6 +9,7 @@ from datetime import date
 from lacim_core.domains.brains.cohort import identifiers
 
 MAX_GAP_DAYS = 200  # between a scan and the visit that gives its label
+ONE_VISIT_DAYS = 45  # over which the examinations of one visit may be spread
 BASELINE = "m0"
 IN_A_NAME = re.compile(
     r"(?<![^\W_])(4_(?:sc|bl|init|m\d{1,3})|bl|sc|scmri|baseline|screening|init|follow[-_ ]?up\d*|d\d{4}|"
