@@ -103,7 +103,7 @@ class Folder:
             except InputError as error:
                 if file.stem.lower() == "manifest" and file.suffix.lower() in tables.SUFFIXES:
                     raise
-                if file.suffix.lower() != ".txt":
+                if file.suffix.lower() != ".txt" or "the limit" in str(error):  # Most are notes, and no lists.
                     ignored[name] = re.sub(rf"^{re.escape(str(file))},?", "it", str(error))
         of_classes = [each for each in found if each.describes_classes(self.locator)]
         if of_classes and (len(of_classes) < len(found) or questions or self.by_classes):

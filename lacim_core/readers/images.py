@@ -185,7 +185,10 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
             image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
     if image.has_transparency_data:
         image = image.convert("RGBA")
-        image = Image.alpha_composite(Image.new("RGBA", image.size, _ground(image)), image)
+        if image.getchannel("A").getbbox():  # Some programs leave a channel that they do not use at zero.
+            image = Image.alpha_composite(Image.new("RGBA", image.size, _ground(image)), image)
+        elif not image.getbbox(alpha_only=False):
+            image = Image.new("RGB", image.size, "white")
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
@@ -206,7 +209,7 @@ def _ground(image: Image.Image) -> str:
     opacity, is_white = small[..., 3].astype(np.float32), small[..., :3].min(-1) >= _WHITE
     # A white page with a little dark ink and rounded corners is no white drawing.
     is_drawing = opacity.mean() < 0.9 * 255
-    return "black" if is_drawing and opacity[is_white].sum() > 0.98 * opacity.sum() else "white"
+    return "black" if is_drawing and opacity[is_white].sum() > 0.9 * opacity.sum() else "white"
 
 
 def _what_it_is(content: bytes) -> str:

@@ -166,6 +166,11 @@ def test_a_drawing_on_transparency_can_be_seen(ink, ground, tmp_path):
     assert np.unique(lacim.read_image(tmp_path / "a.png")).tolist() == sorted([ink, ground])
 
 
+def test_opacity_that_is_zero_everywhere_hides_nothing(tmp_path):
+    Image.new("RGBA", (4, 4), (200, 10, 10, 0)).save(tmp_path / "a.png")
+    assert lacim.read_image(tmp_path / "a.png").getpixel((0, 0)) == (200, 10, 10)
+
+
 def test_big_endian_and_twelve_bit_jpeg_dicom():
     samples = Path(pydicom.__file__).parent / "data/test_files"
     big, little = (lacim.read_image(samples / f"MR_small{kind}.dcm") for kind in ("_bigendian", ""))

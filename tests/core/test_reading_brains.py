@@ -95,9 +95,6 @@ def atlas_server(tmp_path, monkeypatch):
 
 
 def test_harvard_oxford_is_fetched_joined_and_moved_onto_our_template(atlas_server):
-    (atlas_server / "HarvardOxford.tgz").write_text("<html>Moved</html>")
-    with pytest.raises(lacim.InputError, match="could not be fetched"):
-        regions.harvard_oxford()
     _, y, _ = template.coordinates(96)
     grey, white, true = template.tissue("gm") > 0.5, template.tissue("wm") > 0.5, regions.shipped()
     hippocampus = grey & (true.labels == true.names.index("left hippocampus") + 1)
@@ -112,8 +109,16 @@ def test_harvard_oxford_is_fetched_joined_and_moved_onto_our_template(atlas_serv
         nib.save(image, root / f"HarvardOxford-{short}-maxprob-thr25-2mm.nii.gz")
         labels = "".join(f'<label index="{index}">{name}</label>' for index, name in enumerate(names))
         (root.parent / f"HarvardOxford-{long}.xml").write_text(f"<atlas>{labels}</atlas>")
-    with tarfile.open(atlas_server / "HarvardOxford.tgz", "w:gz") as archive:
+    with tarfile.open(packed := atlas_server / "HarvardOxford.tgz", "w:gz") as archive:
         archive.add(atlas_server / "data", "data")
+    sound = packed.read_bytes()
+    half = len(sound) // 2
+    # A failed, a wrong, a cut and a corrupt download, none of which may spoil the next.
+    for served in (None, b"<html>Moved</html>", sound[:half], sound[:half] + bytes(200) + sound[half + 200 :]):
+        packed.unlink() if served is None else packed.write_bytes(served)
+        with pytest.raises(lacim.InputError, match="could not be fetched"):
+            regions.harvard_oxford()
+    packed.write_bytes(sound)
     atlas = regions.harvard_oxford()
     assert atlas.names == ("left Frontal Pole", "right Frontal Pole", "Hippocampus")
     assert (atlas.labels[hippocampus] == 3).mean() > 0.9  # It is 0.5 as the atlas comes.

@@ -110,6 +110,13 @@ def test_dicom_headers_name_the_patient_or_at_least_the_study(patient, tmp_path)
     assert parted(dataset_of(tmp_path / "set"), groups) == 0
 
 
+def test_a_column_that_names_the_clip(tmp_path):
+    groups = in_classes(("{w}x", "{w}y", "{w}z"))
+    rows = [f"{name},{name[0]},v{number}" for number, group in enumerate(groups) for name in group]
+    (folder_of(tmp_path / "set", np.ravel(groups)) / "t.csv").write_text("\n".join(["path,label,Video ID", *rows]))
+    assert parted(dataset_of(tmp_path / "set"), groups) == 0
+
+
 def test_an_own_split_loses_what_is_plainly_related_to_its_test_and_not_what_is_guessed(tmp_path):
     for word, left_out in (("patient", 2), ("x", 0)):
         train = [f"train/{'ab'[n % 2]}/{word}{n}_{view}.png" for n in range(16) for view in (1, 2)]

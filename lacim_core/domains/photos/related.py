@@ -1,5 +1,6 @@
 """Pictures of one source, which must not lie on both sides of a split. Names, headers and likeness show them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
@@ -9,9 +10,12 @@ import numpy as np
 from lacim_core.data.splits import codes, linked
 from lacim_core.domains.photos import copies, names
 from lacim_core.domains.photos.library import Library
+from lacim_core.readers import tables
+from lacim_core.readers.cells import is_blank
 
 _FEW = 8  # pictures; a group of no more is not too large for any class but one that it fills
 _FEWEST_GROUPS = 4  # that a guess must leave a class, for the three splits to share
+_OF_A_SOURCE = re.compile(r"(video|clip|person|participant|ptid)(id|name)?|(case|slide|seq|sequence|series|track)id")
 _HEADERS = ("PatientID", "StudyInstanceUID")
 
 Groups = dict[Hashable, list[int]]  # rows, by what they share
@@ -36,6 +40,7 @@ class Related:
         # Where the same names come again in other folders, each folder has numbered its own.
         different = len(set(zip(self._folders, self._stems, strict=True)))
         self._is_local = len(set(self._stems)) < 0.9 * different
+        self._by_columns()
         self._by_headers()
         self._by_augmented_names()
         self._by_named_sources()
@@ -44,6 +49,16 @@ class Related:
         self._by_beginnings()
         if by_likeness:
             self._by_sequence()
+
+    def _by_columns(self) -> None:
+        """A table's columns that have no role, and that name a source."""
+        headings = dict.fromkeys(heading for item in self.items[:1] + self.items[-1:] for heading, _ in item.others)
+        for heading in filter(lambda heading: _OF_A_SOURCE.fullmatch(tables.key(heading)), headings):
+            cells = (dict(item.others).get(heading, "") for item in self.items)
+            groups = _grouped((cell, row) for row, cell in enumerate(cells) if not is_blank(cell))
+            groups = {cell: rows for cell, rows in groups.items() if not self._is_too_large(rows, 1 / 2)}
+            self._name(groups)
+            self._join(groups.values(), f"the table gives them one {heading}")
 
     def _by_headers(self) -> None:
         """One id for most of a class is what an anonymiser has put there."""
