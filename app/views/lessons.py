@@ -30,6 +30,7 @@ def ask(question: str, choices: list[str]) -> str | None:
     if guess := standing(course, choices):
         shown = list(dict.fromkeys([*choices, guess]))
         st.container(key="guess").radio(question, shown, shown.index(guess), horizontal=True, disabled=True)
+        st.caption(f"You locked in: **{text.plain(guess)}**.")
         return guess
     picked = st.radio(question, choices, None, key=key, horizontal=True)
     st.button("Lock in my guess", type="primary", disabled=picked is None, on_click=lock)
@@ -118,7 +119,7 @@ with st.sidebar:
     controls.palette(state.get("palette") == "safe")
     for problem in problems:
         st.warning(text.plain(problem))
-with st.container(horizontal=True, vertical_alignment="center"):
+with st.container(horizontal=True, vertical_alignment="center", key="course"):
     listing = state.bound(state.on_this_page("name"), name, str(done))
     listing["on_change"] = lambda: open_lesson(st.session_state[listing["key"]])
     st.selectbox("Lesson", names, format_func=titles.__getitem__, label_visibility="collapsed", **listing)

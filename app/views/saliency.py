@@ -57,6 +57,6 @@ def of_brain() -> None:
 sides = data.pair()
 source = sides[0].model.source
 answer = text.title("Saliency")
-caveat = f"A map shows where a model looks. Whether it leans on the {source.context_word} is shown by Swaps."
+caveat = f"Only a swap shows whether a model leans on the {source.context_word}."
 shown = selection.Gallery.of(sides)
 (of_brain if source.can("anatomy") else of_pictures)()

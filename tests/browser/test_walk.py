@@ -1,5 +1,6 @@
 """The whole loop in Chromium, against the app as a wheel installs it."""
 
+import re
 import subprocess
 import sys
 
@@ -21,7 +22,7 @@ def test_from_start_through_training_to_the_maps(page, server):
     expect(plain).not_to_have_text(before)
 
     visit(page, "Environments")
-    page.get_by_role("spinbutton", name="0-4 in green, %, environment 2").fill("70")
+    page.get_by_role("spinbutton", name=re.compile("in green.*environment 2")).fill("70")
     page.get_by_role("button", name="Train on these").click()  # with no Enter
 
     page.get_by_text("Options", exact=True).click()

@@ -47,7 +47,7 @@ def _usual_class(sides: Sequence[Side], chosen: Selected) -> int:
 def side_by_side(
     sides: Sequence[Side], chosen: Selected, how: str, target: str = "prediction", search: bool = False
 ) -> str:
-    """Returns how much of each map is on the subject, in a sentence, if that is known."""
+    """Returns what the maps show, in a sentence."""
     first, *columns = st.columns([1, *[2] * len(sides)], gap="medium")
     with first:
         x, label = chosen.x, class_choice(sides, chosen) if target == "prediction" else None
@@ -74,13 +74,23 @@ def side_by_side(
             shares.append((side, found))
     if (mask := chosen.mask) is None and photo and chosen.mask_file:
         mask = as_tensor(scene_swap.proposed(sides, chosen).mask.image, x.shape[-1])[0] > 0.5
-    if mask is None or not shares:
+    if not shares:
         return ""
+    if mask is None:
+        return _for_and_against(shares, "" if label is None else sides[0].model.spec.classes[label])
     parts = [
         f"**{saliency.share_within(own.values, mask):.0%}** of {text.plain(side.short)}'s map" for side, own in shares
     ]
     word = sides[0].model.source.subject_word
     return f"The {word} covers {mask.float().mean():.0%} of this picture, and holds {text.listed(parts)}."
+
+
+def _for_and_against(maps: Sequence[tuple[Side, saliency.Explanation]], label: str) -> str:
+    if not (label and all(own.signed for _, own in maps)):
+        return "The brighter a place, the more the answer rests on it."
+    shares = [saliency.share_within(own.values, own.values < 0) for _, own in maps]
+    each = [f"**{share:.0%}** of {text.plain(side.short)}'s map" for share, (side, _) in zip(shares, maps, strict=True)]
+    return f"Orange speaks for **{text.plain(label)}**, and blue against it. Blue makes up {text.listed(each)}."
 
 
 def sheet(sides: Sequence[Side], inputs: Sequence[Selected], how: str) -> None:
