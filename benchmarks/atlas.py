@@ -14,7 +14,7 @@ from scipy.ndimage import distance_transform_edt
 from lacim_core.domains.brains.maps import regions
 from lacim_core.domains.brains.registration import template
 
-# Each region's structures, by the atlas's own acronyms.
+# Each region's structures, by the atlas's own acronyms. The gyri come first, up to the hippocampus.
 STRUCTURES = {
     "frontal pole": "FP FMG",
     "superior frontal gyrus": "SFG",
@@ -56,7 +56,7 @@ STRUCTURES = {
     "basal forebrain": "BF SEP BNST",
     "thalamus": "THM ANC LD MD Re LP Pul VA VL VPL VPM DLG MG CM Pf HN MiN",
     "subthalamus": "ZI STH",
-    "cerebral white matter": "FWM ac fx mtt ot or",
+    "deep white matter": "FWM ac fx mtt ot or",
     "lateral ventricle": "aLV bLV pLV iLV xLV",
     "cerebellar hemisphere": "CBPV CBL",
     "cerebellar white matter and nuclei": "HWM CbDN scp icp mcp",
@@ -73,6 +73,7 @@ IN_THE_MIDDLE = {
     "cerebellar vermis": "CBV",
 }
 _POLE_FROM_MM, _MEDIAL_MM = 54, 22
+_UNDER_MM = 5
 _OFFSETS = (-0.375, -0.125, 0.125, 0.375)  # of a voxel, at which it is sampled
 
 
@@ -94,6 +95,11 @@ def derived(volume: Path, table: Path) -> regions.Atlas:
     # The volume gives the frontal pole's number to the paracingulate and rostral gyri too.
     pole, medial = (list(joined).index(name) + 1 for name in ("frontal pole", "medial frontal cortex"))
     labels[(labels == pole) & (y < _POLE_FROM_MM) & (np.abs(x) < _MEDIAL_MM)] = medial
+    # A gyrus takes in the white matter just under it, since "white matter" would say nothing of where a place is.
+    gyri = np.isin(labels, range(1, list(joined).index("hippocampus") + 1))
+    voxels, nearest = distance_transform_edt(~gyri, return_indices=True)
+    under = (labels == list(joined).index("deep white matter") + 1) & (voxels * 2 <= _UNDER_MM)
+    labels = np.where(under, labels[tuple(nearest)], labels)
     # The fluid in a sulcus has no label, and takes that of the nearest tissue.
     ventricles = [number for number, name in enumerate(joined, 1) if name.endswith("ventricle")]
     nearest = distance_transform_edt(np.isin(labels, [0, *ventricles]), return_distances=False, return_indices=True)

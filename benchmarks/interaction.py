@@ -57,9 +57,14 @@ def another(page: Page, turn: int) -> None:
 
 
 def pick(*names: str) -> Action:
-    return lambda page, turn: (
-        page.get_by_test_id("stMain").get_by_text(names[turn % len(names)], exact=True).first.click()
-    )
+    def act(page: Page, turn: int) -> None:
+        main = page.get_by_test_id("stMain")
+        choice = main.get_by_text(names[turn % len(names)], exact=True).first
+        if not choice.is_visible():  # on the first turn, which is not counted
+            main.get_by_text("Settings", exact=True).click()
+        choice.click()
+
+    return act
 
 
 ACTIONS: list[tuple[str, str, Action]] = [
@@ -79,7 +84,7 @@ LARGE = [action for action in ACTIONS if action[0] in ("Swaps", "Saliency") or a
 OWN: list[tuple[str, str, Action]] = [
     ("Swaps", "another picture, with all its swaps", another),
     ("S and Z", "another picture", another),
-    ("S and Z", "mark by label or scene", pick("Label", "Scene")),
+    ("S and Z", "mark by label or background", pick("Label", "Background")),
     ("Compare", "leave the view or come back", pick("Cross-validation", "These two models")),
 ]
 

@@ -77,7 +77,7 @@ class Tally:
 
     async def act(self, student: Student, dataset: str, page: str, rng: random.Random) -> None:
         image, rate, spec = rng.randrange(2000 if dataset == "digits" else 60), rng.randrange(101), self.model.spec
-        query = f"dataset={dataset}&image={image}&start.agreement={rate}&lessons.guess=0&lessons.agreement={rate}"
+        query = f"dataset={dataset}&image={image}&start.agreement={rate}&lessons.agreement={rate}"
         query += f"&latents.by={rng.choice(['label', 'context'])}"
         started, shown = time.perf_counter(), await student.ask(page, query)
         self.times[f"{dataset} {page or 'start'}"].append(time.perf_counter() - started)
@@ -86,7 +86,7 @@ class Tally:
         )
         if dataset != "digits":
             return
-        if page in ("", "lessons"):
+        if not page:
             expected = reweighted(self.model.result["test"], spec, context_table([rate / 100] * 2, 2))["accuracy"]
             self.crossed += of_kind(shown, "metric")[0].body != f"{expected:.1%}"
         if page in ("intervene", "saliency"):

@@ -20,7 +20,7 @@ def summary(side: data.Side, test: dict[str, Any]) -> None:
     result = side.model.result
     scores = {"Like training": result["validation"], "Test": result["test"]}
     if cards.by_balance(side.model.plan):
-        scores = {f"{name}, balanced": balanced(score) for name, score in scores.items()}
+        scores = {name: balanced(score) for name, score in scores.items()}
     if "groups" in test:
         worst = worst_group(test, FEWEST_IN_A_GROUP)
         scores[f"Worst group, of {worst['count']:,}"] = worst
@@ -55,9 +55,9 @@ def how_to_read(test: dict[str, Any]) -> str:
     word = sides[0].model.source.context_word
     words = "**Like training** is held-out data from where the training data came from. Ranges are 95% intervals."
     if cards.by_balance(sides[0].model.plan):
-        words += " **Balanced** means that each class counts equally."
+        words += " Each class counts equally."
     if "groups" in test:
-        words += f" A **group** is one class in one {word}."
+        words += f" A **group** is one class with one {word}."
     return words
 
 

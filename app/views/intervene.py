@@ -31,10 +31,9 @@ def in_pixels() -> None:
         return
     answer.markdown(flip_rates())
     if source.can("scenes"):
-        caveat = st.container()
         scene_swap.show(sides, chosen)
         if source.own_data and not contexts.can_be_cut_out(sides):
-            caveat.caption("These swaps change only the background. A context on the subject itself stays as it is.")
+            st.caption("These swaps change only the background. A context on the subject itself stays as it is.")
     elif isinstance(source, Swappable) and len((found := answers.variants(shown, chosen))[0]) > 1:
         answers.in_every_context(sides, *found, chosen.label, chosen.given.doubtful)
     if source.own_data:

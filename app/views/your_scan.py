@@ -101,11 +101,12 @@ def choose(files: list[UploadedFile]) -> None:
 def show(opened: Opened) -> None:
     fit, source = opened.fit, sides[0].model.source
     assert isinstance(source, Brains)
-    answer.markdown(f"**Scan {fit.code}**")
-    with st.container(horizontal=True, vertical_alignment="center", key="private name"):  # It may say whose it is.
-        st.markdown(f"On screen: **{text.plain(opened.name)}**")
-        st.button(f"Close scan {fit.code}", icon=":material/close:", on_click=forget)
-    found = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**Scan {fit.code}**", width="content")
+        with st.container(key="private name", width="content"):  # It may say whose it is.
+            st.markdown(f"On screen: **{text.plain(opened.name)}**")
+        st.button("Close this scan", type="tertiary", icon=":material/close:", on_click=forget)
+    found, said = st.container(), answer.container()
     with st.expander(f"Check the registration: quality {fit.quality:.2f}", bool(fit.flags or opened.doubts)):
         caption = "The template's outline and ventricles should lie on the scan's own."
         pictures.strip([planes.with_outline(fit.values / 255)], [caption], 720)
@@ -115,11 +116,14 @@ def show(opened: Opened) -> None:
             st.button("It is a T1, with left on the left: go on", type="primary", on_click=opened.doubts.clear)
             return
         scan = source.on_grid(fit, f"scan {fit.code}")
-        warnings = dict.fromkeys(own for side in sides for own in side.model.predict_prepared([scan])[0]["warnings"])
+        given = dict.fromkeys(own for side in sides for own in side.model.predict_prepared([scan])[0]["warnings"])
+        if source.caveats:
+            answer.caption(f"**{' '.join(map(text.sentence, source.caveats))}**")
+        warnings = [own for own in given if own not in source.caveats]
         if warnings:
             advice = f" {IF_UNSURE}" if familiarity.WARNING in warnings else ""
             st.warning(" ".join(map(text.sentence, warnings)) + advice)
-        brain.one_scan(sides, scan, answer, backdrop=opened.backdrop)
+        brain.one_scan(sides, scan, said, backdrop=opened.backdrop)
 
 
 def forget() -> None:
@@ -135,7 +139,7 @@ def models() -> tuple[data.Side, ...]:
     if len(ways) > 1 and controls.choice("Models", "models", ways, usual) == "sidebar":
         return data.pair()
     pair = data.sides(ON_REAL_HEADS)
-    st.caption(f"The two models tell older from younger, and were trained on {pair[0].model.source.credit}.")
+    credit.caption(f"The two models tell older from younger, and were trained on {pair[0].model.source.credit}.")
     return pair
 
 
@@ -150,9 +154,12 @@ with st.container(key="private files"):  # A file's name, in a message too, stay
     with trouble.shown():
         if files:
             choose(files)
-sides = models()
+choice, result, credit = st.container(), st.container(), st.container()
+with choice:
+    sides = models()
 if "scan" in st.session_state:
-    show(st.session_state["scan"])
+    with result:
+        show(st.session_state["scan"])
 else:
     answer.markdown(
         "Give one scan, and see each model's answer and the regions that it rests on. The scan stays on this machine "

@@ -96,12 +96,12 @@ def test_a_real_scan_meets_the_models_of_real_heads_first_and_a_bad_one_gets_a_m
     at, path = app("your_scan", dataset="brain-phantom"), shared / "inputs/volumes/refuse_all_zeros.nii.gz"
     assert ok(at.file_uploader[0].upload("zeros.nii.gz", path.read_bytes()).run()).error[0].value.startswith("zeros")
     real = (shared / "data/brain/ixi/mni_3mm/IXI012-HH-1211_T1w.nii.gz").read_bytes()
-    assert "nothing of dementia" in said(ok(at.file_uploader[0].clear().upload("a_T1.nii.gz", real).run()).warning)
+    assert "nothing of dementia" in said(ok(at.file_uploader[0].clear().upload("a_T1.nii.gz", real).run()).caption)
     assert [layer["title"].partition("Answer: ")[2][:9] for layer in component(at, "viewer")["layers"]] == [
         "age under"
     ] * 2
     go(go(at, "compare"), "your_scan")
-    assert "no clinical meaning" in said(ok(named(at.radio, "Models").set_value("sidebar").run()).warning)
+    assert "no clinical meaning" in said(ok(named(at.radio, "Models").set_value("sidebar").run()).caption)
     assert "true region" not in said(at.caption)
 
 

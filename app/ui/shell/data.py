@@ -43,6 +43,7 @@ BY_CONTENT: dict[Any, Callable[[Any], Any]] = {
 }
 _MOST_DATASETS = 12
 _LONGEST_SHORT_NAME = 20
+_OURS = re.compile(r"LaCIM(-ds)? \((with our addition|our variant)\)")
 _datasets: OrderedDict[tuple[Recipe, str], Dataset] = OrderedDict()
 _lock = Lock()
 
@@ -185,7 +186,7 @@ def sides(names: Sequence[str]) -> tuple[Side, ...]:
     models = [model(name) for name in names]
     usual = _names({index: own.plan for index, own in enumerate(models)})
     called = [Run(folder_of(name)).title or usual[index] for index, name in enumerate(names)]
-    short = [own.removesuffix(" (with our addition)").removesuffix(" (our variant)") for own in called]
+    short = ["LaCIM" if _OURS.fullmatch(own) else own for own in called]
     if len({own[:5] for own in short}) < len(short) or max(map(len, short)) > _LONGEST_SHORT_NAME:
         short = ["Model A", "Model B"]
     return tuple(Side(*parts) for parts in zip("AB", names, models, called, short, strict=False))

@@ -44,6 +44,8 @@ def one_scan(
     cubes, atlas = [finding.values for finding in findings], atlases.current()
     said = [answers.said(side.model, scan, label) for side in sides]
     verdicts = [f"{text.plain(side.short)} says **{text.plain(own)}**" for side, own in zip(sides, said, strict=True)]
+    if len(set(said)) == 1:
+        verdicts = [f"Both models say **{text.plain(said[0])}**"]
     answer.markdown(f"{text.listed(verdicts)}. {_strongest(sides, cubes)}")
     name = "" if label is None else sides[0].model.spec.classes[label]
     with place:
@@ -78,6 +80,8 @@ def _strongest(sides: Sequence[Side], cubes: Sequence[np.ndarray]) -> str:
 
     if anatomy.are_one(cubes):
         return f"Both give the same map, so it is one finding and is shown once. It is {where(cubes[-1])}."
+    if len(set(map(where, cubes))) == 1:
+        return f"Both maps are {where(cubes[0])}."
     each = [f"{text.plain(side.short)}'s map is {where(cube)}" for side, cube in zip(sides, cubes, strict=True)]
     return f"{text.listed(each)}."
 

@@ -17,7 +17,7 @@ from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.system import progress
 from ui.shell import draft
-from ui.widgets import forms, pictures, text
+from ui.widgets import pictures, text
 
 _ON_A_SHEET = 18
 
@@ -69,11 +69,8 @@ def review(
         now = listed_codes(draft.plan().source.options.exclude)
         draft.change({"exclude": ",".join(sorted(now - {code} if code in excluded else now | {code}))})
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        sheets = (len(ordered) - 1) // _ON_A_SHEET + 1
-        sheet = st.number_input(f"Sheet, of {sheets}", 1, sheets, width=150) if sheets > 1 else 1
-        flagged = forms.widget(draft.editable()["flagged"], value := plan.recipe.options["flagged"], f"flagged {value}")
-        draft.apply({"flagged": flagged})
+    sheets = (len(ordered) - 1) // _ON_A_SHEET + 1
+    sheet = st.number_input(f"Sheet, of {sheets}", 1, sheets, width=150) if sheets > 1 else 1
     with st.container(horizontal=True, gap="small"):
         for place, scan in enumerate(ordered[(sheet - 1) * _ON_A_SHEET :][:_ON_A_SHEET]):
             with st.container(width=146, gap="xxsmall"):
