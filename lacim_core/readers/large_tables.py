@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from lacim_core.errors import InputError
 from lacim_core.readers.damage import refused_as
@@ -30,6 +31,10 @@ def some_columns(
     return _rows(path, headings, places, delimiter, encoding or "utf-8", most_rows), delimiter
 
 
+def _if_blank(row: Any) -> str:
+    return "error" if row.text.strip() else "skip"
+
+
 def _rows(
     path: Path, headings: list[str], places: list[int], delimiter: str, encoding: str, most_rows: int
 ) -> Iterator[tuple[int, list[str]]]:
@@ -45,7 +50,7 @@ def _rows(
         arrow_csv.open_csv(
             path,
             arrow_csv.ReadOptions(column_names=names, skip_rows=1, block_size=_BLOCK, use_threads=False),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=_if_blank),
             arrow_csv.ConvertOptions(include_columns=list(kept), column_types=kept),
         ) as batches,
     ):

@@ -105,7 +105,7 @@ def test_a_cohorts_own_test_set_is_used_and_other_cohorts_are_scored_whole(tmp_p
 def test_of_a_very_large_table_only_the_columns_that_are_needed_are_read(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MAX_BYTES", 1000)
     spare = ",".join(f"X{n}" for n in range(400))
-    files = {"NACC000001/t1.nii": "", "t.csv": f'"NACCID",NACCUDSD,{spare}\nNACC000001,4,{spare}\n'}
+    files = {"NACC000001/t1.nii": "", "t.csv": f'"NACCID",NACCUDSD,{spare}\n \nNACC000001,4,{spare}\n'}
     assert list(diagnoses(listed_cohort(tmp_path, files)).values()) == ["AD"]
     assert Cohort.open(tmp_path / "set", needed=["X7"]).headings == ["NACCID", "NACCUDSD", "X7"]
 
