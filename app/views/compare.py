@@ -173,12 +173,12 @@ if view == "two":
         text.section("On other backgrounds", "Each subject is cut out, and put on the backgrounds of the other groups.")
         with suppress(MissingData):
             flips.show(sides)
-    with st.expander("How each model was trained, and what it found"):
+    with text.fold("How each model was trained, and what it found"):
         for column, side in zip(st.columns(2), sides, strict=True):
             with column:
                 about(side)
         finding.of_sides(sides)
-    with st.expander("More statistics"):
+    with text.fold("More statistics"):
         if "groups" in tests[0]:
             by_environment(sides)
         classes.intervened(sides)

@@ -15,7 +15,7 @@ from lacim_core.teaching import classroom
 from lacim_core.workspace import uploads
 from ui.panels.brains import cohort_audit
 from ui.panels.data import fetching, holdings, picture_audit
-from ui.shell import data, draft, identity, locations, pages
+from ui.shell import data, draft, identity, locations, pages, state
 from ui.widgets import forms, pictures, text
 
 
@@ -26,7 +26,7 @@ def own(dataset: str, what: str, invitation: str, layouts: str, audit: Callable[
         text.answer("invitation").markdown(invitation)
     notices, findings = st.container(), st.container()
     present = holdings.choose(dataset, notices)
-    with st.expander("Add other data") if has_data else st.container():
+    with st.expander("Add other data", key=f"add {state.get('data')}") if has_data else st.container():
         st.markdown(layouts)
         locations.add(dataset, what)
     if present:
@@ -66,7 +66,7 @@ def counted(plan: Plan) -> None:
 
 def birds(plan: Plan) -> None:
     picture_audit.show(plan)
-    with st.expander("Use more or fewer of the birds"):
+    with text.fold("Use more or fewer of the birds"):
         draft.apply(forms.form(draft.editable(("sample",)), plan.recipe.options, "data"))
 
 

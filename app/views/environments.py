@@ -93,7 +93,7 @@ def samples(dataset: Dataset) -> None:
 
 def other_options(priors: Priors) -> None:
     options = draft.editable()
-    with st.expander("Settings"):
+    with text.fold("Settings"):
         if forms.changed(chosen := forms.form(options, plan.recipe.options, "data", 2), options, plan.recipe.options):
             # Rates for each class would not fit another number of classes.
             means = {"agreement": priors.agreement.mean(1).round(3).tolist()}

@@ -98,6 +98,6 @@ in_pixels()
 title = "LaCIM's own swaps"
 if not source.own_data:
     text.section(title)
-with st.expander(title) if source.own_data else st.container():
+with text.fold(title) if source.own_data else st.container():
     if generative := swaps.generative_side(sides):
         in_latents(generative)

@@ -97,7 +97,7 @@ st.caption(
 )
 chosen = gallery.choose(shown := selection.Gallery.of(sides))
 plots = st.container()
-with st.expander("Settings"), st.container(horizontal=True, gap="medium"):
+with text.fold("Settings"), st.container(horizontal=True, gap="medium"):
     titles = {side.letter: text.plain(side.title) for side in sides}
     side = sides["AB".index(controls.choice("Model", "model", titles, "B"))]
     spec = side.model.spec
@@ -113,7 +113,7 @@ with st.expander("Settings"), st.container(horizontal=True, gap="medium"):
 answer.markdown(text.plain(describe_split(side.model)))
 with plots:
     samples, caught = (of_training if by == "environment" else of_test)()
-with st.expander("What can be read from S and from Z"):
+with text.fold("What can be read from S and from Z"):
     scatter.probes(side)
 if caught:
     groups = samples.y * max(len(spec.contexts), 1) + (0 if samples.context is None else samples.context)

@@ -45,7 +45,7 @@ def under_attack(model: Model, x: Tensor, y: Tensor, how: str) -> Tensor:
 sides = data.pair()
 answer, place = text.title("Robustness"), st.container()
 spec, shown, sample = sides[0].model.spec, selection.Gallery.of(sides), attacked_rows(sides[0].model)
-with st.expander("Settings"), st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
+with text.fold("Settings"), st.container(horizontal=True, vertical_alignment="bottom", gap="large"):
     how = controls.choice(
         "Attack",
         "attack",

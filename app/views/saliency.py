@@ -19,7 +19,7 @@ ON_A_SHEET = 6
 
 def of_pictures() -> None:
     chosen, place = gallery.choose(shown), st.container()
-    with st.expander("Settings"), st.container(horizontal=True, gap="medium"):
+    with text.fold("Settings"), st.container(horizontal=True, gap="medium"):
         view = controls.segments("Show", "show", {"one": "This picture", "sheet": "A sheet"})
         how = maps.method_choice(sides)
         target = "prediction" if how == PATCHES or view == "sheet" else controls.choice("Explain", "target", TARGETS)

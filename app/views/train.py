@@ -79,7 +79,7 @@ def method_choice(source: Source, known: dict[str, Variant]) -> list[str]:
         after = [own for own in names if own != name] if name in names else [*names, name]
         label = f"**{titles[name]}**: {known[name].summary_on(source)}"
         st.checkbox(label, key=key, on_change=choose, args=(after,), wrap=True)
-    with st.expander("Other methods"):
+    with text.fold("Other methods"):
         binding = state.bound("methods", names)
         binding["on_change"] = lambda: choose(st.session_state[binding["key"]])
         st.multiselect("Methods", list(titles), format_func=titles.__getitem__, **binding)
@@ -104,7 +104,7 @@ def new_runs() -> None:
     def recipe(variant: Variant, options: dict[str, Any], seed: int = 0) -> Recipe:
         return Recipe(dataset, variant.method.name, seed, shared | variant.options | options, plan.recipe.data)
 
-    with st.expander("Options"):
+    with text.fold("Options"):
         by = crossval.way(source) if isinstance(source, OwnData) else "once"
         if source.kind == "vectors" or not source.presets:  # No other page edits its options.
             draft.apply(forms.form(draft.editable(), plan.recipe.options, "data"))

@@ -101,10 +101,10 @@ else:
     answers.in_every_context(sides, painted, spec.contexts, doubtful=chosen.given.doubtful)
 text.section("Where they look")
 place = st.container()
-with st.expander("Settings"):
+with text.fold("Settings"):
     how = maps.method_choice(sides)
 with place:
     st.markdown(maps.side_by_side(sides, chosen, how))
-with st.expander("LaCIM's own swaps: your picture's S with another's Z"):
+with text.fold("LaCIM's own swaps: your picture's S with another's Z"):
     if decoder := swaps.generative_side(sides):
         swaps.of_one(sides, decoder, chosen, 110 if photos else 80)

@@ -107,7 +107,7 @@ def show(opened: Opened) -> None:
             st.markdown(f"On screen: **{text.plain(opened.name)}**")
         st.button("Close this scan", type="tertiary", icon=":material/close:", on_click=forget)
     found, said = st.container(), answer.container()
-    with st.expander(f"Check the registration: quality {fit.quality:.2f}", bool(fit.flags or opened.doubts)):
+    with text.fold(f"Check the registration: quality {fit.quality:.2f}", bool(fit.flags or opened.doubts)):
         caption = "The template's outline and ventricles should lie on the scan's own."
         pictures.strip([planes.with_outline(fit.values / 255)], [caption], 720)
     with found:

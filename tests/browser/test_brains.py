@@ -152,7 +152,7 @@ def test_the_viewer_keeps_what_is_typed_takes_the_keyboard_and_saves_no_face(pag
     planes = [np.array(picture.convert("L")) for picture in pictures if picture.size == (320, 320)]
     assert len(planes) == 6 and all((plane > 245).mean() < 0.02 < (plane > 60).mean() for plane in planes)
     assert "Smith" not in saved and re.search(r"Scan \w{8}", saved)
+    page.reload()
     page.locator("input[type=file]").first.set_input_files({"name": "Jones.nii", "mimeType": "a/b", "buffer": b"junk"})
-    page.get_by_role("button", name="Remove Ann").click()
     expect(page.get_by_test_id("stAlert")).to_contain_text("Jones")
     assert "Jones" not in downloaded(page, "Save as HTML")[1].decode()

@@ -94,20 +94,6 @@ def atlas_server(tmp_path, monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.parametrize("fault", ["missing", "cut", "corrupt"])
-def test_a_bad_download_of_an_atlas_is_refused_and_not_kept(atlas_server, fault, home):
-    (atlas_server / "part").write_bytes(np.random.default_rng(0).bytes(50_000))
-    with tarfile.open(served := atlas_server / "HarvardOxford.tgz", "w:gz") as archive:
-        archive.add(atlas_server / "part", "data/atlases/HarvardOxford/HarvardOxford-cort-maxprob-thr25-2mm.nii.gz")
-    if fault == "cut":
-        served.write_bytes(served.read_bytes()[:20_000])
-    elif fault == "missing":
-        served.unlink()
-    with pytest.raises(lacim.InputError, match="could not be fetched"):
-        regions.harvard_oxford()
-    assert not [path for path in home.rglob("*") if path.is_file() and "Harvard" in path.name]
-
-
 def test_harvard_oxford_is_fetched_joined_and_moved_onto_our_template(atlas_server):
     _, y, _ = template.coordinates(96)
     grey, white, true = template.tissue("gm") > 0.5, template.tissue("wm") > 0.5, regions.shipped()

@@ -1,6 +1,7 @@
 """What is on the page is what the user takes it for."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,6 +57,16 @@ def test_other_data_has_neither_the_last_ones_models_nor_its_uploads(tmp_path, h
     assert "a" not in go(at, "start").query_params and "There is no model of" in words(go(at, "compare"))
     lacim.train(lacim.Recipe("images", "erm", options=QUICK, data=new.data), home / "runs/new")
     assert "mine.png" not in [tile["name"] for tile in component(go(at, "saliency"), "thumbnails")["tiles"]]
+
+
+def test_an_upload_goes_by_its_folders_name(pictures):
+    content = Path(shutil.make_archive(str(pictures.parent / "zipped"), "zip", pictures)).read_bytes()
+    at = app("data", dataset="images")
+    for title in ("maize", "maize (2)"):
+        named(at.segmented_control, "Source").set_value("Upload zip files").run()
+        named(at.file_uploader, "Your pictures").upload("maize.zip", content)
+        named(at.button, "Use these files").click().run()
+        assert f"**{title}**" in words(at)
 
 
 def test_one_map_from_two_models_is_one_finding_and_the_next_scan_opens_at_its_own_place(home):

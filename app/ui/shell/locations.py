@@ -125,7 +125,19 @@ def _uploaded(dataset: str, what: str, folder: bool) -> uploads.Upload | None:
     if not isinstance(files, list) or not files:
         raise InputError("choose some files first, and wait for them to arrive")
     with progress_shown():
-        return uploads.store(identity.owner(), dataset, [(file.name, file) for file in files])
+        upload = uploads.store(identity.owner(), dataset, [(file.name, file) for file in files])
+    if not getattr(pages.datasets()[dataset], "names_identify", False):
+        _name_after_its_folder(upload, dataset, [file.name for file in files])
+    return upload
+
+
+def _name_after_its_folder(upload: uploads.Upload, dataset: str, files: list[str]) -> None:
+    """Or after its zip file, if it came as one."""
+    tops = {name.partition("/")[0].removesuffix(".zip")[:70] for name in files}
+    if len(tops) == 1:
+        top, taken = tops.pop(), {own.title for own in uploads.listed(identity.owner(), dataset)}
+        names = (top, *(f"{top} ({number})" for number in range(2, len(taken) + 2)))
+        upload.remember(title=next(name for name in names if name not in taken))
 
 
 def select(name: str) -> None:

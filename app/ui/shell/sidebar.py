@@ -28,7 +28,7 @@ def _in_use() -> None:
     if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
         st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
     legend = st.container(key="legend", gap=None)
-    with st.expander("Change the dataset or models", type="compact"):
+    with st.expander("Change the dataset or models", type="compact", key="dataset and models"):
         binding = state.bound("dataset", dataset)
         binding["on_change"] = lambda: state.choose_dataset(st.session_state[binding["key"]])
         st.selectbox("Dataset", list(pages.datasets()), format_func=lambda name: SOURCES[name].title, **binding)

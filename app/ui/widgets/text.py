@@ -41,6 +41,11 @@ def heading(words: str, lead: str) -> None:
     title(words).markdown(lead)
 
 
+def fold(label: str, expanded: bool = False) -> DeltaGenerator:
+    """For settings and statistics. With a key it stays open when the page above it changes."""
+    return st.expander(label, expanded, key=f"fold {st.session_state.get('page')} {label} {expanded}")
+
+
 def listed(names: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 

@@ -36,7 +36,7 @@ def one_scan(
 ) -> str:
     """Returns the method that was chosen."""
     place = st.container()
-    with st.expander("Settings"), st.container(horizontal=True, gap="medium"):
+    with text.fold("Settings"), st.container(horizontal=True, gap="medium"):
         how = maps.method_choice(sides)
         targets = {"prediction": "The prediction", "s": "The S unit most tied to the label"}
         target = controls.choice("Explain", "target", targets)
@@ -59,7 +59,7 @@ def one_scan(
             file = f"{files.file_name(scan, name, *(side.title for side in sides), how)}.html"
             st.download_button("Report", report, file, "text/html", icon=":material/description:", on_click="ignore")
         _regions(sides, cubes, is_phantom=not isinstance(scan, PreparedScan))
-        with st.expander("Can these maps be trusted?"):
+        with text.fold("Can these maps be trusted?"):
             _checks(sides, findings)
     return how
 

@@ -44,7 +44,7 @@ def show(plan: Plan) -> None:
     if "audit" not in st.session_state or st.session_state["audit"][0].data != plan.recipe.data:
         registering.wait_for(plan)
     findings = st.container()
-    with st.expander(f"How the files are read: {len(cohort.roles)} columns recognised"):
+    with text.fold(f"How the files are read: {len(cohort.roles)} columns recognised"):
         about_tables = st.container()
         reading.columns(list(columns.ROLES), cohort.roles, cohort.headings, plan.source.options.columns)
         reading.text_options(plan, "scans", "encoding")
@@ -79,9 +79,9 @@ def _findings(plan: Plan, cohort: Cohort, found: Mapping[str, Any]) -> None:
     _waiting(plan, found["waiting"])
     audits.verdict(plan, found)
     audits.warnings(found)
-    with st.expander("Settings: what to predict, and what to test on", "problem" in found):
+    with text.fold("Settings: what to predict, and what to test on", "problem" in found):
         _question(plan, cohort, found["groups"])
-    with st.expander("Counts"):
+    with text.fold("Counts"):
         audits.counts(found, "environment")
         if missing := ", ".join(f"{name} for {count}" for name, count in found["missing"].items() if count):
             st.caption(f"Scans that lack a value: {missing}. They are kept, with the training median in its place.")

@@ -89,7 +89,7 @@ def review(
                 )
     if gone := [_who(scan) for scan in ordered if scan["code"] in excluded]:
         st.markdown(f"**Excluded:** {text.plain('; '.join(gone))}")
-    with st.expander("One scan in three planes"):
+    with text.fold("One scan in three planes"):
         row = st.selectbox(
             "Scan", range(len(ordered)), format_func=lambda row: f"{_who(ordered[row])} ({ordered[row]['code']})"
         )

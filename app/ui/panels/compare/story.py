@@ -58,7 +58,7 @@ def draw(story: Story) -> None:
             st.switch_page(pages.path("intervene"))
         if story["has_palette"]:
             controls.palette(state.get("palette") == "safe")
-    with st.expander("How LaCIM does it"), st.container(horizontal=True, vertical_alignment="center"):
+    with text.fold("How LaCIM does it"), st.container(horizontal=True, vertical_alignment="center"):
         subject, word = story["subject"], story["curves"]["word"]
         graph.causal_graph(subject, word)
         st.markdown(

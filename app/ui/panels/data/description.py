@@ -27,7 +27,7 @@ def show(
     picture: Callable[[int], Image.Image],
 ) -> None:
     """`headings` are the titles of those keys of `rows` that are shown."""
-    with st.expander(f"Every {plan.source.input_word}: find, exclude or correct"):
+    with text.fold(f"Every {plan.source.input_word}: find, exclude or correct"):
         _table(plan, found, rows, headings, picture)
         _exchange(plan, found)
 

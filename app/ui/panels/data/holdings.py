@@ -15,7 +15,7 @@ def choose(dataset: str, notices: DeltaGenerator) -> Path | None:
     """None if there is none, or it is not where it was."""
     if upload := locations.chosen(dataset):
         own = {each.name: each.title for each in uploads.listed(identity.owner(), dataset)}
-        with st.expander("Switch, rename or remove"), st.container(horizontal=True, vertical_alignment="bottom"):
+        with text.fold("Switch, rename or remove"), st.container(horizontal=True, vertical_alignment="bottom"):
             binding = state.bound("data", upload.name, str(hash(tuple(own.items()))))
             binding["on_change"] = lambda: locations.select(st.session_state[binding["key"]])
             st.selectbox("Data", list(own), format_func=own.__getitem__, **binding)

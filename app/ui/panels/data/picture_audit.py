@@ -28,7 +28,7 @@ def show(plan: Plan) -> None:
         found = audits.found(plan, inspect)
     except InputError as error:
         reading.trouble(plan, error)
-        with suppress(InputError), st.expander("Name the folder levels yourself", plan.source.options.layout != "auto"):
+        with suppress(InputError), text.fold("Name the folder levels yourself", plan.source.options.layout != "auto"):
             reading.folder_levels(plan, plan.source.options.layout)
             reading.text_options(plan, "columns", "encoding")
         return
@@ -43,7 +43,7 @@ def show(plan: Plan) -> None:
         st.warning(
             text.plain(f"No model can be tested on these, since there are none: {names}{more} Add some if you can.")
         )
-    with st.expander("Counts"):
+    with text.fold("Counts"):
         for by in ("environment", "context") if found["contexts"] else ("environment",):
             audits.counts(found, by)
     audits.skipped(found)
@@ -104,7 +104,7 @@ def _picture(library: Library, index: int, side: int = _THUMBNAIL) -> Image.Imag
 
 def _how(plan: Plan, found: Mapping[str, Any]) -> None:
     options = plan.source.options
-    with st.expander("How the files are read"):
+    with text.fold("How the files are read"):
         st.caption(f"Read as {text.plain(found['layout'])}.")
         audits.tables(found)
         reading.folder_levels(plan, found["layout"] if options.layout == "auto" else options.layout)
@@ -112,7 +112,7 @@ def _how(plan: Plan, found: Mapping[str, Any]) -> None:
             reading.columns(list(COLUMNS), found["columns"], found["tables"][0]["headings"], options.columns)
             reading.text_options(plan, "encoding")
         reading.start_again()
-    first, rest = st.expander("Settings").columns([1, 2])
+    first, rest = text.fold("Settings").columns([1, 2])
     with first:
         chosen = reading.held_out_choice(plan, list(found["environments"]))
     with rest:

@@ -24,7 +24,7 @@ def show() -> None:
     ]
     if not names:
         return
-    with st.expander("The prior that LaCIM learned"):
+    with text.fold("The prior that LaCIM learned"):
         _samples(data.sides(names[:1])[0])
 
 

@@ -93,4 +93,4 @@ def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, ru
     else:
         st.warning(f"Not yet: {with_interval(result['test'])} in the test. Change the table, and train again.")
     if found := finding.sentence(result):
-        st.expander("What the model found").markdown(found)
+        text.fold("What the model found").markdown(found)
