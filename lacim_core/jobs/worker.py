@@ -25,7 +25,7 @@ from lacim_core.jobs import queue
 from lacim_core.jobs.queue import waiting
 from lacim_core.system import progress
 from lacim_core.system.machine import cores, give_way, reuse_freed_memory
-from lacim_core.system.paths import home
+from lacim_core.system.paths import as_variables, home
 from lacim_core.teaching import classroom
 from lacim_core.training.run import RUN_FILE, Run
 
@@ -92,7 +92,7 @@ def _start(lane: int) -> None:
             _started[slot] = process = subprocess.Popen(
                 [sys.executable, "-m", "lacim_core.jobs.worker", str(lane)],
                 cwd=Path(__file__).resolve().parents[2],
-                env=os.environ | {"LACIM_HOME": str(home())},
+                env=os.environ | as_variables(),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
