@@ -13,8 +13,8 @@ from torch import Tensor
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.data.samples import Samples
-from lacim_core.methods.confounding.confounder import find_confounder
 from lacim_core.models.plan import Plan
+from lacim_core.shortcuts.finding import find
 
 DRAWS = 20
 
@@ -54,8 +54,8 @@ def main(draws: int = DRAWS) -> None:
         for seed in range(draws):
             torch.manual_seed(seed)
             train = draw(seed)
-            found = find_confounder(train, int(train.y.max()) + 1, torch.Generator().manual_seed(seed))
-            counts.update([found.status, "acted" if found.contexts else ""])
+            found = find(train, torch.Generator().manual_seed(seed))
+            counts.update([found.status, "acted" if found.used else ""])
             print(kind, seed, found.to_json(), file=sys.stderr, flush=True)
         print(f"| {kind} | {' | '.join(str(counts[name]) for name in (*statuses, 'acted'))} |", flush=True)
 

@@ -1,7 +1,7 @@
-"""From a folder to rules and two models, beside the backbone's own pass: `python -m benchmarks.folder_speed TABLE`.
+"""The cost of a finding, beside a plain pass of the backbone: `python -m benchmarks.folder_speed TABLE [COUNT]`.
 
-TABLE lists pictures with `path`, `label` and `split`. Each count of them starts from an empty cache. Times are the
-process's, on one thread, so a busy machine moves them little.
+TABLE lists pictures with `path`, `label` and `split`. It starts from an empty cache. Times are the process's, on one
+thread, so a busy machine moves them little.
 """
 
 import argparse
@@ -9,56 +9,64 @@ import os
 import resource
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
+import pandas as pd
 import torch
 
-from benchmarks.one_folder import table
+from benchmarks.picture_sets import table
 from lacim_core.analysis.survey import Survey
 from lacim_core.config.recipe import Recipe
-from lacim_core.models.embedding import embedded
+from lacim_core.methods.anchor import AnchorOptions
+from lacim_core.models import embedding
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
-from lacim_core.training.running import train
+
+_ADDED = 50
 
 
-def timed(path: Path) -> float:
-    def lap() -> float:
-        laps.append(time.process_time())
-        return laps[-1] - laps[-2]
+def seconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return time.process_time() - start
 
-    laps, plan = [time.process_time()], Plan.of(Recipe("images", data=path))
-    dataset, reading = plan.dataset(), lap()
-    sample = Survey.of(plan, dataset, first=Survey.sample_size(plan, dataset) or None)
-    sampled, early, proposing = lap(), sample.found.status, lap()
-    assert sample.backbone is not None
-    for rows in (dataset.train, dataset.validation, dataset.test):
-        embedded(sample.backbone, rows, path)
-    whole, status = sampled + lap(), Survey.of(plan, dataset).found.status
-    for method in ("linear", ""):
-        train(Recipe("images", method, data=path), device="cpu")
-    rest, peak = lap(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+def measure(rows: pd.DataFrame, path: Path) -> None:
+    def find(listed: pd.DataFrame) -> None:
+        listed.drop(columns="context").to_csv(path, index=False)
+        plan = Plan.of(Recipe("images", data=path))
+        surveys.append(Survey.of(plan, plan.dataset()))
+        answer()
+
+    def answer(confirm: str = "") -> None:
+        surveys[-1].verdict(surveys[-1].outcome(AnchorOptions(confirm=confirm), everything=True))
+
+    surveys: list[Survey] = []
+    rows[:-_ADDED].drop(columns="context").to_csv(path, index=False)
+    reading = seconds(Plan.of(Recipe("images", data=path)).dataset)
+    finding = seconds(lambda: find(rows[:-_ADDED]))
+    backbone, pictures = surveys[0].backbone, surveys[0].rows
+    assert backbone is not None
+    plain = seconds(lambda: [embedding.features(backbone, x) for x in pictures.batches()])
+    answered, added = seconds(lambda: answer("surroundings")), seconds(lambda: find(rows))
     print(
-        f"{len(dataset.train) + len(dataset.validation) + len(dataset.test):,} pictures: reading {reading:.0f} s; "
-        f"the pass {whole:.0f} s; first proposals ({early}) {(sampled + proposing) / whole:.0%} of it; "
-        f"proposals ({status}) and both models a further {rest / whole:.0%}; "
-        f"{laps[-1] - laps[0]:.0f} s in all; {peak:.1f} GB",
-        flush=True,
+        f"A plain pass over {len(pictures):,} pictures takes {plain:.0f} s. The finding takes {finding / plain:.2f} "
+        f"passes, and a changed answer {answered / plain:.3f}. Adding {_ADDED} pictures takes "
+        f"{added / (reading + finding):.1%} of the first run. "
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB."
     )
-    return laps[-1] - laps[0]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path)
-    parser.add_argument("counts", type=int, nargs="*", default=[500, 5000])
+    parser.add_argument("count", type=int, nargs="?", default=2000)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     backbones.load(backbones.DEFAULT)
-    totals = []
-    for count in arguments.counts:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["LACIM_HOME"] = folder
-            table(arguments.table).sample(count, random_state=0).to_csv(path := Path(folder, "set.csv"), index=False)
-            totals.append(timed(path))
-    print(f"The last took {totals[-1] / totals[0]:.1f} times as long as the first.")
+    listed = table(arguments.table)
+    train, test = (listed[listed["split"] == split] for split in ("train", "test"))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["LACIM_HOME"] = folder
+        measure(pd.concat([test[:20], train.sample(arguments.count + _ADDED, random_state=0)]), Path(folder, "set.csv"))

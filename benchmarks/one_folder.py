@@ -1,121 +1,119 @@
-"""What one folder is enough for: `python -m benchmarks.one_folder DATA [CASE ...]`.
+"""Every shared set of pictures as one folder: `python -m benchmarks.one_folder DATA [SET ...]`.
 
-DATA holds waterbirds/told.csv, pacs/style-told.csv and domains.csv, ham10000/mel-nv.csv and oxford-iiit-pet. Each case
-becomes a manifest with no environments. Its contexts only score the test, unless the column says "told".
+Each set is run as it is, with no exceptions where its contexts are known, and with a tenth of its labels wrong.
+Contexts only score the test, but in the last column. The first run fills the cache of features, and later ones take
+minutes.
+Heads are solved, so a seed only draws the wrong labels, and the pictures of a smaller set.
 """
 
 import argparse
-from collections.abc import Callable
+import json
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from PIL import ImageDraw
 
-from lacim_core.config.recipe import Recipe
-from lacim_core.domains.photos import oxford
-from lacim_core.models.plan import Plan
-from lacim_core.readers.images import read_image
-from lacim_core.system.devices import CPU
-from lacim_core.system.paths import home
-from lacim_core.training.loop import Trainer
+from benchmarks import picture_sets
+from benchmarks.picture_sets import SETS, Folder
+from lacim_core.analysis.survey import Outcome
+from lacim_core.methods.anchor import AnchorOptions
+from lacim_core.shortcuts.groups import counts
 
-SEEDS = (0, 1, 2)
-COLUMNS = {"linear": ("linear", {}), "linear, same k": ("linear", {"anchor": "learned"}), "default": ("", {})}
+COLUMNS = ("linear", "default", "one answer", "told")
 
 
-def table(path: Path) -> pd.DataFrame:
-    rows = pd.read_csv(path)
-    return rows.assign(path=[str((path.parent / name).resolve()) for name in rows["path"]])
+def variants(rows: pd.DataFrame, seed: int) -> Iterator[tuple[str, pd.DataFrame]]:
+    yield "as it is", rows
+    if (exceptions := picture_sets.exceptions(rows)).any():
+        yield "no exceptions", rows[~exceptions]
+    yield "wrong labels", picture_sets.with_wrong_labels(rows, seed)
 
 
-def birds(data: Path, choose: Callable[[pd.DataFrame], pd.DataFrame] = lambda rows: rows) -> pd.DataFrame:
-    rows = table(data / "waterbirds/told.csv")
-    return pd.concat([choose(rows[rows["split"] == "train"]), rows[rows["split"] == "test"]])
+def answer(folder: Folder, shortcut: str) -> str:
+    """What a user who looked at the pictures would say: of the rule nearest the true context, or of the
+    surroundings."""
+    rules = folder.survey.outcome(AnchorOptions(anchor="learned"), everything=True).finding.proposals
+    if shortcut != "on the subject":
+        return f"{'confirm' if shortcut else 'dismiss'}=surroundings"
+    truth = torch.from_numpy(pd.factorize(folder.train["context"])[0])
+    matches = {own.id: int(counts(own.rule.k, truth, own.rule.sides).amax(0).sum()) for own in rules}
+    return f"confirm={max(matches, key=matches.__getitem__)}" if matches else "confirm=surroundings"
 
 
-def evened(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each class has each context equally often."""
-    fewest = rows.groupby(["label", "context"]).size().groupby("label").min()
-    return pd.concat(own.head(fewest[label]) for (label, _), own in rows.groupby(["label", "context"]))
+def measured(folder: Folder, outcome: Outcome) -> dict[str, Any]:
+    assert outcome.cured is not None
+    worst, mean = folder.scores(outcome.cured.head)
+    forecasts, verdict = folder.survey.forecasts(outcome), folder.survey.verdict(outcome)
+    found: dict[str, Any] = {"worst": worst, "mean": mean, "strength": outcome.cured.strength}
+    if forecasts and verdict:
+        found |= {"interval": None if forecasts[1]["too_few"] else forecasts[1]["interval"], "use": verdict.use}
+        found |= {"plain interval": None if forecasts[0]["too_few"] else forecasts[0]["interval"]}
+    return found
 
 
-def style(data: Path) -> pd.DataFrame:
-    rows = table(data / "pacs/style-told.csv")
-    return rows.assign(split=np.where(rows["environment"] == "test", "test", "train"))
+def run(name: str, rows: pd.DataFrame) -> dict[str, Any]:
+    folder = Folder.of(rows)
+    blind = AnchorOptions(anchor="learned")
+    option, _, id = answer(folder, SETS[name].shortcut).partition("=")
+    answered: dict[str, Any] = {option: id}
+    options = dict(zip(COLUMNS, (None, blind, replace(blind, **answered)), strict=False))
+    found = {column: measured(folder, folder.survey.outcome(own)) for column, own in options.items()}
+    found["alone"] = folder.survey.outcome(blind).finding.alone_json()
+    if rows["context"].nunique() > 1:
+        told = Folder.of(rows, told=True)
+        found["told"] = measured(told, told.survey.outcome(AnchorOptions()))
+    return found
 
 
-def halved(rows: pd.DataFrame) -> pd.DataFrame:
-    """Within each class and context, three in ten are the test."""
-    return rows.assign(split=np.where(rows.groupby(["label", "context"]).cumcount() % 10 < 3, "test", "train"))
+def line(title: str, runs: list[dict[str, Any]]) -> str:
+    def cell(column: str) -> str:
+        if column not in runs[0]:
+            return ""
+        return ", ".join(f"{100 * fmean(own[column][key] for own in runs):.1f}" for key in ("worst", "mean"))
 
-
-def pets(data: Path) -> pd.DataFrame:
-    listed = [(pet, split) for split in ("trainval", "test") for pet in oxford.listed(oxford.locate(data), split)]
-    rows = [(str(pet.photo.resolve()), "cd"[pet.species], "any", split.removesuffix("val")) for pet, split in listed]
-    return pd.DataFrame(rows, columns=["path", "label", "context", "split"])
-
-
-def inked(data: Path) -> pd.DataFrame:
-    """A pen's cross on the lesion itself, in 95% of one class and 5% of the other. The test has it in half of each."""
-    rows = table(data / "ham10000/mel-nv.csv").drop_duplicates("subject")
-    rows, rng = (
-        rows[~rows["environment"].str.contains("molemax")].sample(frac=1, random_state=0),
-        np.random.default_rng(0),
+    alone = fmean(own["alone"].get("surroundings", np.nan) for own in runs)
+    return (
+        f"| {title} | {100 * alone:.0f} ({100 * runs[0]['alone']['chance']:.0f}) | {' | '.join(map(cell, COLUMNS))} |"
     )
-    test = np.arange(len(rows)) % 5 < 2
-    crossed = rng.random(len(rows)) < np.where(test, 0.5, np.where(rows["label"] == "mel", 0.95, 0.05))
-    (folder := home() / "benchmarks/inked").mkdir(parents=True, exist_ok=True)
-    paths = list(rows["path"])
-    for index in np.flatnonzero(crossed):
-        draw = ImageDraw.Draw(picture := read_image(paths[index]))
-        x, y = np.array(picture.size) / 2 + rng.integers(-10, 10, 2)
-        draw.line([x - 12, y, x + 12, y, x, y, x, y - 12, x, y + 12], (77, 26, 140), 3)
-        paths[index] = str(folder / f"{index}.png")
-        picture.save(paths[index])
-    return rows.assign(path=paths, context=np.where(crossed, "ink", "clean"), split=np.where(test, "test", "train"))
 
 
-CASES: dict[str, Callable[[Path], pd.DataFrame]] = {
-    "birds": birds,
-    "700 birds, first draw": lambda data: birds(data, lambda rows: rows.sample(700, random_state=0)),
-    "700 birds, second draw": lambda data: birds(data, lambda rows: rows.sample(700, random_state=1)),
-    "style": style,
-    "balanced birds": lambda data: birds(data, evened),
-    "balanced PACS": lambda data: halved(table(data / "pacs/domains.csv").rename(columns={"environment": "context"})),
-    "pets": pets,
-    "ink": inked,
-}
-
-
-def scores(rows: pd.DataFrame, told: bool, method: str, options: dict[str, str]) -> tuple[float, float]:
-    """The worst group's accuracy and the groups' mean, each over the seeds."""
-    (path := home() / f"benchmarks/{'told' if told else 'plain'}.csv").parent.mkdir(parents=True, exist_ok=True)
-    rows[["path", "label", "split", *(["context"] if told else [])]].to_csv(path, index=False)
-    dataset, found = Plan.of(Recipe("images", data=path)).dataset(), []
-    assert dataset.inventory is not None
-    test = rows.set_index("path").loc[[str(dataset.inventory.paths[key].resolve()) for key in dataset.test.x.tolist()]]
-    for seed in SEEDS[:1] if method == "linear" else SEEDS:  # It is solved exactly.
-        trainer = Trainer(Plan.of(Recipe("images", method, seed, options, path)), dataset, CPU)
-        while not (trainer.done or trainer.method.solved):
-            trainer.advance()
-        hits = trainer.model().logits(trainer.dataset.test.x).argmax(1) == dataset.test.y
-        groups = test.assign(hit=hits.numpy()).groupby(["label", "context"])["hit"].mean()
-        found.append((groups.min(), groups.mean()))
-    return fmean(worst for worst, _ in found), fmean(mean for _, mean in found)
+def honesty(runs: list[dict[str, Any]]) -> Iterator[str]:
+    """Of the runs whose test is balanced over known contexts, and whose labels are right."""
+    for title, columns in (("Known contexts", ["told"]), ("Found rules", ["default", "one answer"])):
+        pairs = [(own[column], own["linear"]) for own in runs for column in columns if "use" in own.get(column, {})]
+        cases = [case for own, plain in pairs for case in ((own["interval"], own), (own["plain interval"], plain))]
+        held = [ends[0] <= own["mean"] <= ends[1] for ends, own in cases if ends]
+        apart = [(own, plain) for own, plain in pairs if abs(own["mean"] - plain["mean"]) >= 0.05]
+        wrong = sum(own["use"] == int(own["mean"] < plain["mean"]) for own, plain in apart)
+        yield (
+            f"{title}: of {len(cases)} forecasts, {sum(held)} hold the test's score, "
+            f"{len(held) - sum(held)} miss it and "
+            f"{len(cases) - len(held)} cannot know. Of {len(apart)} pairs 5 points apart, the worse is "
+            f"recommended in {wrong}."
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
-    arguments = parser.parse_args()
-    torch.set_num_threads(1)
-    for case in arguments.cases or CASES:
-        rows, columns = CASES[case](arguments.data), {name: (False, *own) for name, own in COLUMNS.items()}
-        columns |= {"told": (True, "", {})} if "balanced" not in case and case != "pets" else {}
-        columns |= {f"confirm={id}": (False, "", {"confirm": id}) for id in ("whole1",) if case == "ink"}
-        said = ("{}: {:.1%} worst, {:.1%} mean".format(name, *scores(rows, *own)) for name, own in columns.items())
-        print(f"{case}. {'; '.join(said)}", flush=True)
+    parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--out", type=Path, help="every run's figures, as JSON")
+    arguments, everything = parser.parse_args(), dict[tuple[str, str], list[dict[str, Any]]]()
+    print(f"| Set | Background alone (chance) | {' | '.join(COLUMNS)} |\n{'| --- ' * 6}|")
+    for name in arguments.sets or SETS:
+        for seed in range(arguments.seeds):
+            for variant, rows in variants(SETS[name].rows(arguments.data, seed), seed):
+                if not seed or variant == "wrong labels" or SETS[name].drawn:  # Nothing else depends on a seed.
+                    everything.setdefault((name, variant), []).append(run(name, rows))
+        for key in (key for key in everything if key[0] == name):
+            print(line(", ".join(key), everything[key]), flush=True)
+    judged = [own for (_, variant), runs in everything.items() if variant != "wrong labels" for own in runs]
+    print(*honesty([own for own in judged if "told" in own]), sep="\n")
+    if arguments.out:
+        arguments.out.write_text(json.dumps({", ".join(key): runs for key, runs in everything.items()}))

@@ -60,7 +60,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     models = [lacim.load(name) for name in arguments.models]
     contexts = Contexts.of(models, own_dataset(models[1]))
-    print(f"The context can be cut out: {contexts.can_be_cut_out(models[1])}")
+
     if arguments.sheet:
         sheet(contexts).save(arguments.sheet)
     else:

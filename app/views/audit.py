@@ -13,7 +13,7 @@ from lacim_core.auditing import predictions
 from lacim_core.auditing.report import Report
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.jobs import worker
-from lacim_core.methods.confounding.anchor import BEST
+from lacim_core.methods.anchor import BEST
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives

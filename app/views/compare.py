@@ -5,10 +5,12 @@ from typing import Any
 
 import streamlit as st
 
-from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, balanced, headline, with_interval, worst_group
+from lacim_core.analysis import sentences
+from lacim_core.analysis.metrics import balanced, headline, with_interval, worst_group
 from lacim_core.data.source import OwnData
 from lacim_core.errors import InputError, MissingData
 from ui.panels.compare import cards, classes, flips, report, sweeps, verdict
+from ui.panels.improve import handover
 from ui.panels.train import crossval, finding
 from ui.shell import contexts, data, state
 from ui.widgets import charts, controls, text
@@ -22,7 +24,7 @@ def summary(side: data.Side, test: dict[str, Any]) -> None:
     if cards.by_balance(side.model.plan):
         scores = {name: balanced(score) for name, score in scores.items()}
     if "groups" in test:
-        worst = worst_group(test, FEWEST_IN_A_GROUP)
+        worst = worst_group(test)
         scores[f"Worst group, of {worst['count']:,}"] = worst
     st.markdown(f"**{text.plain(side.title)}**")
     st.caption(text.plain(cards.origin(side.name, side.model.plan)))
@@ -62,7 +64,7 @@ def how_to_read(test: dict[str, Any]) -> str:
 
 
 def test_summaries() -> tuple[list[dict[str, Any]], bool]:
-    """By the recorded context, or else by the sides of the rule that was found; and whether it is that."""
+    """By the recorded context, or else by those of the rule that was found; and whether it is that."""
     stored = [side.model.result["test"] for side in sides]
     with suppress(InputError):
         if own_pictures and sides[0].model.spec.classes and contexts.of(sides).rule:
@@ -71,8 +73,7 @@ def test_summaries() -> tuple[list[dict[str, Any]], bool]:
 
 
 def group_name(group: dict[str, Any]) -> str:
-    """A side that is named in words goes by the first."""
-    return f"{group['label']}, {group['context'].partition(', ')[0] if short_names else group['context']}"
+    return f"{group['label']}, {group['context']}"
 
 
 def by_environment(sides: tuple[data.Side, ...]) -> None:
@@ -160,8 +161,9 @@ view = controls.segments("Show", "show", views, label_visibility="collapsed")
 if view == "two":
     verdict.unfairness(*sides)
     tests, by_rule = test_summaries()
-    side_names = {group["context"] for group in tests[0].get("groups", ())}
-    short_names = by_rule and len({name.partition(", ")[0] for name in side_names}) == len(side_names)
+    if forecasts := verdict.forecasts_of(sides):
+        verdict.forecast(forecasts, [side.title for side in sides], sentences.inputs_of(sides[0].model.spec))
+        text.section("In the test set")
     for column, side, test in zip(st.columns(2, border=True), sides, tests, strict=True):
         with column:
             summary(side, test)
@@ -173,6 +175,8 @@ if view == "two":
         text.section("On other backgrounds", "Each subject is cut out, and put on the backgrounds of the other groups.")
         with suppress(MissingData):
             flips.show(sides)
+        with text.fold("Hand the model over"):
+            handover.show(sides)
     with text.fold("How each model was trained, and what it found"):
         for column, side in zip(st.columns(2), sides, strict=True):
             with column:

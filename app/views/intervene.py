@@ -8,7 +8,7 @@ from lacim_core.data.source import Swappable
 from ui.panels.brains import scanner_swap
 from ui.panels.compare import flips
 from ui.panels.explore import answers, gallery, scene_swap, swaps
-from ui.shell import contexts, data, pages, selection
+from ui.shell import data, pages, selection
 from ui.widgets import controls, pictures, text
 
 
@@ -32,7 +32,7 @@ def in_pixels() -> None:
     answer.markdown(flip_rates())
     if source.can("scenes"):
         scene_swap.show(sides, chosen)
-        if source.own_data and not contexts.can_be_cut_out(sides):
+        if source.own_data:
             st.caption("These swaps change only the background. A context on the subject itself stays as it is.")
     elif isinstance(source, Swappable) and len((found := answers.variants(shown, chosen))[0]) > 1:
         answers.in_every_context(sides, *found, chosen.label, chosen.given.doubtful)

@@ -1,8 +1,10 @@
 """The sides of a dataset's context, recorded or found, and what real swaps between them do to some models."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,19 +14,24 @@ from torch import Tensor
 from lacim_core.analysis.gallery import fair_sample
 from lacim_core.analysis.metrics import score, summarise
 from lacim_core.analysis.scenes import Cutout
+from lacim_core.analysis.survey import Survey
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.samples import NOT_RECORDED, Samples
-from lacim_core.methods.confounding.rules import effects, usual_sides
+from lacim_core.errors import InputError
+from lacim_core.models import held_out
 from lacim_core.models.model import Model
+from lacim_core.readers.images import read_picture
+from lacim_core.shortcuts.forecast import Forecast, shares_shortcut
+from lacim_core.shortcuts.groups import counts
+from lacim_core.shortcuts.rules import usual_sides
 from lacim_core.system import progress
 from lacim_core.system.cache import Cache, cache_for
 
 MOST_SWAPPED = 100  # test pictures, each of which must first be cut out
 MOST_SIDES, DONORS = 4, 4
-_EXAMPLES, _PROBED, _PROBE_ROWS = 12, 4, 300
+_EXAMPLES = 12
 _LARGEST_DONOR = 0.3  # share of its picture that a donor's subject may take, if there is a choice
-_CARRIED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,27 +43,43 @@ class Contexts:
     test: Tensor | None  # (N,) each test row's side. It is None if the sides only stand for the classes
     kept: Cache | None  # of masks
     rule: str = ""  # the id of the rule, if they were found and not recorded
+    masks: Path | None = None  # the folder of those that the user has corrected, by their files' codes
     _scenes: dict[tuple[int, int], Image.Image] = field(default_factory=dict)
 
     @classmethod
     def of(cls, models: Sequence[Model], dataset: Dataset) -> "Contexts":
-        """The recorded context, or the last model's rule, or for want of both each class's own surroundings."""
-        train, spec, data = dataset.train, dataset.spec, models[0].plan.data
+        """The recorded context, or the last model's rule, or for want of both each class's own background."""
+        train, spec, data = dataset.train, dataset.spec, models[-1].plan.data
         kept = cache_for(data, "masks") if data and dataset.inventory else None
         recorded = [index for index, name in enumerate(spec.contexts) if name != NOT_RECORDED]
-        rules = [rule for model in reversed(models) for rule in model.result.get("shortcut", {}).get("rules", ())]
-        rules = [rule for rule in rules if len(rule.get("test_sides", "")) == len(dataset.test) and not dataset.caveat]
-        if train.context is not None and len(recorded) > 1 and not (rules and NOT_RECORDED in spec.contexts):
+        ruled = next(((model, rule) for model in reversed(models) if (rule := _leading_rule(model))), None)
+        partly = NOT_RECORDED in spec.contexts
+        if train.context is not None and len(recorded) > 1 and not (ruled and partly):
             usual = usual_sides(train.context, train.y, len(spec.contexts)).tolist()
-            return cls(
-                dataset, list(spec.contexts), _first(train.context, spec.contexts), usual, dataset.test.context, kept
-            )
-        if rules:
-            sides, test = rules[0]["sides"], torch.tensor([int(digit, 36) for digit in rules[0]["test_sides"]])
-            names, rows = [own["name"] for own in sides], [own["rows"] for own in sides]
-            return cls(dataset, names, rows, rules[0]["usual"], test, kept, rules[0]["id"])
-        names = [f"as for {name}" for name in spec.classes]
+            examples = _first(train.context, spec.contexts)
+            return cls(dataset, list(spec.contexts), examples, usual, dataset.test.context, kept)
+        if ruled and (found := _by_rule(*ruled, dataset)):
+            names, rule = [own["name"] for own in ruled[1]["sides"]], ruled[1]
+            return cls(dataset, names, found[0], rule["usual"], found[1], kept, rule["id"])
+        names = [f"{name} background" for name in spec.classes]
         return cls(dataset, names, _first(train.y, spec.classes), list(range(len(names))), None, kept)
+
+    def shares_shortcut(self, forecast: Forecast) -> bool:
+        """Whether about as few test rows are exceptions as in the training set that the forecast came from."""
+        if self.test is None:
+            return True
+        sizes: dict[str, list[int]] = defaultdict(list)
+        for group in forecast["groups"]:
+            sizes[group["label"]].append(group["count"])
+        trained = sum(map(max, sizes.values())) / max(sum(map(sum, sizes.values())), 1)
+        tested = counts(self.test, self.dataset.test.y, len(self.names)).amax(1).sum() / len(self.test)
+        if self.rule:
+            tested = (
+                (self.test == torch.tensor(self.usual)[self.dataset.test.y.clamp_max(len(self.usual) - 1)])
+                .float()
+                .mean()
+            )
+        return shares_shortcut(trained, float(tested), len(self.test), len(self.names))
 
     @cached_property
     def shown(self) -> list[int]:
@@ -69,7 +92,10 @@ class Contexts:
         return paths[int(rows.x[row])] if paths else rows[[row]].loaded().x[0]
 
     def cutout(self, rows: Samples, row: int) -> Cutout:
-        return Cutout.of(self.original(rows, row), self.kept)
+        painted, inventory = None, self.dataset.inventory
+        if self.masks and inventory and (path := self.masks / f"{inventory.of(rows[[row]])[0].code}.png").exists():
+            painted = read_picture(path).image
+        return Cutout.of(self.original(rows, row), self.kept, painted)
 
     def scene(self, side: int, turn: int = 0) -> Image.Image:
         """A training picture's surroundings. Each `turn` takes one with a small subject, from a few of its own."""
@@ -105,24 +131,6 @@ class Contexts:
         """One model's row of `flips`, as a score."""
         return score(flips, self.dataset.test[self.sample()], weighted=False)
 
-    def can_be_cut_out(self, model: Model) -> bool:
-        """Whether a swap brings the context along. A style or a colour cast stays on the subject, and it does not."""
-        rows = self.dataset.test[:_PROBE_ROWS]
-        if self.test is None or not model.spec.features or len(self.shown) < 2:
-            return True
-        pair, k = self.shown[:2], self.test[:_PROBE_ROWS]
-        among = torch.isin(k, torch.tensor(pair))
-        if len(k[among].unique()) < 2:
-            return True
-        columns = slice(model.spec.features // 3, 2 * model.spec.features // 3) if model.spec.parts > 1 else slice(None)
-        first, second = effects(model.embedded(rows[among]).x[:, columns], rows.y[among], (k[among] == pair[1]).long())
-        if (wanted := second - first).norm() < 1e-3:
-            return True
-        subjects = [self.cutout(rows, row) for row in range(min(_PROBED, len(rows)))]
-        pictures = [subject.into(self.scene(side)) for subject in subjects for side in pair]
-        seen = model.embedded(_as_rows(pictures, model)).x[:, columns]
-        return float((seen[1::2] - seen[::2]).mean(0) @ wanted / wanted.square().sum()) > _CARRIED
-
     def groups(self, model: Model) -> dict[str, Any]:
         """The model's test summary, with a group for each class and side."""
         test = replace(self.dataset.test, context=self.test)
@@ -130,6 +138,38 @@ class Contexts:
 
     def mean_z(self, model: Model, side: int) -> Tensor:
         return model.encode(model.embedded(self.dataset.train[self.examples[side]]).loaded().x)[1].mean(0)
+
+
+def _leading_rule(model: Model) -> dict[str, Any] | None:
+    rules = [rule for rule in model.result.get("shortcut", {}).get("rules", ()) if "test_sides" in rule]
+    wanted = (model.result.get("forecast") or {}).get("rule")
+    return min(rules, key=lambda rule: rule["id"] != wanted, default=None)
+
+
+def _by_rule(model: Model, rule: dict[str, Any], dataset: Dataset) -> tuple[list[list[int]], Tensor] | None:
+    """Each context's training rows, and each test row's context: as the model saved them, or else read anew."""
+    frozen, inventory = model.frozen, dataset.inventory
+    sides, examples = [int(digit, 36) for digit in rule["test_sides"]], [own["rows"] for own in rule["sides"]]
+    if frozen is None or inventory is None:
+        return (examples, torch.tensor(sides)) if len(sides) == len(dataset.test) and not dataset.caveat else None
+    train, test = (
+        [frozen.digests[key // frozen.variants] for key in frozen.tensors[f"{split}/x"].tolist()]
+        for split in ("train", "test")
+    )
+    saved, today = dict(zip(test, sides, strict=True)), [file.digest for file in inventory.of(dataset.test)]
+    places = {file.digest: row for row, file in enumerate(inventory.of(dataset.train))}
+    if saved.keys() >= set(today) and not dataset.is_only_test:
+        rows = [[places[train[row]] for row in own if train[row] in places] for own in examples]
+        return rows, torch.tensor([saved[digest] for digest in today])
+    try:
+        survey = Survey.of(model.plan, held_out.own_dataset(model), model.device)
+        proposal = survey.outcome(model.plan.method_options).rule(rule["id"])
+    except InputError:  # Its own data is not at hand.
+        return None
+    if proposal is None or proposal.rule.sides != len(examples):
+        return None
+    k, trained = (survey.contexts_of(proposal, rows) for rows in (dataset.test, dataset.train[: 20 * _EXAMPLES]))
+    return None if k.min() < 0 else (_first(trained, [own["name"] for own in rule["sides"]]), k)
 
 
 def _first(codes: Tensor, names: Sequence[str]) -> list[list[int]]:

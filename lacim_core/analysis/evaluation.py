@@ -20,7 +20,7 @@ ANALYSIS_ROWS = 2000
 _SEARCH_VALUES = 1_200_000  # so large inputs are searched for fewer subjects
 _SALIENCY_ROWS = 40
 _OF_ITS_DATA = ("classes", "sides", "usual", "test_sides")  # of a rule
-_OF_TRAINING = ("seconds", "device", "augmentation", "penalty")
+_OF_TRAINING = ("seconds", "device", "augmentation", "penalty", "forecast")
 
 
 @runtime_checkable
@@ -71,7 +71,8 @@ def evaluate(
 
 
 def _validation(model: Model, dataset: Dataset) -> dict[str, Any]:
-    if dataset.is_only_test:
+    """A solved head may have been fitted to the validation rows. Its result then has their left-out scores."""
+    if dataset.is_only_test or model.result.get("validation", {}).get("left_out"):
         return model.result["validation"]
     return summarise(model.over(dataset.validation, model.logits), dataset.validation, dataset.spec)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.data.statistics import mean_interval, wilson
+from lacim_core.data.statistics import mean_interval, scores_by, wilson
 
 FEWEST_IN_A_GROUP = 5  # subjects; a smaller group scores 0 or 1 by luck
 _MOST_IN_CONFUSION = 20  # classes
@@ -24,20 +24,6 @@ def score(hits: Tensor, samples: Samples, weighted: bool = True) -> dict[str, An
     """
     weight = samples.weight if weighted else torch.ones(len(samples))
     return scores_by(torch.zeros(len(samples), dtype=torch.long), hits, samples.subject, weight)[0]
-
-
-def scores_by(group: Tensor, hits: Tensor, subject: Tensor, weight: Tensor) -> dict[int, dict[str, Any]]:
-    """`score` for each value of (N,) `group`, in their order and in one pass."""
-    (groups, place), (subjects, who) = group.unique(return_inverse=True), subject.unique(return_inverse=True)
-    weight, (pairs, pair) = weight.double(), (place * len(subjects) + who).unique(return_inverse=True)
-    total, owner = place.bincount(weight), pairs // len(subjects)
-    shares, trials = place.bincount(hits * weight) / total, total**2 / owner.bincount(pair.bincount(weight) ** 2)
-    return {
-        value: {"accuracy": share, "interval": wilson(share, size), "count": count}
-        for value, share, size, count in zip(
-            *(column.tolist() for column in (groups, shares, trials, owner.bincount())), strict=True
-        )
-    }
 
 
 def measure_of(outputs: Tensor, samples: Samples) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from lacim_core.analysis import sentences
 from lacim_core.analysis.metrics import balanced, with_interval, worst_group
 from lacim_core.config.options import declared
 from lacim_core.data.priors import PriorOptions
@@ -10,51 +11,21 @@ from lacim_core.methods.lacim.anchoring import AnchoringOptions
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result
 from lacim_core.readers.text import readable
+from lacim_core.shortcuts.forecast import Forecast
 from lacim_core.system.wording import markdown
 
 _STATUS = {
     "found": "Shortcut found",
     "suspected": "Shortcut suspected",
-    "proposed": "Rules wait for your word",
-    "dismissed": "Rule dismissed",
+    "proposed": "Possible shortcut",
+    "dismissed": "Fair evidence",
     "none": "No shortcut seen",
     "untestable": "Shortcuts could not be tested for",
-}
-_DIFFERS = "An easy rule for the label is right more often in one environment than in another"
-_REASONS = {
-    ("found", "surroundings"): "The surroundings go with the label, and we assume that they should not matter. If here "
-    "they do, dismiss the rule on the Shortcuts page or with dismiss=surroundings.",
-    ("found", "scanner"): "The scans fall into groups by how they were taken, and we assume that this should not "
-    "matter. If the groups are no scanners, dismiss the rule on the Shortcuts page or with dismiss=scanner.",
-    ("found", "confirmed"): "You confirmed a rule that goes with the label.",
-    ("found", "tags"): "You gave the context of some inputs, and it was spread to the rest.",
-    ("dismissed", "dismissed"): "You dismissed a rule that goes with the label.",
-    ("proposed", ""): "Some rules go with the label, but the pictures alone cannot tell them from the subject. "
-    "Look at them on the Shortcuts page or with `lacim shortcuts`, and confirm any that is a shortcut.",
-    ("none", "one folder"): "Nothing in the surroundings goes with the label.",
-    ("found", ""): f"{_DIFFERS}, and where it fails the rest of the input still tells the label.",
-    ("suspected", "look"): f"{_DIFFERS}. But the environments also look different, so some may just be harder to read.",
-    (
-        "suspected",
-        "labels",
-    ): f"{_DIFFERS}. But nothing else was seen to tell the label where it fails, so the cause may be worse labels.",
-    ("suspected", "chance"): f"{_DIFFERS}. But with so few exceptions, that may be chance.",
-    ("none", ""): "No easy rule for the label is right more often in one environment than in another. A shortcut that "
-    "is equally strong in all of them would not show.",
-    ("untestable", "one environment"): "There is only one training environment, so there is nothing to compare.",
-    (
-        "untestable",
-        "too few",
-    ): "No class has five inputs in each of two environments, so there is too little to compare.",
 }
 
 
 def shortcut_status(result: Result) -> tuple[str, str]:
-    """The status and its reason. Results of the first release had only a test that other causes also trip."""
-    shortcut = result["shortcut"]
-    if "status" in shortcut:
-        return shortcut["status"], shortcut["reason"]
-    return ("suspected", "unchecked") if shortcut["view"] else ("none", "")
+    return sentences.status_of(result["shortcut"])
 
 
 def shortcut_heading(result: Result) -> str:
@@ -62,26 +33,38 @@ def shortcut_heading(result: Result) -> str:
 
 
 def describe_shortcut(result: Result) -> str:
-    """What was found and discounted, for the methods that look; otherwise nothing."""
+    """What was found and ignored, for the methods that look; otherwise nothing."""
     if (shortcut := result.get("shortcut")) is None:
         return ""
-    used = sum(rule["used"] for rule in shortcut.get("rules", []))
-    words = [_REASONS.get(shortcut_status(result), f"{_DIFFERS}. Other causes of that were not checked.")]
-    if shortcut["anchor"] == "recorded":
-        words.append("Training used the recorded context.")
-    elif not discounts(result):
-        words.append("Training discounted nothing.")
+    used = [rule for rule in shortcut.get("rules", ()) if rule["used"]]
+    if not discounts(result):
+        training = "Training ignored nothing."
+    elif shortcut["anchor"] == "recorded" and not used:
+        training = "Training used the recorded context."
+    elif used and all(rule.get("cure") == "free" for rule in used):
+        training = f"Training leaned on it less, as far as that cost under {sentences.LIMIT}."
     else:
-        words.append(f"Training discounted {f'{used} rules' if used > 1 else 'it'}, with no context labels.")
-    return " ".join(words)
+        what = f"{len(used)} rules" if len(used) > 1 else "it"
+        training = f"Training ignored {what}{'' if shortcut['anchor'] == 'recorded' else ', with no context labels'}."
+    doubted = [rule["standing"] for rule in shortcut.get("rules", ()) if rule.get("basis") == "tags" and rule["doubt"]]
+    return " ".join([sentences.of_finding(shortcut), training, *(f"You gave a context. {own}" for own in doubted)])
 
 
 def discounts(result: Result) -> bool:
-    """Whether a method that looked for a shortcut went on to discount one."""
+    """Whether a method that looked for a shortcut went on to ignore one."""
     shortcut = result["shortcut"]
-    if shortcut["anchor"] == "learned":
-        return any(rule["used"] for rule in shortcut.get("rules", []))
+    if shortcut["anchor"] == "learned" or "alone" in shortcut:
+        return any(rule["used"] for rule in shortcut.get("rules", ()))
     return shortcut["anchor"] == "recorded" or bool(shortcut["view"])
+
+
+def forecast_in_words(forecast: Forecast) -> str:
+    usual = f"{with_interval(forecast['usual'])} on data like this"
+    if forecast["too_few"]:
+        rare = "; ".join(map(", ".join, forecast["too_few"][:4]))
+        return f"{usual}. If the {forecast['word']} changes it cannot be known, with so few of {rare}"
+    changed = with_interval({"accuracy": forecast["balanced_accuracy"], "interval": forecast["interval"]})
+    return f"{usual}, and {changed} if the {forecast['word']} changes"
 
 
 def baselines(result: Result) -> dict[str, dict[str, Any]]:
@@ -159,6 +142,8 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
         rows.append((f"MCC of {space.upper()}", f"{pooled:.2f} pooled (index alone: {index:.2f}), {within:.2f} within"))
     if found := describe_shortcut(result):
         rows.append((shortcut_heading(result), found))
+    if forecast := result.get("forecast"):
+        rows.append(("Forecast", forecast_in_words(forecast)))
     if "augmentation" in result:
         rows.append(("Augmentation chosen", result["augmentation"]))
     return rows + [("Note", note) for note in result.get("notes", ())]

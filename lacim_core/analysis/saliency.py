@@ -13,7 +13,8 @@ from torch.nn import functional
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.model import Model
-from lacim_core.networks.describing import PARTS
+from lacim_core.networks import surroundings
+from lacim_core.networks.describing import PARTS, Backbone, Patches
 from lacim_core.networks.features import PartsEncoder
 
 Score = Callable[[Tensor], Tensor]  # (N, *shape) to (N,)
@@ -62,8 +63,8 @@ def occlusion(score: Score, x: Tensor) -> Tensor:
     return Occlusion(score).attribute(x[None], window, strides, perturbations_per_eval=_at_once(x))[0, 0]
 
 
-def by_patches(model: Model, x: Tensor, label: int) -> tuple[Tensor, float]:
-    """Each patch's exact share of a class's lead over the mean class, and what is left to the class token.
+def by_patches(model: Model, x: Tensor, label: int) -> Tensor:
+    """Each patch's share of a class's lead over the mean class. They add up to it.
 
     The heads on parts are linear, and a part is a weighted sum of patches. Both count from the mean training picture.
     """
@@ -78,11 +79,21 @@ def by_patches(model: Model, x: Tensor, label: int) -> tuple[Tensor, float]:
     sums = torch.cat([whole[None], weights[1:] @ tokens])
     spreads, usual = (sums.var(1, correction=0) + 1e-5).sqrt(), (slopes * encoder.mean.view_as(slopes)).sum(1)
     shares = weights * (slopes @ (tokens - tokens.mean(1, keepdim=True)).T / spreads[:, None] - usual[:, None])
-    rest = 0.0
     if not torch.allclose(whole, tokens.mean(0), atol=1e-5):
-        shares, rest = shares[1:], float(slopes[0] @ (whole - whole.mean()) / spreads[0] - usual[0])
-    values = functional.interpolate(shares.sum(0).view(1, 1, *patches.grid), x.shape[1:], mode="nearest-exact")[0, 0]
-    return values, rest
+        shares[0] = _of_class_token(backbone, x.to(model.device), patches, slopes[0], usual[0])
+    return functional.interpolate(shares.sum(0).view(1, 1, *patches.grid), x.shape[1:], mode="nearest-exact")[0, 0]
+
+
+def _of_class_token(backbone: Backbone, x: Tensor, patches: Patches, slope: Tensor, usual: Tensor) -> Tensor:
+    """(P,) Its term is no sum over patches, and holds most of any lean on the background. So it is shared between the
+    subject and the background by what each gives with the other painted out (their Shapley values)."""
+    subject = surroundings.subject_of(patches, patches.grid)
+    kept = functional.interpolate(torch.cat([torch.ones_like(subject), subject, 1 - subject]), x.shape[1:])
+    seen = backbone.patches(surroundings.only(x.expand(3, -1, -1, -1), kept)).whole
+    both, inside, outside = functional.layer_norm(seen, seen.shape[1:]) @ slope - usual
+    background, subject = (outside + both - inside) / 2, subject.flatten()
+    places = functional.normalize(torch.stack([subject * patches.salience[0], 1 - subject]), p=1, dim=1)
+    return (both - background) * places[0] + background * places[1] if places[1].any() else both * places[0]
 
 
 def has_patch_map(model: Model) -> bool:
@@ -109,7 +120,7 @@ EXPLAINERS = {
     ),
     "grad-cam": Explainer("Grad-CAM", "Coarse regions whose features speak for the class.", False, grad_cam),
     "occlusion": Explainer("Occlusion", "How much the answer falls when a patch is blacked out.", True, occlusion),
-    PATCHES: Explainer("Patches", "Exactly what each patch adds to the class's lead.", True, by_patches),
+    PATCHES: Explainer("Patches", "What each patch adds to the class's lead.", True, by_patches),
 }
 
 
@@ -118,7 +129,6 @@ class Explanation:
     values: Tensor  # (*sides)
     signed: bool
     of: str  # what was explained, in words
-    rest: float | None = None  # for a map by patches: what the picture as a whole adds, in the same units
 
 
 def explain(
@@ -143,8 +153,8 @@ def explain(
         if not has_patch_map(model) or target != "prediction":
             raise InputError("a map by patches explains the prediction of a model that has features=parts")
         label = int(model.logits(x[None]).argmax()) if label is None else label
-        values, rest = by_patches(model, x, label)
-        return Explanation(values.cpu(), True, f"the evidence for {model.spec.classes[label]}", rest)
+        values = by_patches(model, x, label)
+        return Explanation(values.cpu(), True, f"the evidence for {model.spec.classes[label]}")
     explainer, extra, front = EXPLAINERS[how], dict[str, Any](), model.backbone or nn.Identity()
     # Grad-CAM hooks a layer, and on a shared model the hook would also catch other threads' images.
     if explainer.function is grad_cam and model.backbone:

@@ -1,69 +1,111 @@
-"""What a rule that was found looks like: who follows it, who breaks it, and how the model does on each."""
+"""A rule as data that can be saved and shown: who is in each group, and what is said of it."""
 
 import string
 from collections.abc import Sequence
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from lacim_core.analysis import sentences
 from lacim_core.analysis.metrics import score
+from lacim_core.analysis.survey import Outcome, Survey
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import Samples
-from lacim_core.methods.confounding.rules import Proposal, Rule
-from lacim_core.methods.groups import label_codes
-from lacim_core.models.model import Model
-from lacim_core.models.results import Result
+from lacim_core.shortcuts.cure import Cured
+from lacim_core.shortcuts.forecast import Groups
+from lacim_core.shortcuts.groups import counts, label_codes
+from lacim_core.shortcuts.rules import Proposal, Rule
 
-_SHOWN, _MOST_CLASSES = 6, 10
+MOST_CLASSES, MOST_CONTEXTS = 6, 4  # in a grid
+_SHOWN, _MOST_LISTED = 6, 10
 _LEAST_MATCH = 0.3
 _DIGITS = string.digits + string.ascii_lowercase
 _BINS = 4  # for a measured column
 
 
-def illustrated(model: Model, dataset: Dataset) -> Result:
-    """The method's findings, with examples for each rule. `dataset` is as the networks see it."""
-    findings, anchor = cast(Result, model.method.findings), model.method.anchor
-    if anchor is None or anchor.confounder is None or not anchor.confounder.proposals:
-        return findings
-    rules, proposals = findings["shortcut"]["rules"], anchor.confounder.proposals
-    rules = [
-        about | _illustration(own, model, dataset) if own.used or own.basis == "environments" else about
-        for about, own in zip(rules, proposals, strict=True)
-    ]
-    return findings | {"shortcut": findings["shortcut"] | {"rules": rules}}
-
-
-def _illustration(proposal: Proposal, model: Model, dataset: Dataset) -> dict[str, Any]:
-    rule, splits = proposal.rule, (dataset.validation, dataset.test)
-    about: dict[str, Any] = {"column": best_column(rule.k, dataset)}
-    if not model.spec.classes:
+def card(survey: Survey, outcome: Outcome, proposal: Proposal) -> dict[str, Any]:
+    """All that a rule's card shows. Its pictures are named by their files' codes, or else by their training rows."""
+    spec, about = survey.pixels.spec, proposal.to_json()
+    about |= {"column": best_column(proposal.rule.k[: len(survey.pixels.train)], survey.pixels)}
+    if not spec.classes:
         return about
-    k = torch.cat([split.mapped(rule.apply)[0] for split in splits])
-    answers = torch.cat([model.over(split, model.logits).argmax(1) for split in splits])
-    y, subject = (torch.cat([getattr(split, name) for split in splits]) for name in ("y", "subject"))
-    held = Samples(k, y, torch.full_like(y, -1), subject, torch.ones(len(y)))
-    about["classes"] = _by_class(rule, dataset, held, answers)
-    if model.source.own_data and rule.sides <= len(_DIGITS):
-        names = enumerate(side_names(proposal, model.spec.classes))
+    groups = Groups(proposal, spec.classes)
+    about |= {"names": context_names(proposal, spec.classes), "word": groups.word, "grid": grid(survey, groups)}
+    inputs = sentences.inputs_of(spec)
+    return about | {
+        "sentence": sentences.of_rule(proposal, survey.y, spec.classes, inputs, outcome.finding.alone),
+        "standing": sentences.standing(proposal),
+    }
+
+
+def cost(survey: Survey, proposal: Proposal) -> dict[str, Any]:
+    """Left-out scores on a rule's `exceptions` and on the `others`: the plain head's, and under `discounted` those of
+    the head that training would solve were the rule confirmed. It is empty without such heads, or such rows."""
+    follows = proposal.rule.follows(survey.y)
+    if survey.cures is None or follows.all() or not follows.any():
+        return {}
+    group = 2 * survey.y + follows
+    evenly = replace(survey.rows, weight=1 / group.bincount()[group])
+
+    def scores(cured: Cured) -> dict[str, Any]:
+        hits = cured.head.left_out.argmax(1) == survey.y
+        return {name: score(hits[rows], evenly[rows]) for name, rows in (("others", follows), ("exceptions", ~follows))}
+
+    return scores(survey.cures.plain) | {"discounted": scores(survey.cures.of([replace(proposal, cure="full")]))}
+
+
+def grid(survey: Survey, groups: Groups, shown: int = _SHOWN) -> list[dict[str, Any]]:
+    """A row of groups for each of the classes with the most exceptions. They are those of the forecast."""
+    rule, y, inventory = groups.rule.rule, survey.y, survey.pixels.inventory
+    column = groups.of(y, rule.k, rule.margin)
+    table = counts(column[column >= 0], y[column >= 0], groups.columns, len(groups.classes))
+    order = y[~rule.follows(y)].bincount(minlength=len(table)).argsort(descending=True, stable=True)
+    labels = order[table.sum(1)[order] > 0][:MOST_CLASSES].sort().values.tolist()
+    columns = table[labels].sum(0).argsort(descending=True, stable=True)[:MOST_CONTEXTS].sort().values.tolist()
+
+    def cell(label: int, place: int) -> dict[str, Any]:
+        rows = typical(rule, (y == label) & (column == place), shown)
+        keys = [file.code for file in inventory.of(survey.rows[rows])] if inventory and rows else rows
+        is_usual = place == (int(rule.usual[label]) if groups.rule.is_known else 0)
+        return {
+            "context": groups.name(label, place),
+            "count": int(table[label, place]),
+            "usual": is_usual,
+            "keys": keys,
+        }
+
+    return [{"label": groups.classes[label], "cells": [cell(label, place) for place in columns]} for label in labels]
+
+
+def illustrated(survey: Survey, outcome: Outcome, proposal: Proposal, held: Samples, answers: Tensor) -> dict[str, Any]:
+    """A `card`, with a model's `answers` to `held` rows, of which the test set is the last."""
+    about, spec, train = card(survey, outcome, proposal), survey.pixels.spec, survey.pixels.train
+    if not spec.classes:
+        return about
+    rule = replace(proposal.rule, k=proposal.rule.k[: len(train)], margin=proposal.rule.margin[: len(train)])
+    k = survey.contexts_of(proposal, held)
+    about["classes"] = _by_class(
+        rule, survey.pixels, Samples(k, held.y, held.y, held.subject, torch.ones(len(k))), answers
+    )
+    if survey.plan.source.own_data and rule.sides <= len(_DIGITS) and k.min() >= 0:
+        names = enumerate(about["names"])
         about["sides"] = [{"name": name, "rows": typical(rule, rule.k == side, 2 * _SHOWN)} for side, name in names]
         about["usual"] = rule.usual.tolist()
-        about["test_sides"] = "".join(_DIGITS[side] for side in k[len(dataset.validation) :].tolist())
+        about["test_sides"] = "".join(_DIGITS[side] for side in k[-len(survey.pixels.test) :].tolist())
     return about
 
 
-def side_names(proposal: Proposal, classes: Sequence[str]) -> list[str]:
-    """The user's own, or else the classes that each is usual for."""
+def context_names(proposal: Proposal, classes: Sequence[str]) -> list[str]:
+    """The user's own, or else by the classes that each is usual for."""
     if proposal.names:
         return list(proposal.names)
-    usual = proposal.rule.usual.tolist()
-    own = [
-        [name for name, its in zip(classes, usual, strict=False) if its == side] for side in range(proposal.rule.sides)
-    ]
-    return [
-        f"as usual for {', '.join(names[:2])}{'…' if len(names) > 2 else ''}" if names else f"side {side + 1}"
-        for side, names in enumerate(own)
-    ]
+    word, usual, found = Groups(proposal, classes).word, proposal.rule.usual.tolist(), []
+    for side in range(proposal.rule.sides):
+        own = [name for name, its in zip(classes, usual, strict=False) if its == side]
+        found.append(f"{' or '.join(own[:2])}{'…' if len(own) > 2 else ''} {word}" if own else f"{word} {side + 1}")
+    return found
 
 
 def typical(rule: Rule, among: Tensor, count: int) -> list[int]:
@@ -84,7 +126,7 @@ def _by_class(rule: Rule, dataset: Dataset, held: Samples, answers: Tensor) -> l
         return found | (score(answers[own] == label, held[own]) if own.any() else {})
 
     exceptions = y[~follows].bincount(minlength=len(rule.usual))
-    labels = sorted(exceptions.argsort(descending=True, stable=True)[:_MOST_CLASSES].tolist())
+    labels = sorted(exceptions.argsort(descending=True, stable=True)[:_MOST_LISTED].tolist())
     return [{"label": dataset.spec.classes[c], "follow": kind(c, True), "break": kind(c, False)} for c in labels]
 
 

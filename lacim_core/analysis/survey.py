@@ -1,4 +1,4 @@
-"""The rules that a dataset offers, before any training: who is on each side, what each costs, and its name."""
+"""One dataset's rules, from the finding to the forecast. The Shortcuts page, its command and training all use this."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,184 +7,204 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lacim_core.analysis.metrics import score
-from lacim_core.analysis.shortcut import best_column, side_names, typical
-from lacim_core.analysis.trial import Trial
-from lacim_core.analysis.vocabulary import WORDS
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import Samples
-from lacim_core.errors import InputError
-from lacim_core.methods.confounding import rules, scouts, tags
-from lacim_core.methods.confounding.anchor import AnchorOptions
-from lacim_core.methods.confounding.confounder import Confounder, find_confounder
-from lacim_core.methods.confounding.rules import Proposal
-from lacim_core.models.embedding import embedded
+from lacim_core.models.embedding import with_surroundings
 from lacim_core.models.plan import Plan
-from lacim_core.networks import is_backbone, words
 from lacim_core.networks.describing import Backbone
+from lacim_core.shortcuts import finding, forecast, proposals, scouts, tags
+from lacim_core.shortcuts.answers import Answers, ids
+from lacim_core.shortcuts.cure import Cured, Cures
+from lacim_core.shortcuts.finding import Finding
+from lacim_core.shortcuts.forecast import Forecast, Groups
+from lacim_core.shortcuts.groups import label_codes
+from lacim_core.shortcuts.parts import Parts
+from lacim_core.shortcuts.rules import LEAST_STRENGTH, Proposal, strength
+from lacim_core.shortcuts.saved import Saved
+from lacim_core.shortcuts.verdict import Verdict
 from lacim_core.system.devices import CPU
 
-MOST_CLASSES, MOST_SIDES = 6, 4  # in a grid
-_SHOWN, _NAMED, _WORDS = 6, 10, 3  # pictures of a cell; words of a side
-_SAMPLES = (150, 600)
-_BASES = {
-    "surroundings": "The surroundings go with the label",
-    "whole": "Something in the whole picture goes with the label",
-    "environments": "An easy rule for the label holds more often in one environment than in another",
-    "scanner": "The scans fall into groups by how they were taken",
-    "tags": "The context that you gave goes with the label",
-}
+COLUMN = "column"  # the id of the rule that the data's own contexts make
 
 
-@dataclass(frozen=True)
-class Cell:
-    count: int
-    is_usual: bool
-    rows: list[int]  # of the training set, typical of it
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What comes of a survey under one set of options."""
+
+    finding: Finding
+    groups: Groups | None  # of the forecast
+    cured: Cured | None  # the head, where heads are solved
+    notes: tuple[str, ...] = ()
+
+    def without_head(self) -> "Outcome":
+        return replace(self, finding=self.finding.without("free"), cured=None)
+
+    def rule(self, id: str) -> Proposal | None:
+        return next((own for own in self.finding.proposals if own.id == id), None)
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     plan: Plan
     pixels: Dataset
-    train: Samples  # as the networks see it
     backbone: Backbone | None
+    generator: torch.Generator  # Training goes on with it.
 
     @classmethod
-    def of(cls, plan: Plan, dataset: Dataset, device: torch.device = CPU, first: int | None = None) -> "Survey":
-        """Training proposes the same rules. With `first`, only so many training rows are looked at."""
-        if not dataset.spec.classes:
-            raise InputError("shortcuts are proposed for labels that are classes, and this data has measurements")
-        pixels, backbone = replace(dataset, train=dataset.train[:first]), plan.backbone(device)
-        return cls(plan, pixels, embedded(backbone, pixels.train, plan.data) if backbone else pixels.train, backbone)
+    def of(cls, plan: Plan, dataset: Dataset, device: torch.device = CPU) -> "Survey":
+        return cls(plan, dataset, plan.backbone(device), torch.Generator().manual_seed(plan.recipe.seed))
 
-    @staticmethod
-    def sample_size(plan: Plan, dataset: Dataset) -> int:
-        """How many training rows give a first look worth having, or 0 if all of them take little longer."""
-        size = min(max(len(dataset.train) // 7, _SAMPLES[0]), _SAMPLES[1])
-        return size if is_backbone(plan.method_options.network) and len(dataset.train) > 2 * size else 0
+    @cached_property
+    def rows(self) -> Samples:
+        """Those that rules are found in: the training rows, and then any validation rows that a solved head gets."""
+        solves = self.backbone is not None and self.backbone.in_parts and self.pixels.spare_validation
+        return Samples.join([self.pixels.train, self.pixels.validation]) if solves else self.pixels.train
 
-    @property
+    @cached_property
+    def train(self) -> Samples:
+        """The `rows` as rules read them."""
+        return self.seen(self.rows)
+
+    @cached_property
+    def y(self) -> Tensor:
+        return label_codes(self.rows.y)
+
+    @cached_property
     def parts(self) -> int:
-        return self.backbone.parts if self.backbone and self.backbone.in_parts else 0
+        """How many parts a row of features has, or 0 if it is not in parts."""
+        if self.backbone is None or not self.backbone.in_parts:
+            return 0
+        return self.train.shape[0] * self.backbone.parts // self.backbone.width
 
     @cached_property
-    def found(self) -> Confounder:
-        generator, classes = torch.Generator().manual_seed(self.plan.recipe.seed), len(self.pixels.spec.classes)
-        blind, heads = replace(self.train, context=None), self.pixels.spec.of_heads
-        return find_confounder(blind, classes, generator, self.parts, waiting=True, heads=heads)
-
-    @cached_property
-    def _trial(self) -> Trial:
-        values = rules.of_features(self.train.x, self.parts)["whole"].values if self.parts else None
-        return Trial(scouts.unsupervised(self.train) if values is None else values, self.train.y, self.train.subject)
-
-    def proposals(self, options: AnchorOptions) -> list[Proposal]:
-        """As training with these options would treat them. A context that is given takes the place of the others."""
-        found = self.found.decided(options).proposals
-        if options.anchor == "learned" or not (tagged := tags.given(self.pixels, options, self.plan.data, self.seen)):
-            return list(found)
-        kept = "scanner" if self.plan.method_options.network == "ridge" else ""  # One site may have two.
-        others = (replace(own, used=own.used and own.id == kept) for own in found)
-        return [tags.spread(self.train, tagged, self.parts), *others]
+    def cures(self) -> Cures | None:
+        if not self.parts:
+            return None
+        penalty, classes = getattr(self.plan.method_options, "penalty", 0), len(self.pixels.spec.classes)
+        return Cures(Parts(self.train.x, self.parts), self.y, self.rows.subject, classes, penalty)
 
     def seen(self, rows: Samples) -> Samples:
-        return embedded(self.backbone, rows, self.plan.data) if self.backbone else rows
+        return with_surroundings(self.backbone, rows, self.plan.data) if self.backbone else rows
 
-    def sides_of(self, proposal: Proposal, rows: Samples) -> Tensor:
-        """Of held-out rows."""
-        return self.seen(rows).mapped(proposal.rule.apply)[0]
+    def outcome(self, options: Any, everything: bool = False) -> Outcome:
+        """As training with a method's `options` has it. `everything` adds the rules that only the user can vouch for.
 
-    def names(self, proposal: Proposal, named: list[list[str]] | None = None) -> list[str]:
-        """Of its sides: the user's own, or else their words, or else what they are usual for."""
-        usual = side_names(proposal, self.pixels.spec.classes)
-        return [", ".join(own) or name for own, name in zip(named, usual, strict=True)] if named else usual
+        A method without an anchor ignores nothing, but is measured by the same groups.
+        """
+        anchor, spec = getattr(options, "anchor", "none"), self.pixels.spec
+        answers = options if anchor != "none" and isinstance(options, Answers) else Answers()
+        given, notes = self._given(options) if anchor not in ("none", "learned") else ([], ())
+        # A context that goes with the label explains how the environments differ. Built-in data has no other.
+        explained = any(own.used and (self._matters(own) or not self.plan.source.own_data) for own in given)
+        searches = not explained and (anchor != "none" or self.parts > 0)
+        found = self._found if searches else self._found_without_environments
+        if everything or any(id.startswith("whole") for id in ids(f"{answers.confirm},{answers.dismiss}")):
+            found = found.with_rules(*self._in_the_whole)
+        found = found.with_rules(*given).decided(answers, self.y)
+        leading, column = found.leading, self._column if self._column and self._column.used else None
+        if column and not (leading and leading.is_known) and (self._matters(column) or not leading):
+            leading = column
+        groups = Groups(leading, spec.classes) if leading and spec.classes else None
+        if anchor == "none":
+            found = found.without("full", "free")
+        cured = self.cures.of(found.used) if self.cures else None
+        return Outcome(found if cured and cured.strength else found.without("free"), groups, cured, notes)
 
-    def grid(self, proposal: Proposal, shown: int = _SHOWN) -> dict[int, dict[int, Cell]]:
-        """By class and side, for the largest sides and the classes with the most exceptions."""
-        rule, y = proposal.rule, self.train.y
-        counts = rules.counts(rule.k, y, rule.sides)
-        order = y[~rule.follows(y)].bincount(minlength=len(counts)).argsort(descending=True, stable=True)
-        labels = order[counts.sum(1)[order] > 0][:MOST_CLASSES].sort().values.tolist()
-        sides = counts[labels].sum(0).argsort(descending=True, stable=True)[:MOST_SIDES].sort().values.tolist()
-        return {
-            label: {
-                side: Cell(
-                    int(counts[label, side]),
-                    side == rule.usual[label],
-                    typical(rule, (y == label) & (rule.k == side), shown),
-                )
-                for side in sides
-            }
-            for label in labels
-        }
+    def contexts_of(self, proposal: Proposal, rows: Samples) -> Tensor:
+        """(N,) of held-out rows: as recorded, or else as the rule reads them. It is -1 where neither can say."""
+        read = proposal.rule.description.name != tags.GIVEN
+        found = self.seen(rows).mapped(proposal.rule.apply)[0] if read else torch.full((len(rows),), -1)
+        if proposal.id != COLUMN:
+            return found
+        names = self.pixels.spec.contexts
+        places = torch.tensor([proposal.names.index(name) if name in proposal.names else -1 for name in (*names, None)])
+        recorded = tags.recorded(rows, names)
+        return torch.where(recorded < 0, found, places[recorded])
 
-    def cost(self, proposal: Proposal) -> dict[str, Any]:
-        """Linear models' scores on rows that they did not see: a plain one's on the `others` and on the `exceptions`,
-        and the same with the rule `discounted`. It is empty if either kind has no row."""
-        follows = proposal.rule.follows(self.train.y)
-        evenly = replace(self.train, weight=1 / (cell := 2 * self.train.y + follows).bincount()[cell])
+    def forecast(self, groups: Groups, left_out: Tensor | None, validation: Tensor | None = None) -> Forecast:
+        """From the (N, classes) logits of fits that left each of the `rows` out, or those of the validation rows."""
+        rule, parts = groups.rule.rule, []
+        if left_out is not None:
+            parts.append(_answered(self.rows[: len(left_out)], left_out, groups.of(self.y, rule.k, rule.margin)))
+        if validation is not None:
+            rows = self.pixels.validation
+            parts.append(_answered(rows, validation, groups.of(rows.y, self.contexts_of(groups.rule, rows))))
+        rows = Samples.join(parts)
+        assert rows.context is not None
+        return forecast.forecast(rows.x, rows, rows.context, groups)
 
-        def scores(hits: Tensor) -> dict[str, Any]:
-            return {
-                name: score(hits[rows], evenly[rows]) for name, rows in (("others", follows), ("exceptions", ~follows))
-            }
+    def forecasts(self, outcome: Outcome) -> list[Forecast] | None:
+        """For the plain model and for LaCIM, where both are solved and so can be had before training."""
+        if not (self.cures and outcome.cured and outcome.groups):
+            return None
+        return [self.forecast(outcome.groups, own.head.left_out) for own in (self.cures.plain, outcome.cured)]
 
-        if follows.all() or not follows.any():
-            return {}
-        return scores(self._trial.plain) | {"discounted": scores(self._trial.hits(proposal.rule.k))}
+    def verdict(self, outcome: Outcome) -> Verdict | None:
+        forecasts = self.forecasts(outcome)
+        return Verdict.of(forecasts, cured=1 if outcome.finding.used else None) if forecasts else None
 
-    def can_be_named(self, proposal: Proposal) -> bool:
-        return self.pixels.spec.is_image and not proposal.names
+    def _matters(self, proposal: Proposal) -> bool:
+        return proposal.measures["strength"] >= LEAST_STRENGTH
 
-    def words(self, proposal: Proposal) -> list[list[str]]:
-        """For each side, the words that tell it from the others within the classes. It needs the model for words."""
-        grid = list(self.grid(proposal, _NAMED).values())[:4]
-        rows = [row for cells in grid for cell in cells.values() for row in cell.rows]
-        seen = dict(zip(rows, words.of_pictures(self.pixels.train[rows].loaded().x, self.plan.data), strict=True))
-        phrases, leans = words.of_phrases([f"of {word}" for word in WORDS]), dict[int, Tensor]()
-        for cells in grid:
-            filled = {side: cell.rows for side, cell in cells.items() if cell.count > 1}
-            means = {side: torch.stack([seen[row] for row in own]).mean(0) for side, own in filled.items()}
-            for side, mean in means.items() if len(means) > 1 else ():
-                lean = min(map(len, filled.values())) ** 0.5 * (mean - torch.stack(list(means.values())).mean(0))
-                leans[side] = leans.get(side, 0) + lean
-        best = {side: ((phrases - phrases.mean(0)) @ lean).topk(_WORDS).indices for side, lean in leans.items()}
-        return [[_bare(WORDS[index]) for index in best.get(side, ())] for side in range(proposal.rule.sides)]
+    @cached_property
+    def _saved(self) -> Saved | None:
+        inventory, data = self.pixels.inventory, self.plan.data
+        return Saved.of(data, inventory.of(self.rows)) if inventory and data else None
 
-    def sentence(self, proposal: Proposal, names: list[str]) -> str:
-        rule, y, classes = proposal.rule, self.train.y, self.pixels.spec.classes
-        shares = [
-            f"{float((rule.k[y == label] == rule.usual[label]).float().mean()):.0%} of {classes[label]} is "
-            f"“{names[rule.usual[label]]}”"
-            for label in list(self.grid(proposal))[:2]
-        ]
-        weak = proposal.basis == "tags" and proposal.measures["strength"] < rules.LEAST_STRENGTH
-        lead = "The context that you gave says little of the label" if weak else _BASES[proposal.basis]
-        return f"{lead}: {', and '.join(shares)}."
+    @cached_property
+    def _found_without_environments(self) -> Finding:
+        on_ridge = self.plan.method_options.network == "ridge" and self.pixels.spec.of_heads
+        return finding.find(self.train, self.generator, self.parts, on_ridge, compare=False)
 
-    def to_json(self, proposal: Proposal, named: list[list[str]] | None = None) -> dict[str, Any]:
-        names, about = self.names(proposal, named), proposal.to_json()
-        about |= {"discounted": about.pop("used"), "names": names, "sentence": self.sentence(proposal, names)}
-        about |= {"cost": self.cost(proposal), "column": best_column(proposal.rule.k, self.pixels)}
-        return about | ({"words": named} if named else {})
+    @cached_property
+    def _found(self) -> Finding:
+        found = finding.find(self.train, self.generator, self.parts, self.pixels.spec.of_heads)
+        if not (saved := self._saved):
+            return found
+        rules = (saved.identified(own, "env") if own.basis == "environments" else own for own in found.proposals)
+        return replace(found, proposals=tuple(rules))
+
+    @cached_property
+    def _in_the_whole(self) -> list[Proposal]:
+        """Once shown they are kept, and only new files are sorted into them."""
+
+        def proposal(id: str, rule: Any) -> Proposal:
+            return Proposal(id, rule, "whole", "none", measures={"strength": strength(rule.k, self.y)})
+
+        saved = self._saved
+        if saved and (shown := saved.known("whole")):
+            description = (finding.descriptions_of(self.train, self.parts) if self.parts else scouts.plain(self.train))[
+                -1
+            ]
+            found = [proposal(id, proposals.from_known(description, k, self.y)) for id, k in shown.items()]
+            for own in found:
+                saved.keep(own.id, own.rule.k)
+            return found
+        known = [own.rule for own in self._found.proposals if own.basis != "surroundings" or own.used]
+        rules = proposals.in_the_whole(finding.descriptions_of(self.train, self.parts), self.y, known)
+        found = [proposal(f"whole{number}", rule) for number, rule in enumerate(rules, 1)]
+        return [saved.issued_to(own, "whole") for own in found] if saved else found
+
+    @cached_property
+    def _column(self) -> Proposal | None:
+        if not tags.of_column(self.pixels):
+            return None
+        known = tags.recorded(self.rows, names := self.pixels.spec.contexts)
+        is_whole = bool((known >= 0).all())
+        return tags.spread(self.rows if is_whole else self.train, tags.Tagged(names, known), self.parts, COLUMN)
+
+    def _given(self, options: Any) -> tuple[list[Proposal], tuple[str, ...]]:
+        """The contexts that the user gave, by options and in the data. Neither hides the other, or any rule."""
+        column = [self._column] if self._column else []
+        if not tags.are_given(options):
+            return column, ()
+        spare = len(self.rows) > len(self.pixels.train)
+        held = self.pixels.test if spare else Samples.join([self.pixels.validation, self.pixels.test])
+        tagged = tags.by_options(self.rows, held, self.pixels.inventory, options, self.plan.data)
+        tagged = replace(tagged, others=tagged.others and self.seen(tagged.others))
+        return [tags.spread(self.train, tagged, self.parts), *column], tagged.notes
 
 
-def standing(proposal: Proposal) -> str:
-    """What training will do with a rule, and why."""
-    if proposal.decision and (proposal.used or proposal.decision == "dismissed"):
-        return "You confirmed it, so it is discounted." if proposal.used else "You dismissed it, so it is left alone."
-    if proposal.basis == "tags":
-        return "It is discounted, since it was given."
-    if not proposal.used:
-        return (
-            "It is left alone unless you confirm it. Do that only if the sides differ in something that should not "
-            "matter: it may be the subject itself, and discounting that costs accuracy."
-        )
-    if proposal.basis == "surroundings":
-        return "It is discounted, since surroundings should not matter. If here they are the subject, dismiss it."
-    return "It is discounted unless you dismiss it."
-
-
-def _bare(word: str) -> str:
-    return word.removeprefix("a ").removeprefix("an ").removeprefix("the ").removeprefix("something ")
+def _answered(rows: Samples, logits: Tensor, column: Tensor) -> Samples:
+    """With whether each was answered rightly in place of its input, and its group's column as its context."""
+    return replace(rows, x=logits.argmax(1) == rows.y, context=column[: len(rows)], store=None)

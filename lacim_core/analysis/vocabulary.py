@@ -1,4 +1,14 @@
-"""The words in which a rule's sides are named: places, light, styles, faults of a camera, marks and looks."""
+"""Guess names for a rule's contexts from a fixed list: places, light, styles, faults of a camera, marks and looks."""
+
+import torch
+from torch import Tensor
+
+from lacim_core.analysis.shortcut import typical
+from lacim_core.analysis.survey import Survey
+from lacim_core.networks import words
+from lacim_core.shortcuts.rules import Rule
+
+_LOOKED_AT, _CLASSES, _CHOSEN = 10, 4, 3  # pictures of a group; classes; words of a context
 
 WORDS = (
     *("forest", "bamboo", "branches", "leaves", "grass", "a meadow", "flowers", "a garden", "farmland", "soil"),
@@ -18,3 +28,24 @@ WORDS = (
     *("a person", "a crowd", "a man", "a woman", "a child", "an old person", "a beard", "glasses", "a hat", "a smile"),
     *("a collar and lead", "something flying", "something swimming", "something lying down", "something standing"),
 )
+
+
+def guessed(survey: Survey, rule: Rule) -> list[list[str]]:
+    """For each context, the words that tell it from the others within the classes. They suit everyday pictures only."""
+    phrases, leans = words.of_phrases([f"of {word}" for word in WORDS]), dict[int, Tensor]()
+    for label in survey.y.bincount().argsort(descending=True)[:_CLASSES]:
+        groups = {side: typical(rule, (survey.y == label) & (rule.k == side), _LOOKED_AT) for side in range(rule.sides)}
+        groups = {side: rows for side, rows in groups.items() if len(rows) > 1}
+        means = {
+            side: words.of_pictures(survey.rows[rows].loaded().x, survey.plan.data).mean(0)
+            for side, rows in groups.items()
+        }
+        for side, mean in means.items() if len(means) > 1 else ():
+            lean = min(map(len, groups.values())) ** 0.5 * (mean - torch.stack(list(means.values())).mean(0))
+            leans[side] = leans.get(side, 0) + lean
+    best = {side: ((phrases - phrases.mean(0)) @ lean).topk(_CHOSEN).indices for side, lean in leans.items()}
+    return [[_bare(WORDS[index]) for index in best.get(side, ())] for side in range(rule.sides)]
+
+
+def _bare(word: str) -> str:
+    return word.removeprefix("a ").removeprefix("an ").removeprefix("the ").removeprefix("something ")

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.statistics import SIGNIFICANCE
-from lacim_core.methods.confounding.ridge import Ridge
+from lacim_core.shortcuts.ridge import Ridge
 
 _COMPONENTS = (4, 16, 48)
 _SHUFFLES = 399

@@ -21,6 +21,7 @@ _MODULES |= {
     "crossval": "crossvalidation",
     "report": "files",
     "shortcuts": "shortcuts",
+    "advise": "shortcuts",
     "export": "exchange",
     "audit": "exchange",
 }

@@ -48,4 +48,5 @@ def crossval(arguments: Namespace) -> Output:
     (found,) = turns.tables((model.plan, model.result) for model in finished)
     heading = f"Balanced accuracy with 95% intervals, held out by {arguments.by}"
     text = f"{heading}\n{table(crossval_rows(summary := found.to_json()))}"
+    text += f"\n\n{summary['verdict']['text']}" if "verdict" in summary else ""
     return Output(summary, text, [f"the models are in {runs_folder()}, and the app shows this table on Compare"])

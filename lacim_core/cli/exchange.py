@@ -7,6 +7,7 @@ from pathlib import Path
 
 import lacim_core
 from lacim_core.analysis.metrics import with_interval
+from lacim_core.analysis.report import model_card
 from lacim_core.auditing import predictions
 from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
@@ -27,8 +28,10 @@ def export(arguments: Namespace) -> Output:
     if out.suffix.lower() == ".onnx":
         if arguments.data:
             raise InputError("--data is for a table of answers: end --out in .csv or .xlsx")
-        write(out, exporting.as_onnx(model))
+        write(out, exporting.as_onnx(model, model_card(model), arguments.small))
         return Output({"out": str(out), "shape": model.spec.shape}, f"{out}: {model.source.preparation}")
+    if arguments.small:
+        raise InputError("--small is for a network: end --out in .onnx")
     if out.suffix.lower() == ".zip":
         if arguments.data:
             model = replace(model, plan=model.plan.of(replace(model.recipe, data=arguments.data)))

@@ -3,7 +3,6 @@
 import os
 from argparse import Namespace
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -109,8 +108,6 @@ def _scene_swap(
     import torch
 
     from lacim_core.analysis import interventions, pictures
-    from lacim_core.analysis.contexts import Contexts
-    from lacim_core.models import held_out
     from lacim_core.reports import figures
 
     scene = arguments.context if arguments.paint_context is None else donor.x
@@ -124,10 +121,6 @@ def _scene_swap(
         assert path is not None
         value["as_z_moves"] = [dict(zip(model.spec.classes, row, strict=True)) for row in path.tolist()]
         lines.append(("With the other's Z", f"{model.spec.classes[int(path[-1].argmax())]}  {path[-1].max():.1%}"))
-    with suppress(InputError):  # The model's own data may not be at hand.
-        data = Path(arguments.data) if arguments.data else None
-        if model.source.own_data and not Contexts.of([model], held_out.own_dataset(model, data)).can_be_cut_out(model):
-            value["warnings"].append("this data's context lies on the subject too, so it cannot be cut out")
     said = f"{value['out']}: the subject of {given.name} in the surroundings of {donor.name}"
     return Output(value, f"{said}\n{table(lines)}", value["warnings"])
 
@@ -137,8 +130,11 @@ def report(arguments: Namespace) -> Output:
     models = [lacim_core.load(name, arguments.device) for name in arguments.models]
 
     from lacim_core.reports import comparison
+    from lacim_core.workspace import uploads
 
-    found = comparison.of(models, arguments.models, Path(arguments.data) if arguments.data else None)
+    data = Path(arguments.data) if arguments.data else None
+    held = uploads.holding(data or models[1].plan.data)
+    found = comparison.of(models, data, held.own_title if held else "", held.masks if held else None)
     write(out, found.html.encode())
     return Output(found.facts | {"out": str(out)}, f"{found.facts['conclusion']}\nThe report is {out}")
 

@@ -82,13 +82,19 @@ def build_parser() -> argparse.ArgumentParser:
     inspect.add_argument("--out", metavar="FILE", help="write each file's values as .csv or .xlsx, to edit")
     settable(inspect, "an option of the dataset, such as layout, columns or label")
 
-    shortcuts = command("shortcuts", "List the rules that go with the label, before any training.", model=False)
+    shortcuts = command("shortcuts", "Find what goes with the label, and forecast both models.", model=False)
     shortcuts.add_argument("--data", metavar="PATH", help="a folder, a zip file or a manifest")
     shortcuts.add_argument("--dataset", default="images", help="default: images")
-    shortcuts.add_argument("--words", action="store_true", help="download the model that names rules (815 MB, once)")
-    shortcuts.add_argument("--out", metavar="FILE", help="a .html report, or a .csv manifest with a context column")
+    shortcuts.add_argument("--words", action="store_true", help="guess names for contexts (downloads 815 MB, once)")
+    shortcuts.add_argument("--out", metavar="FILE", help="a .html report, or a .csv table of contexts and weights")
     device(shortcuts)
     settable(shortcuts, "an option as for train, such as confirm, dismiss or network")
+
+    advise = command("advise", "Say what to collect, which labels to check, and what to label first.", model=False)
+    advise.add_argument("--data", required=True, metavar="PATH", help="a folder, a zip file or a manifest")
+    advise.add_argument("--pool", metavar="FOLDER", help="unlabelled pictures to rank")
+    device(advise)
+    settable(advise, "an option as for train, such as confirm or tags")
 
     predict = command("predict", "Classify images or scans.")
     predict.add_argument("--out", metavar="FILE", help="also write the answers as .csv or .xlsx")
@@ -127,13 +133,14 @@ def build_parser() -> argparse.ArgumentParser:
     report = command("report", "Write the finding, the cure and the figures of two models in one file.", model=False)
     report.add_argument("models", nargs=2, metavar="MODEL", help="a plain model, and then the one to set against it")
     report.add_argument("--out", required=True, metavar="FILE", help="a .html file")
-    report.add_argument("--data", metavar="PATH", help="where the models' own data is, if it has moved")
+    report.add_argument("--data", metavar="PATH", help="other data to score both on, or their own if it has moved")
     device(report)
 
     export = command("export", "Write a model as ONNX, or its answers with S and Z as a table.")
     export.add_argument(
         "--out", required=True, metavar="FILE", help="a .onnx, .csv or .xlsx file; or .zip for all maps of scans"
     )
+    export.add_argument("--small", action="store_true", help="ONNX: weights in 8 bits, for a phone")
     export.add_argument("--data", metavar="PATH", help="for a table: the dataset's folder, in place of the recipe's")
 
     audit = command("audit", "Find where a classifier of pictures fails, and what it leans on.", model=False)

@@ -27,6 +27,8 @@ class Dataset:
     priors: Priors | None = field(default=None, kw_only=True)  # what the environments were drawn from, if they were
     notes: tuple[str, ...] = field(default=(), kw_only=True)  # what a user should know of how it was put together
     inventory: Inventory | None = field(default=None, kw_only=True)  # the user's files that the rows' keys stand for
+    # Whether the validation rows were only drawn from the training rows, so that a head that is solved may have them.
+    spare_validation: bool = field(default=False, kw_only=True)
     caveat: str = field(default="", kw_only=True)  # how it differs from the data that a model trained on
 
     def __post_init__(self) -> None:

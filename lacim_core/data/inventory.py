@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from lacim_core.data.samples import Samples
@@ -34,6 +35,11 @@ class Inventory:
     def of(self, rows: Samples) -> list[File]:
         """The file of each row, which must not be loaded yet."""
         return [self.files[index] for index in (rows.x // self.variants).tolist()]
+
+    @cached_property
+    def by_code(self) -> dict[str | int, int]:
+        """Each file's place."""
+        return {file.code: index for index, file in enumerate(self.files)}
 
     @property
     def digest(self) -> str:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 SIGNIFICANCE = 0.01
 _LEAST_LOG_P = -700.0
@@ -15,6 +17,20 @@ def wilson(share: float, count: float) -> list[float]:
     centre = share + _Z**2 / (2 * count)
     half = _Z * math.sqrt(max(share * (1 - share), 0) / count + _Z**2 / (4 * count**2))
     return [min(max(edge / (1 + _Z**2 / count), 0.0), 1.0) for edge in (centre - half, centre + half)]
+
+
+def scores_by(group: Tensor, hits: Tensor, subject: Tensor, weight: Tensor) -> dict[int, dict[str, Any]]:
+    """For each value of (N,) `group`: the weighted share of `hits`, its interval, and the number of subjects."""
+    (groups, place), (subjects, who) = group.unique(return_inverse=True), subject.unique(return_inverse=True)
+    weight, (pairs, pair) = weight.double(), (place * len(subjects) + who).unique(return_inverse=True)
+    total, owner = place.bincount(weight), pairs // len(subjects)
+    shares, trials = place.bincount(hits * weight) / total, total**2 / owner.bincount(pair.bincount(weight) ** 2)
+    return {
+        value: {"accuracy": share, "interval": wilson(share, size), "count": count}
+        for value, share, size, count in zip(
+            *(column.tolist() for column in (groups, shares, trials, owner.bincount())), strict=True
+        )
+    }
 
 
 def mean_interval(shares: Sequence[tuple[float, float, float]]) -> list[float]:

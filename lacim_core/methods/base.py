@@ -13,8 +13,8 @@ from torch.nn import functional
 from lacim_core import networks
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.confounding.anchor import Anchor
-from lacim_core.methods.scanners import fitting
+from lacim_core.methods import ridge_fit
+from lacim_core.methods.anchor import Anchor
 from lacim_core.networks import backbones
 from lacim_core.networks.decoders import Decoder
 from lacim_core.networks.family import DECODERS
@@ -32,7 +32,7 @@ SELECTION_RULES = {
 _ANCHORS = {
     "auto": (
         "confounder",
-        "Here it has our addition, which is not the paper's: it discounts each training input's context, which is "
+        "Here it has our addition, which is not the paper's: it ignores each training input's context, which is "
         "recorded in the data or else estimated.",
     ),
     "learned": (
@@ -103,7 +103,7 @@ class Options:
         "training pictures; more pictures get less.",
         high=100,
     )
-    s_dim: int = option(16, "Size of S", "How many numbers the label is predicted from.", low=2, high=256)
+    s_dim: int = option(16, "Size of S", "How many numbers the label is predicted from.", low=2, high=1000)
 
 
 def decoder_option() -> str:
@@ -136,6 +136,14 @@ class Step:
         return distribution.loc + distribution.scale * to_device(noise, distribution.loc.device)
 
 
+@dataclass(frozen=True)
+class Contexts:
+    """Each shortcut's (N,) contexts for the training rows. A method is not told where they came from."""
+
+    ignored: tuple[Tensor, ...] = ()
+    known: tuple[Tensor, ...] = ()  # whether or not they are to be ignored
+
+
 class Method(nn.Module, ABC):
     """A way to train: subclass it with a `name`, `features` and `losses`. One loop steps every method.
 
@@ -163,6 +171,7 @@ class Method(nn.Module, ABC):
     summary: ClassVar[str] = "A method from another package."
     options_type: ClassVar[type[Options]] = Options
     solved: bool = False  # whether `fit` has left nothing for the optimiser to do
+    gain: float = 1.0  # on the encoder's output, before the layers that give S
     told_context: bool = False  # whether training reads each input's recorded context
 
     def __init__(self, spec: DataSpec, options: Any, classifier_inputs: int | None = None) -> None:
@@ -171,6 +180,7 @@ class Method(nn.Module, ABC):
         self.options = options
         self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
         self.anchor: Anchor | None = None
+        self.contexts = Contexts()  # for the trainer to set, before `fit`
         self.networks = networks.family(options.network, spec.network_shape, spec.layered, spec.parts)
         self.networks.outputs = spec.outputs
         self.encoder = self.networks.encoder()
@@ -211,11 +221,18 @@ class Method(nn.Module, ABC):
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         """Like `adapt`, and after it, but given the inputs as the networks take them."""
         if self.anchor:
-            train, self.findings = self.anchor.fit(train, generator)
+            train = self.anchor.fit(train, self.contexts.ignored)
         if isinstance(self.encoder, RidgeEncoder):
-            train, found = fitting.fit(self.encoder, train, self.anchor, self.options, generator)
+            train, found = ridge_fit.fit(self.encoder, train, self.anchor, self.contexts.known, self.options, generator)
             self.findings = self.findings | found
         return train
+
+    def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
+        """On parts: the layers whose first outputs are S, and those whose outputs are then added to S.
+
+        A method that names some has its head solved, and the steps train only the rest.
+        """
+        return [], []
 
     def use_anchor(self, anchor: Anchor) -> None:
         self.anchor, self.told_context = anchor, anchor.recorded

@@ -31,8 +31,7 @@ def method_values(source: Source, method: type[Method], given: Mapping[str, Any]
     if reason := unsuited(network, source):
         raise InputError(f"option network: {reason}")
     if is_backbone(network):
-        unchosen = network == backbones.DEFAULT and "network" not in given
-        network = backbones.at_hand() if unchosen else backbones.recorded_name(network)
+        network = backbones.recorded_name(network)
     anchor = known["anchor"].parse("anchor", given["anchor"]) if "anchor" in given else declared_anchor
     # Methods that were made for a recorded context have their own settings for it.
     anchored = anchor == "learned" or (anchor != "none" and declared_anchor == "none")

@@ -40,9 +40,10 @@ ANCHORED_ON_FEATURES |= {"kl_weight": 0.3, "obedience_weight": 10}
 _BY_INPUTS: dict[str, tuple[dict[str, float], dict[str, float]]] = {
     "volumes": ({}, ANCHORED_ON_VOLUMES),
     "features": (ON_FEATURES, ANCHORED_ON_FEATURES),
+    # With an anchor the head is solved, and the steps train only Z and the decoder.
     "parts": (
         ON_FEATURES | {"feature_noise": 1.5, "steps": 300, "batch_size": 128},
-        ANCHORED_ON_FEATURES | {"margin": 1},
+        ANCHORED_ON_FEATURES | {"feature_noise": 0, "learning_rate": 0.005},
     ),
 }
 # The linear model has a penalty of its own.
@@ -56,5 +57,4 @@ def of_method(method: str, anchored: bool) -> dict[str, float]:
 def of_inputs(method: str, anchored: bool, inputs: str) -> dict[str, float]:
     """`inputs` are a source's kind, or a backbone's "features" or "parts"."""
     plain, with_anchor = _BY_INPUTS.get(inputs, ({}, {}))
-    linear = _LINEAR | ({"margin": with_anchor["margin"]} if anchored and inputs == "parts" else {})
-    return plain | (with_anchor if anchored else {}) | (linear if method == "linear" else {})
+    return plain | (with_anchor if anchored else {}) | (_LINEAR if method == "linear" else {})

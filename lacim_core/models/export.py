@@ -2,10 +2,12 @@
 
 import json
 import logging
+import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,8 +26,11 @@ from lacim_core.system.spreadsheets import Row
 METADATA = "lacim"  # the key of the JSON that says how inputs are prepared
 
 
-def as_onnx(model: Model) -> bytes:
-    """The one-pass network, with any backbone: `input`, a batch of what `Model.prepare` gives, to `logits`."""
+def as_onnx(model: Model, card: str = "", small: bool = False) -> bytes:
+    """The one-pass network, with any backbone: `input`, a batch of what `Model.prepare` gives, to `logits`.
+
+    The `card` goes into the file's description. A `small` one has its dense layers' weights in 8 bits.
+    """
     model = model.to("cpu")
     spec, network = model.spec, nn.Sequential(*filter(None, (model.backbone, model.method)))
     network = deepcopy(network).to(memory_format=torch.contiguous_format) if len(spec.shape) == 3 else network
@@ -44,10 +49,28 @@ def as_onnx(model: Model) -> bytes:
     proto = program.model_proto
     for part in (*proto.graph.node, *proto.graph.value_info, *proto.graph.initializer, proto.graph):
         del part.metadata_props[:]  # They hold stack traces, with the paths of this machine.
+    proto = _in_8_bits(proto) if small else proto
+    proto.doc_string = card
     about = {"model": model.plan.title, "shape": spec.shape, "preparation": model.source.preparation}
     about |= {"classes": spec.classes} if spec.classes else {"targets": spec.targets, "units": spec.target_units}
     proto.metadata_props.add(key=METADATA, value=json.dumps(about | {"mean": [0], "std": [1]}))
     return proto.SerializeToString()
+
+
+def _in_8_bits(proto: Any) -> Any:
+    """Convolutions keep their precision: they are few in a transformer, and slower in 8 bits."""
+    import onnx
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    del proto.graph.value_info[:]  # The quantiser works the shapes out again, and trips over the exporter's.
+    logging.disable(logging.WARNING)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "small.onnx")
+            quantize_dynamic(proto, path, ["MatMul"], per_channel=True, weight_type=QuantType.QUInt8)
+            return onnx.load(path)
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def as_table(

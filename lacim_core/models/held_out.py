@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +30,7 @@ _SPLIT_ANEW = (
     "held out, and may hold what it trained on: train again before you trust a figure on it."
 )
 # Options of the user's own data. Those of the first kind mean nothing for other files, and those of the second may.
-_OF_ITS_FILES = ("manifest", "test_environment", "test_fold", "related", "own_split")
+_OF_ITS_FILES = ("manifest", "corrections", "test_environment", "test_fold", "related", "own_split")
 _OF_ITS_LAYOUT = ("layout", "columns", "table", "encoding", "scans")
 _CHOOSE_A_TEST = {"test_environment", "test_fold", "test_agreement", "shift"}
 
@@ -75,6 +75,7 @@ def own_dataset(model: Model, data: Path | None = None) -> Dataset:
         dataset = frozen.thawed(inventory, model.spec)
     except InputError as error:
         raise MissingData(f"{said}; {error}") from error
+    dataset = replace(dataset, spare_validation=bool(model.result.get("validation", {}).get("left_out")))
     if today and today.spec.contexts and not model.spec.contexts and inventory.variants == 1:
         dataset = _with_contexts(dataset, today)
         if inventory.digest == model.result.get("data_digest"):  # Only the column is new.
@@ -117,6 +118,36 @@ def data_for(model: Model, data: str | Path | None, changes: Mapping[str, Any] =
     except InputError:  # It is laid out in another way than the model's own data.
         plan, dataset = _read_anew(plan, changes, (*_OF_ITS_FILES, *_OF_ITS_LAYOUT))
     return plan, _unseen(model, plan, dataset), False
+
+
+def shared_test(models: Sequence[Model], data: Path | None = None) -> tuple[Dataset, bool]:
+    """What `data_for` gives the last of some models, less what any other trained on, and whether that is its own
+    data."""
+    *others, last = models
+    if any(
+        (own.spec.classes, own.spec.shape, own.recipe.dataset)
+        != (last.spec.classes, last.spec.shape, last.recipe.dataset)
+        for own in others
+    ):
+        raise InputError("these models do not share their classes and their size of input: train both on like data")
+    if not isinstance(last.source, OwnData):
+        if any(replace(own.plan.variant, data=None) != replace(last.plan.variant, data=None) for own in others):
+            raise InputError("these models do not share a test set: train both on the same data")
+        return own_dataset(last, data), True
+    plan, dataset, is_own = data_for(last, data, {})
+    for other in (own for own in others if not is_own or own.record != last.record):
+        unseen = _unseen(other, plan, dataset)
+        dataset = replace(unseen, caveat=" ".join(dict.fromkeys(filter(None, (dataset.caveat, unseen.caveat)))))
+    return dataset, is_own
+
+
+def name_of(data: Path) -> str:
+    """A table among its pictures goes by its folder too, since so many are called labels.csv."""
+    return (
+        f"{data.resolve().parent.name}: {data.stem}"
+        if data.suffix and data.suffix.lower() != ".zip" and not data.is_dir()
+        else data.name
+    )
 
 
 def _read_anew(plan: Plan, changes: Mapping[str, Any], forgotten: tuple[str, ...]) -> tuple[Plan, Dataset]:

@@ -14,6 +14,7 @@ _MOST_NAMED = 3
 _SPELT = {"test_environment": "without {}", "test_fold": "fold {}", "steps": "{} steps"}
 _SPELT |= {"exclude": "some excluded", "manifest": "edited table", "network": "{}", "palette": "{} palette"}
 _SPELT |= {"confirm": "told what to ignore", "dismiss": "told what matters", "tags": "with your tags"}
+_SPELT |= {"corrections": "with your corrections", "context_names": "named contexts"}
 _CONTEXT_FROM = {"learned": "finds the context", "recorded": "told the context", "none": "uses no context"}
 _SHARES = ("agreement", "test_agreement", "label_noise")
 

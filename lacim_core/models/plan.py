@@ -14,8 +14,8 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError, command_line, unknown
 from lacim_core.methods import METHODS
+from lacim_core.methods.anchor import BEST, implied, settled
 from lacim_core.methods.base import AttributeMethod, Method, Options
-from lacim_core.methods.confounding.anchor import BEST, implied, settled
 from lacim_core.methods.defaults import method_values
 from lacim_core.methods.paper_preset import paper_preset
 from lacim_core.networks import backbones, is_backbone
@@ -46,9 +46,10 @@ class Plan:
             if name not in known:
                 raise unknown(f"{recipe.method} option", name, known)
         if anchor := implied(given):
-            if given.get("anchor", BEST) not in (BEST, anchor):
-                raise InputError("option anchor: confirm needs learned, and tags and context_words need recorded")
-            given["anchor"] = anchor
+            if given.get("anchor") == "none" or (anchor, given.get("anchor")) == ("recorded", "learned"):
+                raise InputError("option anchor: none cures nothing, and tags and context_words need recorded")
+            if anchor != BEST or "anchor" not in given:
+                given["anchor"] = anchor if anchor in known["anchor"].choices else "learned"
         for name, value in given.items():
             if known[name].is_path and known[name].parse(name, value):
                 given[name] = str(Path(str(value)).expanduser().absolute())
@@ -82,10 +83,12 @@ class Plan:
         return backbones.load(name, device, in_parts, pinned) if is_backbone(name) else None
 
     def for_data(self, dataset: Dataset) -> "Plan":
-        """With the anchor that training uses on this data."""
-        if (anchor := settled(dataset, self.method_options)) == self.anchor:
-            return self
-        return Plan.of(replace(self.recipe, options={**self.recipe.options, "anchor": anchor}))
+        """With the anchor that training uses on this data. On parts, S has room for each class's score."""
+        settled_on: dict[str, Any] = {"anchor": settled(dataset, self.method_options)}
+        if self.method_options.features == "parts":
+            settled_on["s_dim"] = max(self.method_options.s_dim, len(dataset.spec.classes))
+        changes = {name: value for name, value in settled_on.items() if value != self.recipe.options.get(name, value)}
+        return Plan.of(replace(self.recipe, options={**self.recipe.options, **changes})) if changes else self
 
     @property
     def has_learned_prior(self) -> bool:

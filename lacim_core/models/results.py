@@ -27,6 +27,7 @@ class Result(TypedDict, total=False):
     latents: dict[str, Any]
     interventions: dict[str, Any]
     shortcut: dict[str, Any]
+    forecast: dict[str, Any] | None
     scanners: dict[str, Any]
     saliency: dict[str, float]
     anatomy: dict[str, float]

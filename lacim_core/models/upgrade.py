@@ -57,6 +57,18 @@ def stored_spec(document: Mapping[str, Any]) -> dict[str, Any]:
     return {**document, "backbone": ["", "any"]} if is_unpinned else dict(document)
 
 
+def stored_answers(rules: Mapping[str, Any]) -> dict[str, Any]:
+    """What a user said of an upload's rules. Numbered ones were not saved once, so nobody can say which they were."""
+    if "of" not in rules and "names" not in rules:
+        return dict(rules)
+    said = {kind: str(rules.get(kind, "")).split(",") for kind in ("confirm", "dismiss")}
+    kept = {kind: ",".join(id for id in ids if id.isalpha()) for kind, ids in said.items()}
+    numbered = any(id[-1:].isdigit() for ids in said.values() for id in ids)
+    return (
+        {key: value for key, value in rules.items() if key not in ("of", "names")} | kept | {"to_ask_again": numbered}
+    )
+
+
 def stored_weights(tensors: Mapping[str, T]) -> dict[str, T]:
     """Without the table that is now made again when training starts."""
     return {name: value for name, value in tensors.items() if name != "anchor.log_prior"}

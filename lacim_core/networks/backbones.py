@@ -15,6 +15,7 @@ from torch import nn
 
 from lacim_core.errors import InputError
 from lacim_core.networks import conventions, hub
+from lacim_core.networks.dense import quicken
 from lacim_core.networks.describing import Backbone, TransformersBackbone
 from lacim_core.networks.hub import MissingBackbone as MissingBackbone
 from lacim_core.readers.damage import is_ours
@@ -22,12 +23,9 @@ from lacim_core.system.devices import CPU
 from lacim_core.system.storage import read_json
 from lacim_core.system.transfer import layout
 
-DEFAULT, FALLBACK = "dinov2-small", "resnet18"
-FALLBACK_NOTE = (
-    "The backbone is ResNet-18. DINOv2-small, which is stronger, is not on this machine and could not be fetched."
-)
+DEFAULT = "dinov2-small"
 # Short names are pinned to one set of weights, since timm's own default for a name may change.
-ALIASES = {DEFAULT: "facebook/dinov2-small", FALLBACK: "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k"}
+ALIASES = {DEFAULT: "facebook/dinov2-small", "resnet18": "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k"}
 _TIMM_NAME = r"[a-z][a-z0-9_]{2,60}(\.[a-z0-9_]{1,60})?"
 _HUB_NAME = r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}"
 NAME = r"[^\0\n]{1,1000}"  # either of those, or a folder
@@ -46,10 +44,6 @@ def recorded_name(name: str) -> str:
             "or a folder"
         )
     return str(path.absolute())
-
-
-def at_hand() -> str:
-    return DEFAULT
 
 
 def load(name: str, device: torch.device = CPU, in_parts: bool = False, pinned: tuple[str, ...] = ()) -> Backbone:
@@ -113,6 +107,7 @@ def _load(name: str, weights: Path, modified: int, plainly: bool) -> Backbone:
     digest.update(repr((backbone.mean.tolist(), backbone.spread.tolist())).encode())
     digest.update(b"" if plainly else b"as its library reads it")
     backbone.digest, backbone.revision = digest.hexdigest(), hub.revision_of(weights)
+    quicken(backbone)
     return backbone.requires_grad_(False).to(memory_format=torch.channels_last)
 
 

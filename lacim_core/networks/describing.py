@@ -37,6 +37,11 @@ class Patches(NamedTuple):
         subject = self.ranked(_SUBJECT_SHARE, True) * self.salience
         return functional.normalize(torch.stack([subject, self.ranked(_SURROUNDINGS_SHARE, False)], 1), p=1, dim=2)
 
+    def parts(self) -> Tensor:
+        """(N, 3 D): the `PARTS` side by side, each with mean 0 and variance 1."""
+        parts = torch.cat([self.whole[:, None], self.weights() @ self.tokens], 1)
+        return functional.layer_norm(parts, parts.shape[2:]).flatten(1)
+
 
 class Backbone(nn.Module):
     """(N, 3, H, W) in 0-1 to (N, width). Each of its `parts` has mean 0 and variance 1. This one is timm's."""
@@ -100,8 +105,7 @@ class Backbone(nn.Module):
         pooled, patches = self._checked(x)
         if not (self.in_parts and patches):
             return functional.layer_norm(pooled, pooled.shape[1:])
-        parts = torch.cat([patches.whole[:, None], patches.weights() @ patches.tokens], 1)
-        return functional.layer_norm(parts, parts.shape[2:]).flatten(1)
+        return patches.parts()
 
     def patches(self, x: Tensor) -> Patches:
         if (patches := self._checked(x)[1]) is None:

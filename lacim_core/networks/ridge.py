@@ -2,7 +2,7 @@
 
 A solved fit can say what it would have answered for each subject without them. That is what lets a handful of
 exceptions fix the scanner's share of the answer, which a stepped network cannot do: it learns them by heart.
-`methods/scanners/` does the solving.
+`shortcuts/scanners/` does the solving.
 """
 
 import torch

@@ -21,6 +21,10 @@ def _data_url(image: Image.Image) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
+def _svg_url(content: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -30,5 +34,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"data_url": _data_url, "percent": "{:.0%}".format, "thousands": "{:,}".format}
+    environment.filters |= {"data_url": _data_url, "svg_url": _svg_url}
+    environment.filters |= {"percent": "{:.0%}".format, "thousands": "{:,}".format}
     return environment

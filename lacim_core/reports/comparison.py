@@ -1,30 +1,27 @@
 """Two models of one dataset as a single page: the conclusion, and then what it rests on."""
 
-import io
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from PIL import Image
 
-from lacim_core.analysis import gallery, pictures, predictions, saliency
+from lacim_core.analysis import comparison, gallery, pictures, predictions, saliency, sentences
 from lacim_core.analysis.contexts import Contexts
-from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, balanced, paired_test, with_interval, worst_group
-from lacim_core.analysis.report import describe_shortcut, discounts
+from lacim_core.analysis.metrics import balanced, paired_test, with_interval
+from lacim_core.analysis.report import describe_shortcut
 from lacim_core.analysis.scenes import working
-from lacim_core.analysis.survey import Survey
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import Prepared
-from lacim_core.errors import InputError, command_line
-from lacim_core.methods.confounding.anchor import AnchorOptions
+from lacim_core.errors import InputError
 from lacim_core.models import held_out, naming
 from lacim_core.models.model import Model
-from lacim_core.networks import words
-from lacim_core.reports import figures, render, shortcuts
+from lacim_core.reports import chart, methods_text, render, shortcuts
+from lacim_core.shortcuts.forecast import Forecast
 
-_SHOWN, _MOST_GROUPS, _LEVEL = 4, 24, 0.05
+_SHOWN, _MOST_GROUPS = 4, 24
 
 
 @dataclass(frozen=True)
@@ -33,106 +30,127 @@ class Comparison:
     facts: dict[str, Any]
 
 
-def of(models: Sequence[Model], names: Sequence[str], data: Path | None = None) -> Comparison:
-    """The first model is the baseline. `names` are what `lacim predict` takes for them."""
+def of(models: Sequence[Model], data: Path | None = None, title: str = "", masks: Path | None = None) -> Comparison:
+    """The first model is the baseline. They are scored on what neither trained on, in `data` or in the second's own.
+
+    `masks` is the folder of the masks that the user has corrected.
+    """
     first, second = models
     if not first.spec.classes:
         raise InputError("a report compares classifiers, and these models predict measurements")
-    digests = {model.result.get("data_digest") for model in models} - {None}
-    variants = {replace(model.plan.variant, data=None) for model in models}
-    if len(variants) > 1 or len(digests) > 1 or first.spec.classes != second.spec.classes:
-        raise InputError(f"{names[0]} and {names[1]} do not share a test set: train both on the same data")
-    titles = [
-        f"{letter}: {name}"
-        for letter, name in zip("AB", naming.names(dict(enumerate(m.plan for m in models))).values(), strict=True)
-    ]
-    dataset = held_out.own_dataset(second, data)
-    contexts, rules = Contexts.of(models, dataset), _rules(second, dataset)
-    if named := next((rule["names"] for rule in rules if rule["id"] == contexts.rule), None):
-        contexts = replace(contexts, names=named) if len(named) == len(contexts.names) else contexts
-    answers, summaries = [gallery.Answers.of(m, dataset.test) for m in models], list(map(contexts.groups, models))
-    gain, p = paired_test(answers[0].right, answers[1].right, dataset.test, by_class=True)
-    rows = _telling(answers, dataset)
-    facts: dict[str, Any] = {"titles": titles, "test": summaries, "p_value": p, "flips": _flips(models, contexts)}
-    facts["conclusion"] = " ".join(_conclusion(second, titles, summaries, gain, p, facts["flips"]))
+    dataset, is_own = held_out.shared_test(models, data)
+    titles, plans = _titles(models), [model.plan for model in models]
+    names = [name[0].upper() + name[1:] for name in comparison.names(plans, ["A", "B"])]
+    contexts = replace(Contexts.of(models, dataset), masks=masks)
+    answers, tests = [gallery.Answers.of(m, dataset.test) for m in models], list(map(contexts.groups, models))
+    evenly = first.source.own_data or first.source.can("anatomy")
+    p = paired_test(answers[0].right, answers[1].right, dataset.test, by_class=evenly)[1]
+    results = [_as_tested(model, test, contexts, is_own) for model, test in zip(models, tests, strict=True)]
+    verdict, forecasts = comparison.verdict(plans, results, ["A", "B"], p), comparison.forecasts(plans, results)
+    swapped = first.source.own_data and first.source.can("scenes")
+    flips = [contexts.flip_rate(own) for own in contexts.flips(models)] if swapped else []
+    facts: dict[str, Any] = {"titles": titles, "test": tests, "p_value": p, "flips": flips, "forecasts": forecasts}
+    facts |= {"conclusion": verdict.text, "verdict": verdict.to_json("AB")}
+    rows, shortcut = _telling(answers, dataset), second.result.get("shortcut", {})
+    cards = [rule for rule in shortcut.get("rules", ()) if "grid" in rule]
     values = {
-        "rules": rules,
-        "groups": _groups(summaries),
+        "headline": verdict.headline,
+        "reasons": " ".join(verdict.reasons),
+        "names": names,
+        "inputs": sentences.inputs_of(second.spec),
+        "finding": describe_shortcut(second.result),
+        "rules": [shortcuts.with_pictures(card, _trained_on(second, dataset, is_own)) for card in cards],
+        "baseline": _baseline(shortcut.get("alone", {})),
         "estimated": bool(contexts.rule),
-        "balanced": [with_interval(balanced(own)) for own in summaries],
-        "swaps": [_swap(models, contexts, row) for row in rows] if facts["flips"] else [],
+        "swaps": [_swap(models, contexts, row) for row in rows] if flips else [],
         "sides": [contexts.names[side] for side in contexts.shown],
-        "stays_on_subject": first.source.own_data and first.source.can("scenes") and not facts["flips"],
         "maps": [_maps(models, contexts, row) for row in rows] if first.spec.is_image else [],
-        "scatter": Image.open(io.BytesIO(figures.scatter(second, contexts).png)) if len(dataset.test) > 3 else None,
-        "notes": list(dict.fromkeys(filter(None, [dataset.caveat, *second.result.get("notes", ())]))),
-        "commands": [command_line(["lacim", "predict", Path(names[1]).name, "FILE"]), Path(names[1]).name],
-        "seeds": [model.recipe.seed for model in models],
-        "summary": second.plan.summary,
+        "notes": list(
+            dict.fromkeys(filter(None, [dataset.caveat, *(second.result.get("notes", ()) if is_own else ())]))
+        ),
+        "methods": methods_text.paragraph(models, names, len(dataset.test), flips[0]["count"] if flips else 0),
         "credit": second.source.credit,
     }
-    place = second.plan.data.name if second.plan.data and second.source.can("scenes") else second.source.title.lower()
-    return Comparison(render("comparison.html", title=f"Two models of {place}", **facts, **values), facts)
-
-
-def _rules(model: Model, dataset: Dataset) -> list[dict[str, Any]]:
-    """Those that it discounted."""
-    options = model.plan.method_options
-    if not isinstance(options, AnchorOptions) or model.plan.anchor not in ("learned", "recorded") or dataset.caveat:
-        return []
-    survey = Survey.of(model.plan, dataset, model.device)
-    return [
-        shortcuts.rule_values(
-            survey, own, survey.words(own) if words.is_at_hand() and survey.can_be_named(own) else None
-        )
-        for own in survey.proposals(options)
-        if own.used
-    ]
-
-
-def _flips(models: Sequence[Model], contexts: Contexts) -> list[dict[str, Any]]:
-    source = models[0].source
-    if not (source.own_data and source.can("scenes") and contexts.can_be_cut_out(models[1])):
-        return []
-    return [contexts.flip_rate(own) for own in contexts.flips(models)]
-
-
-def _conclusion(
-    second: Model, titles: list[str], tests: list[dict[str, Any]], gain: float, p: float, flips: list[dict[str, Any]]
-) -> list[str]:
-    a, b = (f"{test['balanced_accuracy']:.1%}" for test in tests)
-    ahead, behind = titles[::-1] if gain > 0 else titles
-    lead = f"{ahead} is ahead of {behind}" if p < _LEVEL else f"{titles[0]} and {titles[1]} do not clearly differ"
-    chance = "< 0.001" if p < 0.001 else f"= {p:.2g}"
-    said = [f"{lead}. Balanced accuracy in the test is {a} for A and {b} for B (paired test, p {chance})."]
-    if "groups" in tests[0]:
-        worst = [worst_group(test, FEWEST_IN_A_GROUP)["accuracy"] for test in tests]
-        said.append("On its worst group A scores {:.0%}, and B scores {:.0%}.".format(*worst))
-    if flips:
-        rates = (own["accuracy"] for own in flips)
-        said.append("Other surroundings change {:.0%} of A's answers, and {:.0%} of B's.".format(*rates))
-    if "shortcut" in second.result:
-        said.append(f"In B: {describe_shortcut(second.result)}")
-        said += [] if discounts(second.result) else ["So any difference is not the confounder's doing."]
-    return said
-
-
-def _groups(summaries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Those on which the baseline does worst, in their own order."""
-    first, second = (
-        {(row["label"], row.get("context", "")): row for row in own.get("groups") or own["classes"]}
-        for own in summaries
+    values |= _of_forecasts(forecasts if first.source.own_data else None, names, values["inputs"]) | _of_tests(
+        tests, names
     )
-    worst = set(sorted(first.keys() & second.keys(), key=lambda cell: (first[cell]["accuracy"], cell))[:_MOST_GROUPS])
+    place = data or second.plan.data
+    title = title or (held_out.name_of(place) if place and second.source.can("scenes") else second.source.title)
+    return Comparison(render("comparison.html", title=title, **facts, **values), facts)
+
+
+def _titles(models: Sequence[Model]) -> list[str]:
+    titles = list(naming.names(dict(enumerate(model.plan for model in models))).values())
+    if models[0].result.get("data_digest") == models[1].result.get("data_digest"):
+        return titles
+    sizes = [len(model.frozen.digests) if model.frozen else 0 for model in models]
     return [
-        {
-            "name": ": ".join(filter(None, cell)),
-            "count": row["count"],
-            "scores": [with_interval(row), with_interval(second[cell])],
-        }
-        for cell, row in first.items()
-        if cell in worst
+        f"{own.plan.title}, from {size:,} files" if size else name
+        for own, size, name in zip(models, sizes, titles, strict=True)
     ]
+
+
+def _as_tested(model: Model, test: dict[str, Any], contexts: Contexts, is_own: bool) -> dict[str, Any]:
+    """Its result, with this test in place of its own."""
+    result: dict[str, Any] = {**model.result, "test": test}
+    if result.get("forecast") and not is_own:
+        result["forecast"] = result["forecast"] | {"test_shares_shortcut": contexts.shares_shortcut(result["forecast"])}
+    return result
+
+
+def _trained_on(model: Model, dataset: Dataset, is_own: bool) -> Dataset:
+    with suppress(InputError):
+        return dataset if is_own else held_out.own_dataset(model)
+    return dataset
+
+
+def _baseline(alone: dict[str, Any]) -> str:
+    if "surroundings" not in alone:
+        return ""
+    around, whole = (
+        with_interval({"accuracy": alone[part], "interval": alone["intervals"][part]})
+        for part in ("surroundings", "whole")
+    )
+    chance = f"Chance is {alone['chance']:.1%}."
+    return f"Balanced accuracy from the background alone is {around}, and from the whole picture {whole}. {chance}"
+
+
+def _of_forecasts(forecasts: list[Forecast] | None, names: list[str], inputs: Any) -> dict[str, Any]:
+    if not forecasts:
+        return {"forecast_rows": []}
+    rows, groups = shortcuts.group_rows(forecasts)[:_MOST_GROUPS], [own["groups"][:_MOST_GROUPS] for own in forecasts]
+    return {
+        "forecast_rows": shortcuts.forecast_rows(forecasts, inputs),
+        "forecast_groups": rows,
+        "forecast_chart": chart.groups_svg([row[0] for row in rows], dict(zip(names, groups, strict=True))),
+        "guessed": forecasts[1]["guessed"],
+    }
+
+
+def _of_tests(tests: list[dict[str, Any]], names: list[str]) -> dict[str, Any]:
+    """The groups on which either does worst, in their own order. None is passed over for being small."""
+    listed = [
+        {
+            ", ".join(filter(None, (row["label"], row.get("context")))): row
+            for row in own.get("groups") or own["classes"]
+        }
+        for own in tests
+    ]
+    both = [name for name in listed[0] if name in listed[1]]
+    lowest = set(sorted(both, key=lambda name: min(own[name]["accuracy"] for own in listed))[:_MOST_GROUPS])
+    shown = [name for name in both if name in lowest]
+    rows = [[name, f"{listed[0][name]['count']:,}", *(with_interval(own[name]) for own in listed)] for name in shown]
+    rows.append(
+        ["Balanced over the classes", f"{tests[0]['count']:,}", *(with_interval(balanced(own)) for own in tests)]
+    )
+    worst = [min(own.values(), key=lambda row: row["accuracy"]) for own in listed]
+    said = [f"{row['accuracy']:.0%} of {row['count']:,}" for row in worst]
+    scores = {name: [own[group] for group in shown] for name, own in zip(names, listed, strict=True)}
+    return {
+        "groups": rows,
+        "worst": "On its worst group A gets {} right, and B {}.".format(*said),
+        "test_chart": chart.groups_svg(shown, scores),
+    }
 
 
 def _telling(answers: Sequence[gallery.Answers], dataset: Dataset) -> list[int]:

@@ -45,6 +45,11 @@ def runs_folder() -> Path:
     return home() / "runs"
 
 
+def rules_folder() -> Path:
+    """It holds a file for each of the user's sets, with the rules that were shown for it."""
+    return home() / "rules"
+
+
 def uploads_folder() -> Path:
     """It holds a folder for each owner, and in that one for each upload."""
     return (home() / "uploads").resolve()

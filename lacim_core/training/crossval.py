@@ -1,21 +1,35 @@
 """Hold out each environment, or each fold of subjects, in turn. Each turn is an ordinary recipe and an ordinary run."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from lacim_core.analysis import comparison
+from lacim_core.analysis.metrics import balanced
 from lacim_core.config.options import as_json
 from lacim_core.config.recipe import Recipe
 from lacim_core.data.source import OwnData
 from lacim_core.data.statistics import mean_interval
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.plan import Plan
+from lacim_core.shortcuts.forecast import mean_of
+from lacim_core.shortcuts.verdict import Test, Verdict
 
 BY = {"environment": "test_environment", "subject": "test_fold"}  # the option that names what a run holds out
 MAX_FOLDS = 20
-_KEPT = ("accuracy", "interval", "balanced_accuracy", "balanced_interval", "auroc", "count", "classes")
+_KEPT = (
+    "accuracy",
+    "interval",
+    "balanced_accuracy",
+    "balanced_interval",
+    "auroc",
+    "count",
+    "classes",
+    "absent_classes",
+)
 
 
 def turns(recipe: Recipe, by: str, folds: int = 5) -> list[Recipe]:
@@ -54,6 +68,7 @@ class Table:
     titles: dict[str, str]
     planned: tuple[str, ...] = ()  # every turn, if that is known
     files: str = ""  # a digest of the files that it ran on
+    plans: dict[str, Plan] = field(default_factory=dict)  # of any one turn, by the method's name
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -68,13 +83,33 @@ class Table:
 
     def to_json(self) -> dict[str, Any]:
         about = {"dataset": self.data.recipe.dataset, "by": self.by, "seed": self.data.recipe.seed}
+        verdict = self.verdict()
+        about |= {"verdict": verdict.to_json(list(self.results))} if verdict else {}
         return about | {"methods": {name: self._summary(name) for name in self.results}}
+
+    def verdict(self) -> Verdict | None:
+        """Of two methods that have finished. A fold of subjects shares any shortcut, and another environment need
+        not."""
+        summaries = [self._summary(name) for name in self.results]
+        if len(summaries) != 2 or not all("mean" in own for own in summaries):
+            return None
+        plans = [self.plans[name] for name in self.results]
+        turns = [[results[name] for results in self.results.values()] for name in self.held_out]
+        each = [comparison.forecasts(plans, turn) for turn in turns]
+        known = [own for own in each if own]
+        forecasts = [mean_of(own) for own in zip(*known, strict=True)] if len(known) > len(each) / 2 else None
+        shares = [comparison.test_may_share(result) for turn in turns for result in turn]
+        test = Test([{"accuracy": own["mean"], "interval": own["interval"]} for own in summaries], any(shares))
+        cures = [any(map(comparison.ignores_a_rule, results.values())) for results in self.results.values()]
+        names = comparison.names(plans, list(self.titles.values()))
+        return Verdict.of(forecasts, test, names, comparison.only_one(cures), comparison.inputs_of(plans[0]))
 
     def _summary(self, method: str) -> dict[str, Any]:
         """A method that lacks a turn gets no mean, since it would not be over the same data as the others'."""
         folds: list[dict[str, Any]] = [
             {"held_out": name}
             | {key: result["test"][key] for key in _KEPT if key in result["test"]}
+            | dict(zip(("balanced_accuracy", "balanced_interval"), balanced(result["test"]).values(), strict=False))
             | ({"shortcut": result["shortcut"]["status"]} if "status" in result.get("shortcut", {}) else {})
             for name in self.held_out
             if (result := self.results[method].get(name))
@@ -115,16 +150,16 @@ def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:
                 changes = plans[recipe].changes().items()
                 own = [f"{key}={value}" for key, value in changes if key in vars(plans[recipe].method_options)]
                 name, title = ", ".join([name, *own]), ", ".join([title, *own])
-            table.results[name], table.titles[name] = results, title
+            table.results[name], table.titles[name], table.plans[name] = results, title, plans[recipe]
         found.append(table)
     return found
 
 
-def titles(found: Sequence[Table]) -> list[str]:
+def titles(found: Sequence[Table], name_of: Callable[[Path], str] = lambda data: data.name) -> list[str]:
     """A different one for each. Those of one folder add the settings in which they differ."""
 
     def plain(table: Table) -> str:
-        return f"{table.data.data.name if table.data.data else ''}, by {table.by}, seed {table.data.recipe.seed}"
+        return f"{name_of(table.data.data) if table.data.data else ''}, by {table.by}, seed {table.data.recipe.seed}"
 
     def full(table: Table) -> str:
         rivals = [other.settings for other in found if plain(other) == plain(table)]

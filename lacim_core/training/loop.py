@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,15 @@ import torch
 from torch import Tensor
 
 from lacim_core.analysis.evaluation import measure
-from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, headline, worst_group
+from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, headline, summarise, worst_group
+from lacim_core.analysis.survey import Survey
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
 from lacim_core.explorer import Model
-from lacim_core.methods.base import Step
-from lacim_core.methods.confounding import tags
+from lacim_core.methods.base import Contexts, Step
+from lacim_core.methods.pinning import Pinned
 from lacim_core.models.embedding import embedded, spec_on
 from lacim_core.models.model import channels_last, frozen
 from lacim_core.models.plan import Plan
@@ -29,7 +30,6 @@ from lacim_core.system.transfer import to_device
 
 _REPORTS = 20
 _MAX_STEPS_BETWEEN_REPORTS = 500
-_AGAINST_EXCEPTIONS = 2  # times the noise on parts, when a few exceptions are drawn often and could be learned by heart
 _WARM_UP = 0.15
 _MAX_RESIDENT_VALUES = 250_000_000  # 1 GB
 _OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
@@ -78,12 +78,16 @@ class Trainer:
             self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
         if spec.parts:
             method.start_from(self.train.x)
-        if method.anchor and method.anchor.recorded:
-            method.anchor.tagged = tags.given(dataset, self.options, plan.data, seen)
-        self.train = method.fit(self.train, torch.Generator().manual_seed(plan.recipe.seed))
+        self.survey = Survey(plan, dataset, backbone, torch.Generator().manual_seed(plan.recipe.seed))
+        self.outcome, self._pinned = self.survey.outcome(self.options if method.anchor else None), None
+        readers = method.s_layers()[0] if self.outcome.cured else []
+        if readers and self.survey.cures and self.outcome.cured:
+            self._pinned = Pinned(method, self.survey.cures, self.outcome.cured.head)
+        else:  # Only a solved head can take a cure by degrees.
+            self.outcome = self.outcome.without_head()
+        method.contexts = self._contexts()
+        self.train = method.fit(self.train, self.survey.generator)
         amount = self.options.feature_noise * math.sqrt(1000 / len(self.train))
-        if spec.parts and method.anchor and method.anchor.count > 1:
-            amount *= _AGAINST_EXCEPTIONS
         self._noise = amount * method.encoder.noise(self.train.x).to(device) if len(self.train.shape) == 1 else None
         self.method = channels_last(method.to(device))
         rates = {"lr": self.options.learning_rate, "weight_decay": self.options.weight_decay}
@@ -130,6 +134,20 @@ class Trainer:
         """The weights as they stand, valid until the next step."""
         return Model(self.plan, self.method.eval())
 
+    @cached_property
+    def left_out_validation(self) -> dict[str, Any] | None:
+        """Where a solved head was fitted to the validation rows too: their scores from fits that left them out."""
+        logits = self.outcome.cured.head.left_out[len(self.dataset.train) :] if self.outcome.cured else None
+        if logits is None or not len(logits):
+            return None
+        return summarise(logits, self.dataset.validation, self.dataset.spec) | {"left_out": True}
+
+    def _contexts(self) -> Contexts:
+        rules, count = self.outcome.finding.proposals, len(self.pixels.train)
+        known = [own.rule.k[:count] for own in rules if own.basis == "scanner" and not own.decision]
+        known += [] if self.pixels.train.context is None or self.plan.anchor != "none" else [self.pixels.train.context]
+        return Contexts(tuple(own.rule.k[:count] for own in rules if own.used), tuple(known))
+
     def _take_step(self) -> None:
         seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]
         step = Step(torch.Generator().manual_seed(int(seed)), self.step / self.options.steps)
@@ -150,6 +168,8 @@ class Trainer:
             self.optimiser.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
             self.optimiser.step()
+            if self._pinned:
+                self._pinned.restore()
         for name, value in terms.items():
             self._terms[name].append(value.detach())
         self.step += 1
@@ -157,7 +177,7 @@ class Trainer:
     def _report(self) -> dict[str, Any]:
         losses = {name: float(torch.stack(values).mean()) for name, values in self._terms.items()}
         self._terms.clear()
-        validation = measure(self.current(), self.dataset.validation)
+        validation = self.left_out_validation or measure(self.current(), self.dataset.validation)
         # Weights can be finite and still so large that the outputs are not.
         numbers_finite = all(map(math.isfinite, [*losses.values(), headline(validation)]))
         if not numbers_finite or not all(parameter.isfinite().all() for parameter in self.method.parameters()):

@@ -13,7 +13,6 @@ from lacim_core.analysis import latents
 from lacim_core.analysis.evaluation import ANALYSIS_ROWS, evaluate, measure
 from lacim_core.analysis.pictures import flat, png_bytes, to_image
 from lacim_core.analysis.report import model_card
-from lacim_core.analysis.shortcut import illustrated
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
 from lacim_core.data.dataset import Dataset
@@ -23,11 +22,10 @@ from lacim_core.explorer import Model
 from lacim_core.models import held_out
 from lacim_core.models.familiarity import Familiarity
 from lacim_core.models.plan import Plan
-from lacim_core.networks import backbones
 from lacim_core.system import progress
 from lacim_core.system.devices import CPU, choose_device, is_out_of_memory
 from lacim_core.system.storage import DATA_FILE, write_bytes, write_json
-from lacim_core.training import checkpoint, memory
+from lacim_core.training import checkpoint, findings, memory
 from lacim_core.training.loop import Trainer
 from lacim_core.training.run import CARD_FILE, CHECKPOINT_FILE, PREVIEW_FILE, PROGRESS_FILE, RUN_FILE, Run, State
 
@@ -184,10 +182,12 @@ def _completed(
         if trainer.advance():
             on_report(trainer.history[-1])
     model = trainer.model().to(trainer.device)
+    if trainer.left_out_validation:
+        model = replace(model, result={"validation": trainer.left_out_validation})
     result = evaluate(model, trainer.dataset, check, trainer.test_pictures, on_test)
-    result |= illustrated(model, trainer.dataset)
-    if model.source.own_data and model.plan.method_options.network == backbones.FALLBACK == backbones.at_hand():
-        result["notes"] = [*result.get("notes", ()), backbones.FALLBACK_NOTE]
+    result |= findings.of(trainer, model)
+    if notes := findings.notes(trainer):
+        result["notes"] = [*result.get("notes", ()), *notes]
     if model.source.can("familiarity"):
         splits = trainer.dataset.train, trainer.dataset.validation
         train, validation = (model.over(split.spread(ANALYSIS_ROWS), model.describe) for split in splits)

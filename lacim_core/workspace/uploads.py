@@ -16,7 +16,7 @@ from lacim_core.readers import archives
 from lacim_core.readers.folders import is_litter
 from lacim_core.readers.text import readable
 from lacim_core.system import cache
-from lacim_core.system.paths import bin_folder, uploads_folder
+from lacim_core.system.paths import bin_folder, rules_folder, uploads_folder
 from lacim_core.system.storage import check_format, read_json, write_bytes, write_json
 from lacim_core.teaching import classroom
 from lacim_core.training.run import Run
@@ -45,6 +45,11 @@ class Upload:
     def about(self) -> Path:
         """The folder of what the user has said of it: its name, options, edited tables and corrected masks."""
         return self.folder.with_name(f"{self.name}.about")
+
+    @property
+    def masks(self) -> Path:
+        """The folder of its corrected masks, by their files' codes."""
+        return self.about / "masks"
 
     @property
     def own_title(self) -> str:
@@ -100,9 +105,16 @@ def is_upload(name: str) -> bool:
     return bool(_NAME.fullmatch(name))
 
 
+def holding(data: Path | None) -> Upload | None:
+    """Anyone's upload of this data. It is for the command line, which has no owner."""
+    found = (Upload(path) for path in sorted(uploads_folder().glob("*/*"), reverse=True) if is_upload(path.name))
+    return next((own for own in found if own.data.resolve() == data.resolve()), None) if data else None
+
+
 def forget(data: Path) -> None:
     """Delete what the cache folder holds of a set, and of the zip files in it."""
     cache.forget(data)
+    (rules_folder() / f"{cache.place_code(data)}.json").unlink(missing_ok=True)
     for path in (data, *(data.rglob("*.[zZ][iI][pP]") if data.is_dir() else ())):
         archives.forget(path)
 
@@ -136,7 +148,7 @@ def owner_of(data: str | os.PathLike[str] | None) -> str | None:
 
 def point_to(owner: str, dataset: str, typed: str) -> Upload:
     """Remember a folder or file on this machine, so that an address can name it without holding its path."""
-    path = _typed(typed)
+    path = typed_path(typed)
     if known := [upload for upload in listed(owner, dataset) if upload.data == path]:
         return known[0]
     (place := _new_place(owner, dataset)).parent.mkdir(parents=True, exist_ok=True)
@@ -146,7 +158,7 @@ def point_to(owner: str, dataset: str, typed: str) -> Upload:
 
 def follow(owner: str, dataset: str, old: Path, typed: str, runs: Iterable[Run]) -> None:
     """Data has moved. What was saved of it, and those of `runs` that trained on it, go to the new place."""
-    cache.follow(old, new := _typed(typed))
+    cache.follow(old, new := typed_path(typed))
     for upload in listed(owner, dataset):
         if upload.folder.is_file() and upload.data == old:
             write_bytes(upload.folder, os.fsencode(new))
@@ -156,7 +168,7 @@ def follow(owner: str, dataset: str, old: Path, typed: str, runs: Iterable[Run])
                 run.point_at(new)
 
 
-def _typed(typed: str) -> Path:
+def typed_path(typed: str) -> Path:
     if classroom.is_on():
         raise InputError("folders on the server are turned off in the classroom")
     path = Path(os.path.expanduser(typed.strip().strip("\"'")))  # noqa: PTH111 - Path's raises on an unknown user

@@ -13,8 +13,8 @@ from PIL import Image
 
 import lacim_core as lacim
 import made_up
-from lacim_core.methods.confounding import scouts
 from lacim_core.models import export
+from lacim_core.shortcuts import scouts
 
 RNG = np.random.default_rng(0)
 Y, SITE = np.arange(120) % 2, np.array(["a", "b", "new"])[np.arange(120) // 2 % 3]

@@ -14,16 +14,16 @@ from benchmarks import findings
 from lacim_core.analysis import evaluation, interventions
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import result_rows
-from lacim_core.analysis.shortcut import illustrated
 from lacim_core.data.statistics import agreement_log_p
 from lacim_core.methods.base import Step
-from lacim_core.methods.confounding import scouts
-from lacim_core.methods.confounding.confounder import find_confounder
-from lacim_core.methods.confounding.harmoniser import Harmoniser
-from lacim_core.methods.confounding.ridge import Ridge, spread_of
-from lacim_core.methods.groups import label_table
+from lacim_core.methods.lacim.harmoniser import Harmoniser
 from lacim_core.models.plan import Plan
 from lacim_core.networks.film import FilmDecoder
+from lacim_core.shortcuts import scouts
+from lacim_core.shortcuts.finding import find
+from lacim_core.shortcuts.groups import label_table
+from lacim_core.shortcuts.ridge import Ridge, spread_of
+from lacim_core.training import findings as of_training
 from lacim_core.training.loop import Trainer
 from support import assemble, finish, toy, trainer_for
 
@@ -44,7 +44,15 @@ def vectors(rates=(0.98, 0.85), classes=2, size=600, contexts=None):
 
 
 def found_in(train, seed=0):
-    return find_confounder(train, int(train.y.max()) + 1, torch.Generator().manual_seed(seed))
+    return find(train, torch.Generator().manual_seed(seed))
+
+
+def contexts_in(train):
+    return [own.rule.k for own in found_in(train).used]
+
+
+def finding_of(trainer):
+    return of_training.of(trainer, trainer.model())["shortcut"]
 
 
 def test_a_ridges_held_out_scores_are_those_of_a_fit_without_the_row():
@@ -76,15 +84,15 @@ def test_a_rare_combination_of_contexts_takes_after_its_parent():
 def test_it_recovers_the_context_of_vectors_without_reading_it(classes):
     train = vectors(classes=classes).train
     found = found_in(replace(train, context=None))
-    assert found.status == "found" and len(found.contexts) == 1
-    assert (found.contexts[0] == train.context).float().mean() > 0.995
+    assert found.status == "found" and len(found.used) == 1
+    assert (found.used[0].rule.k == train.context).float().mean() > 0.995
 
 
 def test_it_finds_two_shortcuts_in_pixels_one_after_the_other():
     options = {"shortcut": "tag", "second_shortcut": "colour", "agreement": "0.99,0.9", "size": 900}
     train = Plan.of(lacim.Recipe(options=options)).dataset().train
     truths = train.context % 2, ((train.context == 1) | (train.context == 2)).long()
-    contexts = found_in(train).contexts
+    contexts = contexts_in(train)
     assert len(contexts) == 2
     assert all(max((k == truth).float().mean() for k in contexts) > 0.99 for truth in truths)
 
@@ -93,7 +101,7 @@ def test_it_finds_two_shortcuts_in_pixels_one_after_the_other():
 def test_environments_that_differ_without_a_shortcut_are_not_found_or_acted_on(kind):
     torch.manual_seed(0)
     found = found_in(findings.KINDS[kind](50).spread(2000))
-    assert found.status != "found" and not found.contexts
+    assert found.status != "found" and not found.used
 
 
 def test_a_rule_from_a_single_value_applies_to_new_inputs():
@@ -106,7 +114,7 @@ def test_a_rule_from_a_single_value_applies_to_new_inputs():
 def test_a_shortcut_is_still_found_beside_a_difference_in_look():
     train = vectors().train
     train = replace(train, x=train.x + 1.5 * train.environment[:, None])
-    assert (found_in(train).contexts[0] == train.context).float().mean() > 0.99
+    assert (contexts_in(train)[0] == train.context).float().mean() > 0.99
 
 
 def test_copies_of_one_subject_do_not_make_a_finding():
@@ -117,7 +125,7 @@ def test_copies_of_one_subject_do_not_make_a_finding():
 def test_the_result_says_what_could_not_be_tested_and_what_is_only_suspected():
     def status(train):
         trainer = trainer_for("erm-adjusted", replace(dataset, train=train), anchor="learned")
-        return trainer.method.findings["shortcut"]["status"]
+        return trainer.outcome.finding.status
 
     dataset = vectors((0.5, 0.5))
     train = dataset.train
@@ -142,8 +150,7 @@ def test_every_method_that_takes_it_escapes_the_shortcut_and_never_reads_the_con
 
 def test_the_finding_lists_who_follows_and_breaks_the_rule_and_the_column_that_it_matches():
     dataset = vectors()
-    model = finish(trainer_for("erm-adjusted", dataset, anchor="learned", steps=100)).model()
-    (rule,) = illustrated(model, dataset)["shortcut"]["rules"]
+    (rule,) = finding_of(finish(trainer_for("erm-adjusted", dataset, anchor="learned", steps=100)))["rules"]
     assert rule["column"]["name"] == "context" and rule["column"]["match"] > 0.9
     train = dataset.train
     for label, entry in enumerate(rule["classes"]):
@@ -153,7 +160,7 @@ def test_the_finding_lists_who_follows_and_breaks_the_rule_and_the_column_that_i
         assert entry["break"]["trained"] == ((train.y == label) & (train.context != label)).sum()
         assert entry["break"]["accuracy"] > 0.8
     unrecorded = replace(dataset, train=replace(train, context=None))
-    assert illustrated(model, unrecorded)["shortcut"]["rules"][0]["column"] is None
+    assert finding_of(trainer_for("erm-adjusted", unrecorded, anchor="learned"))["rules"][0]["column"] is None
 
 
 def coloured_digits(**options):

@@ -1,6 +1,7 @@
-"""Rules that are proposed without environments, the user's decisions and tags, and what training does with them."""
+"""One folder, on made-up features: the evidence, the user's answers and tags, the cure, and the forecast."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,22 +9,35 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import lacim_core as lacim
+from lacim_core.analysis import comparison
+from lacim_core.analysis.advice import Advice
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import describe_shortcut
-from lacim_core.analysis.shortcut import illustrated
+from lacim_core.analysis.survey import Survey
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import NOT_RECORDED, DataSpec, Samples
-from lacim_core.methods.confounding import rules, tags
-from lacim_core.methods.confounding.confounder import Confounder, Decisions, find_confounder
+from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.models.plan import Plan
+from lacim_core.shortcuts import cure, heads, labels, rules, tags
+from lacim_core.shortcuts.finding import find
+from lacim_core.shortcuts.groups import counts
+from lacim_core.shortcuts.ridge import Ridge
+from lacim_core.training import findings
 from lacim_core.training.loop import Trainer
 from support import finish, trainer_for, two_cues
 
 WIDTH = 24
+BACKBONE = SimpleNamespace(in_parts=True, parts=3, width=3 * WIDTH, revision="", digest="")
 
 
-def folder(rate=0.94, classes=2, contexts=2, on_subject=False, size=500, echo=0.3):
-    """Features of the whole, the subject and the surroundings. Each part has an `echo` of what lies in the other."""
+@pytest.fixture(autouse=True)
+def rows_are_features(monkeypatch):
+    own = Plan.backbone
+    monkeypatch.setattr(Plan, "backbone", lambda plan, *more: BACKBONE if plan.source.own_data else own(plan, *more))
+
+
+def folder(rate=0.94, classes=2, contexts=2, on_subject=False, size=500, plainness=0.45):
+    """The whole, the subject and what is around it, which echo each other, and then the surroundings alone."""
     generator = torch.Generator().manual_seed(0)
     of_class, of_context = torch.randn(2, 8, WIDTH, generator=generator)
 
@@ -31,99 +45,118 @@ def folder(rate=0.94, classes=2, contexts=2, on_subject=False, size=500, echo=0.
         y = torch.arange(count) % classes
         other = torch.randint(1, contexts, (count,), generator=generator)
         k = (y + other * (torch.rand(count, generator=generator) > rate)) % contexts
-        subject, around = 0.45 * of_class[y], torch.zeros(count, WIDTH)
+        subject, around = plainness * of_class[y], 0.3 * torch.randn(count, 8, generator=generator) @ of_context
         (subject if on_subject else around).add_(1.5 * of_context[k])
-        x = torch.cat([subject + around, subject + echo * around, around + echo * subject], 1)
+        x = torch.cat([subject + around, subject + 0.3 * around, around + 0.3 * subject, around], 1)
         x += torch.randn(x.shape, generator=generator)
         place, ones = torch.full_like(y, environment), torch.ones(count)
         return Samples(x, y, place, start + torch.arange(count), ones, k, ones[:, None])
 
     names = tuple(f"y{i}" for i in range(classes)), tuple(f"k{i}" for i in range(contexts))
-    spec = DataSpec((3 * WIDTH,), *names, ("All",), ("one",), ((1.0,),), features=3 * WIDTH, parts=3)
-    return Dataset(spec, rows(size, rate, 0, 0), rows(60, rate, 10**4, 0), rows(800, 1 / contexts, 10**5, -1))
+    spec = DataSpec((4 * WIDTH,), *names, ("All",), ("one",), ((1.0,),))
+    parts = rows(size, rate, 0, 0), rows(60, rate, 10**4, 0), rows(800, 1 / contexts, 10**5, -1)
+    return Dataset(spec, *parts, spare_validation=True)
 
 
-def found_in(dataset):
-    return find_confounder(replace(dataset.train, context=None), len(dataset.spec.classes), torch.Generator(), 3)
+def blind(dataset):
+    """Only the test knows its contexts."""
+    train, validation = (
+        replace(rows, context=rows.context * 0 + len(dataset.spec.contexts))
+        for rows in (dataset.train, dataset.validation)
+    )
+    spec = replace(dataset.spec, contexts=(*dataset.spec.contexts, NOT_RECORDED))
+    return replace(dataset, spec=spec, train=train, validation=validation)
+
+
+def surveyed(dataset, **options):
+    survey = Survey.of(Plan.of(lacim.Recipe("images")), dataset)
+    return survey, survey.outcome(AnchorOptions(**options), everything=True)
 
 
 def purity(k, truth):
-    return float(rules.counts(k, truth, int(k.max()) + 1).amax(0).sum() / len(k))
+    return float(counts(k[: len(truth)], truth, int(k.max()) + 1).amax(0).sum() / len(truth))
 
 
 def trained(dataset, method="", **options):
-    plan = Plan.of(lacim.Recipe("images", method, options={"steps": 150, "learning_rate": 0.01} | options))
-    with pytest.MonkeyPatch.context() as patch:  # The rows are features already.
-        patch.setattr(Plan, "backbone", lambda *_: None)
-        model = finish(Trainer(plan, dataset, torch.device("cpu"))).model()
-        return model, measure(model, dataset.test)["worst_group_accuracy"], illustrated(model, dataset)
+    plan = Plan.of(lacim.Recipe("images", method, options={"steps": 3} | options))
+    trainer = finish(Trainer(plan, dataset, torch.device("cpu")))
+    model = trainer.model()
+    model = replace(model, result=findings.of(trainer, model) | {"test": measure(model, trainer.dataset.test)})
+    return model, model.result["test"]["worst_group_accuracy"], model.result
+
+
+def logits(model, dataset):
+    return model.logits(dataset.test.x[:, : 3 * WIDTH])
 
 
 @pytest.mark.parametrize(("classes", "contexts"), [(2, 2), (6, 2), (6, 3), (4, 4)])
-def test_the_surroundings_give_the_context_for_any_number_of_classes_and_sides(classes, contexts):
+def test_the_surroundings_give_the_context_for_any_number_of_classes_and_contexts(classes, contexts):
     dataset = folder(classes=classes, contexts=contexts)
-    (rule,) = (found := found_in(dataset)).used
-    assert (rule.id, rule.rule.sides, found.status) == ("surroundings", contexts, "found")
-    assert purity(rule.rule.k, dataset.train.context) > 0.99
-    assert purity(rule.rule.apply(dataset.test.x), dataset.test.context) > 0.99
+    rule = surveyed(blind(dataset))[1].rule("surroundings").rule
+    assert rule.sides == contexts and purity(rule.k, dataset.train.context) > 0.97
+    assert purity(rule.apply(dataset.test.x), dataset.test.context) > 0.97
 
 
-def test_surroundings_that_say_nothing_of_the_label_are_left_alone():
-    assert not found_in(folder(rate=0.5)).used
+def test_a_shortcut_with_no_exceptions_is_reported_cured_on_request_and_not_forecast():
+    dataset = blind(folder(rate=1))
+    _, plain, _ = trained(dataset, "linear")
+    _, cured, result = trained(dataset, confirm="surroundings")
+    assert result["shortcut"]["alone"]["surroundings"] > 0.95 and cured > max(0.7, plain + 0.3)
+    assert result["forecast"]["too_few"] and result["forecast"]["interval"][0] < 0.6
 
 
-def test_surroundings_that_only_echo_the_subject_are_left_alone():
-    dataset = folder(rate=1, on_subject=True, echo=0.25)
-    assert not found_in(dataset).used
+@pytest.mark.parametrize("dataset", [folder(rate=0.5), folder(rate=1, on_subject=True)], ids=["none", "an echo"])
+def test_surroundings_that_say_nothing_alone_get_a_measured_all_clear_and_lacim_is_the_plain_model(dataset):
+    (model, _, result), plain = trained(blind(dataset)), trained(blind(dataset), "linear")[0]
+    assert result["shortcut"]["alone"]["surroundings"] < 0.58 and result["forecast"] is None
+    assert f"{result['shortcut']['alone']['surroundings']:.0%} of the time" in describe_shortcut(result)
+    assert torch.allclose(logits(model, dataset), logits(plain, dataset), atol=1e-4)
 
 
-def shaded(tilt):
-    """Surroundings that vary by degrees, as when a subject fills more or less of its picture, and lean to a class."""
-    dataset, generator = folder(rate=0.5), torch.Generator().manual_seed(2)
-    x, y = dataset.train.x, dataset.train.y
-    degree = torch.randn(len(y), generator=generator) + tilt * (2 * y - 1)
-    around = torch.randn(len(y), WIDTH, generator=generator) + degree[:, None] * torch.randn(WIDTH, generator=generator)
-    x[:, 2 * WIDTH :] = around
-    return dataset
+def test_surroundings_that_are_the_label_cost_nearly_nothing_unasked():
+    dataset = blind(folder(rate=1, plainness=0.1))
+    survey, outcome = surveyed(dataset)
+    plain, unasked = survey.forecasts(outcome)
+    confirmed = survey.forecasts(survey.outcome(AnchorOptions(confirm="surroundings")))[1]
+    assert plain["usual"]["accuracy"] - cure.MOST_PRICE <= unasked["usual"]["accuracy"]
+    assert confirmed["usual"]["accuracy"] < plain["usual"]["accuracy"] - cure.MOST_PRICE
 
 
-def test_a_weak_rule_in_the_surroundings_waits_unless_its_sides_lie_apart():
-    found = found_in(shaded(0.5))
-    assert (found.status, found.proposals[0].id, found.used) == ("proposed", "surroundings", [])
-    assert [own.id for own in found.decided(Decisions("surroundings")).used] == ["surroundings"]
-    for dataset in (shaded(1.3), folder(rate=0.7), folder(rate=0.6, classes=4, contexts=4)):
-        assert [own.id for own in found_in(dataset).used] == ["surroundings"]
+def test_one_picture_of_a_class_makes_no_rule():
+    train = folder(rate=1).train
+    train = train[torch.cat([(train.y == 0).nonzero()[:200, 0], (train.y == 1).nonzero()[:1, 0]])]
+    assert find(train, torch.Generator(), 4).status == "untestable"
 
 
 def test_a_rule_on_the_subject_waits_and_confirming_it_cures_it():
-    dataset = folder(on_subject=True)
-    first = (found := found_in(dataset)).proposals[0]
-    assert (found.status, first.id, first.used) == ("proposed", "whole1", False)
-    assert purity(first.rule.k, dataset.train.context) > 0.98
-    _, waiting, said = trained(dataset, anchor="learned")
-    assert "discounted nothing" in describe_shortcut(said)
-    model, confirmed, said = trained(dataset, confirm="whole1")
-    assert confirmed > 0.8 > waiting + 0.2 and "You confirmed" in describe_shortcut(said)
-    assert model.recipe.options["anchor"] == "learned"
+    dataset = folder(rate=0.97, on_subject=True, plainness=0.42)
+    first = surveyed(blind(dataset))[1].finding.proposals[0]
+    assert (first.id, first.used) == ("whole1", False) and purity(first.rule.k, dataset.train.context) > 0.98
+    _, waiting, said = trained(blind(dataset))
+    assert "ignored nothing" in describe_shortcut(said)
+    _, confirmed, said = trained(blind(dataset), confirm="whole1")
+    assert confirmed > max(0.8, waiting + 0.1) and "should not matter" in describe_shortcut(said)
 
 
-@pytest.mark.parametrize(("strength", "confirm", "used"), [(0.3, "whole1", 1), (0.6, "whole1", 2), (0.3, "", 1)])
-def test_weak_surroundings_give_way_to_a_far_stronger_rule_that_is_confirmed(strength, confirm, used):
-    (around,) = found_in(folder()).used
-    whole = replace(around, id="whole1", basis="whole", used=False, measures={"strength": 0.9})
-    found = Confounder((replace(around, measures={"strength": strength}), whole))
-    ids = [own.id for own in found.decided(Decisions(confirm)).used]
-    assert len(ids) == used and ids[-1] == (confirm or "surroundings")
-    assert len(found.decided(Decisions("whole1,surroundings")).used) == 2
-
-
-@pytest.mark.parametrize("method", ["lacim-d", "lacim-ds", "linear"])
-def test_the_surroundings_are_discounted_unless_dismissed(method):
-    dataset = folder()
-    _, cured, said = trained(dataset, method, anchor="learned")
+@pytest.mark.parametrize("method", ["lacim-d", "lacim-ds", "lacim-rex", "lacim-anchored", "erm-adjusted", "linear"])
+def test_every_solved_method_answers_as_the_card_promised_and_a_dismissal_is_the_plain_model(method):
+    dataset = blind(folder(rate=0.97, plainness=0.4))
+    survey, outcome = surveyed(dataset, confirm="surroundings")
+    model, cured, said = trained(dataset, method, anchor="learned", confirm="surroundings")
+    head = outcome.cured.head
+    assert torch.allclose(
+        logits(model, dataset), survey.cures.standardised(dataset.test.x) @ head.weight + head.bias, atol=1e-3
+    )
+    assert survey.forecasts(outcome)[1].items() <= said["forecast"].items()
     _, dismissed, other = trained(dataset, method, anchor="learned", dismiss="surroundings")
-    assert cured > max(0.8, dismissed + 0.05)
-    assert "dismiss=surroundings" in describe_shortcut(said) and other["shortcut"]["status"] == "dismissed"
+    assert cured > 0.8 and dismissed == trained(dataset, "linear")[1] < cured - 0.05
+    assert other["shortcut"]["status"] == "dismissed"
+
+
+def test_more_classes_than_s_has_room_for_lose_nothing():
+    dataset = blind(folder(rate=0.5, classes=6))
+    model, plain = trained(dataset, s_dim=2)[0], trained(dataset, "linear")[0]
+    assert torch.allclose(logits(model, dataset), logits(plain, dataset), atol=1e-3)
 
 
 def in_two_environments(dataset):
@@ -131,43 +164,46 @@ def in_two_environments(dataset):
     train = dataset.train
     place = ((train.context != train.y) | (torch.arange(len(train)) % 4 < 2)).long()
     spec = replace(dataset.spec, environments=("A", "B"), environment_ds=((1.0,), (1.0,)))
-    return replace(dataset, spec=spec, train=replace(train, environment=place))
+    return replace(dataset, spec=spec, train=replace(train, environment=place), spare_validation=False)
 
 
-def test_a_shortcut_that_the_environments_show_more_plainly_than_the_surroundings_is_one_rule():
-    dataset = in_two_environments(folder(rate=0.92, size=900))
-    dataset.train.x[:, 2 * WIDTH :] += 4 * torch.randn(900, WIDTH, generator=torch.Generator().manual_seed(1))
-    (rule,) = found_in(dataset).used
-    assert rule.id == "env1" and purity(rule.rule.k, dataset.train.context) > 0.99
+def test_the_environments_come_before_surroundings_that_see_little_of_the_shortcut():
+    dataset = in_two_environments(folder(rate=0.92, on_subject=True, size=900))
+    dataset.train.x[:, 3 * WIDTH] += 4 * dataset.train.y
+    outcome = surveyed(blind(dataset))[1]
+    assert (outcome.groups.rule.id, outcome.groups.rule.cure) == ("env1", "full") and outcome.rule("surroundings")
+    assert purity(outcome.groups.rule.rule.k, dataset.train.context) > 0.99
 
 
-@pytest.mark.parametrize("method", ["", "lacim-anchored", "erm-adjusted"])
-def test_an_environment_without_exceptions_is_made_up_for_by_the_other(method):
-    dataset = in_two_environments(folder())
-    plan = Plan.of(lacim.Recipe("images", method))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Plan, "backbone", lambda *_: None)
-        train = Trainer(plan, dataset, torch.device("cpu")).train
-    assert float(train.weight[train.context != train.y].sum() / train.weight.sum()) == pytest.approx(0.5, abs=0.05)
+def test_a_dismissed_rule_does_not_come_back_under_another_name():
+    dataset = blind(in_two_environments(folder(rate=0.92, size=900)))
+    assert surveyed(dataset)[1].rule("env1").used
+    outcome = surveyed(dataset, dismiss="surroundings")[1]
+    assert not outcome.finding.used and outcome.rule("env1").same_as == "surroundings"
+
+
+def test_a_column_that_says_nothing_of_the_label_hides_no_rule():
+    dataset = folder()
+    train, validation = (
+        replace(rows, context=torch.arange(len(rows)) // 2 % 2) for rows in (dataset.train, dataset.validation)
+    )
+    _, worst, result = trained(replace(dataset, train=train, validation=validation), confirm="surroundings")
+    assert worst > 0.8 and result["forecast"]["rule"] == "surroundings"
 
 
 def test_s_cannot_read_the_surroundings_and_z_cannot_read_the_subject():
     dataset = folder()
     for method in ("lacim-d", "lacim-ds"):
-        encode, x = trained(dataset, method, anchor="learned", steps=3)[0].method.encode, dataset.test.x[:4]
+        encode, x = trained(dataset, method, anchor="learned")[0].method.encode, dataset.test.x[:4, : 3 * WIDTH]
         subject, around = (torch.eye(3).repeat_interleave(WIDTH, 1)[part] for part in (1, 2))
-        assert torch.allclose(encode(x)[0], encode(x + around)[0]) and torch.allclose(
-            encode(x)[1], encode(x + subject)[1]
-        )
+        assert torch.allclose(encode(x)[0], encode(x + around)[0])
+        assert torch.allclose(encode(x)[1], encode(x + subject)[1])
         assert not torch.allclose(encode(x)[1], encode(x + around)[1])
 
 
 def test_with_no_method_the_context_is_used_if_training_rows_have_one():
-    dataset = folder()
-    blank = replace(dataset.train, context=torch.full_like(dataset.train.y, 2))
-    only_scored = replace(dataset, spec=replace(dataset.spec, contexts=("k0", "k1", NOT_RECORDED)), train=blank)
     plan = Plan.of(lacim.Recipe("images"))
-    assert [plan.for_data(own).anchor for own in (dataset, only_scored)] == ["recorded", "learned"]
+    assert [plan.for_data(own).anchor for own in (folder(), blind(folder()))] == ["recorded", "learned"]
     assert (plan.recipe.method, Plan.of(lacim.Recipe("images", "lacim-d")).anchor) == ("lacim-d", "none")
 
 
@@ -176,22 +212,81 @@ def test_a_handful_of_exceptions_is_enough_when_the_context_is_told():
     assert trained(dataset)[1] > max(0.78, trained(dataset, "linear")[1] + 0.1)
 
 
+def test_the_forecast_holds_the_balanced_tests_score_and_the_verdict_follows_it_and_not_a_test_like_training():
+    dataset = folder(rate=0.95, size=1000, plainness=0.3)
+    models = [trained(dataset, method)[0] for method in ("linear", "")]
+    for model in models:
+        low, high = model.result["forecast"]["interval"]
+        assert low < model.result["test"]["accuracy"] < high and not model.result["forecast"]["test_shares_shortcut"]
+    usual = dataset.test[dataset.test.context == dataset.test.y]
+    results = [trained(replace(dataset, test=usual), method)[2] for method in ("linear", "")]
+    assert results[0]["test"]["accuracy"] > results[1]["test"]["accuracy"]
+    verdict = comparison.verdict([model.plan for model in models], results, "AB", p=0.001)
+    assert verdict.use == 1 and "has no say" in verdict.text
+    assert f"{results[1]['forecast']['balanced_accuracy']:.0%} from LaCIM" in verdict.text
+
+
+def test_an_empty_group_is_named_and_its_figure_is_not_known():
+    dataset = folder()
+    train, validation = (rows[(rows.y == 0) | (rows.context == 1)] for rows in (dataset.train, dataset.validation))
+    survey, outcome = surveyed(replace(dataset, train=train, validation=validation))
+    forecast = survey.forecasts(outcome)[1]
+    assert (forecast["balanced_accuracy"], forecast["too_few"]) == (None, [["y1", "k0"]])
+    assert "cannot be known" in survey.verdict(outcome).text and "y1 (k0) has none" in survey.verdict(outcome).text
+    assert (
+        Advice(survey, outcome).collect()[0].items() >= {"label": "y1", "context": "k0", "have": 0, "want": 40}.items()
+    )
+
+
+def test_wrong_labels_are_told_from_exceptions_and_count_for_little():
+    dataset = folder(size=1500, plainness=0.55)
+    train = dataset.train
+    wrong, rare = torch.arange(len(train)) % 11 == 0, train.context != train.y
+    noisy = replace(dataset, train=replace(train, y=train.y ^ wrong.long()), spare_validation=False)
+    survey, outcome = surveyed(noisy)
+    flagged = labels.likeness(outcome.cured.head.left_out, survey.y).topk(int(wrong.sum())).indices
+    assert wrong[flagged].float().mean() > 0.8 and (rare & ~wrong)[flagged].sum() < 0.2 * rare.sum()
+    assert outcome.cured.weight[wrong & ~rare].mean() < outcome.cured.weight[rare & ~wrong].mean() / 2
+    assert trained(noisy)[1] > 0.78
+
+
 @pytest.mark.parametrize("on_subject", [False, True])
 def test_a_partly_filled_column_is_spread_to_the_rest(on_subject):
     dataset = folder(on_subject=on_subject)
-    train, spec = dataset.train, replace(dataset.spec, contexts=("k0", "k1", NOT_RECORDED))
-    partly = replace(train, context=train.context.masked_fill(torch.arange(len(train)) >= 60, 2))
-    model, worst, said = trained(replace(dataset, spec=spec, train=partly))
-    (rule,) = model.method.anchor.confounder.used
-    assert rule.names == ("k0", "k1") and (rule.rule.k == train.context).float().mean() > 0.98
-    assert worst > 0.8 and "spread to the rest" in describe_shortcut(said)
+    train, partly = dataset.train, blind(dataset)
+    partly.train.context[:120] = train.context[:120]
+    rule = surveyed(partly)[1].rule("column")
+    assert rule.names == ("k0", "k1") and (rule.rule.k[:500] == train.context).float().mean() > 0.98
+    assert trained(partly)[1] > 0.8
+
+
+def tagged(train, sizes):
+    known = torch.full_like(train.y, -1)
+    for (y, k), size in zip(np.ndindex(2, 2), sizes, strict=True):
+        known[((train.y == y) & (train.context == k)).nonzero()[:size, 0]] = k
+    return tags.spread(train, tags.Tagged(("k0", "k1"), known), 4)
+
+
+@pytest.mark.parametrize("sizes", [(0, 3, 3, 0), (4, 0, 0, 4), (1, 3, 3, 1), (2, 2, 2, 0), (0, 3, 3, 3), (2, 2, 2, 2)])
+def test_a_few_tags_never_give_a_backwards_rule_that_is_used(sizes):
+    train = folder(plainness=1.5).train
+    rule = tagged(train, sizes)
+    assert rule.used == (2 in sizes or sizes[3] == 3)
+    assert not rule.used or (rule.rule.k == train.context).float().mean() > 0.95
+
+
+def test_tags_that_mean_nothing_are_not_used():
+    train = folder().train
+    known = torch.randint(2, train.y.shape).masked_fill(torch.arange(len(train)) >= 128, -1)
+    rule = tags.spread(train, tags.Tagged(("a dog", "a teapot"), known), 4)
+    assert (rule.used, rule.doubt) == (False, "unlearned")
 
 
 def test_one_context_alone_is_set_against_the_rest_of_its_class():
     train = folder(size=900).train
     known = torch.where((train.y == 0) & (train.context == 1), 0, -1)
-    rule = tags.spread(train, tags.Tagged(("slice",), known), 3)
-    assert rule.names == ("slice", tags.OTHERS) and purity(rule.rule.k, train.context) > 0.98
+    rule = tags.spread(train, tags.Tagged(("slice",), known), 4)
+    assert rule.used and rule.names == ("slice", tags.OTHERS) and purity(rule.rule.k, train.context) > 0.98
 
 
 def test_tags_survive_their_text_whatever_their_names():
@@ -204,9 +299,11 @@ def test_tags_survive_their_text_whatever_their_names():
     ("options", "message"),
     [
         ({"confirm": "whole9"}, "has no rule whole9"),
+        ({"dismiss": "env1"}, "has no rule env1"),
         ({"confirm": "whole1", "dismiss": "whole1"}, "both confirmed and dismissed"),
         ({"dismiss": "background"}, "option dismiss"),
-        ({"confirm": "whole1", "anchor": "none"}, "confirm needs learned"),
+        ({"confirm": "whole1", "anchor": "none"}, "none cures nothing"),
+        ({"context_names": "surroundings:one,two,three"}, "has 2 contexts"),
         ({"context_words": "on land"}, "option context_words"),
         ({"context_words": "on land|on water"}, "phrases describe pictures"),
     ],
@@ -214,6 +311,23 @@ def test_tags_survive_their_text_whatever_their_names():
 def test_a_decision_that_cannot_be_followed_is_refused(options, message):
     with pytest.raises(lacim.InputError, match=message):
         trained(folder(), **options)
+
+
+def test_a_head_with_nulls_is_the_logistic_regression_of_the_steadied_rows():
+    x, nulls, y, weight = torch.randn(80, 6), 2 * torch.randn(2, 6), torch.arange(80) % 3, 0.5 + torch.rand(80)
+    x[:, :3] += torch.eye(3)[y]
+    (slopes,), (bias,) = heads.solve(x, y, 3, [heads.Problem(weight, 0.1, nulls)])
+    root = torch.linalg.cholesky(torch.eye(6) + nulls.T @ nulls).inverse().T
+    reference = LogisticRegression(C=1 / (0.1 * float(weight.sum())), tol=1e-8).fit(x @ root, y, weight)
+    assert (x @ slopes + bias).softmax(1).numpy() == pytest.approx(reference.predict_proba(x @ root), abs=5e-3)
+
+
+def test_a_subjects_rows_are_left_out_together():
+    x, y, subject = torch.randn(40, 60), torch.arange(40) // 2 % 2, torch.arange(40) // 2
+    x[1::2] = x[::2] + 0.01 * torch.randn(20, 60)
+    ridge, fold = Ridge(x, torch.ones(40)), heads.folds(subject, y)
+    hits = [(ridge.fit(y, 2, 0.1, own).held_out.argmax(1) == y).float().mean() for own in (None, subject)]
+    assert hits[0] == 1 and hits[1] < 0.75 and torch.equal(fold[::2], fold[1::2]) and len(fold.unique()) == heads.FOLDS
 
 
 def test_a_sides_effect_is_the_contexts_and_not_the_labels():
@@ -248,5 +362,5 @@ def test_linear_matches_scikit_learn_on_many_classes():
 def test_the_search_of_environments_does_not_care_for_a_columns_units():
     train = two_cues(size=500).train
     wide = torch.cat([train.x, 150_000 * torch.randn(len(train), 1, generator=torch.Generator().manual_seed(0))], 1)
-    (k,) = find_confounder(replace(train, x=wide), 2, torch.Generator()).contexts
+    (k,) = [own.rule.k for own in find(replace(train, x=wide), torch.Generator()).used]
     assert (k == train.context).float().mean() > 0.99

@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 
 import lacim_core as lacim
-from lacim_core.methods.confounding import environments
 from lacim_core.models.plan import Plan
+from lacim_core.shortcuts import environments
 from lacim_core.system import progress
 
 

@@ -13,14 +13,15 @@ from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.maps.scanner_check import ScannerCheck
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import phantoms
-from lacim_core.methods.confounding import tags
-from lacim_core.methods.confounding.anchor import AnchorOptions
-from lacim_core.methods.scanners import finding, solving
+from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.models.export import as_onnx
 from lacim_core.models.plan import Plan
 from lacim_core.networks import scanning
 from lacim_core.networks.ridge import RidgeEncoder
 from lacim_core.networks.scanners import SETTINGS, TRACES, Scanners
+from lacim_core.shortcuts.finding import find
+from lacim_core.shortcuts.scanners import finding, solving
+from lacim_core.training import findings
 from lacim_core.training.loop import Trainer
 from support import assemble, finish, trainer_for
 
@@ -100,7 +101,7 @@ def shift(model, x):
 
 def test_told_nothing_it_finds_the_scanner_and_its_scores_do_not_follow_it(cohort, pair):
     plain, model = pair
-    (rule,) = model.method.anchor.confounder.used
+    (rule,) = find(cohort.train, torch.Generator(), heads=True).used
     assert rule.id == "scanner" and len((2 * rule.rule.k + cohort.train.context).unique()) == 2
     assert model.method.findings["scanners"]["discounted"] and not plain.method.findings["scanners"]["discounted"]
     x = healthy()
@@ -117,15 +118,18 @@ def test_a_recorded_context_that_is_not_the_scanner_does_not_hide_it_and_a_dismi
     assert not trained("erm-adjusted", sites, steps=1, dismiss="scanner").method.encoder.discounts
 
 
-def test_the_survey_says_that_a_found_scanner_is_discounted_beside_a_recorded_context(cohort, pair, monkeypatch):
-    monkeypatch.setattr(Survey, "found", pair[1].method.anchor.confounder)
-    survey = Survey(
-        Plan.of(lacim.Recipe("brain-phantom", "erm", options={"network": "ridge"})), cohort, cohort.train, None
-    )
-    monkeypatch.setattr(tags, "spread", lambda *_: None)
+def test_the_survey_says_that_a_found_scanner_is_ignored_beside_a_recorded_context(cohort):
+    survey = Survey.of(Plan.of(lacim.Recipe("brain-phantom", "erm", options={"network": "ridge"})), cohort)
     for dismissed in ("", "scanner"):
-        _, rule = survey.proposals(AnchorOptions(dismiss=dismissed))
-        assert rule.id == "scanner" and rule.used != bool(dismissed)
+        assert survey.outcome(AnchorOptions(dismiss=dismissed)).rule("scanner").used != bool(dismissed)
+
+
+def test_the_forecast_for_scans_uses_every_left_out_score_and_sees_the_plain_models_fall(cohort):
+    options = {"network": "ridge", "simulated_scanners": "off", "steps": 6, "learning_rate": 0.1, "batch_size": 48}
+    trainers = [finish(trainer_for(method, cohort, **options)) for method in ("erm", "erm-adjusted")]
+    plain, cured = (findings.of(own, own.model())["forecast"] for own in trainers)
+    assert sum(group["count"] for group in plain["groups"]) == len(cohort.train) + len(cohort.validation)
+    assert cured["balanced_accuracy"] > plain["balanced_accuracy"] + 0.1 and not plain["test_shares_shortcut"]
 
 
 def test_simulated_scanners_steady_every_methods_scores(cohort, pair, monkeypatch):

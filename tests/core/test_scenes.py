@@ -73,22 +73,21 @@ def test_a_map_by_patches_adds_up_to_the_classs_lead(pictures, dinov2, backbone,
     model = lacim.train(lacim.Recipe("images", "lacim-ds", options={"network": network, "steps": 5}, data=pictures))
     x = model.prepare(pictures / "zoo/cat/0.png").x
     found, grid = saliency.explain(model, x, "patches", label=1), model.backbone.patches(x[None]).grid
-    total = torch.nn.functional.interpolate(found.values[None, None], grid, mode="nearest-exact").sum() + found.rest
+    total = torch.nn.functional.interpolate(found.values[None, None], grid, mode="nearest-exact").sum()
     here, usual = model.logits(x[None])[0], model.logits(model.method.encoder.mean[None])[0]
     assert float(total) == pytest.approx(float((here - usual)[1] - (here - usual).mean()), abs=1e-3)
-    assert (found.rest == 0) == (network == "resnet18")
 
 
 def test_the_command_lists_rules_with_each_files_side_and_writes_a_manifest(one_folder, tmp_path, lacim_command):
     found, said = lacim_command(
-        "shortcuts", "--data", one_folder, "--set=splitting=exact", "--out", tmp_path / "told.csv", "--json"
+        "shortcuts", "--data", one_folder, "--set=confirm=surroundings", "--out", tmp_path / "told.csv", "--json"
     )
     first = found["rules"][0]
     assert (first["id"], first["seen_in"], first["discounted"]) == ("surroundings", "surroundings", True)
     on_snow = [("snow" in name) == bool(side) for name, side in first["sides"].items()]
-    assert len(on_snow) == 100 and max(np.mean(on_snow), 1 - np.mean(on_snow)) > 0.95 and "--words" in said
+    assert len(on_snow) == 100 and max(np.mean(on_snow), 1 - np.mean(on_snow)) > 0.95 and "confirm=ID" in said
     rows = list(csv.DictReader((tmp_path / "told.csv").read_text("utf-8-sig").splitlines()))
-    assert len(rows) == 124 and {row["context"] for row in rows} == {"as usual for cat", "as usual for dog"}
+    assert len(rows) == 124 and {row["context"] for row in rows} == {"cat background", "dog background"}
     assert lacim_command("inspect", tmp_path / "told.csv", "--json")[0]["images"] == 124
     again, _ = lacim_command("shortcuts", "--data", one_folder, "--set", "dismiss=surroundings", "--json")
     assert not any(rule["discounted"] for rule in again["rules"])
@@ -110,7 +109,7 @@ def test_one_swap_has_one_answer_from_python_the_command_and_the_pages(runs, one
     on_a_page = contexts.cutout(dataset.test, 0).into(contexts.cutout(dataset.train, 0).scene())
     rows = model.swap_scene(picture, scene).data["after"], *model.predict([tmp_path / "swap.png", on_a_page])
     assert all(row["probabilities"] == said["after"]["probabilities"] for row in rows)
-    assert contexts.can_be_cut_out(model) and len(said["as_z_moves"]) == 5
+    assert len(said["as_z_moves"]) == 5
 
 
 def test_a_large_jpeg_gets_the_answer_that_its_test_row_gets(runs, tmp_path):
@@ -135,9 +134,9 @@ def test_explain_takes_a_class_and_writes_the_pictures_own_size(runs, tmp_path, 
 def test_the_report_leads_with_its_conclusion_and_needs_no_other_file(runs, tmp_path, lacim_command):
     said, _ = lacim_command("report", *runs, "--out", tmp_path / "report.html", "--json")
     page = (tmp_path / "report.html").read_text("utf-8")
-    order = ["Balanced accuracy in", "The rule that B", "Before and after", "other surroundings</h2>", "looks", "Run B"]
+    order = [said["conclusion"][:18], "The shortcut", "What to expect", "The test set</h2>", "other backgrounds</h2>", "Methods"]
     assert sorted(order, key=page.index) == order and 'src="http' not in page
     assert [rate["count"] for rate in said["flips"]] == [24, 24]
     assert (
-        "share a test set" in lacim_command("report", runs[0], "digits-erm", "--out", tmp_path / "r.html", status=2)[1]
+        "do not share" in lacim_command("report", runs[0], "digits-erm", "--out", tmp_path / "r.html", status=2)[1]
     )

@@ -10,10 +10,14 @@ import pytest
 import torch
 
 import lacim_core as lacim
+from lacim_core.analysis import comparison
+from lacim_core.analysis.report import model_card
+from lacim_core.data.inventory import File
 from lacim_core.data.record import Frozen
 from lacim_core.domains.brains.maps.regions import Atlas
 from lacim_core.models.plan import Plan
 from lacim_core.models.upgrade import stored_recipe
+from lacim_core.shortcuts.saved import Saved
 from lacim_core.teaching.course import Course
 from lacim_core.teaching.lessons import read_lesson
 from lacim_core.training.run import Run, State
@@ -21,6 +25,7 @@ from lacim_core.training.sweeps import tables
 from lacim_core.training.sweeps.grid import read_sweep
 from lacim_core.training.sweeps.results import Results
 from lacim_core.workspace import album, bin, uploads
+from lacim_core.workspace.labelling import Labelling
 
 V1 = Path(__file__).parent / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_text())
@@ -123,3 +128,34 @@ def test_a_course_an_album_and_an_atlas_open(home):
     assert [(kept.name, kept.picture().image.size) for kept in album.listed("ann", "digits")] == [("a.png", (2, 2))]
     atlas = Atlas.open(V2 / "atlas.safetensors")
     assert (atlas.names, atlas.labels.sum()) == (("left", "right"), 3)
+
+
+V3 = Path(__file__).parent / "v3"
+
+
+@pytest.mark.parametrize(("name", "answers"), json.loads((V3 / "answers.json").read_text()).items())
+def test_a_model_of_the_third_release_gives_the_answers_that_it_gave(name, answers, dinov2):
+    model = lacim.load(V3 / name)
+    x = (torch.arange(2 * torch.Size(model.spec.shape).numel()) % 17 / 17).view(2, *model.spec.shape)
+    assert model.logits(x).flatten().tolist() == pytest.approx(answers, abs=1e-4)
+    assert model.result == json.loads((V3 / name / "model.json").read_text())["result"] and model_card(model)
+
+
+def test_the_third_releases_pair_gets_no_winner_from_a_test_that_may_share_its_shortcut():
+    models = [lacim.load(V3 / name) for name in ("linear-model", "parts-model")]
+    assert comparison.verdict([m.plan for m in models], [m.result for m in models], "AB", p=0.001).use is None
+
+
+V4 = Path(__file__).parent / "v4"
+
+
+def test_saved_rules_and_a_users_labels_open(home):
+    (home / "rules").mkdir(parents=True)
+    shutil.copy(V4 / "rules.json", home / "rules/0123456789abcdef.json")
+    files = [
+        File("", b"", label, code) for code, label in (("0a0a0a0a", "cat"), ("1b1b1b1b", "dog"), ("2c2c2c2c", "dog"))
+    ]
+    assert Saved.of(home, files).known()["whole2"].tolist() == [1, 0, -1]
+    (upload := uploads.Upload(home / "set")).about.mkdir()
+    shutil.copy(V4 / "labels.json", upload.about)
+    assert Labelling(upload).labels == {"cat/1.png": "dog", "cat/2.png": ""}

@@ -1,16 +1,19 @@
 """The Shortcuts page, and what follows from it on the user's own pictures."""
 
+import json
+import re
+from pathlib import Path
+
 import pytest
-import torch
 
 import made_up
-from driving import app, component, every_page, go, named, ok, pointed_at, words
+from driving import app, component, every_page, go, guessed, named, ok, pointed_at, unfolded, words
 from lacim_core.domains.photos.waterbirds import Waterbirds
 from lacim_core.jobs import worker
-from lacim_core.methods.confounding import tags
-from lacim_core.networks import words as siglip
+from lacim_core.shortcuts import tags
 from lacim_core.training.run import Run
 from lacim_core.workspace import uploads
+from lacim_core.workspace.labelling import Labelling
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -20,53 +23,71 @@ def started(at, button):
     return {run.recipe.method: run.recipe.options for run in reversed(Run.saved())}
 
 
-def test_a_verdict_is_kept_with_the_data_and_goes_into_the_recipe(one_folder):
-    at = go(pointed_at("images", one_folder), "shortcuts")
-    assert "will discount `surroundings`" in words(at) and named(at.button, "Name the rules in words")
-    ok(named(at.button, "Dismiss").click().run())
-    again = app("shortcuts", dataset="images")
-    assert "will discount nothing" in words(again) and "You dismissed it" in words(again)
-    assert started(go(again, "train"), "Start training")["lacim-d"]["dismiss"] == "surroundings"
-    assert "will discount `surroundings`" in words(
-        ok(named(go(again, "shortcuts").button, "Take it back").click().run())
-    )
-
-
-def test_tags_take_the_place_of_the_rules_and_can_be_removed_and_brought_back(one_folder):
-    at = go(pointed_at("images", one_folder), "shortcuts")
-    named(at.segmented_control, "How").set_value("click").run()
-    ok(named(at.text_input, "The contexts").set_value("snow, grass").run())
-    codes = [tile["key"] for tile in component(at, "thumbnails")["tiles"]]
+def upload_of():
     (upload,) = uploads.listed(next(uploads.uploads_folder().iterdir()).name, "images")
-    upload.remember(rules={"tags": tags.as_text({"snow": set(codes[:8:2]), "grass": set(codes[1:8:2])})})
-    assert "will discount `tags`" in words(ok(at.run()))
-    assert "will discount `surroundings`" in words(ok(named(at.button, "Remove the tags").click().run()))
-    ok(named(at.button, "Bring the tags back").click().run())
-    assert tags.parsed(started(at, "Train a plain")["lacim-d"]["tags"])["snow"] == set(codes[:8:2])
+    return upload
 
 
-def test_rules_are_named_by_the_words_that_tell_their_sides_apart(one_folder, monkeypatch):
-    def brightness(x, data=None):
-        return torch.stack([x.mean((1, 2, 3)), -x.mean((1, 2, 3))], 1)
-
-    def meanings(phrases):
-        return torch.tensor([[float("snow" in own), float("grass" in own)] for own in phrases])
-
-    for name, stand_in in {"is_at_hand": lambda: True, "of_pictures": brightness, "of_phrases": meanings}.items():
-        monkeypatch.setattr(siglip, name, stand_in)
-    said = words(go(pointed_at("images", one_folder), "shortcuts"))
-    assert "of cat is “snow" in said and "of dog is “grass" in said
-
-
-def test_one_button_trains_both_and_every_page_tells_of_the_rule(one_folder):
+def test_an_answer_and_names_are_kept_with_the_data_and_go_into_the_recipe(one_folder):
     at = go(pointed_at("images", one_folder), "shortcuts")
+    assert "the background alone tells the label" in words(at) and "Until you answer" in words(at)
+    assert "surroundings" not in unfolded(at)
+    ok(named(at.button, "Yes, it matters").click().run())
+    for field, name in zip(at.text_input[:2], ("snow", "grass"), strict=True):
+        field.set_value(name)
+    ok(named(at.button, "Use these names").click().run())
+    again = app("shortcuts", dataset="images")
+    assert "fair evidence, so LaCIM may use it" in words(again) and re.search(
+        "pictures are “(snow|grass)”", words(again)
+    )
+    options = started(go(again, "train"), "Start training")["lacim-d"]
+    assert (options["dismiss"], options["context_names"]) == ("surroundings", "surroundings:snow,grass")
+    assert "Until you answer" in words(ok(named(go(again, "shortcuts").button, "Change my answer").click().run()))
+
+
+def test_an_earlier_releases_answers_are_kept_but_for_a_rule_that_it_only_numbered(one_folder):
+    at = pointed_at("images", one_folder)
+    stored = json.loads((Path(__file__).parents[1] / "formats/v3/about.json").read_text())
+    upload_of().remember(rules=stored["rules"])
+    assert "answer again" in words(go(at, "shortcuts")) and "You said that it is fair evidence" in words(at)
+    assert started(at, "Train a plain")["lacim-d"]["confirm"] == ""
+
+
+def test_tags_keep_their_names_and_pictures_and_wait_if_a_tagged_file_is_excluded(one_folder):
+    at = go(pointed_at("images", one_folder), "shortcuts")
+    named(at.segmented_control, "Show").set_value("tag").run()
+    ok(named(at.text_input, "The contexts").set_value("snow, grass").run())
+    codes, upload = [tile["key"] for tile in component(at, "thumbnails")["tiles"]], upload_of()
+    upload.remember(rules=upload.rules | {"tags": tags.as_text({"snow": {codes[0]}})})
+    assert named(ok(at.run()).radio, "Tag as").options[:2] == ["snow", "grass"]
+    given = {"snow": set(codes[:6:2]), "grass": set(codes[1:6:2])}
+    upload.remember(rules=upload.rules | {"tags": tags.as_text(given)})
+    assert "context that you gave" in words(ok(at.run()))
+    assert [tile["key"] for tile in component(at, "thumbnails")["tiles"]] == codes
+    assert "context that you gave" not in words(ok(named(at.button, "Remove the tags").click().run()))
+    ok(named(at.button, "Bring the tags back").click().run())
+    again = app("shortcuts", dataset="images", **{"shortcuts.view": "tag"})
+    listed = [
+        json.loads(own.proto.json) for own in again.get("bidi_component") if own.proto.component_name == "thumbnails"
+    ]
+    assert {tile["key"] for tile in listed[-1]["tiles"]} == set(codes[:6])
+    upload.remember(options={"exclude": codes[0]})
+    assert "Tag 1 more" in words(ok(again.run())) and not again.error
+    upload.remember(options={})
+    assert tags.parsed(started(ok(at.run()), "Train a plain")["lacim-d"]["tags"]) == given
+
+
+def test_one_button_trains_both_and_every_page_gives_the_cards_verdict(one_folder):
+    at = go(pointed_at("images", one_folder), "shortcuts")
+    promised = ok(named(at.button, "No, ignore it").click().run()).info[-1].value
     assert set(started(at, "Train a plain")) == {"linear", "lacim-d"}
     worker.work()
-    assert ok(at.run()).title[0].value == "Compare" and "the rule's own guess" in words(at)
+    assert go(at, "compare").title[0].value == "Compare" and "the rule's own guess" in words(at)
+    verdict = at.info[0].value
+    assert verdict.startswith(promised) and go(at, "start").info[0].value == verdict
     ok(named(go(at, "compare").button, "Count the answers").click().run())
-    assert named(at.metric, "Answers of B that other surroundings flip")
+    assert named(at.metric, "Answers of B that another background flips")
     every_page(at)
-    assert "on the exceptions" in go(at, "start").metric[0].label
     assert component(go(at, "latents"), "scatter")["hollow"]
     intervene, your_image = (
         next(h.proto.body for h in go(at, page).get("html") if "scenes" in h.proto.body[:600])
@@ -75,11 +96,28 @@ def test_one_button_trains_both_and_every_page_tells_of_the_rule(one_folder):
     assert intervene == your_image and intervene.count("<figure>") == 3
 
 
+def test_labels_can_be_taken_back_and_change_no_file_of_the_users(one_folder, pictures):
+    before = {path: path.stat().st_mtime_ns for path in one_folder.rglob("*")}
+    at = go(pointed_at("images", one_folder), "improve")
+    assert "Add about" in words(at)
+    named(at.segmented_control, "Show").set_value("pool").run()
+    named(at.text_input, "Or the full path").set_value(str(pictures / "farm"))
+    ok(named(at.button, "Rank them").click().run())
+    for label in ("cat", "dog", "Undo the last", "Skip it"):
+        ok(named(at.button, label).click().run())
+    assert list(Labelling(upload_of()).labels.values()) == ["cat", ""]
+    table = started(at, "Train again")["lacim-d"]["corrections"]
+    assert named(at.button, "Train again").disabled and Path(table).is_relative_to(upload_of().about)
+    assert not ok(named(at.button, "Undo the last").click().run()).error and Path(table).exists()
+    assert not named(at.button, "Train again").disabled
+    assert before == {path: path.stat().st_mtime_ns for path in one_folder.rglob("*")}
+
+
 def test_the_lesson_on_real_birds_shows_the_terms_and_then_trains_its_models(dinov2):
     at = app("lessons", **{"lessons.name": "8-real-birds"})
     assert "non-commercial" in words(at) and named(at.button, "Accept the terms")
     made_up.waterbirds(Waterbirds.usual_data())
     ok(named(ok(at.run()).button, "Train the two models").click().run())
     worker.work()
-    ok(named(ok(at.run()).radio, "What does A score").set_value("Over 80%").run())
+    guessed(ok(at.run()), "Over 80%")
     assert "Each group has only 6 pictures" in words(ok(named(at.button, "Explain it").click().run()))

@@ -1,4 +1,4 @@
-"""The sides of the two models' context, and what real swaps do to them, worked out once for all visitors."""
+"""The two models' contexts, and what real swaps do to them, worked out once for all visitors."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lacim_core.analysis.contexts import Contexts
 from lacim_core.models.model import Model
-from ui.shell import data, decisions, locations
+from ui.shell import data, locations
 from ui.shell.data import Side
 
 _known: "WeakKeyDictionary[Model, dict[int, Contexts]]" = WeakKeyDictionary()
@@ -20,23 +20,13 @@ def of(sides: Sequence[Side]) -> Contexts:
     models, dataset = [side.model for side in sides], data.trained_on(sides[0].model)
     kept, partner = _known.setdefault(models[0], {}), data.BY_CONTENT[Model](models[-1])
     if partner not in kept or kept[partner].dataset is not dataset:
-        kept[partner] = Contexts.of(models, dataset)
-    found = kept[partner]
-    named = decisions.names(models[-1].plan, dataset, found.rule) if found.rule else None
-    if named and named != found.names and len(named) == len(found.names):
-        kept[partner] = replace(found, names=named)
-        _measured[kept[partner]] = _measured.get(found, {})
+        held = locations.holding(models[0].recipe.dataset, models[0].plan.data)
+        kept[partner] = replace(Contexts.of(models, dataset), masks=held.masks if held else None)
     return kept[partner]
 
 
-def can_be_cut_out(sides: Sequence[Side]) -> bool:
-    if "cut" not in (kept := _measured.setdefault(known := of(sides), {})):
-        kept["cut"] = known.can_be_cut_out(sides[-1].model)
-    return kept["cut"]
-
-
 def has_flips(sides: Sequence[Side]) -> bool:
-    return "flips" in _measured.get(of(sides), {})
+    return _measured.get(known := of(sides), {}).get("masks") == _corrected(known)
 
 
 def flips(sides: Sequence[Side]) -> Tensor:
@@ -44,7 +34,13 @@ def flips(sides: Sequence[Side]) -> Tensor:
     if not has_flips(sides):
         with locations.progress_shown():
             _measured.setdefault(of(sides), {})["flips"] = of(sides).flips([side.model for side in sides])
+            _measured[of(sides)]["masks"] = _corrected(of(sides))
     return _measured[of(sides)]["flips"]
+
+
+def _corrected(known: Contexts) -> list[tuple[str, int]]:
+    """It changes whenever a mask does."""
+    return sorted((path.name, path.stat().st_mtime_ns) for path in known.masks.glob("*.png")) if known.masks else []
 
 
 def groups(sides: Sequence[Side]) -> list[dict[str, Any]]:

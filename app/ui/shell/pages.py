@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from lacim_core.data.source import Source
 
 _OPENING = state.DEFAULTS["dataset"]
-WITH_OWN_PROGRESS = ("train", "lessons", "audit", "shortcuts")  # The others show runs that are training above them.
+WITH_OWN_PROGRESS = ("train", "lessons", "audit")  # The others show runs that are training above them.
 _LEAVE_THE_SIDEBAR = ("environments", "intervene", "saliency", "latents", "your_image", "robustness")
 
 
@@ -55,6 +55,7 @@ PAGES = (
     Page("latents", "S and Z", "scatter_plot", _visible),
     Page("your_image", "Try a picture", "draw", lambda source: source.can("handwriting") or source.can("scenes")),
     Page("your_scan", "Your scan", "neurology", lambda source: source.can("anatomy"), "mri"),
+    Page("improve", "Improve and hand over", "trending_up", _own_pictures, "images"),
     Page("audit", "Audit", "fact_check", _own_pictures, "images"),
     Page("simulation", "Simulation", "science"),
     Page("robustness", "Robustness", "shield", _visible),

@@ -14,7 +14,7 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.inventory import Inventory
 from lacim_core.data.priors import PriorOptions
 from lacim_core.data.source import OwnData, Preset
-from lacim_core.domains.photos import inspection
+from lacim_core.domains.photos import corrections, inspection
 from lacim_core.domains.photos.compose import Backdrops
 from lacim_core.domains.photos.landscapes import SCENES
 from lacim_core.domains.photos.library import Library, usual_side
@@ -39,7 +39,14 @@ class Images(Photos, OwnData):
     credit = "the user's own pictures"
     options_type = ImageOptions
     opening = ("linear", "lacim-d")
-    variant_options: ClassVar[tuple[str, ...]] = (*_READING, "exclude", *_SPLITTING, "sampling", "image_size")
+    variant_options: ClassVar[tuple[str, ...]] = (
+        *_READING,
+        "exclude",
+        "corrections",
+        *_SPLITTING,
+        "sampling",
+        "image_size",
+    )
     presets = (
         Preset("As it is", "Train on the pictures as they are, with no shortcut added.", {"sampling": "none"}),
         Preset("Moderate shortcut", "Most training pictures have their class's usual context.", _DRAWN),
@@ -78,8 +85,14 @@ class Images(Photos, OwnData):
         """Without the pictures that the user has excluded, unless `whole`."""
         if data is None:
             raise MissingData("the images dataset needs your pictures: give a folder, a zip file or a manifest as data")
-        library = Library.open(data, self.side, self.chosen, **{name: getattr(self.options, name) for name in _READING})
+        library = Library.open(
+            data, self.side, self._corrected, **{name: getattr(self.options, name) for name in _READING}
+        )
         return library if whole else library.without(reading.listed_codes(self.options.exclude))
+
+    def _corrected(self, items: list[Item]) -> list[Item]:
+        items, table = self.chosen(items), self.options.corrections
+        return corrections.applied(items, Path(table), self.options.test_environment) if table else items
 
     def chosen(self, items: list[Item]) -> list[Item]:
         """Those of the listed pictures that are read."""

@@ -34,6 +34,14 @@ class ImageOptions(PriorOptions):
         choices=labels.SEVERAL,
     )
     exclude: str = reading.exclude_option("pictures")
+    corrections: str = option(
+        "",
+        "Corrections",
+        "A table of path and label. It changes a picture's label, leaves it out if that is blank, or adds a picture.",
+        kind=str,
+        pattern=TEXT,
+        is_path=True,
+    )
     test_environment: str = option(
         "",
         "Test environment",

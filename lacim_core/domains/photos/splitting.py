@@ -9,7 +9,7 @@ from lacim_core.data import splits
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import Priors, flip_labels, usual_context
 from lacim_core.data.samples import NOT_RECORDED, DataSpec, Samples
-from lacim_core.domains.photos import copies, resampling
+from lacim_core.domains.photos import copies, corrections, resampling
 from lacim_core.domains.photos.library import Library
 from lacim_core.domains.photos.options import ImageOptions
 from lacim_core.domains.photos.related import Related
@@ -82,7 +82,10 @@ class Builder:
         everything = replace(rows_of, store=inventory.store)
         spec = DataSpec(shape, self.classes, contexts, names, attributes, means, layered=True)
         parts = (everything[splits.shuffled(rows)] for rows in (train, validation, test))
-        return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=inventory)
+        spare = not self.sampled and "validation" not in self.given[validation]
+        return Dataset(
+            spec, *parts, priors=priors, notes=tuple(self.notes), inventory=inventory, spare_validation=spare
+        )
 
     def as_test(self) -> Dataset:
         """Every picture, or only the test set if it marks one."""
@@ -130,13 +133,22 @@ class Builder:
             "" if self.sampled or len(names) < 2 else self._usual_test(),
         )
         lots = self._lots() if options.splitting == "stable" else None
+        added = np.array([item.row == corrections.ADDED for item in self.library.items])
         splitter = splits.Splitter(
-            "Pictures", self.subject, self.notes, self.given, by_priors=self.sampled, lots=lots, units=self._units()
+            "Pictures",
+            self.subject,
+            self.notes,
+            self.given,
+            ~added,
+            by_priors=self.sampled,
+            lots=lots,
+            units=self._units(),
         )
         is_exact = lots is None or options.test_fold
         test = splitter.test(places, cell if is_exact else self.y, options.test_environment, options.test_fold)
         self._check_parted(test)
         train, validation = splitter.rest(test, cell * len(names) + order if lots is None else self.y, order)
+        train |= added & ~np.isin(self.subject, self.subject[test | validation])
         if not test.any() or not train.any():
             raise self._too_few("it has too few pictures to hold some out for a test and train on the rest")
         return train, validation, test

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from lacim_core.data.samples import DataSpec, Samples
+from lacim_core.methods.anchor import Anchor, AnchorOptions
 from lacim_core.methods.base import Options, Step
 from lacim_core.methods.baselines.erm import Erm
-from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class ErmAdjusted(Erm):
     def __init__(self, spec: DataSpec, options: AdjustedOptions) -> None:
         super().__init__(spec, options)
         self.use_anchor(Anchor(spec, options))
+
+    def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
+        return [self.head], []
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         return {"label": self.label_loss(self(batch.x) + self.offset(batch), batch.y).mean()}

@@ -8,16 +8,16 @@ from torch import Tensor
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.errors import InputError
+from lacim_core.methods.anchor import Anchor, AnchorOptions, anchor_option
 from lacim_core.methods.base import Options, Step, one_hot
 from lacim_core.methods.baselines.erm import Erm
-from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions, anchor_option
-from lacim_core.methods.confounding.confounder import Decisions
-from lacim_core.methods.confounding.environments import MOST_RULES
 from lacim_core.methods.groups import group_means
+from lacim_core.shortcuts.answers import Answers
+from lacim_core.shortcuts.environments import MOST_RULES
 
 
 @dataclass(frozen=True)
-class GroupDroOptions(Decisions, Options):
+class GroupDroOptions(Answers, Options):
     groups: str = option(
         "context",
         "Groups",
@@ -44,7 +44,7 @@ class GroupDro(Erm):
         if options.anchor == "learned":
             if not by_context:
                 raise InputError("option anchor: learned needs groups=context, and a label with classes")
-            self.use_anchor(Anchor(spec, AnchorOptions(options.confirm, options.dismiss, "learned", balance=0)))
+            self.use_anchor(Anchor(spec, AnchorOptions(anchor="learned", balance=0)))
             count = len(spec.classes) * 2**MOST_RULES
         self.register_buffer("log_weights", torch.zeros(count))
 

@@ -1,22 +1,18 @@
 """A regularised linear model: the baseline that any method must beat on real data."""
 
-import math
-import warnings
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
+from lacim_core.methods.anchor import Anchor, AnchorOptions, anchor_option
 from lacim_core.methods.base import Method, Options, Step
-from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions, anchor_option
 from lacim_core.networks.flat import FlatEncoder
+from lacim_core.shortcuts import heads
 
-_PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6)
-_AGAINST_EXCEPTIONS = 6.0  # over the rows. A few exceptions cannot choose a penalty, and need a heavy one.
-_FOLDS = 4
+_FOR_MEASUREMENTS = 3e-6  # the penalty where there are no classes
 _MOST_VALUES = 8_000_000  # of the rows that are cross-validated
 _MOST_SOLVED = 2e9  # rows times weights; a larger model is left to the steps
 
@@ -48,19 +44,23 @@ class Linear(Method):
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)
+        if self.encoder.is_solved:
+            self.solved = True
+            return train
         if self.spec.classes and self.anchor is None:
             train = replace(train, weight=train.weight / train.y.bincount()[train.y])
         rows = train[torch.randperm(len(train), generator=generator)[: _MOST_VALUES // self.encoder.width]]
         if len(rows.shape) == 1 and not self.spec.parts:
             self.start_from(rows.x)
-        if not self.penalty and self.spec.parts and self.anchor and self.anchor.count > 1:
-            self.penalty = _AGAINST_EXCEPTIONS / len(train)
         if not self.penalty:
-            self.penalty = self._chosen_penalty(rows) if self.spec.classes else _PENALTIES[-1]
+            self.penalty = self._chosen_penalty(rows) if self.spec.classes else _FOR_MEASUREMENTS
             self.findings = self.findings | {"penalty": self.penalty}
         if len(train.shape) == 1 and len(train) * self.head.weight.numel() <= _MOST_SOLVED:
             self._solve(train)
         return train
+
+    def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
+        return [self.head], []
 
     def features(self, x: Tensor) -> Tensor:
         return self.head(self._inputs(x))
@@ -90,32 +90,10 @@ class Linear(Method):
         self.solved = True
 
     def _chosen_penalty(self, rows: Samples) -> float:
-        """The mean of the penalties' logs, each weighted by how near the best its held-out accuracy is.
-
-        Picking the best alone would jump tenfold on a few rows. Accuracy is the mean over the classes or, with an
-        anchor, over each class's inputs that have their usual context and those that do not.
-        """
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
-        x, y, weight = rows.mapped(self._inputs)[0].numpy(), rows.y.numpy(), (rows.weight / rows.weight.mean()).numpy()
-        fold = rows.subject.unique(return_inverse=True)[1].numpy() % _FOLDS
-        hits = np.zeros((len(_PENALTIES), len(y)))
-        for held in (fold == index for index in range(_FOLDS)):
-            if not held.any() or len(set(y[~held])) < 2:
-                continue
-            model = LogisticRegression(max_iter=100, warm_start=True)
-            for row, penalty in zip(hits, _PENALTIES, strict=True):
-                # For two classes it keeps one vector, the difference of our two, which costs half as much.
-                model.C = (2 if len(set(y[~held])) == 2 else 1) / (penalty * weight[~held].sum())
-                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                    row[held] = model.fit(x[~held], y[~held], weight[~held]).predict(x[held]) == y[held]
-        group = 2 * y
+        """By the mean accuracy of the classes or, with an anchor, of each class's usual inputs and its exceptions."""
+        x, y, group = rows.mapped(self._inputs)[0] * self.encoder.width**0.5, rows.y, 2 * rows.y
         if self.anchor and rows.context is not None:
-            pair = y * self.anchor.count + rows.context.numpy()
-            group += np.bincount(pair)[pair] > np.bincount(y)[y] / 2
-        share = 1 / np.bincount(group)[group] / len(set(group))
-        scores = hits @ share
-        error = math.sqrt(((hits[scores.argmax()] - scores.max()) ** 2) @ share**2) + 1 / len(y)
-        nearness = np.exp(-0.5 * ((scores - scores.max()) / error) ** 2)
-        return float(f"{np.exp(np.average(np.log(_PENALTIES), weights=nearness)):.2g}")
+            pair = y * self.anchor.count + rows.context
+            group = group + (pair.bincount()[pair] > y.bincount()[y] / 2)
+        fold = heads.folds(rows.subject, group)
+        return heads.chosen_penalty(x, y, self.spec.outputs, rows.weight, fold, group) / self.encoder.width

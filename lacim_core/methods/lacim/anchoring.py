@@ -5,6 +5,7 @@ from the model's own swaps, in which the context says nothing of the label.
 """
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -12,10 +13,10 @@ from torch.nn import functional
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import Samples
+from lacim_core.methods.anchor import Anchor, AnchorOptions, anchor_option
 from lacim_core.methods.base import LatentMethod, LatentOptions, Step
-from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions, anchor_option
-from lacim_core.methods.confounding.harmoniser import Harmoniser
-from lacim_core.methods.confounding.reader import Reader
+from lacim_core.methods.lacim.harmoniser import Harmoniser
+from lacim_core.methods.lacim.reader import Reader
 
 SEPARATION = 4.0  # how far each context's mean of Z lies from the origin, in standard deviations
 _SWAPS_FROM = 0.2  # of training; by then decoded images are good enough to learn from
@@ -66,6 +67,9 @@ class Anchoring(LatentMethod):
             self.use_anchor(Anchor(self.spec, self.options))
             # Of some training rows, so that a saved model can still sample from its prior.
             self.register_buffer("typical_means", torch.zeros(_TYPICAL, self.options.s_dim + self.options.z_dim))
+
+    def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
+        return [cast(nn.Linear, self.head)] if self.anchor else [], []
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)

@@ -8,11 +8,11 @@ from torch.distributions import Normal
 from torch.nn import functional
 
 from lacim_core.data.samples import DataSpec, Samples
+from lacim_core.methods.anchor import Anchor, AnchorOptions
 from lacim_core.methods.base import LatentOptions, Step, kl_to_unit
-from lacim_core.methods.confounding.anchor import Anchor, AnchorOptions
-from lacim_core.methods.confounding.tags import are_given
 from lacim_core.methods.lacim import anchoring
 from lacim_core.networks.decoders import StencilDecoder
+from lacim_core.shortcuts.tags import are_given
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,10 @@ class LacimAnchored(anchoring.Anchoring):
         # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
         self.z_draws_first = not (self.told_context and isinstance(self.decoder, StencilDecoder) and _is_tint(train))
         return train
+
+    def fit(self, train: Samples, generator: torch.Generator) -> Samples:
+        self.decoder_is_trusted &= len(self.contexts.ignored) == 1
+        return super().fit(train, generator)
 
     def posteriors(self, x: Tensor) -> Normal:
         return self.posterior(lambda hidden: self.head(hidden)[None], self.hidden(x))

@@ -1,7 +1,7 @@
 """LaCIM-d (sections 7.5 and 7.11): it knows only which environment an input came from."""
 
 from copy import deepcopy
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -49,6 +49,14 @@ class LacimD(Anchoring):
         self.z_branches = branches(options.z_dim, len(spec.environments))
         self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim)
         self.add_anchor()
+
+    def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
+        branches = self.s_branches
+        return (
+            (cast(list[nn.Linear], [*branches.heads]), cast(list[nn.Linear], [*branches.rhos]))
+            if self.anchor
+            else ([], [])
+        )
 
     def posteriors(self, x: Tensor) -> Normal:
         (for_s, for_z), count = self.hidden(x), len(self.spec.environments)

@@ -27,10 +27,8 @@ def _of_real_swaps(sides: Sequence[Side]) -> None:
         return
     for column, side, flips in zip(st.columns(2), sides, contexts.flips(sides), strict=True):
         rate = known.flip_rate(flips)
-        column.metric(f"Answers of {side.letter} that other surroundings flip", f"{rate['accuracy']:.0%}")
+        column.metric(f"Answers of {side.letter} that another background flips", f"{rate['accuracy']:.0%}")
         column.caption("{:.0%} to {:.0%}, ".format(*rate["interval"]) + f"on {len(flips)} test pictures.")
-    if not contexts.can_be_cut_out(sides):
-        st.caption("This context lies on the subject too, so a swap of the surroundings changes only part of it.")
     if st.button("See the pictures that flip"):
         state.put(**dict.fromkeys(state.FILTERS, "") | {"only": "flips", "image": ""})
         st.switch_page(pages.path("intervene"))

@@ -1,18 +1,22 @@
-"""Which of two models is ahead."""
+"""Which of two models to use."""
 
+from collections.abc import Sequence
+
+import pandas as pd
 import streamlit as st
 
+from lacim_core.analysis import comparison
 from lacim_core.analysis.metrics import paired_test
-from lacim_core.analysis.report import discounts
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
+from lacim_core.reports import shortcuts
+from lacim_core.shortcuts.forecast import Forecast
+from lacim_core.shortcuts.verdict import Verdict
 from ui.panels.compare import cards
 from ui.shell import data
 from ui.shell.data import Side
 from ui.widgets import text
-
-_LEVEL = 0.05
 
 
 def unfairness(a: Side, b: Side) -> None:
@@ -22,32 +26,45 @@ def unfairness(a: Side, b: Side) -> None:
         st.warning(f"These models had different budgets: {text.plain(words)}.")
 
 
+def of(a: Side, b: Side) -> Verdict | None:
+    """None unless they are two classifiers of the same data."""
+    if a.name == b.name or not _same_data(a.model, b.model) or "interval" not in a.model.result["test"]:
+        return None
+    plans, results = [a.model.plan, b.model.plan], [a.model.result, b.model.result]
+    return comparison.verdict(plans, results, [a.short, b.short], _p_value(a.model, b.model))
+
+
 def show(a: Side, b: Side) -> None:
     if a.name == b.name:
         st.info("A and B are the same model, so there is nothing to compare. Choose or train another.")
-        return
-    if not _same_data(a.model, b.model) or "interval" not in a.model.result["test"]:
-        return
-    scores = {side.letter: cards.measured(side.model.plan, side.model.result["test"]) for side in (a, b)}
-    behind, ahead = sorted((a, b), key=lambda side: scores[side.letter]["accuracy"])
-    low, high = scores[behind.letter], scores[ahead.letter]
-    measure = "balanced accuracy" if cards.by_balance(a.model.plan) else "accuracy"
-    points = f"{100 * (high['accuracy'] - low['accuracy']):.1f} points of {measure}"
-    if (p := _p_value(a.model, b.model)) is None:
-        clear = low["interval"][1] < high["interval"][0]
-        overlap = "do not overlap" if clear else "overlap"
-        why = f"Their test set is not at hand for a paired test. The intervals {overlap}."
-    else:
-        clear = p < _LEVEL
-        chance = "< 0.001" if p < 0.001 else f"= {p:.2g}"
-        why = f"A paired test on the same test set gives p {chance}, for this one seed."
-    if idle := [side.letter for side in (a, b) if "shortcut" in side.model.result and not discounts(side.model.result)]:
-        why += f" {' and '.join(idle)} discounted nothing, so no difference is the confounder's doing."
-    if clear:
-        title = f"{ahead.letter}: {ahead.model.method.title}" if ahead.letter in idle else ahead.title
-        st.info(f"**{text.plain(title)}** is ahead in the test, by {points}. {why}")
-    else:
-        st.info(f"Neither model is clearly ahead: they differ by {points}. {why}")
+    elif found := of(a, b):
+        told(found)
+
+
+def told(verdict: Verdict) -> None:
+    st.info(f"**{text.plain(verdict.headline)}** {text.plain(' '.join(verdict.reasons))}", icon=":material/recommend:")
+
+
+def forecasts_of(sides: Sequence[Side]) -> list[Forecast] | None:
+    if not sides[0].model.source.own_data:
+        return None
+    return comparison.forecasts([side.model.plan for side in sides], [side.model.result for side in sides])
+
+
+def forecast(forecasts: Sequence[Forecast], names: Sequence[str], inputs: str, groups: bool = True) -> None:
+    _table(["What to expect", *names], shortcuts.forecast_rows(forecasts, inputs))
+    if groups:
+        _table(["Group", inputs.capitalize(), *names], shortcuts.group_rows(forecasts))
+    guessed = " No context is recorded, so the groups are estimated." if forecasts[-1]["guessed"] else ""
+    st.caption(
+        f"Each of your training {inputs} was answered by a fit that left it out. A **group** is one class in one "
+        f"{forecasts[-1]['word']}, and if that changes every group counts equally. Ranges are 95% intervals.{guessed}"
+    )
+
+
+def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    unique = [name + " " * place for place, name in enumerate(heading)]
+    st.dataframe(pd.DataFrame(rows, columns=unique), hide_index=True, height="content" if len(rows) < 16 else "auto")
 
 
 def _same_data(a: Model, b: Model) -> bool:

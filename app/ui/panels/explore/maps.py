@@ -69,8 +69,6 @@ def side_by_side(
                 over_photo(photo, found) if photo else overlay(x, found), f"Map of {found.of}", 340
             )
             st.html(f"{picture}{_colour_bar(found, bool(photo), scale_of(found))}")
-            if found.rest:
-                st.caption(f"The picture as a whole adds {found.rest:+.2f} to the class's lead, which no patch shows.")
             shares.append((side, found))
     if (mask := chosen.mask) is None and photo and chosen.mask_file:
         mask = as_tensor(scene_swap.proposed(sides, chosen).mask.image, x.shape[-1])[0] > 0.5

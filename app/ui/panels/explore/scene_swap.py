@@ -1,4 +1,4 @@
-"""The same subject in other surroundings, with each model's answer."""
+"""The same subject on other backgrounds, with each model's answer."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -37,7 +37,10 @@ def show(sides: Sequence[Side], chosen: Selected) -> None:
         place.html(_drawn(sides, columns, chosen.label))  # It need not wait for its swaps.
     turn = int(given) if (given := state.get(state.on_this_page("turn"))[:3]).isdecimal() else 0
     with st.container(horizontal=True, vertical_alignment="center"):
-        correcting, own = controls.toggle("Correct the mask", "brush"), controls.toggle("Use a scene of mine", "mine")
+        correcting, own = (
+            controls.toggle("Correct the mask", "brush"),
+            controls.toggle("Use a background of mine", "mine"),
+        )
         buttons = st.container(horizontal=True, width="content")
     painted, mine = chosen.painted(), _own_scene() if own else None
     as_drawn = model.source.crossed and chosen.index is not None and painted is None
@@ -48,12 +51,12 @@ def show(sides: Sequence[Side], chosen: Selected) -> None:
         rows = data.gallery(model)[(chosen.index or 0) // count * count :][:count].loaded().x
         columns = [(name, to_image(x), Prepared(x, name)) for name, x in zip(model.spec.contexts, rows, strict=True)]
     if subject:
-        backdrops = ([] if as_drawn else _backdrops(sides, known, turn)) + ([("In your scene", mine)] if mine else [])
+        backdrops = ([] if as_drawn else _backdrops(sides, known, turn)) + ([("Your background", mine)] if mine else [])
         columns += [(name, moved, model.prepare(moved)) for name, scene in backdrops for moved in [subject.into(scene)]]
     place.html(_drawn(sides, columns, chosen.label))
     with buttons:
         if known:
-            st.button("Other surroundings", on_click=state.put, kwargs={state.on_this_page("turn"): turn + 1})
+            st.button("Other backgrounds", on_click=state.put, kwargs={state.on_this_page("turn"): turn + 1})
         pictures.png_button("As PNG", lambda: _png(sides, columns, chosen.label), "swaps.png")
     if painted:
         st.caption("The subject was cut out by your corrected mask.")
@@ -104,7 +107,7 @@ def _backdrops(sides: Sequence[Side], known: Contexts | None, turn: int) -> list
 
 
 def _own_scene() -> Image.Image | None:
-    if not (file := st.file_uploader("A picture of the scene", max_upload_size=MAX_BYTES // 10**6)):
+    if not (file := st.file_uploader("A picture of the background", max_upload_size=MAX_BYTES // 10**6)):
         return None
     try:
         if st.session_state.get("own scene", [None])[0] != file.file_id:
@@ -138,4 +141,4 @@ def _png(sides: Sequence[Side], columns: Sequence[Column], label: int | None) ->
         return "\n".join([name[:26], *(f"{side.letter}: {answers.said(side.model, given, label)}" for side in sides)])
 
     row = [(picture, caption(name, given)) for name, picture, given in columns]
-    return slides.grid_png([row], "The same subject in other surroundings", ". ".join(side.title for side in sides))
+    return slides.grid_png([row], "The same subject on other backgrounds", ". ".join(side.title for side in sides))

@@ -1,123 +1,83 @@
-"""A dataset's proposed rules, each with its pictures, its cost and the user's verdict."""
-
-from collections import OrderedDict
-from dataclasses import replace
-from typing import Any
-from weakref import WeakKeyDictionary
+"""What was found: the verdict, the forecast, and each rule with its pictures and its one question."""
 
 import streamlit as st
 
-from lacim_core.analysis.metrics import with_interval
-from lacim_core.analysis.survey import Survey, standing
-from lacim_core.config.recipe import Recipe
-from lacim_core.methods.confounding.anchor import AnchorOptions
-from lacim_core.methods.confounding.rules import Proposal
-from lacim_core.models.plan import Plan
-from lacim_core.networks import words
+from lacim_core.analysis import sentences, shortcut
+from lacim_core.analysis.survey import Outcome, Survey
 from lacim_core.reports import shortcuts
-from lacim_core.teaching import classroom
-from lacim_core.workspace import device
-from ui.shell import data, decisions, locations
+from lacim_core.shortcuts.rules import Proposal
+from ui.panels.compare import verdict
+from ui.shell import decisions, surveys
 from ui.widgets import text
 
-_MOST_SURVEYS = 6
-_surveys: OrderedDict[Recipe, Survey] = OrderedDict()
-_kept: "WeakKeyDictionary[Survey, dict[Any, Any]]" = WeakKeyDictionary()
+_ANSWERS = {"confirm": "No, ignore it", "dismiss": "Yes, it matters"}
+_MOST_NAMED = 8
 
 
-def survey_of(plan: Plan) -> Survey:
-    """While a backbone reads a large set, the rules of a sample are shown. What it has read is kept on disk."""
-    dataset = data.built(plan)
-    if (known := _surveys.get(plan.recipe)) and known.pixels.test is dataset.test:
-        return known
-    with locations.progress_shown():
-        early = st.empty()
-        if first := Survey.sample_size(plan, dataset):
-            sample = Survey.of(plan, dataset, device.for_pages(), first)
-            with early.container():
-                st.info(f"A first look, at {first:,} of the {len(dataset.train):,} training pictures. It may change.")
-                for proposal in sample.found.proposals[:2]:
-                    card(sample, proposal)
-        survey = Survey.of(plan, dataset, device.for_pages())
-        with st.spinner("Looking for rules…"):
-            assert survey.found
-    early.empty()
-    _surveys[plan.recipe] = survey
-    if len(_surveys) > _MOST_SURVEYS:
-        _surveys.popitem(last=False)
-    return survey
+def finding(outcome: Outcome) -> str:
+    return sentences.of_finding(outcome.finding.to_json())
 
 
-def proposals_of(survey: Survey) -> list[Proposal]:
-    """As the user has decided them."""
-    plan, known = survey.plan, {own.id for own in survey.found.proposals}
-    chosen = decisions.options(plan)
-    if not set(filter(None, chosen.get("confirm", "").split(","))) <= known:
-        for id in chosen.pop("confirm").split(","):
-            decisions.decide(plan, id, "confirm" if id in known else "")
-        chosen = decisions.options(plan)
-    options = data.planned(replace(plan.recipe, options={**plan.recipe.options, **chosen})).method_options
-    assert isinstance(options, AnchorOptions)
-    kept = _kept.setdefault(survey, {})
-    if kept.get("proposals", [None])[0] != options:
-        with locations.progress_shown():
-            kept["proposals"] = options, survey.proposals(options)
-    return kept["proposals"][1]
+def expectation(survey: Survey, outcome: Outcome) -> None:
+    """Before any training, where the heads are solved."""
+    found, forecasts = surveys.kept(
+        survey, (outcome, "verdict"), lambda: (survey.verdict(outcome), survey.forecasts(outcome))
+    )
+    if found and forecasts:
+        verdict.told(found)
+        with st.expander("The forecast, group by group"):
+            verdict.forecast(forecasts, ["Plain model", "LaCIM"], sentences.inputs_of(survey.pixels.spec))
 
 
-def name_next(survey: Survey, proposals: list[Proposal]) -> None:
-    """Name one more rule and draw the page again, so that nobody waits for all of them."""
-    kept = _kept.setdefault(survey, {})
-    if not words.is_at_hand():
-        return
-    for proposal in proposals:
-        if survey.can_be_named(proposal) and ("words", proposal.id) not in kept:
-            with locations.progress_shown():
-                kept["words", proposal.id] = survey.words(proposal)
-            st.rerun()
-    named = {own.id: survey.names(own, kept["words", own.id]) for own in proposals if ("words", own.id) in kept}
-    decisions.remember_names(survey.plan, named)
+def first_look(survey: Survey, outcome: Outcome) -> None:
+    for proposal in outcome.finding.proposals[:1]:
+        card(survey, outcome, proposal, asks=False)
 
 
-def offer_words(survey: Survey) -> None:
-    if words.is_at_hand() or classroom.is_on() or not survey.pixels.spec.is_image:
-        return
-    label = f"Name the rules in words (downloads {words.DOWNLOAD_MB} MB, once)"
-    if st.button(label, icon=":material/download:", help="It fetches Google's SigLIP. Your pictures stay here."):
-        with locations.progress_shown():
-            words.fetch()
-        st.rerun()
+def card(survey: Survey, outcome: Outcome, proposal: Proposal, asks: bool = True) -> None:
+    def drawn() -> tuple[dict[str, str], str]:
+        about = shortcut.card(survey, outcome, proposal)
+        return about, shortcuts.grid(about, survey.pixels)
 
-
-def card(survey: Survey, proposal: Proposal, open_to_verdict: bool = False) -> None:
-    kept = _kept.setdefault(survey, {})
-    named = kept.get(("words", proposal.id))
-    if (entry := kept.get(("card", proposal.id))) is None or entry[0] is not proposal.rule or entry[1] != named:
-        values = shortcuts.rule_values(survey, proposal, named)
-        entry = kept["card", proposal.id] = proposal.rule, named, values, shortcuts.grid(values)
-    values, grid = entry[2:]
+    about, grid = surveys.kept(survey, (outcome, proposal.id), drawn)
     with st.container(border=True):
-        badge = ":blue-badge[Discounted]" if proposal.used else ":gray-badge[Left alone]"
-        st.markdown(f"{badge} **{text.plain(values['sentence'])}**")
+        st.markdown(text.plain(about["sentence"]))
         st.html(grid)
-        if cost := values["cost"]:
-            help = "Quick linear models, scored on training inputs that they were not fitted to. Classes count equally."
-            titles = {"exceptions": f"the {cost['exceptions']['count']:,} exceptions", "others": "the usual ones"}
-            for column, (name, title) in zip(st.columns(2), titles.items(), strict=True):
-                plain, change = cost[name]["accuracy"], cost["discounted"][name]["accuracy"] - cost[name]["accuracy"]
-                column.metric(
-                    f"A plain model, on {title}",
-                    f"{plain:.0%}",
-                    f"{100 * change:+.0f} points with the rule discounted",
-                    help=f"{with_interval(cost[name])}. {help}",
-                )
-        st.caption(f"Rule `{proposal.id}`. {standing(proposal)}")
-        if open_to_verdict:
-            with st.container(horizontal=True):
-                _verdict(survey.plan, proposal)
+        if not asks:
+            return
+        if proposal.basis != "tags":
+            _question(survey, proposal, about["word"])
+        st.caption(f"The tinted groups are the exceptions. {text.plain(about['standing'])}")
+        if survey.pixels.inventory and not proposal.is_known and proposal.rule.sides <= _MOST_NAMED:
+            _naming(survey, proposal)
 
 
-def _verdict(plan: Plan, proposal: Proposal) -> None:
-    labels = {"confirm": "Confirm: it is a shortcut", "dismiss": "Dismiss: it should count"}
-    for verdict, label in ({"": "Take it back"} if proposal.decision else labels).items():
-        st.button(label, f"{verdict} {proposal.id}", on_click=decisions.decide, args=(plan, proposal.id, verdict))
+def _question(survey: Survey, proposal: Proposal, word: str) -> None:
+    answered = proposal.decision and not proposal.same_as
+    what = f"the {word}" if word != "context" else "what sets the exceptions apart"
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**Should {what} matter where the model will be used?**", width="content")
+        for answer, label in ({"": "Change my answer"} if answered else _ANSWERS).items():
+            st.button(
+                label, f"{answer} {proposal.id}", on_click=decisions.decide, args=(survey.plan, proposal.id, answer)
+            )
+
+
+def _naming(survey: Survey, proposal: Proposal) -> None:
+    usual = shortcut.context_names(proposal, survey.pixels.spec.classes)
+    with st.expander("Name these contexts"), st.form(f"names {proposal.id}", border=False):
+        typed = [
+            st.text_input(
+                f"Your name for “{text.plain(name)}”", name if proposal.names else "", 30, f"name {proposal.id} {place}"
+            )
+            for place, name in enumerate(usual)
+        ]
+        st.caption(f"On the command line this rule is `{proposal.id}`.")
+        if not st.form_submit_button("Use these names"):
+            return
+        names = [" ".join(own.split()) for own in typed]
+        if any(names) and (not all(names) or len(set(names)) < len(names)):
+            st.error("Give each context a name of its own, or clear them all.")
+            return
+    decisions.name(proposal.id, names)
+    st.rerun()

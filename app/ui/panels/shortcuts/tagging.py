@@ -10,26 +10,29 @@ from lacim_core.analysis import latents
 from lacim_core.analysis.survey import Survey
 from lacim_core.config.options import declared
 from lacim_core.errors import InputError
-from lacim_core.methods.confounding import scouts, tags
-from lacim_core.methods.confounding.anchor import AnchorOptions
-from lacim_core.methods.confounding.rules import Proposal
+from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.networks import words
+from lacim_core.reports import shortcuts
+from lacim_core.shortcuts import scouts, tags
+from lacim_core.shortcuts.groups import turns
 from ui.components import thumbnails
-from ui.shell import decisions, draft, locations, pages, selection
+from ui.shell import decisions, draft, locations, pages, selection, surveys
 from ui.widgets import controls, pictures, scatter, text
 
-_OFFERED, _POINTS = 24, 400
+_OFFERED, _POINTS, _LISTED = 24, 400, 120
 
 
-def show(survey: Survey, proposals: list[Proposal]) -> None:
-    ways = {"": "Not now", "click": "Tag pictures", "lasso": "Draw round them"}
+def show(survey: Survey) -> None:
+    """It comes before anything that a tag changes, so that the pictures stay where they are."""
+    ways = {"click": "Tag pictures", "lasso": "Draw round them"}
     ways |= {"words": "Type phrases"} if survey.pixels.spec.is_image else {}
     way = controls.segments("How", "give", ways, label_visibility="collapsed")
     if way == "words":
         _phrases()
-    elif way and (name := _name()) is not None:
-        (_by_click if way == "click" else _by_lasso)(survey, proposals, name)
-    if tagged := decisions.tagged():
+    elif (name := _name()) is not None:
+        (_by_click if way == "click" else _by_lasso)(survey, name)
+    if decisions.tagged():
+        tagged = decisions.tags_at_hand(survey.plan)
         counts = ", ".join(f"{name}: {len(codes):,}" for name, codes in tagged.items())
         short = tags.FEWEST - sum(map(len, tagged.values()))
         with st.container(horizontal=True, vertical_alignment="center"):
@@ -38,12 +41,14 @@ def show(survey: Survey, proposals: list[Proposal]) -> None:
             )
             st.caption(f"Tagged so far. {text.plain(counts)}. {more}", width="stretch")
             st.button("Remove the tags", on_click=_remove)
+        with st.expander("The tagged pictures"):
+            _tagged(survey, tagged)
     elif st.session_state.get(_removed()):
         st.button("Bring the tags back", on_click=_bring_back)
 
 
 def from_slices(slices: Sequence[Mapping[str, Any]]) -> None:
-    """An audit's slice as one side of a context."""
+    """An audit's slice as one context."""
     if not slices or (inventory := draft.dataset().inventory) is None:
         return
     with st.container(horizontal=True):
@@ -70,10 +75,14 @@ def _bring_back() -> None:
 
 def _name() -> str | None:
     """The context that the next click gives, or "" to take a tag away."""
-    typed = st.text_input(
-        "The contexts, with commas", ", ".join(decisions.tagged()), placeholder="on land, on water", max_chars=300
-    )
-    if not (names := list(dict.fromkeys(filter(None, (" ".join(own.split())[:30] for own in typed.split(",")))))[:16]):
+
+    def typed() -> None:
+        given = (" ".join(own.split())[:30] for own in st.session_state["tag names"].split(","))
+        decisions.set_tag_names(list(dict.fromkeys(filter(None, given)))[:16])
+
+    st.session_state["tag names"] = ", ".join(names := decisions.tag_names())
+    st.text_input("The contexts, with commas", None, 300, "tag names", on_change=typed, placeholder="on land, on water")
+    if not names:
         return None
     titles = {name: text.plain(name) for name in names} | {"": "No tag"}
     return st.radio("Tag as", list(titles), format_func=titles.__getitem__, horizontal=True)
@@ -81,14 +90,14 @@ def _name() -> str | None:
 
 def _codes(survey: Survey) -> list[str]:
     assert survey.pixels.inventory is not None
-    return [file.code for file in survey.pixels.inventory.of(survey.pixels.train)]
+    return [file.code for file in survey.pixels.inventory.of(survey.rows)]
 
 
-def _by_click(survey: Survey, proposals: list[Proposal], name: str) -> None:
+def _by_click(survey: Survey, name: str) -> None:
     codes, tagged = _codes(survey), {code: own for own, its in decisions.tagged().items() for code in its}
     if st.session_state.get("offered", [None])[0] != survey.plan.recipe:
-        st.session_state["offered"] = survey.plan.recipe, _next_to_tag(survey, proposals, [c in tagged for c in codes])
-    rows, train = st.session_state["offered"][1], survey.pixels.train
+        st.session_state["offered"] = survey.plan.recipe, _next_to_tag(survey, [c in tagged for c in codes])
+    rows, train = st.session_state["offered"][1], survey.rows
     rows = [row for row in rows if row < len(train)]
     tiles: list[thumbnails.Tile] = [
         {
@@ -104,26 +113,33 @@ def _by_click(survey: Survey, proposals: list[Proposal], name: str) -> None:
     st.button("Offer the least sure next", on_click=st.session_state.pop, args=("offered", None))
 
 
-def _next_to_tag(survey: Survey, proposals: list[Proposal], tagged: list[bool]) -> list[int]:
-    """Each class and side in turn. Once the tags have spread, those of which they are least sure."""
-    y, rule = survey.train.y, proposals[0].rule if proposals else None
-    unsure = rule is not None and proposals[0].basis == "tags"
-    order = rule.margin.argsort(stable=True) if rule and unsure else torch.arange(len(y))
+def _next_to_tag(survey: Survey, tagged: list[bool]) -> list[int]:
+    """Each group in turn, so that the exceptions are offered too. Once the tags have spread, the least sure first."""
+    y, proposal = survey.y, next(iter(surveys.outcome(survey).finding.proposals), None)
+    unsure = proposal is not None and proposal.basis == "tags"
+    order = proposal.rule.margin.argsort(stable=True) if proposal and unsure else torch.arange(len(y))
     order = order[~torch.tensor(tagged)[order]]
-    cell = (y if rule is None else y * rule.sides + rule.k)[order]
-    grouped = cell.argsort(stable=True)
-    turn = torch.empty_like(cell).index_put(
-        (grouped,), torch.arange(len(cell)) - torch.searchsorted(cell[grouped], cell[grouped])
-    )
-    return order[turn.argsort(stable=True)][:_OFFERED].tolist()
+    group = y if proposal is None else y * proposal.rule.sides + proposal.rule.k
+    return order[turns(group[order]).argsort(stable=True)][:_OFFERED].tolist()
 
 
-def _by_lasso(survey: Survey, proposals: list[Proposal], name: str) -> None:
-    rows, codes = survey.pixels.train[:_POINTS], _codes(survey)[:_POINTS]
+def _tagged(survey: Survey, tagged: Mapping[str, set[str]]) -> None:
+    named = [(code, name) for name, codes in tagged.items() for code in sorted(codes)][:_LISTED]
+    images = shortcuts.pictures_of([code for code, _ in named], survey.pixels)
+    tiles: list[thumbnails.Tile] = [
+        {"key": code, "src": pictures.data_url(image), "words": name, "name": name, "marks": []}
+        for (code, name), image in zip(named, images, strict=False)
+    ]
+    thumbnails.row(tiles, "", False, lambda code: decisions.tag("", {code}), "tagged", wrap=True)
+    st.caption("Click one to take its tag away.")
+
+
+def _by_lasso(survey: Survey, name: str) -> None:
+    rows, codes = survey.rows[:_POINTS], _codes(survey)[:_POINTS]
     if st.session_state.get("to lasso", [None])[0] is not survey:
         seen = survey.train[:_POINTS]
         spaces = (
-            dict(zip(("The whole", "", "The surroundings"), seen.x.chunk(3, 1), strict=True))
+            dict(zip(("The whole", "", "The background"), seen.x.chunk(survey.parts, 1), strict=False))
             if survey.parts > 1
             else {"The whole": scouts.unsupervised(seen)}
         )

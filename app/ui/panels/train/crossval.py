@@ -14,6 +14,7 @@ from lacim_core.data.source import OwnData
 from lacim_core.errors import InputError
 from lacim_core.training import crossval
 from ui.panels.brains import worklist
+from ui.panels.compare import verdict
 from ui.panels.data import reading
 from ui.shell import data, locations, pages
 from ui.widgets import controls, text
@@ -51,12 +52,14 @@ def show(dataset: str) -> None:
         return
     # The address holds a digest, since a title names the user's folder and a place in the list moves.
     keys = [f"{zlib.crc32(repr((t.data.data, t.by, t.data.recipe.seed, t.settings)).encode()):08x}" for t in found]
-    titles = dict(zip(keys, crossval.titles(found), strict=True))
+    titles = dict(zip(keys, crossval.titles(found, locations.title), strict=True))
     table = found[keys.index(controls.choice("Cross-validation", "turns", titles, widget=st.selectbox))]
     if table.by == "environment" and isinstance(source := table.data.source, OwnData):
         with suppress(InputError), locations.progress_shown():  # Its files may be gone.
             table = replace(table, planned=source.environments(table.data.data))
     summary = table.to_json()
+    if decided := table.verdict():
+        verdict.told(decided)
     heading, *body = crossval_rows(summary)
     st.dataframe(pd.DataFrame(body, columns=heading), hide_index=True, height="content")
     st.caption(

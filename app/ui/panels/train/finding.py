@@ -1,4 +1,4 @@
-"""What a model found and discounted, in words and in pictures."""
+"""What a model found and ignored, in words and in pictures."""
 
 from collections.abc import Sequence
 from typing import Any

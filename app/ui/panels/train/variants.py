@@ -7,8 +7,8 @@ from lacim_core.config.options import Option, build, declared
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError
 from lacim_core.methods import METHODS
+from lacim_core.methods.anchor import BEST
 from lacim_core.methods.base import LatentOptions, Method
-from lacim_core.methods.confounding.anchor import BEST
 from lacim_core.methods.defaults import method_values
 from lacim_core.methods.lacim.anchoring import AnchoringOptions
 from lacim_core.models import naming
@@ -16,7 +16,7 @@ from lacim_core.models.plan import Plan
 from lacim_core.networks import is_backbone
 
 SHARED = ("preset", "network", "steps")
-_DECIDED = ("confirm", "dismiss", "tags", "context_words")  # on Shortcuts
+_DECIDED = ("confirm", "dismiss", "tags", "context_words", "context_names")  # on Shortcuts
 _OF_A_BACKBONE = ("features", "feature_noise")
 _SUMMARIES = {
     "plain": "learns from whatever cue works, a shortcut too.",

@@ -1,0 +1,1 @@
+"""After the finding: more pictures, better labels, and what to hand over."""

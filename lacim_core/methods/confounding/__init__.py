@@ -1,1 +1,0 @@
-"""Finding each training input's context, and discounting it."""
