@@ -39,7 +39,9 @@ def test_the_stored_result_and_card_are_the_models_own(name, request):
     if name in (usual, f"{usual}-learned"):
         today = usual_recipe(model.recipe.dataset, name.removeprefix(f"{model.recipe.dataset}-"))
         # IXI has one site and no doubtful scan, so these make no difference to it.
-        moot = ("context", "doubtful_sides", "doubtful_t1", "test_classes", "own_split") if today.dataset == "ixi" else ()
+        moot = (
+            ("context", "doubtful_sides", "doubtful_t1", "test_classes", "own_split") if today.dataset == "ixi" else ()
+        )
         assert model.recipe == replace(today, options=today.options | {key: model.recipe.options[key] for key in moot})
     else:
         assert (

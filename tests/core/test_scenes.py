@@ -134,9 +134,14 @@ def test_explain_takes_a_class_and_writes_the_pictures_own_size(runs, tmp_path, 
 def test_the_report_leads_with_its_conclusion_and_needs_no_other_file(runs, tmp_path, lacim_command):
     said, _ = lacim_command("report", *runs, "--out", tmp_path / "report.html", "--json")
     page = (tmp_path / "report.html").read_text("utf-8")
-    order = [said["conclusion"][:18], "The shortcut", "What to expect", "The test set</h2>", "other backgrounds</h2>", "Methods"]
+    order = [
+        said["conclusion"][:18],
+        "The shortcut",
+        "What to expect",
+        "The test set</h2>",
+        "other backgrounds</h2>",
+        "Methods",
+    ]
     assert sorted(order, key=page.index) == order and 'src="http' not in page
     assert [rate["count"] for rate in said["flips"]] == [24, 24]
-    assert (
-        "do not share" in lacim_command("report", runs[0], "digits-erm", "--out", tmp_path / "r.html", status=2)[1]
-    )
+    assert "do not share" in lacim_command("report", runs[0], "digits-erm", "--out", tmp_path / "r.html", status=2)[1]
