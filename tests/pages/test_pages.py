@@ -14,7 +14,7 @@ from ui.widgets import text
 
 @pytest.mark.parametrize(("a", "b"), [("erm", "lacim-anchored"), ("lacim-d", "lacim-ds"), ("erm", "erm")])
 def test_every_page_opens_for_each_kind_of_pair(a, b):
-    every_page(app(a=f"digits-{a}", b=f"digits-{b}"))
+    every_page(app(a=f"digits-{a}", b=f"digits-{b}", priors="size=100"))
 
 
 def test_every_page_opens_for_the_simulation():
@@ -25,10 +25,10 @@ def test_every_page_opens_for_the_simulation():
 
 
 def test_every_page_opens_for_ten_classes_three_environments_and_another_shortcut():
-    options = {"labels": "ten", "shortcut": "corner", "agreement": "0.9,0.8,0.7", "steps": 2}
+    options = {"labels": "ten", "shortcut": "corner", "agreement": "0.9,0.8,0.7", "steps": 2, "size": 100}
     run = Run.create(recipe := lacim.Recipe(method="diva", options=options))
     lacim.train(recipe, run.folder)
-    at = app(a=run.name, priors="labels=ten;agreement=0.9,0.8,0.7")
+    at = app(a=run.name, priors="labels=ten;agreement=0.9,0.8,0.7;size=100")
     assert at.query_params["b"] == run.name  # The pretrained models take other images.
     every_page(at)
 
@@ -139,7 +139,7 @@ def test_two_shortcuts_can_be_chosen_trained_and_shown_on_every_page():
     options = {"shortcut": "blur", "second_shortcut": "tag", "anchor": "recorded", "steps": 2, "size": 100}
     run = Run.create(recipe := lacim.Recipe(method="lacim-ds", options=options))
     lacim.train(recipe, run.folder)
-    every_page(app(a=run.name, priors=at.query_params["priors"]))
+    every_page(app(a=run.name, priors=f"{at.query_params['priors']};size=100"))
 
 
 def test_compare_names_whichever_model_is_ahead(home):

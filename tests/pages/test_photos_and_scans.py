@@ -26,7 +26,7 @@ def trained(at, steps):
 
 @pytest.mark.parametrize("dataset", ["scenes", "brain-phantom"])
 def test_every_page_opens_for_the_drawn_datasets(dataset):
-    every_page(app(dataset=dataset))
+    every_page(app(dataset=dataset, priors="size=24"))
 
 
 @pytest.mark.parametrize("dataset", ["pets", "images", "mri"])
@@ -39,7 +39,7 @@ def test_with_no_data_every_page_says_how_to_get_some(dataset, backbone):
 def test_every_page_opens_for_the_pets(shared, backbone):
     at = pointed_at("pets", shared / "data")
     assert "Ready" in said(at.success)
-    every_page(at)
+    every_page(app(**at.query_params, priors="size=24"))
 
 
 def test_own_pictures_go_from_audit_through_training_to_every_page(pictures, backbone):
