@@ -15,6 +15,7 @@ from torch import Tensor
 from lacim_core.analysis.metrics import scores_by, with_absent, with_interval
 from lacim_core.auditing import predictions, probes
 from lacim_core.auditing.classifiers import Classifier, Given, classifier_of
+from lacim_core.auditing.forecasting import forecast_of
 from lacim_core.auditing.report import Gallery, Report, balanced_score
 from lacim_core.auditing.slices import FEWEST_IN_A_CLASS, find_slices
 from lacim_core.config.recipe import Recipe
@@ -64,6 +65,7 @@ def audit(
     side. `split` says which pictures are scored: by default the data's test split, or else its
     validation split, or else all.
     `layout`, and options such as `columns` and `table`, say how to read the data, as for the images dataset.
+    `confirm`, `dismiss`, `tags` and `context_names` are as for training, and choose the rule of the `forecast`.
 
     The report shows itself in a notebook, and has `save` and `to_json`.
 
@@ -78,14 +80,14 @@ def audit(
     if split not in SPLITS:
         raise unknown("split", split, SPLITS)
     is_table = isinstance(classifier, str | os.PathLike) and Path(classifier).suffix.lower() in predictions.SUFFIXES
-    options = {"anchor": "learned", "layout": layout} | reading
+    options = {"layout": layout} | reading
     if is_table and not reading.get("table") and _lies_among_class_folders(Path(classifier), Path(data)):
         options["table"] = NO_TABLE
-    plan = Plan.of(Recipe("images", "lacim-d", options=options, data=data))
+    plan = Plan.of(Recipe("images", options=options, data=data))
     assert isinstance(plan.source, Images)
     library, notes = plan.source.library(plan.data), list[str]()
     if is_table:
-        name, at_hand = Path(classifier).name, None
+        name, at_hand, unseen = Path(classifier).name, None, None
         answers, notes = predictions.read_predictions(
             Path(classifier), library.items, classes, reading.get("encoding", "")
         )
@@ -110,6 +112,9 @@ def audit(
     found |= {f"balanced_{part}": value for part, value in balanced_score(by_class).items()}
     found |= {"classes": by_class, "groups": _groups(scored, columns)}
     found = with_absent(found, sorted({item.label for item in library.items}))
+    hits, subjects = torch.from_numpy(~scored.wrong), torch.from_numpy(scored.subject)
+    found["forecast"] = forecast_of(plan, rows, scored.items, hits, subjects, notes)
+    found["may_have_trained"] = unseen is None and not _are_held_out(library, scored.items)
     slices, galleries = _slices(library, plan.data, scored, columns, notes)
     found |= {"slices": slices or [], "slices_tested": slices is not None, "notes": notes}
     wrong = {item.name: bool(miss) for item, miss in zip(scored.items, scored.wrong, strict=True)}
@@ -185,6 +190,13 @@ def _to_score(library: Library, rows: list[int], split: str, notes: list[str]) -
             notes.append(f"Copies of training pictures, which are left out: {len(rows) - len(fresh):,}.")
             rows = fresh
     return split, rows
+
+
+def _are_held_out(library: Library, scored: list[Item]) -> bool:
+    """Whether the data itself keeps these pictures apart from those for training."""
+    theirs = {item.split for item in scored}
+    marks_training = any(item.split == "train" for item in library.items)
+    return "train" not in theirs and (marks_training or "" not in theirs)
 
 
 def _doubts(library: Library, scored: _Scored, answers: dict[int, str], split: str) -> list[str]:

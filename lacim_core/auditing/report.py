@@ -14,17 +14,23 @@ from torch import Tensor
 from lacim_core.analysis import saliency
 from lacim_core.analysis.metrics import balanced, scores_by, with_interval
 from lacim_core.analysis.pictures import to_image
+from lacim_core.analysis.report import forecast_in_words
 from lacim_core.data.statistics import mean_interval
 from lacim_core.errors import InputError
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.reports import render
+from lacim_core.reports.shortcuts import group_rows
 from lacim_core.system.storage import write_bytes
 
 _MOST_GROUPS = 30
 _SHOWN_SIDE = 112
 _LEANS_BELOW = 0.8  # the share of answers that survive a change
+_MAY_HAVE_TRAINED = (
+    "These pictures are not marked as held out, so it may have trained on them. If it did, every figure here is too "
+    "high: audit it on pictures that it has not seen."
+)
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,7 @@ class Report:
             found=found,
             balanced=balanced(found),
             rows=[[*(row[key] for key in keys), with_interval(row), f"{row['count']:,}"] for row in groups],
+            shortcut_rows=group_rows([found["forecast"]]) if found["forecast"] else [],
             changes=[
                 [row["change"].capitalize(), with_interval({**row, "accuracy": row["survives"]})]
                 for row in found.get("changes", ())
@@ -115,7 +122,7 @@ def balanced_score(classes: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def conclusion(found: dict[str, Any]) -> str:
-    """How often it is right, where it is clearly worse than that, and what it leans on."""
+    """What to expect of it, how often it is right, where it is clearly worse than that, and what it leans on."""
     which = f"{found['split']} pictures" if found["split"] != "all" else "pictures"
     words = [f"{found['classifier']} is right on {with_interval(found)} of {found['count']:,} {which}."]
     weak = [group for group in (*found["groups"], *found["classes"]) if group["interval"][1] < found["accuracy"]]
@@ -136,4 +143,7 @@ def conclusion(found: dict[str, Any]) -> str:
         words.append(
             f"One change to the pictures, {least['change']}, alters {1 - least['survives']:.0%} of its answers."
         )
-    return " ".join(words)
+    doubt = [_MAY_HAVE_TRAINED] if found["may_have_trained"] else []
+    if not found["forecast"]:
+        return " ".join([*words, *doubt])
+    return " ".join([f"Expect a balanced accuracy of {forecast_in_words(found['forecast'])}.", *doubt, *words])

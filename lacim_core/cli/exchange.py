@@ -9,15 +9,17 @@ import lacim_core
 from lacim_core.analysis.metrics import with_interval
 from lacim_core.analysis.report import model_card
 from lacim_core.auditing import predictions
+from lacim_core.auditing.forecasting import ANSWERS
 from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.errors import InputError, unknown
 from lacim_core.models import export as exporting
+from lacim_core.reports.shortcuts import group_rows
 from lacim_core.system import spreadsheets
 
 _MOST_SHOWN = 8
-_READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels", "exclude")
+_READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels", "exclude", "corrections")
 
 
 def export(arguments: Namespace) -> Output:
@@ -54,8 +56,8 @@ def audit(arguments: Namespace) -> Output:
         )
     flags = ("classes", "size", "mean", "std", "bgr", "crop", "split", "layout")
     given = {name: getattr(arguments, name) for name in flags}
-    if strange := [name for name in settings(arguments.set) if name not in _READING]:
-        raise unknown("option", strange[0], _READING)
+    if strange := [name for name in settings(arguments.set) if name not in (*_READING, *ANSWERS)]:
+        raise unknown("option", strange[0], (*_READING, *ANSWERS))
     given |= settings(arguments.set)
     report = lacim_core.audit(arguments.predictions or arguments.model, arguments.data, **given)
     found = report.to_json()
@@ -67,6 +69,7 @@ def audit(arguments: Namespace) -> Output:
     slices = [(s["label"], with_interval(s), f"of {s['count']:,}, such as {s['files'][0]}") for s in found["slices"]]
     changes = [(row["change"], f"{row['survives']:.0%}") for row in found.get("changes", ())]
     sections: dict[str, Sequence[Sequence[str]]] = {
+        "The forecast's groups": group_rows([found["forecast"]])[:_MOST_SHOWN] if found["forecast"] else [],
         "Worst groups": groups[:_MOST_SHOWN],
         "Slices that fail": slices,
         "Answers that survive a change": changes,

@@ -161,7 +161,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     audit.add_argument("--split", default="auto", help="test, validation, train or all; default: test, if there is one")
     audit.add_argument("--layout", default="auto", help="what each level of folders names; see `lacim inspect`")
-    settable(audit, "how to read the pictures, such as columns or table")
+    settable(audit, "how to read the pictures, such as columns, or an answer, such as confirm or tags")
 
     sweep = command("sweep", "Train a grid of runs and write its table. Finished runs are skipped.", model=False)
     sweep.add_argument("file", metavar="FILE.toml")

@@ -280,8 +280,42 @@ def test_an_onnx_file_is_fed_as_it_asks(tmp_path, made, said):
 def test_the_report_opens_with_its_conclusion_and_lists_a_slices_files(pictures, backbone):
     report = lacim.audit(ByGreen(), pictures, ["cat", "dog"], size=32)
     found, page = report.to_json(), report.html()
-    assert re.match(
+    assert re.search(
         r"ByGreen is right on 66.7%.* weakest on \w+ where environment is zoo: 0% of 8", found["conclusion"]
     )
     assert page.index(found["conclusion"]) < page.index("<h2>")
     assert found["slices"] and all(f"<li>{name} ✗" in page for one in found["slices"] for name in one["files"])
+
+
+def by_scene(folder, path, files=None):
+    """The answers of a classifier that looks only at the scene."""
+    names = [file.relative_to(folder) for file in files or folder.rglob("*.png")]
+    return write_table(path, [("path", "prediction"), *((n, "cat" if "snow" in n.name else "dog") for n in names)])
+
+
+def test_a_classifier_that_reads_the_background_is_forecast_by_the_rules_groups(one_folder, tmp_path, lacim_command):
+    audit = ("audit", "--data", one_folder, "--predictions", by_scene(one_folder, tmp_path / "answers.csv"), "--json")
+    names = ("--set", "context_names=surroundings:one,other")
+    found = lacim_command(*audit, "--split", "train", *names, "--out", tmp_path / "a.html")[0]
+    ours = lacim_command("shortcuts", "--data", one_folder, "--json", *names)[0]["forecast"]["plain"]
+    groups = [[(g["label"], g["context"], g["count"]) for g in own["groups"]] for own in (found["forecast"], ours)]
+    assert groups[0] == groups[1] and found["accuracy"] == 0.8
+    assert found["forecast"]["balanced_accuracy"] == pytest.approx(0.5, abs=0.1)
+    assert re.match(r"Expect a balanced accuracy of 80.0%.* if the background changes\. These", found["conclusion"])
+    assert "may have trained on them" in found["conclusion"] and "cat, other" in (tmp_path / "a.html").read_text()
+    held_out = lacim_command(*audit)[0]
+    assert held_out["split"] == "test" and not held_out["may_have_trained"] and "trained" not in held_out["conclusion"]
+    assert held_out["forecast"]["usual"]["accuracy"] == 0.5
+    assert "no rule env7" in lacim_command(*audit, "--set", "confirm=env7", status=2)[0]["error"]
+
+
+def test_the_forecast_names_a_group_that_is_too_small_and_needs_data_that_splits(one_folder, tmp_path):
+    files = sorted(one_folder.glob("train/cat/snow*.png")) + sorted(one_folder.glob("train/dog/*.png"))
+    rows = [(file, file.parent.name, file.name.partition("-")[0]) for file in files]
+    table = by_scene(one_folder, tmp_path / "answers.csv", files)
+    found = lacim.audit(table, write_table(tmp_path / "a.csv", [("path", "label", "context"), *rows])).to_json()
+    assert found["forecast"]["too_few"] == [["cat", "grass"]] and found["may_have_trained"]
+    assert "cannot be known, with so few of cat, grass" in found["conclusion"]
+    table = by_scene(one_folder, tmp_path / "answers.csv", files[:20])
+    found = lacim.audit(table, write_table(tmp_path / "b.csv", [("path", "label", "context"), *rows[:20]])).to_json()
+    assert found["forecast"] is None and found["conclusion"].startswith("answers.csv is right on 100")
