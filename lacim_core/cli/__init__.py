@@ -14,7 +14,7 @@ from lacim_core.cli.output import Ticker
 from lacim_core.cli.parser import build_parser
 from lacim_core.errors import Ambiguous, InputError, TrainingError, message_of
 from lacim_core.readers.text import readable
-from lacim_core.system import progress
+from lacim_core.system import machine, progress
 
 _MODULES = {"predict": "files", "explain": "files", "swap": "files", "inspect": "inspection", "doctor": "doctor"}
 _MODULES |= {
@@ -38,6 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             from lacim_core.cli.serving import serve
 
             return serve(words[1:])
+        if argv is None:  # The process is its own.
+            machine.collect_seldom()
         arguments = build_parser().parse_args(words)
         module = import_module(f"{__name__}.{_MODULES.get(arguments.command, 'commands')}")
         outputs = filter(None, (getattr(arguments, flag, None) for flag in _WRITTEN))

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from lacim_core.errors import InputError
-from lacim_core.networks import conventions, hub
+from lacim_core.networks import conventions, dinov2, hub
 from lacim_core.networks.dense import quicken
 from lacim_core.networks.describing import Backbone, TransformersBackbone
 from lacim_core.networks.hub import MissingBackbone as MissingBackbone
@@ -175,7 +175,9 @@ def _from_folder(name: str, folder: Path, plainly: bool) -> Backbone:
             backbone = Backbone(name, _timm_folder(folder, config, plainly))
             backbone.plainly = plainly
         else:
-            network, stated = _pretrained(folder), read_json(folder / hub.PREPROCESSOR)
+            is_default = name == ALIASES[DEFAULT] and dinov2.suits(config)
+            network = dinov2.load(config, folder / hub.WEIGHTS) if is_default else _pretrained(folder)
+            stated = read_json(folder / hub.PREPROCESSOR)
             scaling = conventions.stated_scaling(stated) if plainly else conventions.scaling(folder, stated)
             backbone = TransformersBackbone(name, network, scaling, plainly)
         assert backbone.width  # It is tried on a blank picture.

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.shortcuts.groups import turns
+from lacim_core.shortcuts.solver import Lbfgs
 
 FOLDS = 5
 _PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6)  # for each feature
@@ -107,7 +108,7 @@ def solve(
 
     unknown = torch.zeros(len(problems), classes, 1 + x.shape[1])
     settings = {"max_iter": iterations, "history_size": 10, "tolerance_change": 1e-5}
-    torch.optim.LBFGS([unknown], line_search_fn="strong_wolfe", **settings).step(loss)  # type: ignore[arg-type]
+    Lbfgs([unknown], line_search_fn="strong_wolfe", **settings).step(loss)  # type: ignore[arg-type]
     return rescaled(unknown[..., 1:]).mT, unknown[..., 0]
 
 
@@ -117,7 +118,7 @@ def calibrated(head: Head, y: Tensor, weight: Tensor) -> Head:
     A heavy penalty makes a head too unsure, and it learns a rare group by heart, which new inputs will not enjoy.
     """
     scale, offsets = torch.zeros((), requires_grad=True), torch.zeros_like(head.bias, requires_grad=True)
-    solver = torch.optim.LBFGS([scale, offsets], max_iter=25, line_search_fn="strong_wolfe")
+    solver = Lbfgs([scale, offsets], max_iter=25, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
         solver.zero_grad()

@@ -1,12 +1,15 @@
-"""What training asks of the operating system."""
+"""What the product's own processes ask of the interpreter and the operating system."""
 
+import atexit
 import ctypes
+import gc
 import os
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def cores() -> int:
@@ -33,6 +36,13 @@ def reuse_freed_memory() -> None:
             mallopt = ctypes.CDLL(None).mallopt
             mallopt(_MMAP_THRESHOLD, 32 * 2**20)
             mallopt(_TRIM_THRESHOLD, 512 * 2**20)
+
+
+def collect_seldom() -> None:
+    """Imports make a million objects that all live on. Looking among them for garbage, then and at the exit, takes a
+    quarter of a short command's time."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def give_way(niceness: int) -> None:

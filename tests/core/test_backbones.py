@@ -160,5 +160,16 @@ def test_a_stored_model_keeps_the_features_that_it_was_trained_on(tmp_path):
 @pytest.mark.parametrize("name", ["dinov2-small", "resnet18"])
 def test_the_short_names_are_read_as_their_libraries_read_them(name, dinov2, backbone):
     ours, x = backbones.load(name), torch.rand(1, 3, 56, 56)
-    own = ours.network((x - ours.mean) / ours.spread)
+    theirs = ours.network if name == "resnet18" else backbones._pretrained(backbones._weights(ours.name, None).parent)
+    own = theirs((x - ours.mean) / ours.spread)
     assert agrees(ours(x), getattr(own, "pooler_output", own))
+
+
+@pytest.mark.parametrize("shape", [(154, 154), (70, 98)])
+def test_the_default_backbone_computes_what_transformers_does(shape, dinov2):
+    theirs = backbones._pretrained(backbones._weights(dinov2.name, None).parent)
+    x = torch.randn(2, 3, *shape)
+    with torch.no_grad():
+        expected, found = theirs(x, output_attentions=True), dinov2.network(x)
+    assert torch.allclose(found.last_hidden_state, expected.last_hidden_state, atol=2e-4)
+    assert torch.allclose(found.attentions[-1], expected.attentions[-1], atol=1e-5)

@@ -98,7 +98,7 @@ def test_the_search_uses_its_recorded_decay():
 def test_dinov2_is_the_default_and_runs_at_the_pictures_own_size(dinov2):
     assert options_of()["network"] == "dinov2-small"
     seen = []
-    hook = dinov2.network.embeddings.register_forward_hook(lambda _, given, made: seen.append(made.shape[1]))
+    hook = dinov2.network.layernorm.register_forward_hook(lambda _, given, made: seen.append(made.shape[1]))
     features = dinov2(torch.rand(2, 3, 60, 60))
     hook.remove()
     assert seen == [4 * 4 + 1] and features.shape == (2, 384)
