@@ -37,9 +37,9 @@ def variants(rows: pd.DataFrame, seed: int) -> Iterator[tuple[str, pd.DataFrame]
 def answer(folder: Folder, shortcut: str) -> str:
     """What a user who looked at the pictures would say: of the rule nearest the true context, or of the
     surroundings."""
-    rules = folder.survey.outcome(AnchorOptions(anchor="learned"), everything=True).finding.proposals
     if shortcut != "on the subject":
         return f"{'confirm' if shortcut else 'dismiss'}=surroundings"
+    rules = folder.survey.outcome(AnchorOptions(anchor="learned"), everything=True).finding.proposals
     truth = torch.from_numpy(pd.factorize(folder.train["context"])[0])
     matches = {own.id: int(counts(own.rule.k, truth, own.rule.sides).amax(0).sum()) for own in rules}
     return f"confirm={max(matches, key=matches.__getitem__)}" if matches else "confirm=surroundings"

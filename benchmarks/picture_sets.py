@@ -1,8 +1,9 @@
 """The public sets of pictures that benchmarks share, each as a table of path, label, context and split."""
 
+import os
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from lacim_core.data.samples import Samples
 from lacim_core.domains.photos import oxford
 from lacim_core.models.plan import Plan
 from lacim_core.readers.images import read_image
+from lacim_core.shortcuts.cure import Cures
 from lacim_core.shortcuts.heads import Head
 from lacim_core.system.paths import home
 
@@ -45,12 +47,12 @@ class Folder:
             *(["subject"] if "subject" in rows else []),
         ]
         text = rows[columns].to_csv(index=False)
-        # One name for each set of files, so that their decoded pictures are kept.
-        path = home() / f"benchmarks/{zlib.crc32(rows['path'].iloc[-1].encode()):08x}.csv"
+        # One name for each folder of files, so that their decoded pictures are kept.
+        path = home() / f"benchmarks/{zlib.crc32(os.fsencode(os.path.commonpath(list(rows['path'])))):08x}.csv"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         plan = Plan.of(Recipe("images", data=path))
-        return cls(rows.set_index("path"), Survey.of(plan, plan.dataset()))
+        return cls(rows.set_index("path"), replace(Survey.of(plan, plan.dataset()), saves_rules=False))
 
     def truth(self, samples: Samples) -> pd.DataFrame:
         assert self.survey.pixels.inventory is not None
@@ -62,13 +64,13 @@ class Folder:
 
     @cached_property
     def _test(self) -> Tensor:
-        assert self.survey.cures is not None
-        return self.survey.cures.standardised(self.survey.seen(self.survey.pixels.test).x)
+        return self.survey.seen(self.survey.pixels.test).x
 
-    def scores(self, head: Head) -> tuple[float, float]:
-        """The test's worst group, and the mean of its groups."""
-        test = self.survey.pixels.test
-        hits = (self._test @ head.weight + head.bias).argmax(1) == test.y
+    def scores(self, head: Head, cures: Cures | None = None) -> tuple[float, float]:
+        """The test's worst group, and the mean of its groups. `cures` solved the head, if not this folder's own."""
+        test, cures = self.survey.pixels.test, cures or self.survey.cures
+        assert cures is not None
+        hits = (cures.standardised(self._test) @ head.weight + head.bias).argmax(1) == test.y
         groups = self.truth(test).assign(hit=hits.numpy()).groupby(["label", "context"])["hit"].mean()
         return groups.min(), groups.mean()
 

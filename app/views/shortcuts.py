@@ -43,7 +43,7 @@ if st.button("Train a plain model and LaCIM", type="primary", icon=":material/pl
 if view == "found" and (
     others := [own for own in outcome.finding.proposals if own.id not in {its.id for its in shown}]
 ):
-    with st.expander(f"Other things that go with the label ({len(others)})", expanded=not shown):
+    with text.fold(f"Other things that go with the label ({len(others)})", expanded=not shown):
         for proposal in others:
             rules.card(survey, outcome, proposal)
 if plan.source.own_data:

@@ -49,6 +49,7 @@ class Survey:
     pixels: Dataset
     backbone: Backbone | None
     generator: torch.Generator  # Training goes on with it.
+    saves_rules: bool = True  # whether numbered rules are kept, and those that were shown before are taken up
 
     @classmethod
     def of(cls, plan: Plan, dataset: Dataset, device: torch.device = CPU) -> "Survey":
@@ -149,7 +150,7 @@ class Survey:
     @cached_property
     def _saved(self) -> Saved | None:
         inventory, data = self.pixels.inventory, self.plan.data
-        return Saved.of(data, inventory.of(self.rows)) if inventory and data else None
+        return Saved.of(data, inventory.of(self.rows)) if inventory and data and self.saves_rules else None
 
     @cached_property
     def _found_without_environments(self) -> Finding:

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 import made_up
-from benchmarks.browser import settle, visit
+from benchmarks.browser import served, settle, visit
 
 
 def upload_and_audit(page, address, dataset, folder):
@@ -27,10 +27,10 @@ def train(page, steps):
     field.press("Enter")
     settle(page)
     page.get_by_role("button", name="Start training").click()
-    expect(page.get_by_text(re.compile("confounder.*: finished"))).to_be_visible()
+    expect(page.get_by_text(re.compile(r"our addition\): finished"))).to_be_visible()
     settle(page)
     page.get_by_role("button", name="Open in Compare").click()
-    expect(page.get_by_role("heading", name="By class")).to_be_visible()
+    expect(page.get_by_role("heading", name=re.compile("By (group|environment)"))).to_be_visible()
 
 
 def downloaded(page, button):
@@ -43,7 +43,7 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     folder = made_up.picture_folder(tmp_path / "animals")
     (folder / "farm/cat/broken.jpg").write_bytes(b"%PDF-1.7")
     upload_and_audit(page, server[0], "images", folder)
-    expect(page.get_by_test_id("stMetricValue")).to_have_text(["48", "2", "3", "Not recorded"])
+    expect(page.get_by_text("48 pictures").first).to_be_visible()
     expect(page.get_by_text("Skipped: 1", exact=True)).to_be_visible()
     page.reload()
     expect(page.get_by_text("Ready:")).to_be_visible()
@@ -55,7 +55,7 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     settle(page)
     moved = page.locator(".scenes img").nth(1)
     first = moved.get_attribute("src")
-    page.get_by_role("button", name="Other surroundings").click()
+    page.get_by_role("button", name="Other backgrounds").click()
     expect(moved).not_to_have_attribute("src", first)
     page.get_by_text("Correct the mask").click()
     settle(page)
@@ -66,7 +66,7 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     page.reload()
     expect(moved).to_have_attribute("src", corrected)
     address = page.url
-    visit(page, "Intervene")
+    visit(page, "Swaps")
     expect(page.get_by_text("cut out by your corrected mask")).to_be_visible()
     page.goto(address)
     expect(moved).to_have_attribute("src", corrected)
@@ -75,8 +75,8 @@ def test_a_folder_is_uploaded_audited_and_trained_on_and_a_photos_scene_is_swapp
     expect(moved).to_have_attribute("src", proposed)
 
 
-def test_five_clicks_lead_from_a_folder_to_a_cured_model_whose_report_needs_no_network(
-    page, server, one_folder, tmp_path
+def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outlasts_a_restart(
+    page, server, installed, one_folder, tmp_path
 ):
     page.get_by_role("button", name="Use my pictures").click()
     page.wait_for_selector("h1:has-text('Data')")
@@ -89,23 +89,52 @@ def test_five_clicks_lead_from_a_folder_to_a_cured_model_whose_report_needs_no_n
     page.get_by_role("button", name="Use these files").click()
     expect(page.get_by_text("Ready: 8")).to_be_visible()
     page.get_by_role("button", name="Look for shortcuts").click()
-    expect(page.get_by_text("The surroundings go with the label")).to_be_visible()
+    expect(page.get_by_text("The background goes with the label")).to_be_visible()
+    page.get_by_role("button", name="No, ignore it").first.click()
+    expect(page.get_by_text("so LaCIM ignores it in full")).to_be_visible()
     page.get_by_role("button", name="Train a plain model and LaCIM").click()
-    expect(page.get_by_text("Training discounted it, with no context labels")).to_be_visible()
+    expect(page.get_by_role("heading", name="In the test set")).to_be_visible()
+    settle(page)
 
     page.get_by_role("button", name="Make a report").click()
     (saved := tmp_path / "report.html").write_bytes(downloaded(page, "Save the report"))
     reader = page.context.browser.new_page(offline=True)
     reader.goto(saved.as_uri())
-    expect(reader.locator(".conclusion")).to_contain_text("Balanced accuracy")
+    expect(reader.locator(".conclusion")).to_contain_text("On pictures like yours")
     assert reader.evaluate("[...document.images].every((image) => image.naturalWidth > 0)") and reader.pdf()
     reader.close()
 
+    visit(page, "Improve and hand over")
+    page.get_by_text("Label new pictures", exact=True).click()
+    pool = [made_up.animal(tmp_path / f"new-{n}.png", n % 2, ("snow", "grass")[n // 2 % 2], 700 + n) for n in range(22)]
+    page.locator("input[type=file]").set_input_files(pool)
+    page.wait_for_selector("[data-testid=stFileChip]")
+    page.wait_for_load_state("networkidle")
+    page.get_by_role("button", name="Rank them").click()
+    for left in range(22, 2, -1):
+        expect(page.get_by_text(f"{left} pictures are waiting")).to_be_visible()
+        settle(page)
+        species = int(re.search(r"new-(\d+)", page.locator(".tiles").first.inner_text())[1]) % 2
+        if left % 2:
+            page.keyboard.press("12"[species])
+        else:
+            page.get_by_role("button", name=re.compile(f"^{('cat', 'dog')[species]}")).click()
+    expect(page.get_by_text("decided on: 20")).to_be_visible()
+    page.get_by_role("button", name="Train again with my labels").click()
+    expect(page.get_by_text("Now, with 144 pictures")).to_be_visible()
+    with served(server[1], {"PYTHONPATH": str(installed)}) as restarted:
+        later = page.context.browser.new_page()
+        later.goto(f"{restarted}/improve")
+        for words in ("Before, with 124 pictures", "Now, with 144 pictures", "decided on: 20"):
+            expect(later.get_by_text(words)).to_be_visible()
+        later.close()
+
     visit(page, "Shortcuts")
-    page.get_by_text("Tag pictures").click()
+    page.get_by_text("I know the context").click()
     page.get_by_role("textbox", name="The contexts").fill("snow, grass")
     page.keyboard.press("Enter")
     page.locator(".thumbnails button").first.click()
+    expect(page.get_by_role("textbox", name="The contexts")).to_have_value("snow, grass")
     expect(page.get_by_text("snow: 1. Tag 5 more")).to_be_visible()
     page.get_by_text("Draw round them").click()
     (plot := page.locator(".plot").last).scroll_into_view_if_needed()
@@ -115,4 +144,4 @@ def test_five_clicks_lead_from_a_folder_to_a_cured_model_whose_report_needs_no_n
         page.mouse.move(box["x"] + box["width"] * x, box["y"] + box["height"] * y, steps=3)
         page.mouse.down() if not number else None
     page.mouse.up()
-    expect(page.get_by_text("The context that you gave")).to_be_visible()
+    expect(page.get_by_text("The context that you gave").first).to_be_visible()

@@ -22,7 +22,7 @@ _DOUBTFUL = 0.1  # A picture that looks less like another class than this is rar
 
 def pool(advice: Advice, labelling: Labelling) -> None:
     paths = labelling.pool()
-    with st.expander("Add more unlabelled pictures") if paths else st.container():
+    with text.fold("Add more unlabelled pictures") if paths else st.container():
         _intake(labelling)
     if not paths:
         return

@@ -25,7 +25,7 @@ def expectation(survey: Survey, outcome: Outcome) -> None:
     )
     if found and forecasts:
         verdict.told(found)
-        with st.expander("The forecast, group by group"):
+        with text.fold("The forecast, group by group"):
             verdict.forecast(forecasts, ["Plain model", "LaCIM"], sentences.inputs_of(survey.pixels.spec))
 
 
@@ -65,7 +65,7 @@ def _question(survey: Survey, proposal: Proposal, word: str) -> None:
 
 def _naming(survey: Survey, proposal: Proposal) -> None:
     usual = shortcut.context_names(proposal, survey.pixels.spec.classes)
-    with st.expander("Name these contexts"), st.form(f"names {proposal.id}", border=False):
+    with text.fold("Name these contexts"), st.form(f"names {proposal.id}", border=False):
         typed = [
             st.text_input(
                 f"Your name for “{text.plain(name)}”", name if proposal.names else "", 30, f"name {proposal.id} {place}"

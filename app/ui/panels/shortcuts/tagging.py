@@ -41,7 +41,7 @@ def show(survey: Survey) -> None:
             )
             st.caption(f"Tagged so far. {text.plain(counts)}. {more}", width="stretch")
             st.button("Remove the tags", on_click=_remove)
-        with st.expander("The tagged pictures"):
+        with text.fold("The tagged pictures"):
             _tagged(survey, tagged)
     elif st.session_state.get(_removed()):
         st.button("Bring the tags back", on_click=_bring_back)
