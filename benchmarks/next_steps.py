@@ -78,7 +78,7 @@ def labels(data: Path, name: str, seed: int) -> Figures:
     found = {"flips": is_flip.sum(), "true exceptions": (truth["exception"] & ~is_flip).sum()}
     for way, order in {"ours": ours, "cleanlab": theirs}.items():
         flagged = truth.index.isin(order[: is_flip.sum()])
-        found[f"{way}: % that are flips"] = 100 * is_flip[flagged].mean()
+        found[f"{way}: % that are flips"] = 100 * is_flip[flagged].sum() / is_flip.sum()
         found[f"{way}: true exceptions flagged"] = (truth["exception"] & ~is_flip)[flagged].sum()
     return found
 

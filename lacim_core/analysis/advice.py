@@ -18,8 +18,8 @@ from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import mean_interval, wilson
 from lacim_core.errors import InputError
 from lacim_core.readers.images import decode_picture, file_content
-from lacim_core.shortcuts import labels, proposals, tags
-from lacim_core.shortcuts.cure import Cured, Cures, even_weights
+from lacim_core.shortcuts import heads, labels, proposals, tags
+from lacim_core.shortcuts.cure import STRENGTHS, Cured, Cures, even_weights
 from lacim_core.shortcuts.forecast import Forecast
 from lacim_core.shortcuts.groups import joined
 from lacim_core.shortcuts.parts import Parts
@@ -30,7 +30,8 @@ ENOUGH = 40  # pictures of a group, for its accuracy to be known within 15 point
 MOST_IN_A_POOL = 50_000
 _MOST_ADVISED, _AT_ONCE = 6, 64
 _BEHIND = 0.05  # A group that is large enough is still worth more pictures if it trails the others by this.
-_SHARPNESS = 4.0  # from a rule's margins to logits
+_DOUBTED = 0.5  # the chance that a label is wrong, from which it is listed
+_SHARPNESS = 8.0  # from a rule's margins to logits
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,20 +87,26 @@ class Advice:
         )
 
     def check(self) -> list[dict[str, Any]]:
-        """Training pictures that look like typical members of another class, the most typical first."""
-        survey, left_out = self.survey, self.best.head.left_out
+        """Training pictures whose label may be wrong, the likeliest first.
+
+        A plain head alone would accuse the exceptions, and a cured one errs more on the usual pictures. So both judge.
+        """
+        survey, y, classes = self.survey, self.survey.y, self.survey.pixels.spec.classes
         assert survey.pixels.inventory is not None
-        alike, classes = labels.likeness(left_out, survey.y), survey.pixels.spec.classes
-        rows = alike.argsort(descending=True, stable=True)[: int((alike > 0).sum())]
-        files = survey.pixels.inventory.of(survey.rows[rows]) if len(rows) else []
+        cured = self.outcome.cured or self.cures.plain
+        if (rule := self.outcome.groups and self.outcome.groups.rule) and rule.basis == "surroundings":
+            cured = self.cures.with_strength([], 0 if rule.decision == "dismissed" else STRENGTHS[1])
+        # With the classes as common as they are, or a rare class would seem to hold most of the wrong labels.
+        first, second = (
+            heads.calibrated(own.head, y, torch.ones(len(y))).left_out for own in (self.cures.plain, cured)
+        )
+        chances = ((first + second) / 2).softmax(1)
+        doubt, others = 1 - chances.gather(1, y[:, None])[:, 0], chances.scatter(1, y[:, None], 0).argmax(1)
+        rows = doubt.argsort(descending=True, stable=True)[: int((doubt > _DOUBTED).sum())]
+        files, alike = survey.pixels.inventory.of(survey.rows[rows]), labels.likeness(chances.log(), y)
         return [
-            {
-                "file": file.name,
-                "code": file.code,
-                "label": file.label,
-                "suggested": classes[int(left_out[row].argmax())],
-            }
-            | {"likeness": round(float(alike[row]), 3)}
+            {"file": file.name, "code": file.code, "label": file.label, "suggested": classes[int(others[row])]}
+            | {"doubt": round(float(doubt[row]), 3), "likeness": round(float(alike[row]), 3)}
             for file, row in zip(files, rows.tolist(), strict=True)
         ]
 
