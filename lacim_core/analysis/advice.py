@@ -30,7 +30,7 @@ ENOUGH = 40  # pictures of a group, for its accuracy to be known within 15 point
 MOST_IN_A_POOL = 50_000
 _MOST_ADVISED, _AT_ONCE = 6, 64
 _BEHIND = 0.05  # A group that is large enough is still worth more pictures if it trails the others by this.
-_DOUBTED = 0.5  # the chance that a label is wrong, from which it is listed
+_DOUBTED = 1 / 3  # the chance that a label is wrong, from which it is listed
 _SHARPNESS = 8.0  # from a rule's margins to logits
 
 
