@@ -51,7 +51,11 @@ def measured(folder: Folder, outcome: Outcome) -> dict[str, Any]:
     forecasts, verdict = folder.survey.forecasts(outcome), folder.survey.verdict(outcome)
     found: dict[str, Any] = {"worst": worst, "mean": mean, "strength": outcome.cured.strength}
     if forecasts and verdict:
-        found |= {"interval": None if forecasts[1]["too_few"] else forecasts[1]["interval"], "use": verdict.use}
+        found |= {
+            "interval": None if forecasts[1]["too_few"] else forecasts[1]["interval"],
+            "use": verdict.use,
+            "verdict": verdict.text,
+        }
         found |= {"plain interval": None if forecasts[0]["too_few"] else forecasts[0]["interval"]}
     return found
 

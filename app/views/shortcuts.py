@@ -26,7 +26,7 @@ outcome = surveys.outcome(survey)
 shown = [own for own in outcome.finding.proposals if own.basis != "whole" or own.decision]
 if view == "found":
     answer.markdown(f"**{text.plain(rules.finding(outcome))}**")
-    answer.caption(
+    st.caption(
         "A **context** is something about an input that should not decide its label, such as a background. One that "
         "goes with the label is a **shortcut**: a model that leans on it fails when it changes."
     )

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from lacim_core.shortcuts.forecast import Forecast
+from lacim_core.shortcuts.rules import FEWEST
 
 PLAIN, LACIM = "the plain model", "LaCIM"
 _WORTH_IT = 0.02  # A smaller lead is no reason to choose.
-_CHEAP = 0.03
+_CHEAP, _AT_WORST = 0.03, 0.08
 _LEVEL = 0.05
 _MOST_NAMED = 3
 
@@ -81,13 +82,20 @@ class Verdict:
 def _by_forecast(forecasts: Sequence[Forecast], names: Sequence[str], cured: int | None, inputs: str) -> Verdict:
     word, usual = forecasts[0]["word"], [own["usual"]["accuracy"] for own in forecasts]
     changed = [own["balanced_accuracy"] for own in forecasts]
+    if cured is None and all(forecasts[0][key] == forecasts[1][key] for key in ("groups", "usual")):
+        return _of_equals(forecasts[0], inputs)
     if forecasts[0]["too_few"]:
-        unknown = f"How they do if the {word} changes cannot be known: {_too_few(forecasts[0], inputs)}."
-        if cured is not None and usual[1 - cured] - usual[cured] <= _CHEAP:
+        unknown = (
+            f"The figures for that cannot be known, since {_too_few(forecasts[0], inputs)}.",
+            *_rarest(forecasts, names),
+        )
+        # The price must be small, and known to be: on a few inputs a cure can harm unseen.
+        is_cheap = cured is not None and usual[1 - cured] - usual[cured] <= _CHEAP
+        if cured is not None and is_cheap and usual[1 - cured] - forecasts[cured]["usual"]["interval"][0] <= _AT_WORST:
             headline = f"Use {names[cured]} if the {word} may change, since it was trained to ignore it."
-            return Verdict(cured, headline, (unknown, _price(cured, usual, names, inputs)))
+            return Verdict(cured, headline, (*unknown, _price(cured, usual, names, inputs)))
         headline = f"It cannot be told which is better if the {word} changes."
-        return Verdict(None, headline, (unknown, _price(int(usual[1] > usual[0]), usual, names, inputs)))
+        return Verdict(None, headline, (*unknown, _price(int(usual[1] > usual[0]), usual, names, inputs)))
     best = int(changed[1] > changed[0])
     low, high = forecasts[best]["interval"]
     figures = (
@@ -104,6 +112,29 @@ def _by_forecast(forecasts: Sequence[Forecast], names: Sequence[str], cured: int
     return Verdict(None, "Either model will do.", (figures, _price(better, usual, names, inputs)))
 
 
+def _of_equals(forecast: Forecast, inputs: str) -> Verdict:
+    word, (low, high) = forecast["word"], forecast["interval"]
+    if forecast["too_few"]:
+        changed = f"The figure if the {word} changes cannot be known, since {_too_few(forecast, inputs)}."
+    else:
+        changed = f"If the {word} changes, expect about {forecast['balanced_accuracy']:.0%} ({low:.0%} to {high:.0%})."
+    usual = f"On {inputs} like yours they score about {forecast['usual']['accuracy']:.0%}."
+    return Verdict(None, f"The two models do alike, and neither ignores the {word}.", (usual, changed))
+
+
+def _rarest(forecasts: Sequence[Forecast], names: Sequence[str]) -> list[str]:
+    """What little can be said: the two models on the smallest group that can be judged, if they differ there."""
+    judged = [pair for pair in zip(*(own["groups"] for own in forecasts), strict=True) if pair[0]["count"] >= FEWEST]
+    first, second = min(judged, key=lambda pair: pair[0]["count"], default=(None, None))
+    if first is None or second is None or first["accuracy"] == second["accuracy"]:
+        return []
+    return [
+        f"Of the {first['count']:,} in {second['label']} ({second['context']}), {names[0]} gets "
+        f"{first['accuracy']:.0%} "
+        f"right and {names[1]} {second['accuracy']:.0%}."
+    ]
+
+
 def _price(model: int, usual: Sequence[float], names: Sequence[str], inputs: str) -> str:
     own, other = round(100 * usual[model]), round(100 * usual[1 - model])
     if own == other:
@@ -116,7 +147,7 @@ def _too_few(forecast: Forecast, inputs: str) -> str:
     sizes = {(own["label"], own["context"]): own["count"] for own in forecast["groups"]}
     named = [f"{label} ({context}) has {sizes[label, context] or 'none'}" for label, context in forecast["too_few"]]
     more = f", and {len(named) - _MOST_NAMED} more groups are as small" if len(named) > _MOST_NAMED else ""
-    return f"there are too few {inputs} to judge by, as {', '.join(named[:_MOST_NAMED])}{more}"
+    return f"there are too few {inputs}: {', '.join(named[:_MOST_NAMED])}{more}"
 
 
 def _by_test(test: Test, names: Sequence[str], word: str) -> Verdict:
