@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, so bytecode must be kept. It is compiled on first use, which spares most of the install.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: app test lint
+.PHONY: app test quick lint
 
 app: .venv/.app
 	$(BIN)/lacim app
 
-# The tests start many processes, so bytecode must be kept. It is compiled on first use, which spares most of the install.
 test: .venv/.dev
-	PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
+
+# For the edit loop: the library and the stored formats, without the tests that are marked slow.
+quick: .venv/.dev
+	$(PYTEST) -m "not slow" tests/core tests/formats
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

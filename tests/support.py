@@ -43,6 +43,9 @@ class Given(Source):
 
 def trainer_for(method, dataset, device="cpu", **options):
     method_type = METHODS[method]
+    if method == "lacim-anchored":
+        of_volumes = "stencil" if options.get("network") == "paper" else "scanner"
+        options.setdefault("decoder", {1: "joint", 3: "stencil", 4: of_volumes}[len(dataset.spec.shape)])
     plan = Plan(Recipe("toy", method), Given(dataset), method_type, build(method_type.options_type, options))
     return Trainer(plan, dataset, torch.device(device))
 

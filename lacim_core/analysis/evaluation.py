@@ -86,10 +86,8 @@ def of_training(result: Result) -> Result:
     """The part of a result that stays true when the model is measured on other data."""
     kept = cast(Result, {key: value for key, value in result.items() if key in _OF_TRAINING})
     if shortcut := result.get("shortcut"):
-        rules = [
-            {key: value for key, value in rule.items() if key not in _OF_ITS_DATA} for rule in shortcut.get("rules", ())
-        ]
-        kept["shortcut"] = shortcut | ({"rules": rules} if rules else {})
+        rules = [{key: value for key, value in rule.items() if key not in _OF_ITS_DATA} for rule in shortcut["rules"]]
+        kept["shortcut"] = shortcut | {"rules": rules}
     return kept
 
 

@@ -190,11 +190,6 @@ def balanced(summary: dict[str, Any]) -> dict[str, Any]:
     return {"accuracy": mean, "interval": mean_interval(rows), "absent": absent, "classes": len(rows)}
 
 
-def covers_every_group(summary: dict[str, Any], spec: DataSpec) -> bool:
-    """Whether `reweighted` can move it to any prior."""
-    return bool(spec.contexts) and len(summary.get("groups", ())) == len(spec.classes) * len(spec.contexts)
-
-
 def reweighted(summary: dict[str, Any], spec: DataSpec, table: np.ndarray) -> dict[str, Any]:
     """The score of a test summary had P(context | label) been `table`. It needs no model, only the groups."""
     correct = total = 0.0

@@ -25,7 +25,7 @@ _STATUS = {
 
 
 def shortcut_status(result: Result) -> tuple[str, str]:
-    return sentences.status_of(result["shortcut"])
+    return result["shortcut"]["status"], result["shortcut"]["reason"]
 
 
 def shortcut_heading(result: Result) -> str:
@@ -36,26 +36,18 @@ def describe_shortcut(result: Result) -> str:
     """What was found and ignored, for the methods that look; otherwise nothing."""
     if (shortcut := result.get("shortcut")) is None:
         return ""
-    used = [rule for rule in shortcut.get("rules", ()) if rule["used"]]
-    if not discounts(result):
+    used = [rule for rule in shortcut["rules"] if rule["used"]]
+    if not shortcut["ignored"]:
         training = "Training ignored nothing."
     elif shortcut["anchor"] == "recorded" and not used:
         training = "Training used the recorded context."
-    elif used and all(rule.get("cure") == "free" for rule in used):
+    elif used and all(rule["cure"] == "free" for rule in used):
         training = f"Training leaned on it less, as far as that cost under {sentences.LIMIT}."
     else:
         what = f"{len(used)} rules" if len(used) > 1 else "it"
         training = f"Training ignored {what}{'' if shortcut['anchor'] == 'recorded' else ', with no context labels'}."
-    doubted = [rule["standing"] for rule in shortcut.get("rules", ()) if rule.get("basis") == "tags" and rule["doubt"]]
+    doubted = [rule["standing"] for rule in shortcut["rules"] if rule["basis"] == "tags" and rule["doubt"]]
     return " ".join([sentences.of_finding(shortcut), training, *(f"You gave a context. {own}" for own in doubted)])
-
-
-def discounts(result: Result) -> bool:
-    """Whether a method that looked for a shortcut went on to ignore one."""
-    shortcut = result["shortcut"]
-    if shortcut["anchor"] == "learned" or "alone" in shortcut:
-        return any(rule["used"] for rule in shortcut.get("rules", ()))
-    return shortcut["anchor"] == "recorded" or bool(shortcut["view"])
 
 
 def forecast_in_words(forecast: Forecast) -> str:

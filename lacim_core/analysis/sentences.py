@@ -62,16 +62,9 @@ _FINDINGS = {
 _UNSEEN = "A shortcut on the subject itself would not show in this way."
 
 
-def status_of(shortcut: Mapping[str, Any]) -> tuple[str, str]:
-    """The status and its reason. Results of the first release had only a test that other causes also trip."""
-    if "status" in shortcut:
-        return shortcut["status"], shortcut["reason"]
-    return ("suspected", "unchecked") if shortcut["view"] else ("none", "")
-
-
 def of_finding(shortcut: Mapping[str, Any]) -> str:
     """It gives no all-clear that was not measured."""
-    status, alone = status_of(shortcut), shortcut.get("alone", {})
+    status, alone = (shortcut["status"], shortcut["reason"]), shortcut.get("alone", {})
     if status == ("none", "surroundings"):
         return f"{of_surroundings(alone['surroundings'], alone['chance'])} That is too little to act on. {_UNSEEN}"
     return _FINDINGS.get(status, "No rule was sure enough to act on. That does not show that there is no shortcut.")

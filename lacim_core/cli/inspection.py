@@ -23,8 +23,7 @@ def inspect(arguments: Namespace) -> Output:
     out = arguments.out and target(arguments.out, (".csv", ".xlsx"))
     if out and out.exists():
         raise InputError(f"--out {out} exists, and may hold your edits: choose another name")
-    own = {name: source for name, source in SOURCES.items() if issubclass(source, OwnData)}
-    dataset = arguments.dataset or max(own, key=lambda name: own[name].count_inputs(path))
+    dataset = arguments.dataset or dataset_at(path)
     source = Plan.of(Recipe(dataset, "erm", options=settings(arguments.set), data=path)).source
     assert isinstance(source, OwnData)
     found, sections = source.inspect(path)
@@ -48,6 +47,11 @@ def inspect(arguments: Namespace) -> Output:
         write(out, (as_csv if out.suffix.lower() == ".csv" else as_xlsx)(manifest))
     notes = [f"edit {out}, and give it back with --set manifest={out}"] if out else []
     return Output(found, "\n\n".join(filter(None, sections)), notes)
+
+
+def dataset_at(path: Path) -> str:
+    own = {name: source for name, source in SOURCES.items() if issubclass(source, OwnData)}
+    return max(own, key=lambda name: own[name].count_inputs(path))
 
 
 def _some_files(manifest: list[list[Any]]) -> str:

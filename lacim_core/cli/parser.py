@@ -42,8 +42,8 @@ def build_parser() -> argparse.ArgumentParser:
     command("models", "List pretrained and saved models.", model=False)
 
     options = command("options", "List the options that --set takes.", model=False)
-    options.add_argument("--dataset", default="digits")
-    options.add_argument("--method", default="")
+    options.add_argument("--dataset", default="digits", help="default: digits")
+    options.add_argument("--method", default="", help="default: that of train")
 
     train = command("train", "Train a model. The same command resumes an interrupted --out.", model=False)
     train.add_argument(
@@ -84,7 +84,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     shortcuts = command("shortcuts", "Find what goes with the label, and forecast both models.", model=False)
     shortcuts.add_argument("--data", metavar="PATH", help="a folder, a zip file or a manifest")
-    shortcuts.add_argument("--dataset", default="images", help="default: images")
+    shortcuts.add_argument("--dataset", help="default: images, or mri if the data holds only scans")
     shortcuts.add_argument("--words", action="store_true", help="guess names for contexts (downloads 815 MB, once)")
     shortcuts.add_argument("--out", metavar="FILE", help="a .html report, or a .csv table of contexts and weights")
     device(shortcuts)

@@ -9,11 +9,16 @@ from lacim_core.system.paths import as_variables, product_root
 from lacim_core.teaching import classroom
 
 
-def serve(words: list[str]) -> int:
-    parser = argparse.ArgumentParser("lacim app", epilog="Further flags go to Streamlit.", allow_abbrev=False)
+def app_parser() -> argparse.ArgumentParser:
+    summary = "Start the app. Further flags go to Streamlit."
+    parser = argparse.ArgumentParser("lacim app", description=summary, allow_abbrev=False)
     parser.add_argument("--classroom", action="store_true", help="serve the network, behind a passcode")
     parser.add_argument("--passcode", metavar="WORD", help=f"default: {classroom.VARIABLE}, or else a new one")
-    own, flags = parser.parse_known_args(words)
+    return parser
+
+
+def serve(words: list[str]) -> int:
+    own, flags = app_parser().parse_known_args(words)
     if own.passcode is not None and not own.classroom:
         raise InputError("--passcode needs --classroom")
     if own.classroom:

@@ -11,6 +11,7 @@ from lacim_core.analysis import sentences, shortcut, vocabulary
 from lacim_core.analysis.advice import Advice
 from lacim_core.analysis.survey import Outcome, Survey
 from lacim_core.cli.files import target, write
+from lacim_core.cli.inspection import dataset_at
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.config.recipe import Recipe
@@ -30,7 +31,12 @@ def shortcuts(arguments: Namespace) -> Output:
     out = arguments.out and target(arguments.out, (".html", ".csv"), *filter(None, [arguments.data]))
     if arguments.words:
         words.fetch()
-    survey, outcome = _surveyed(arguments.dataset, arguments, everything=True)
+    try:
+        survey, outcome = _surveyed(arguments.dataset or "images", arguments, everything=True)
+    except InputError:  # Pictures are tried first, since a folder of DICOM files may be either.
+        if arguments.dataset or not arguments.data or dataset_at(Path(arguments.data).expanduser()) != "mri":
+            raise
+        survey, outcome = _surveyed("mri", arguments, everything=True)
     if out and out.suffix.lower() == ".csv":
         write(out, as_csv(weights.table(survey, outcome, out.parent)))
     elif out:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.store import Store, batch_rows
-from lacim_core.errors import unknown
 from lacim_core.system.transfer import to_device
 
 NOT_RECORDED = "not recorded"  # the context of an empty cell
@@ -114,7 +113,6 @@ class DataSpec:
     attributes: tuple[str, ...]  # the names of d_s
     environment_ds: tuple[tuple[float, ...], ...]  # (environments, attributes)
     targets: tuple[str, ...] = ()  # the names of a continuous Y, which has no classes
-    layered: bool = False  # each image is a subject in front of a scene
     features: int = 0  # the width of a frozen backbone's output, if the networks see that in place of pixels
     parts: int = (
         0  # with features=parts: 3 for the whole, the subject and the surroundings, or 1 if it cannot part them
@@ -144,11 +142,6 @@ class DataSpec:
     @property
     def is_image(self) -> bool:
         return len(self.shape) == 3
-
-    def context_index(self, name: str) -> int:
-        if name not in self.contexts:
-            raise unknown("context", name, self.contexts)
-        return self.contexts.index(name)
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "DataSpec":

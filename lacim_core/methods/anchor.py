@@ -18,7 +18,7 @@ from lacim_core.shortcuts.groups import label_codes, label_table
 
 BEST = "auto"
 _HELP = {
-    "none": "use none.",
+    "none": "ignore no context.",
     BEST: "recorded if the data has a context, and otherwise learned.",
     "learned": "our addition, which finds it in the inputs, with no context labels.",
     "recorded": "use each training image's context.",

@@ -181,7 +181,7 @@ class Method(nn.Module, ABC):
         self.findings: dict[str, Any] = {}  # what `adapt` learned that a user should hear; it joins the result
         self.anchor: Anchor | None = None
         self.contexts = Contexts()  # for the trainer to set, before `fit`
-        self.networks = networks.family(options.network, spec.network_shape, spec.layered, spec.parts)
+        self.networks = networks.family(options.network, spec.network_shape, spec.parts)
         self.networks.outputs = spec.outputs
         self.encoder = self.networks.encoder()
         if spec.arrays and len(spec.shape) == 1:

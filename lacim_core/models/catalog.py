@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
-from lacim_core.models.upgrade import stored_recipe
+from lacim_core.models.upgrade import stored_recipe, stored_result
 from lacim_core.system.paths import product_root, runs_folder
 from lacim_core.system.storage import MODEL_FILE, read_json
 
@@ -28,6 +28,19 @@ class Entry:
     pretrained: bool
     recipe: Recipe
     result: dict[str, Any]
+
+
+def load(model: str | os.PathLike[str], device: str = "cpu") -> "Model":
+    """Load a model from a folder, from the zip file that the app gives, or by a name that `lacim models` lists.
+
+    `device` is auto, cpu, cuda, cuda:N or mps.
+
+    >>> lacim.load("digits-erm")
+    <Model: erm on digits, seed 0>
+    """
+    from lacim_core.models.model import Model
+
+    return Model.open(locate(model)).to(device)
 
 
 def locate(model: str | os.PathLike[str]) -> Path:
@@ -80,8 +93,9 @@ def _entry(name: str, folder: Path, modified: int) -> Entry:
     recipe = stored_recipe(document.get("recipe"), folder / MODEL_FILE)
     match result := document.get("result") or {"test": {}}:
         case {"test": dict(test)} if all(type(test.get(name, 0)) in (int, float) for name in ("accuracy", "r2")):
-            return Entry(name, folder, folder.parent != runs_folder(), recipe, result)
-    raise InputError(f"{folder / MODEL_FILE} is damaged: its result has no test score")
+            with suppress(KeyError, TypeError):
+                return Entry(name, folder, folder.parent != runs_folder(), recipe, stored_result(result))
+    raise InputError(f"{folder / MODEL_FILE} is damaged: its result has no test score, or lacks a field")
 
 
 def another_seed(model: "Model", folder: Path, among: Iterable[Entry]) -> Path | None:

@@ -1,7 +1,7 @@
 """Whether an input is like those that a model trained on."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ WARNING = "it is unlike the training data, so the answer is a guess"
 _PROTOTYPES = 32
 _SHARE_FAMILIAR = 0.99  # of validation inputs
 _MARGIN = 1.1
+_BLUR = 0.5  # voxels: about what one more resampling does
 
 
 def describe(method: Method, x: Tensor) -> Tensor:
@@ -28,6 +29,14 @@ def describe(method: Method, x: Tensor) -> Tensor:
     bins = (grey.flatten(1).cpu() * 8).long().clamp(0, 7)
     histogram = torch.zeros(len(x), 8).scatter_add(1, bins, torch.ones(bins.shape)) / bins.shape[1]
     return torch.cat([method.encoder(x), hue, texture, histogram.to(x.device)], 1)
+
+
+def sharper_and_softer(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Of cubic scans. Those of one cohort share a sharpness, which a sound scan from elsewhere need not."""
+    places = torch.arange(x.shape[-1])
+    blur = (places[:, None] - places).square().div(-2 * _BLUR**2).softmax(1)
+    sharper, softer = (torch.einsum("ncdhw,id,jh,kw->ncijk", x, own, own, own) for own in (blur.inverse(), blur))
+    return sharper.clamp(0, 1), softer
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,12 @@ class Familiarity:
             nearest = torch.from_numpy(KMeans(count, n_init=1, random_state=0).fit_predict(points.numpy()))
         large = [index for index in range(count) if (nearest == index).sum() >= 4]
         centres = torch.stack([points[nearest == index].mean(0) for index in large] or [points.mean(0)])
-        distances = torch.cdist(validation / scale, centres).amin(1)
-        return cls(centres, scale, _MARGIN * distances.quantile(_SHARE_FAMILIAR)[None])
+        return cls(centres, scale, torch.ones(1)).passing(validation)
+
+    def passing(self, descriptions: Tensor) -> "Familiarity":
+        """With a limit that lets nearly all of these pass."""
+        distances = torch.cdist(descriptions / self.scale, self.centres).amin(1)
+        return replace(self, limit=_MARGIN * distances.quantile(_SHARE_FAMILIAR)[None])
 
     def strangeness(self, descriptions: Tensor) -> Tensor:
         """(N,) Above 1 is unfamiliar."""

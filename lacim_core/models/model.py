@@ -6,7 +6,7 @@ from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NotRequired, Self, TypedDict, cast
+from typing import TYPE_CHECKING, Any, NotRequired, Self, TypedDict, cast
 
 import torch
 from torch import Tensor
@@ -28,6 +28,9 @@ from lacim_core.networks.folding import folded
 from lacim_core.system.devices import choose_device
 from lacim_core.system.storage import DATA_FILE
 from lacim_core.system.transfer import layout
+
+if TYPE_CHECKING:  # The one import that points up: a model draws the pages' figures, for notebooks.
+    from lacim_core.reports.figures import Figure
 
 _FAMILIAR = "familiar/"  # starts the names of `Familiarity`'s tensors in the weights file
 
@@ -73,7 +76,7 @@ class Model:
 
     @cached_property
     def frozen(self) -> Frozen | None:
-        """Which of the user's files it trained on and held out. Models of the first release do not know."""
+        """Which of the user's files it trained on and held out. None if it kept no record of them."""
         return Frozen.from_bytes(self.record, f"the model's {DATA_FILE}") if self.record else None
 
     @property
@@ -326,6 +329,37 @@ class Model:
     ) -> tuple[Tensor, ...]:
         size = chunks * chunk_size(self.spec.network_shape, device := self.device)
         return in_chunks(lambda chunk: function(chunk.to(device)), self.embed(rows), size)
+
+    def explain(self, picture: Any, label: str | None = None, how: str | None = None) -> "Figure":
+        """A map of the evidence for the class `label`, or for the answer. `how` is as for `lacim explain --with`.
+
+        >>> model.explain(digit, "5-9").data["values"].shape
+        torch.Size([28, 28])
+        """
+        from lacim_core.reports import figures
+
+        return figures.explained(self, picture, label, how)
+
+    def swap_scene(self, picture: Any, scene: Any, mask: Any = None) -> "Figure":
+        """A photo's subject in another's surroundings. `data` has the `picture`, and answers `before` and `after`.
+
+        >>> swap = lacim.load("scenes-erm").swap_scene(pictures / "farm/cat/0.png", pictures / "farm/dog/0.png")
+        >>> swap.data["picture"].size
+        (64, 64)
+        """
+        from lacim_core.reports import figures
+
+        return figures.scene_swap(self, picture, scene, mask)
+
+    def scatter(self, data: str | os.PathLike[str] | None = None) -> "Figure":
+        """S and Z of test inputs, marked by label and context. `data` is where the model's files are, if they moved.
+
+        >>> model.scatter().data["z"].shape
+        (600, 2)
+        """
+        from lacim_core.reports import figures
+
+        return figures.own_scatter(self, Path(data) if data else None)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the weights, then `model.json`. A folder without that file holds no model.

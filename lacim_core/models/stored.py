@@ -15,7 +15,7 @@ from lacim_core.errors import InputError
 from lacim_core.methods.base import Method
 from lacim_core.models.plan import Plan
 from lacim_core.models.results import Result
-from lacim_core.models.upgrade import stored_recipe, stored_spec, stored_weights
+from lacim_core.models.upgrade import stored_recipe, stored_result, stored_spec, stored_weights
 from lacim_core.system.storage import (
     DATA_FILE,
     MODEL_FILE,
@@ -59,7 +59,7 @@ def read(folder: Path) -> tuple[Stored, Method]:
     recipe = stored_recipe(document.get("recipe"), path)
     try:
         plan, spec = Plan.of(recipe), DataSpec.from_json(stored_spec(dict(document["spec"])))
-        digest, result = document["weights_sha256"], cast(Result, dict(document["result"]))
+        digest, result = document["weights_sha256"], cast(Result, stored_result(dict(document["result"])))
         # On the meta device nothing is allocated, whatever sizes the file claims, and no random number is drawn.
         with torch.device("meta"):
             method = plan.method_type(spec, plan.method_options)

@@ -57,6 +57,24 @@ def stored_spec(document: Mapping[str, Any]) -> dict[str, Any]:
     return {**document, "backbone": ["", "any"]} if is_unpinned else dict(document)
 
 
+def stored_result(result: Mapping[str, Any]) -> dict[str, Any]:
+    """With the keys of `shortcut` that came later. Nothing that was stored is changed."""
+    if not isinstance(shortcut := result.get("shortcut"), dict):
+        return dict(result)
+    rules = [
+        {"basis": "environments", "doubt": "", "cure": "full" if rule["used"] else "none"} | rule
+        for rule in shortcut.get("rules", ())
+    ]
+    # The first release had only a test that other causes also trip.
+    status, reason = ("suspected", "unchecked") if shortcut["view"] else ("none", "")
+    if shortcut["anchor"] == "learned" or "alone" in shortcut:
+        ignored = any(rule["used"] for rule in rules)
+    else:
+        ignored = shortcut["anchor"] == "recorded" or bool(shortcut["view"])
+    added = {"status": status, "reason": reason, "ignored": ignored}
+    return {**result, "shortcut": added | shortcut | {"rules": rules}}
+
+
 def stored_answers(rules: Mapping[str, Any]) -> dict[str, Any]:
     """What a user said of an upload's rules. Numbered ones were not saved once, so nobody can say which they were."""
     if "of" not in rules and "names" not in rules:

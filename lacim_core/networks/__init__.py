@@ -18,10 +18,10 @@ def is_backbone(name: str) -> bool:
     return name not in (*FAMILIES, HEADS)
 
 
-def family(name: str, shape: tuple[int, ...], layered: bool = False, parts: int = 0) -> Family:
+def family(name: str, shape: tuple[int, ...], parts: int = 0) -> Family:
     """For a backbone's name, `shape` is that of its features, which may be in some `parts`."""
     if name not in FAMILIES:
         return OnParts(shape, parts) if parts else OnFeatures(shape)
     if name == "compact" and len(shape) == 4:
         return Volumes(shape)
-    return (_VECTOR_FAMILIES if len(shape) == 1 else FAMILIES)[name](shape, layered)
+    return (_VECTOR_FAMILIES if len(shape) == 1 else FAMILIES)[name](shape)

@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor, nn
 
-from lacim_core.networks.decoders import Decoder, DecoderNetwork
+from lacim_core.networks.decoders import DecoderNetwork
 from lacim_core.networks.family import Encoder, Family, batch_norm, convolution
 from lacim_core.networks.heads import mlp
 
@@ -23,10 +23,6 @@ class Compact(Family):
             channels, sides = wider, [math.ceil(side / 2) for side in sides]
         dense = nn.Sequential(nn.Flatten(), nn.Linear(channels * math.prod(sides), _WIDTH), nn.SiLU())
         return Encoder(stages, dense, _WIDTH)
-
-    def decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        """In a joint decoder nothing sends the scene to Z, and a swap then shows nothing."""
-        return self.anchored_decoder(s_dim, z_dim) if self.layered else super().decoder(s_dim, z_dim)
 
     def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork:
         """The last layer paints cells of 4 pixels a side, so that no layer runs at full size."""

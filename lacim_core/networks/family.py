@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
+from lacim_core.errors import InputError
 from lacim_core.networks.decoders import AdditiveDecoder, Decoder, DecoderNetwork, JointDecoder, StencilDecoder
 from lacim_core.networks.film import FilmDecoder
 from lacim_core.networks.heads import mlp
@@ -58,8 +59,8 @@ class Family(ABC):
     outputs = 0  # of the classifier
     in_own_units = False  # whether the inputs are vectors that nobody has standardised
 
-    def __init__(self, shape: tuple[int, ...], layered: bool = False) -> None:
-        self.shape, self.layered = shape, layered
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.shape = shape
 
     @abstractmethod
     def encoder(self) -> Encoder: ...
@@ -67,35 +68,27 @@ class Family(ABC):
     @abstractmethod
     def decoder_network(self, inputs: int, channels: int) -> DecoderNetwork: ...
 
-    def decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return self.joint_decoder(s_dim, z_dim)
-
-    def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return self._decoder_named("layered" if self.layered else "stencil", s_dim, z_dim)
-
-    def decoder_named(self, form: str, s_dim: int, z_dim: int, anchored: bool = False) -> Decoder:
-        """One of `DECODERS` that suits this family, or for "auto" its own choice."""
-        decoder = self._decoder_named(form, s_dim, z_dim, anchored)
+    def decoder_named(self, form: str, s_dim: int, z_dim: int) -> Decoder:
+        """One of `DECODERS` that suits this family."""
+        decoder = self._decoder_named(form, s_dim, z_dim)
         return InUnits(decoder, self.shape[0]) if self.in_own_units else decoder
 
-    def _decoder_named(self, form: str, s_dim: int, z_dim: int, anchored: bool = False) -> Decoder:
-        if form == "auto":
-            return (self.anchored_decoder if anchored else self.decoder)(s_dim, z_dim)
+    def _decoder_named(self, form: str, s_dim: int, z_dim: int) -> Decoder:
         if form == "film":
-            return self.film_decoder(s_dim, z_dim)
+            return FilmDecoder(s_dim, z_dim, self.shape)
         if form == "additive":
             return AdditiveDecoder(s_dim, z_dim, self.shape[0])
         if form == "stencil":
             return StencilDecoder(self.decoder_network(s_dim, 1), z_dim, self.shape)
         if form == "layered":
             return LayeredDecoder(self.decoder_network(s_dim, self.shape[0] + 1), z_dim, self.shape)
-        return self.anchored_decoder(s_dim, z_dim) if form == "scanner" else self.joint_decoder(s_dim, z_dim)
+        return self.scanner_decoder(s_dim, z_dim) if form == "scanner" else self.joint_decoder(s_dim, z_dim)
+
+    def scanner_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+        raise InputError("option decoder: scanner is for volumes")
 
     def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return JointDecoder(self.decoder_network(s_dim + z_dim, self.shape[0]))
-
-    def film_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return FilmDecoder(s_dim, z_dim, self.shape)
 
     def head(self, inputs: int, outputs: int) -> nn.Module:
         """From the encoder's features to a latent's parameters."""

@@ -20,9 +20,6 @@ class OnFeatures(Family):
     def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return GaussianDecoder(self.decoder_network(s_dim + z_dim, self.shape[0]), log_scale=-0.5)
 
-    def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        return self._decoder_named("additive", s_dim, z_dim)
-
 
 class PartsEncoder(Encoder):
     """Standardises the features. The label is read from the whole and the subject."""

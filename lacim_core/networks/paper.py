@@ -10,8 +10,8 @@ from lacim_core.networks.family import Encoder, Family, batch_norm, convolution
 
 
 class Paper(Family):
-    def __init__(self, shape: tuple[int, ...], layered: bool = False) -> None:
-        super().__init__(shape, layered)
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        super().__init__(shape)
         self.axes = len(shape) - 1
         self.small = self.axes == 2 and max(shape[1:]) <= 32
         self.width = 256 if self.small else 1024

@@ -134,7 +134,7 @@ class Ridge(Volumes):
         self._encoder = RidgeEncoder(self.shape[-1], self.outputs, Scanners())
         return self._encoder
 
-    def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+    def scanner_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return SwappingDecoder(self.decoder_network(s_dim, self.shape[0]), z_dim, self._encoder)
 
     def classifier(self, inputs: int, outputs: int, generative: bool) -> nn.Module:

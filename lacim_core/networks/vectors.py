@@ -26,10 +26,6 @@ class PaperVectors(Family):
     def joint_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return GaussianDecoder(self.decoder_network(s_dim + z_dim, self.shape[0]))
 
-    def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
-        """A vector has no figure and ground for a stencil to part."""
-        return self.decoder(s_dim, z_dim)
-
     def classifier(self, inputs: int, outputs: int, generative: bool) -> nn.Module:
         layers, width = self.hidden(inputs)
         return nn.Sequential(layers, nn.Linear(width, outputs))

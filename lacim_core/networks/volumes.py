@@ -150,5 +150,5 @@ class Volumes(Family):
         shape = (channels, *self.shape[1:])
         return DecoderNetwork(_CoarseVolume(inputs, shape), shape, level_shape=shape)
 
-    def anchored_decoder(self, s_dim: int, z_dim: int) -> Decoder:
+    def scanner_decoder(self, s_dim: int, z_dim: int) -> Decoder:
         return ScannerDecoder(self.decoder_network(s_dim, self.shape[0]), z_dim)

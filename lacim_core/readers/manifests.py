@@ -9,7 +9,6 @@ from pathlib import Path
 
 from lacim_core.errors import Ambiguous, InputError, unknown
 from lacim_core.readers import cells, lists
-from lacim_core.readers.folders import picture_files
 from lacim_core.readers.listing import LEFT_OUT, UNLABELLED, Item, Listing, split_of
 from lacim_core.readers.locator import ADDRESS, Locator
 from lacim_core.readers.tables import Table, key, read_table
@@ -145,21 +144,6 @@ def parse_mapping(text: str, roles: Sequence[str] = tuple(COLUMNS)) -> dict[str,
 
 def written(mapping: Mapping[str, str]) -> str:
     return ",".join(map("=".join, mapping.items()))
-
-
-def open_manifest(path: Path) -> Table:
-    manifest = Manifest.open(path, Locator(path.parent, lambda: picture_files(path.parent), None), {})
-    if "label" not in manifest.roles and not manifest.one_hot:
-        raise manifest.which_label({})
-    return manifest.table
-
-
-def read_manifest(path: Path, within: Path | None = None) -> Listing:
-    """Paths are relative to the manifest. With `within`, none may lead out of that folder."""
-    files = Locator(path.parent, lambda: picture_files(path.parent), within)
-    if "label" not in (manifest := Manifest.open(path, files, {})).roles and not manifest.one_hot:
-        raise manifest.which_label({})
-    return listing_of([manifest], files)
 
 
 def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool = True) -> Listing:

@@ -12,6 +12,7 @@ from lacim_core.analysis.contexts import Contexts
 from lacim_core.analysis.scenes import Cutout
 from lacim_core.data.samples import Prepared
 from lacim_core.errors import InputError, unknown
+from lacim_core.models import held_out
 from lacim_core.models.model import Model
 from lacim_core.readers.images import as_picture
 from lacim_core.system.storage import write_bytes
@@ -67,6 +68,10 @@ def scene_swap(model: Model, item: Any, scene: Any, mask: Any = None) -> Figure:
     row = [(subject.picture, f"As it is\n{said[0]}"), (donor.picture, "The scene"), (moved, f"Swapped\n{said[1]}")]
     data = {"picture": moved, "mask": subject.mask.image, "before": before, "after": after, "warnings": doubts}
     return Figure(slides.grid_png([row], model.plan.title, "; ".join(doubts)), data)
+
+
+def own_scatter(model: Model, data: Path | None) -> Figure:
+    return scatter(model, Contexts.of([model], held_out.own_dataset(model, data)))
 
 
 def scatter(model: Model, contexts: Contexts) -> Figure:

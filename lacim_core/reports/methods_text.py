@@ -34,7 +34,7 @@ def paragraph(models: Sequence[Model], names: Sequence[str], tested: int, swappe
             "out, and a ridge classifier on the rest was scored by leave-one-subject-out cross-validation."
         )
     used = [rule for rule in shortcut.get("rules", ()) if rule["used"]]
-    if origins := dict.fromkeys(_ORIGINS[rule.get("basis", "environments")] for rule in used):
+    if origins := dict.fromkeys(_ORIGINS[rule["basis"]] for rule in used):
         said.append(f"Contexts were {', and '.join(origins)}.")
     if second.result.get("forecast"):
         how = (
@@ -63,7 +63,7 @@ def _model(model: Model) -> str:
     if not is_solved or model.recipe.method == "groupdro":
         return model.plan.summary
     text = "a class-balanced logistic regression with an L2 penalty"
-    if any(rule["cure"] == "full" for rule in rules if "cure" in rule):
+    if any(rule["cure"] == "full" for rule in rules):
         text = (
             "a logistic regression in which groups of class and context counted equally, with a penalty on the "
             "feature directions that tell contexts apart"

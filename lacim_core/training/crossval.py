@@ -110,7 +110,7 @@ class Table:
             {"held_out": name}
             | {key: result["test"][key] for key in _KEPT if key in result["test"]}
             | dict(zip(("balanced_accuracy", "balanced_interval"), balanced(result["test"]).values(), strict=False))
-            | ({"shortcut": result["shortcut"]["status"]} if "status" in result.get("shortcut", {}) else {})
+            | ({"shortcut": result["shortcut"]["status"]} if "shortcut" in result else {})
             for name in self.held_out
             if (result := self.results[method].get(name))
         ]

@@ -48,7 +48,7 @@ def _shortcut(trainer: Trainer, model: Model) -> dict[str, Any]:
         for own in outcome.finding.proposals
     ]
     anchor = "recorded" if model.told_context else "learned"
-    return {"anchor": anchor} | outcome.finding.to_json() | {"rules": rules}
+    return {"anchor": anchor, "ignored": bool(outcome.finding.used)} | outcome.finding.to_json() | {"rules": rules}
 
 
 def _forecast(trainer: Trainer, model: Model) -> Forecast | None:

@@ -20,11 +20,10 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
-from lacim_core.explorer import Model
 from lacim_core.methods.base import Contexts, Step
 from lacim_core.methods.pinning import Pinned
 from lacim_core.models.embedding import embedded, spec_on
-from lacim_core.models.model import channels_last, frozen
+from lacim_core.models.model import Model, channels_last, frozen
 from lacim_core.models.plan import Plan
 from lacim_core.system.transfer import to_device
 

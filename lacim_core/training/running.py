@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from filelock import Timeout
+from torch import Tensor
 
 from lacim_core.analysis import latents
 from lacim_core.analysis.evaluation import ANALYSIS_ROWS, evaluate, measure
@@ -17,10 +18,11 @@ from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.record import Frozen
+from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError, TrainingError
-from lacim_core.explorer import Model
 from lacim_core.models import held_out
-from lacim_core.models.familiarity import Familiarity
+from lacim_core.models.familiarity import Familiarity, sharper_and_softer
+from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.system import progress
 from lacim_core.system.devices import CPU, choose_device, is_out_of_memory
@@ -189,14 +191,22 @@ def _completed(
     if notes := findings.notes(trainer):
         result["notes"] = [*result.get("notes", ()), *notes]
     if model.source.can("familiarity"):
-        splits = trainer.dataset.train, trainer.dataset.validation
-        train, validation = (model.over(split.spread(ANALYSIS_ROWS), model.describe) for split in splits)
+        train = model.over(trainer.dataset.train.spread(ANALYSIS_ROWS), model.describe)
+        validation = familiar_inputs(model, trainer.dataset.validation.spread(ANALYSIS_ROWS))
         model = replace(model, familiar=Familiarity.fit(train, validation, standardise=not model.spec.features))
     if inventory := trainer.pixels.inventory:
         result["data_digest"] = inventory.digest
     if result["selection"] == "oracle":  # so that the honest figure always stands beside it
         result["test_at_last_step"] = measure(trainer.model(last=True).to(trainer.device), trainer.dataset.test)
     return replace(model.to(CPU), result=result | {"seconds": round(trainer.seconds, 1), "device": trainer.device.type})
+
+
+def familiar_inputs(model: Model, validation: Samples) -> Tensor:
+    """Descriptions of inputs that must not be called unfamiliar."""
+    described = [model.over(validation, model.describe)]
+    if model.spec.of_heads:
+        described += [model.describe(copy) for x in validation.batches() for copy in sharper_and_softer(x)]
+    return torch.cat(described)
 
 
 def _write_progress(run: Run, trainer: Trainer) -> None:

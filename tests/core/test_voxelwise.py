@@ -72,9 +72,10 @@ def test_a_groups_grad_cam_maps_are_each_subjects_own(trained):
 
 
 def test_a_native_head_is_familiar_to_the_shipped_models_and_one_upside_down_is_not(shared):
-    x = lacim.load("ixi-erm").prepare(shared / "data/brain/native/IXI012-HH-1211_2mm.nii.gz").x
+    heads = ("IXI012-HH-1211_2mm.nii.gz", "IXI465-HH-2176_2mm.mgz")
+    x, sharp = (lacim.load("ixi-erm").prepare(shared / "data/brain/native" / name).x for name in heads)
     for name in ("ixi-erm", "ixi-lacim-ds-learned"):
-        assert lacim.load(name).unfamiliar(torch.stack([x, x.flip(3)])).tolist() == [False, True]
+        assert lacim.load(name).unfamiliar(torch.stack([x, sharp, x.flip(3)])).tolist() == [False, False, True]
 
 
 def test_its_onnx_file_gives_its_answers(trained):

@@ -16,7 +16,7 @@ from lacim_core.data.inventory import File
 from lacim_core.data.record import Frozen
 from lacim_core.domains.brains.maps.regions import Atlas
 from lacim_core.models.plan import Plan
-from lacim_core.models.upgrade import stored_recipe
+from lacim_core.models.upgrade import stored_recipe, stored_result
 from lacim_core.shortcuts.saved import Saved
 from lacim_core.teaching.course import Course
 from lacim_core.teaching.lessons import read_lesson
@@ -31,12 +31,26 @@ V1 = Path(__file__).parent / "v1"
 EXPECTED = json.loads((V1 / "expected.json").read_text())
 
 
+def holds(loaded, stored):
+    """Whether all that was stored is there unchanged, whatever keys loading has added."""
+    if isinstance(stored, dict):
+        return all(key in loaded and holds(loaded[key], value) for key, value in stored.items())
+    if isinstance(stored, list):
+        return len(loaded) == len(stored) and all(map(holds, loaded, stored))
+    return loaded == stored
+
+
+def test_a_view_that_the_first_release_found_is_only_suspected():
+    shortcut = stored_result({"shortcut": {"view": "colour", "p_values": {}, "anchor": "inferred"}})["shortcut"]
+    assert (shortcut["status"], shortcut["ignored"], shortcut["rules"]) == ("suspected", True, [])
+
+
 @pytest.mark.parametrize("name", EXPECTED["answers"])
 def test_a_model_gives_the_answers_that_it_gave(name):
     model, stored = lacim.load(V1 / name), json.loads((V1 / name / "model.json").read_text())
     x = model.plan.dataset().test.x[:2]
     assert model.logits(x).flatten().tolist() == pytest.approx(EXPECTED["answers"][name], abs=1e-3)
-    assert model.result == stored["result"]
+    assert holds(model.result, stored["result"])
     assert stored["recipe"]["options"].items() <= model.recipe.options.items()
 
 
@@ -89,7 +103,7 @@ def test_a_model_of_the_second_release_gives_the_answers_that_it_gave(name, answ
     model = lacim.load(V2 / name)
     x = (torch.arange(2 * torch.Size(model.spec.shape).numel()) % 17 / 17).view(2, *model.spec.shape)
     assert model.logits(x).flatten().tolist() == pytest.approx(answers, abs=1e-4)
-    assert model.result == json.loads((V2 / name / "model.json").read_text())["result"]
+    assert holds(model.result, json.loads((V2 / name / "model.json").read_text())["result"])
 
 
 def test_the_five_views_are_refused_for_training_with_the_step_to_take():
@@ -138,7 +152,7 @@ def test_a_model_of_the_third_release_gives_the_answers_that_it_gave(name, answe
     model = lacim.load(V3 / name)
     x = (torch.arange(2 * torch.Size(model.spec.shape).numel()) % 17 / 17).view(2, *model.spec.shape)
     assert model.logits(x).flatten().tolist() == pytest.approx(answers, abs=1e-4)
-    assert model.result == json.loads((V3 / name / "model.json").read_text())["result"] and model_card(model)
+    assert holds(model.result, json.loads((V3 / name / "model.json").read_text())["result"]) and model_card(model)
 
 
 def test_the_third_releases_pair_gets_no_winner_from_a_test_that_may_share_its_shortcut():

@@ -36,7 +36,7 @@ class BrainOptions(PriorOptions):
         "48",
         "Grid",
         "Voxels a side: 48 is 4 mm, 64 is 3 mm and 96 is 2 mm.",
-        choices=("48", "64", "96"),
+        choices=tuple(map(str, template.SIDES)),
         pattern="48|64|96",
     )
     effect: str = option(

@@ -45,7 +45,7 @@ class ImageOptions(PriorOptions):
     test_environment: str = option(
         "",
         "Test environment",
-        "The environment to hold out. By default the data's own test split, or else the last environment.",
+        "The environment to hold out. By default the data's own test split, or else the last that has every class.",
         kind=str,
         pattern=TEXT,
     )

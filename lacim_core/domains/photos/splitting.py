@@ -80,7 +80,7 @@ class Builder:
         rows_of = Samples(x, labels, environments, subjects, weights, context, torch.from_numpy(ds).float())
         inventory = self.library.inventory()
         everything = replace(rows_of, store=inventory.store)
-        spec = DataSpec(shape, self.classes, contexts, names, attributes, means, layered=True)
+        spec = DataSpec(shape, self.classes, contexts, names, attributes, means)
         parts = (everything[splits.shuffled(rows)] for rows in (train, validation, test))
         spare = not self.sampled and "validation" not in self.given[validation]
         return Dataset(
@@ -99,7 +99,7 @@ class Builder:
         context, inventory = torch.from_numpy(self.context) if contexts else None, self.library.inventory()
         values = torch.from_numpy(ds).float()
         rows = Samples(x, y, environment, subject, torch.ones(len(x)), context, values, store=inventory.store)
-        spec = DataSpec(inventory.store.shape, self.classes, contexts, (), attributes, (), layered=True)
+        spec = DataSpec(inventory.store.shape, self.classes, contexts, (), attributes, ())
         return Dataset.of_test(spec, rows[splits.shuffled(test)], tuple(self.notes), inventory)
 
     def _copies(self) -> np.ndarray:

@@ -124,7 +124,7 @@ class Staged(Photos, ContextSource):
             sampler.validation(subjects.splits["validation"], generator),
             sampler.test(subjects.splits["test"]),
         )
-        spec = DataSpec(shape, self.classes, self.contexts, priors.names, attributes, rows, layered=True)
+        spec = DataSpec(shape, self.classes, self.contexts, priors.names, attributes, rows)
         return Dataset(
             spec, *(replace(split, subject=subjects.animal[split.subject]) for split in splits), priors=priors
         )

@@ -37,7 +37,7 @@ class LacimAnchored(anchoring.Anchoring):
         super().__init__(spec, options)
         self.use_anchor(anchor := Anchor(spec, options))
         self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
-        self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim, anchored=True)
+        self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim)
         self.decoder_is_trusted = anchor.recorded and options.decoder != "film" and not are_given(options)
         # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
         means = torch.zeros(anchor.count, options.s_dim + options.z_dim)

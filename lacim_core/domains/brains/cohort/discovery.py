@@ -52,20 +52,8 @@ class Download:
     absent: int  # files that have only a stand-in here
 
 
-def discover(path: Path) -> Download:
-    """`path` is a folder, a zip file, or a table that lies in the folder. Zip files inside a folder are opened too.
-
-    Scans that say they are not T1 are skipped.
-    """
-    found = everything_in(path)
-    other = {s.name for s in found.scans if s.is_t1 is False or weighting.by_name(s.name, s.subject)[0] is False}
-    if not (scans := [scan for scan in found.scans if scan.name not in other]):
-        raise InputError(f"{path} holds no T1 scan in NIfTI, MGZ, Analyze or DICOM form")
-    return replace(found, scans=scans, skipped=found.skipped | dict.fromkeys(sorted(other), NOT_T1))
-
-
 def everything_in(path: Path) -> Download:
-    """With scans of every kind."""
+    """Scans of every kind, in a folder, a zip file or beside a table. Zip files inside a folder are opened too."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
     root = archives.unpacked(path) if archives.is_zip(path) else path if path.is_dir() else path.parent
