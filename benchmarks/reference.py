@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from lacim_core.cli.parser import build_parser
 from lacim_core.cli.serving import app_parser
-from lacim_core.config.options import Option, declared
+from lacim_core.config.options import Option, as_text, build, declared
 from lacim_core.data import SOURCES
 from lacim_core.methods import METHODS
 from lacim_core.models.plan import PRESET
@@ -25,8 +25,8 @@ Every command but `app` takes `--json`, and then prints one JSON value. Those th
 [`--device`](reference.md#devices). MODEL is a model's folder, or a name from `lacim models`."""
 _OPTIONS = """## Options
 
-Give each as `--set NAME=VALUE`, or in a recipe's `options`. Defaults depend on the dataset and the method:
-`lacim options --dataset D --method M` prints them."""
+Give each as `--set NAME=VALUE`, or in a recipe's `options`. A default is shown here if it is the same for all.
+`lacim options --dataset D --method M` prints the others."""
 
 
 def command(name: str, parser: argparse.ArgumentParser) -> str:
@@ -44,13 +44,21 @@ def _flag(action: argparse.Action) -> str:
     return " ".join([*action.option_strings, *values])
 
 
-def options(owners: Mapping[str, Mapping[str, Option]]) -> str:
-    """One row for each option, with those who take it. One that means two things has two rows."""
+def options(owners: Mapping[str, Mapping[str, Option]], defaults: Mapping[str, object] = {}) -> str:
+    """One row for each option, with those who take it. One that means two things has two rows.
+
+    `defaults` has the usual options of each owner. A default that they all share is shown.
+    """
     takers = defaultdict(list)
     for owner, known in owners.items():
         for name, option in known.items():
             takers[name, _takes(option), option.help].append(owner)
-    rows = [[f"`{name}`", takes, _who(who, list(owners)), help] for (name, takes, help), who in sorted(takers.items())]
+    rows = []
+    for (name, takes, help), who in sorted(takers.items()):
+        separators = owners[who[0]][name].separators
+        values = {as_text(getattr(defaults[owner], name), separators) for owner in who if owner in defaults}
+        default = values.pop() if len(values) == 1 else ""
+        rows.append([f"`{name}={default}`" if default else f"`{name}`", takes, _who(who, list(owners)), help])
     return _table([["Option", "Takes", "For", "Meaning"], *rows])
 
 
@@ -79,9 +87,12 @@ def page() -> str:
     (choice,) = (action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction))
     parsers = choice.choices | {"app": app_parser()}
     of_data = {name: declared(source.options_type) for name, source in SOURCES.items()}
+    usual = {name: build(own.options_type, own.defaults_for(None, {})) for name, own in SOURCES.items()}
     of_methods = {name: declared(method.options_type) | {"preset": PRESET} for name, method in METHODS.items()}
     parts = [_OPENING, *(command(name, parser) for name, parser in parsers.items()), _OPTIONS]
-    return "\n\n".join([*parts, "### Of datasets", options(of_data), "### Of methods", options(of_methods)]) + "\n"
+    return (
+        "\n\n".join([*parts, "### Of datasets", options(of_data, usual), "### Of methods", options(of_methods)]) + "\n"
+    )
 
 
 if __name__ == "__main__":

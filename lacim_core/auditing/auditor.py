@@ -306,8 +306,8 @@ def _slices(
         return None, []
     store = Store((3, library.side, library.side), library.pixels)
     try:
-        backbone = backbones.load(backbones.DEFAULT)
-        features = embedded(backbone, Samples(keys, y, y, keys, y, store=store), data).x
+        backbone = backbones.load(backbones.DEFAULT, in_parts=True)  # as for the forecast, so that one pass serves both
+        features = embedded(backbone, Samples(keys, y, y, keys, y, store=store), data).x.chunk(backbone.parts, 1)[0]
     except backbones.MissingBackbone as error:
         notes.append(f"Slices were not looked for, since {error}.")
         return None, []

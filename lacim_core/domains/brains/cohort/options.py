@@ -21,7 +21,7 @@ def _left_out(label: str, help: str) -> Any:
 @dataclass(frozen=True)
 class MriOptions(BrainOptions):
     agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.85,))
-    label: str = _text("diagnosis", "Label", "The column to predict.")
+    label: str = _text("diagnosis", "Label", "The column to predict: any but an identifier.")
     label_cuts: str = _text(
         "",
         "Label's cuts",
@@ -34,7 +34,9 @@ class MriOptions(BrainOptions):
         "The column that makes the environments. A measured one is cut into low, middle and high. auto: age or else "
         "site, where a group of it holds every class; otherwise the test set is a fifth of all subjects.",
     )
-    test_environment: str = _text("", "Test environment", "The group of that column to hold out. By default the last.")
+    test_environment: str = _text(
+        "", "Test environment", "The group of the shift's column to hold out. By default the last."
+    )
     test_fold: str = splits.fold_option()
     own_split: str = option(
         "use",
@@ -60,7 +62,7 @@ class MriOptions(BrainOptions):
         "added: put a synthetic effect on the scans, tied to the label by the agreement. It replaces the shift.",
         choices=("none", "added"),
     )
-    flagged: str = _left_out("Flagged scans", "Those that fit the template poorly or are truncated.")
+    flagged: str = _left_out("Flagged scans", "Scans that fit the template poorly or are truncated.")
     doubtful_sides: str = _left_out(
         "Left and right in doubt",
         "Analyze files, and those whose qform and sform disagree. keep: you have checked them.",
