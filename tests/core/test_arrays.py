@@ -34,6 +34,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("x", "shape"), FORMS.values(), ids=FORMS)
 def test_each_kind_trains_saves_loads_and_predicts_from_what_was_given(x, shape, tmp_path):
     data = lacim.Dataset.from_arrays(x, np.array(["no", "yes"])[Y], environment=SITE, test_environment="new")
@@ -104,6 +105,7 @@ def test_arrays_that_could_be_misread_are_refused(changes, message):
         lacim.Dataset.from_arrays(**{"x": marked(4), "y": Y, "environment": SITE} | changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["digits-lacim-d-learned", "pets-lacim-ds-learned", "brain-phantom-erm"])
 def test_onnx_gives_the_models_logits_for_any_batch(name, backbone):
     model = lacim.load(name)

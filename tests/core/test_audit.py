@@ -29,6 +29,7 @@ def write_table(path, rows, delimiter=","):
     return path
 
 
+@pytest.mark.slow
 def test_on_pacs_it_finds_the_style_that_fails_and_nothing_in_random_errors(shared, backbone, tmp_path, lacim_command):
     """Two of the six classes, to save time. The style is hidden from the audit."""
     folder, rng = shared / "data/pacs", random.Random(0)
@@ -54,6 +55,7 @@ def test_random_errors_seldom_make_a_slice():
     assert sum(bool(find_slices(features, y, torch.rand(240, generator=generator) < 0.2)) for _ in range(40)) <= 1
 
 
+@pytest.mark.slow
 def test_groups_cover_every_column_worst_first_and_text_stays_text(pictures, backbone, tmp_path, lacim_command):
     files = sorted(pictures.glob("*/*/*.png"))
     camera = {path: "<b>old</b>" if index % 4 == 0 else "new" for index, path in enumerate(files)}
@@ -77,6 +79,7 @@ class ByGreen(nn.Module):
         return torch.stack([0.1 - green, green - 0.1], 1)
 
 
+@pytest.mark.slow
 def test_a_module_and_its_onnx_file_agree_and_both_lean_on_colour(pictures, backbone, tmp_path):
     torch.onnx.export(ByGreen().eval(), (torch.zeros(1, 3, 32, 32),), path := tmp_path / "green.onnx", verbose=False)
     with pytest.raises(lacim.InputError, match="normalised"):
@@ -90,6 +93,7 @@ def test_a_module_and_its_onnx_file_agree_and_both_lean_on_colour(pictures, back
     assert report._repr_html_().count("<figure>") == 2 * 8 + 8 + 8  # both classes in the zoo; the changes; the maps
 
 
+@pytest.mark.slow
 def test_our_model_is_audited_off_its_training_set_and_its_export_can_be_too(
     pictures, backbone, tmp_path, lacim_command
 ):
@@ -277,6 +281,7 @@ def test_an_onnx_file_is_fed_as_it_asks(tmp_path, made, said):
     assert [classifier.classes[index] for index in classifier.scores(COLOURS).argmax(1)] == ["red", "blue"] * 3
 
 
+@pytest.mark.slow
 def test_the_report_opens_with_its_conclusion_and_lists_a_slices_files(pictures, backbone):
     report = lacim.audit(ByGreen(), pictures, ["cat", "dog"], size=32)
     found, page = report.to_json(), report.html()
@@ -293,6 +298,7 @@ def by_scene(folder, path, files=None):
     return write_table(path, [("path", "prediction"), *((n, "cat" if "snow" in n.name else "dog") for n in names)])
 
 
+@pytest.mark.slow
 def test_a_classifier_that_reads_the_background_is_forecast_by_the_rules_groups(one_folder, tmp_path, lacim_command):
     audit = ("audit", "--data", one_folder, "--predictions", by_scene(one_folder, tmp_path / "answers.csv"), "--json")
     names = ("--set", "context_names=surroundings:one,other")
@@ -309,6 +315,7 @@ def test_a_classifier_that_reads_the_background_is_forecast_by_the_rules_groups(
     assert "no rule env7" in lacim_command(*audit, "--set", "confirm=env7", status=2)[0]["error"]
 
 
+@pytest.mark.slow
 def test_the_forecast_names_a_group_that_is_too_small_and_needs_data_that_splits(one_folder, tmp_path):
     files = sorted(one_folder.glob("train/cat/snow*.png")) + sorted(one_folder.glob("train/dog/*.png"))
     rows = [(file, file.parent.name, file.name.partition("-")[0]) for file in files]

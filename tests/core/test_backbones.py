@@ -32,6 +32,7 @@ def saved(folder, kind="vit", seed=0):
     return network
 
 
+@pytest.mark.slow
 def test_other_weights_are_refused_and_their_features_are_never_mixed_up(pictures, tmp_path):
     saved(folder := tmp_path / "net")
     recipe = lacim.Recipe("images", "linear", options={"network": str(folder), "steps": 1}, data=pictures)
@@ -165,6 +166,7 @@ def test_the_short_names_are_read_as_their_libraries_read_them(name, dinov2, bac
     assert agrees(ours(x), getattr(own, "pooler_output", own))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [(154, 154), (70, 98)])
 def test_the_default_backbone_computes_what_transformers_does(shape, dinov2):
     theirs = backbones._pretrained(backbones._weights(dinov2.name, None).parent)

@@ -18,6 +18,7 @@ def blob(centre, side=48):
     return np.exp(-((template.coordinates(side) - np.reshape(centre, (3, 1, 1, 1))) ** 2).sum(0) / 60)
 
 
+@pytest.mark.slow
 def test_disease_is_graded_with_overlap_and_stays_in_its_region():
     severity = np.array([phantoms.person(number).severity for number in range(600)]).reshape(-1, 3)
     assert (np.diff(severity.mean(0)) > 0.3).all() and severity[:, 0].max() > severity[:, 1].min()
@@ -32,6 +33,7 @@ def test_a_scanners_effect_can_be_read_and_undone():
     assert (scanners.undo(seen, which) - x).abs().mean() < 1e-3
 
 
+@pytest.mark.slow
 def test_registration_undoes_a_known_move_and_a_map_returns_to_its_place():
     move = nib.affines.from_matvec(nib.eulerangles.euler2mat(0.1, 0, 0.2) * 0.92, [12, -25, 30])
     found = registration.register(nib.Nifti1Image(template.tissue("t1"), move @ template.affine(96)))
@@ -42,6 +44,7 @@ def test_registration_undoes_a_known_move_and_a_map_returns_to_its_place():
     assert np.linalg.norm(peak - nib.affines.apply_affine(move, points[0])) < 5
 
 
+@pytest.mark.slow
 def test_a_dicom_series_registers_once_and_a_truncated_head_is_flagged(shared, tmp_path, monkeypatch):
     native, cache = shared / "data/brain/native", Cache(tmp_path / "cache.sqlite")
     assert "truncated" in registration.register_file(native / "rorden_leftside_truncated_thickslice.nii.gz").flags[-1]
@@ -62,6 +65,7 @@ def test_dicom_is_read_from_a_folder_or_one_file_and_a_missing_slice_is_refused(
         lacim.read_volume(tmp_path / "series")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["las.nii.gz", "oblique.nii.gz"])
 def test_the_left_marker_is_on_the_left_in_the_picture_and_in_the_export(shared, name):
     path = shared / "inputs/volumes" / name
@@ -76,6 +80,7 @@ def test_the_left_marker_is_on_the_left_in_the_picture_and_in_the_export(shared,
     assert np.linalg.norm(centre - [-37.5, 22.5, 17.5]) < 2.5
 
 
+@pytest.mark.slow
 def test_totals_name_the_region_and_side_by_the_shipped_atlas_or_another(shared):
     folder, values = shared / "data/brain/atlas", blob((-28, -22, -15))
     assert regions.totals(values, regions.shipped())[0].region == "left hippocampus"

@@ -65,6 +65,7 @@ def rows_of(samples):
     return {(x.numpy().tobytes(), int(y)) for x, y in zip(samples.loaded().x, samples.y, strict=True)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_finished_run_keeps_its_own_test_set_and_says_what_changed(name, folder, tmp_path, lacim_command):
     change, words, lost = CHANGES[name]
@@ -82,6 +83,7 @@ def test_a_finished_run_keeps_its_own_test_set_and_says_what_changed(name, folde
     assert words in str(refusal.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CHANGES)
 def test_an_interrupted_run_will_not_resume_on_other_files(name, folder, tmp_path):
     interrupted(folder, tmp_path / "run")
@@ -127,6 +129,7 @@ def test_a_run_with_no_record_opens_with_a_note_and_reads_as_it_did(folder, tmp_
     assert dataset.spec.classes == ("cat", "dog") and "does not know: ant" in dataset.caveat
 
 
+@pytest.mark.slow
 def test_new_subjects_do_not_bring_training_scans_into_the_test(tmp_path):
     folder = made_up.loni_download(tmp_path / "set", 15)
     model = lacim.train(

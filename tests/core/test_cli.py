@@ -29,6 +29,7 @@ def run(capsys, tmp_path, monkeypatch, digits):
     return command
 
 
+@pytest.mark.slow
 def test_train_evaluate_list_and_train_again_from_the_recipe(run, home):
     result, progress = run(
         "train --dataset digits --method erm --seed 3 --set steps=4 --set agreement=0.9,0.8,0.7 --json"
@@ -42,6 +43,7 @@ def test_train_evaluate_list_and_train_again_from_the_recipe(run, home):
     assert "Worst test group" in run("evaluate again")[0]
 
 
+@pytest.mark.slow
 def test_evaluate_on_full_mnist(run, shared):
     assert run(f"evaluate digits-erm --data {shared / 'data/MNIST'} --json")[0]["test"]["count"] == 10_000
 

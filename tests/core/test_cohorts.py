@@ -128,6 +128,7 @@ def test_any_folder_works_by_names_or_paths_and_columns_can_be_remapped(tmp_path
     }
 
 
+@pytest.mark.slow
 def test_a_shift_in_any_column_makes_the_test_set_and_nobody_is_dropped(loni):
     dataset = built(loni)
     assert (dataset.spec.classes, dataset.spec.environments) == (("NC", "MCI", "AD"), ("low", "middle"))
@@ -152,6 +153,7 @@ def test_splits_are_by_subject_and_a_scan_can_be_excluded(loni, tmp_path, lacim_
     assert all(5 not in scan_of(split.x) for split in (without.train, without.validation, without.test))
 
 
+@pytest.mark.slow
 def test_a_saved_run_holds_no_identifier(loni, tmp_path, lacim_command):
     _, log = lacim_command(
         "train", "--dataset=mri", f"--data={loni}", "--method=lacim-ds", "--set=steps=2", "--out", tmp_path / "m"
@@ -161,6 +163,7 @@ def test_a_saved_run_holds_no_identifier(loni, tmp_path, lacim_command):
     assert len(result["test"]["confusion"]) == 3 and 0 <= result["attributes_only"]["balanced_accuracy"] <= 1
 
 
+@pytest.mark.slow
 def test_an_added_scanner_effect_follows_the_label_in_training_and_not_in_the_test(tmp_path):
     cohort = made_up.loni_download(tmp_path / "larger", 40)
     dataset = built(cohort, label="age", scanner_effect="added", agreement="1")

@@ -88,6 +88,7 @@ def test_it_recovers_the_context_of_vectors_without_reading_it(classes):
     assert (found.used[0].rule.k == train.context).float().mean() > 0.995
 
 
+@pytest.mark.slow
 def test_it_finds_two_shortcuts_in_pixels_one_after_the_other():
     options = {"shortcut": "tag", "second_shortcut": "colour", "agreement": "0.99,0.9", "size": 900}
     train = Plan.of(lacim.Recipe(options=options)).dataset().train
@@ -97,6 +98,7 @@ def test_it_finds_two_shortcuts_in_pixels_one_after_the_other():
     assert all(max((k == truth).float().mean() for k in contexts) > 0.99 for truth in truths)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", list(findings.KINDS)[:-1])
 def test_environments_that_differ_without_a_shortcut_are_not_found_or_acted_on(kind):
     torch.manual_seed(0)
@@ -135,6 +137,7 @@ def test_the_result_says_what_could_not_be_tested_and_what_is_only_suspected():
     assert status(replace(train, y=train.y ^ flipped.long())) == "suspected"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", LEARNERS)
 def test_every_method_that_takes_it_escapes_the_shortcut_and_never_reads_the_context(method, tmp_path):
     dataset, options = vectors(), {"anchor": "learned", "steps": 150, "learning_rate": 0.02, "z_dim": 4}
@@ -171,6 +174,7 @@ def coloured_digits(**options):
     return trainer.model(), dataset.test[:600]
 
 
+@pytest.mark.slow
 def test_the_swap_losses_teach_what_the_few_exceptions_cannot():
     whole, test = coloured_digits()
     without, _ = coloured_digits(swap_weight=0, invariance_weight=0)
@@ -209,6 +213,7 @@ def test_its_losses_stay_on_the_batch_device(shape):
     assert {"obedience", "swapped label"} <= terms.keys() and all(value.is_meta for value in terms.values())
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_ends_with_the_same_weights_and_loads(tmp_path, monkeypatch):
     monkeypatch.setattr(scouts, "_SNAPSHOTS", (5, 10))
     monkeypatch.setattr(evaluation, "SEARCH_SUBJECTS", 8)
@@ -280,6 +285,7 @@ def test_the_harmoniser_leaves_the_anatomy_that_goes_with_a_scanner():
     assert moved[train.context == 0, :, :3, :3, :3].mean().abs() < 0.01  # The scanners' means differ there by 0.12.
 
 
+@pytest.mark.slow
 def test_grain_that_shrinking_hides_from_the_scout_is_found():
     generator = torch.Generator().manual_seed(0)
     y, environment = torch.arange(160) % 2, torch.arange(160) // 80

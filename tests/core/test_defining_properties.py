@@ -38,6 +38,7 @@ def test_erm_takes_the_cue_that_is_best_in_training():
     assert shifted_accuracy("erm") < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options"),
     [

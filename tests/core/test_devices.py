@@ -84,6 +84,7 @@ def test_the_stand_in_refuses_a_tensor_that_was_left_behind():
             torch.ones(2, device=CARD) + torch.ones(2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "recipe",
     [

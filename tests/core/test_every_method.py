@@ -19,6 +19,7 @@ SHAPES = {"vector": (6,), "image": (2, 13, 18), "volume": (1, 7, 6, 10)}
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
+@pytest.mark.slow
 @every_method
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 def test_it_learns_three_classes_in_three_environments(method, shape):
@@ -70,6 +71,7 @@ def late_in_training(recipe, device):
     return trainer
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", STEPPED, ids=lambda recipe: recipe.dataset)
 def test_a_step_draws_and_augments_its_batch_on_the_device(recipe):
     """The meta device holds no values, so a step that read one back would fail."""

@@ -22,6 +22,7 @@ sys.exit(main(sys.argv[1:]))
 """
 
 
+@pytest.mark.slow
 def test_sound_scans_are_all_read_the_first_time(tmp_path):
     for number in range(4):
         made_up.scan(tmp_path / f"set/P{number}/T1.nii.gz", number)

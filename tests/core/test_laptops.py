@@ -49,6 +49,7 @@ def test_a_command_is_quoted_for_the_systems_own_shell():
     assert command_line(["my scans", "a=1,2"], windows=False) == "'my scans' a=1,2"
 
 
+@pytest.mark.slow
 def test_training_needs_no_workspaces_packages_and_a_missing_one_is_a_message(tmp_path):
     absent = "streamlit captum mlxtend nibabel nilearn SimpleITK pydicom timm transformers onnx onnxruntime plotly"
     script = (
@@ -128,6 +129,7 @@ def test_a_download_that_fails_or_stalls_ends_in_advice_and_leaves_no_weights(ho
     assert hub.on_disk("nobody/nothing", hub.WEIGHTS) is None
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(worker.cores() < 2, reason="one core")
 def test_under_the_server_warm_workers_train_side_by_side_and_leave_when_it_does(monkeypatch, home):
     worker.keep_warm()

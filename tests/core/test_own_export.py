@@ -20,6 +20,7 @@ def no_probes(monkeypatch):
     monkeypatch.setattr(auditor, "_probed", lambda report, *_: report)
 
 
+@pytest.mark.slow
 def test_the_default_models_export_is_audited_with_the_answers_of_predict(pictures, dinov2, tmp_path, lacim_command):
     lacim.train(lacim.Recipe("images", options={"steps": 5}, data=pictures), tmp_path / "run", "cpu")
     lacim_command("export", tmp_path / "run", "--out", tmp_path / "net.onnx")

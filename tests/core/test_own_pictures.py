@@ -94,6 +94,7 @@ def test_the_test_environment_can_be_chosen_and_a_zip_reads_like_its_folder(pict
         built(pictures, test_environment="fram")
 
 
+@pytest.mark.slow
 def test_contexts_without_environments_are_sampled_by_the_priors(tmp_path):
     for number in range(320):
         species, scene = number % 2, ("snow", "grass")[number // 2 % 2]
@@ -131,6 +132,7 @@ def test_an_uploaded_manifest_cannot_reach_other_files(pictures):
     assert not listing.items and "not among the files given" in str(listing.skipped)
 
 
+@pytest.mark.slow
 def test_train_predict_explain_and_swap_on_a_backbone(pictures, backbone, tmp_path, lacim_command, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = shutil.copytree(pictures, tmp_path / "set")

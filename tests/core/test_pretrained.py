@@ -32,6 +32,7 @@ def test_the_promised_models_ship_within_the_size_limit():
     assert sum(path.stat().st_size for path in FOLDER.rglob("*")) < 50_000_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_stored_result_and_card_are_the_models_own(name, request):
     model = lacim.load(name)
@@ -102,6 +103,7 @@ def test_the_opening_pair_tells_the_story(erm, anchored, digits):
     assert probes["context_from_s"] <= 0.65 and probes["context_from_z"] >= 0.98
 
 
+@pytest.mark.slow
 def test_a_swap_takes_the_donors_colour_and_an_independent_judge_still_reads_the_digit(anchored):
     judged = judge_swaps(anchored)
     assert judged["takes the donor's colour"] >= 0.95
@@ -122,6 +124,7 @@ def test_pen_and_transparent_digits_get_their_originals_label(anchored, shared):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["digits-lacim-anchored", "digits-lacim-d", "digits-lacim-ds"])
 @pytest.mark.parametrize("search", [False, True])
 def test_an_image_gets_one_answer_alone_in_any_batch_and_on_every_call(name, search, digits):

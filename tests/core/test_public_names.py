@@ -44,6 +44,7 @@ def test_its_example_runs(name, tmp_path, pictures, digits, monkeypatch, request
     assert outcome.attempted and not outcome.failed
 
 
+@pytest.mark.slow
 def test_the_worked_example_runs():
     page = (Path(__file__).parents[2] / "docs/example.md").read_text("utf-8")
     names = {}

@@ -212,6 +212,7 @@ def test_a_label_from_a_further_visit_is_shown(tmp_path, lacim_command):
     assert "take it from another" in found["warnings"][0]
 
 
+@pytest.mark.slow
 def test_cross_validation_gives_each_subject_an_answer_and_a_map(tmp_path, lacim_command):
     folder = made_up.loni_download(tmp_path / "set", 12)
     words = [
@@ -237,6 +238,7 @@ def test_an_empty_map_has_no_peak():
     assert planes.peak(np.zeros((48, 48, 48))) is None
 
 
+@pytest.mark.slow
 def test_two_models_of_one_method_each_keep_their_maps_and_cross_validations_their_titles(tmp_path):
     data, options = made_up.loni_download(tmp_path / "set", 12), {"steps": 1, "test_fold": "1/4"}
     models = [lacim.train(lacim.Recipe("mri", "erm", seed, options, data)) for seed in (0, 1)]
@@ -250,6 +252,7 @@ def test_two_models_of_one_method_each_keep_their_maps_and_cross_validations_the
     assert sorted(title.rpartition(", ")[2] for title in titles) == ["label diagnosis", "label sex"]
 
 
+@pytest.mark.slow
 def test_another_seed_is_compared_by_the_map_that_it_would_show():
     model = lacim.load("brain-phantom-erm")
     other, x = replace(model, method=deepcopy(model.method)), model.plan.dataset().test[:1].loaded().x[0]

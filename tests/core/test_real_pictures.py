@@ -166,6 +166,7 @@ def test_a_source_that_misses_its_rare_class_shows_it():
 QUICK = ("--set", "network=compact", "--set", "image_size=16", "--set", "steps=2")
 
 
+@pytest.mark.slow
 def test_crossval_holds_out_each_environment_for_each_method(lacim_command, pictures):
     words = "crossval", "--data", pictures, "--method", "linear", "erm-adjusted", *QUICK, "--set", "anchor=learned"
     methods = lacim_command(*words, "--json")[0]["methods"]
@@ -181,11 +182,13 @@ def test_crossval_holds_out_each_environment_for_each_method(lacim_command, pict
         assert summary["interval"][0] <= summary["mean"] <= summary["interval"][1]
 
 
+@pytest.mark.slow
 def test_crossval_with_no_method_trains_the_default_model_beside_a_plain_one(lacim_command, pictures):
     methods = lacim_command("crossval", "--data", pictures, "--by=subject", "--folds=2", *QUICK, "--json")[0]["methods"]
     assert [own["title"] for own in methods.values()] == ["Linear model", "LaCIM-d + learned confounder"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dataset", ["images", "mri"])
 def test_folds_hold_out_every_subject_once_and_never_train_on_it(dataset, pictures, loni):
     recipe = lacim.Recipe(dataset, "linear", data=pictures if dataset == "images" else loni)

@@ -28,6 +28,7 @@ def test_a_recipe_survives_json_and_its_own_command_line(agreement, method, step
     assert Plan.of(Recipe(method=method, options=settings)).recipe == plan.recipe
 
 
+@pytest.mark.slow
 @given(some.sampled_from(["agreement", "size", "steps", "selection", "learning_rate", "preset"]), anything)
 def test_any_value_is_taken_or_refused_in_one_line(name, value):
     try:

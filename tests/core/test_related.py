@@ -196,6 +196,7 @@ def run(tmp_path_factory):
     return root / "run"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folders", "scored"),
     [(("a", "b"), 6), (("p/a", "p/b", "q/a", "q/b"), 12), (("train/a", "train/b", "test/a", "test/b"), 6), (("a",), 3)],

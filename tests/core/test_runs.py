@@ -38,6 +38,7 @@ def stop_at(step):
     return report
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_weights_and_training_leaves_the_global_generator_alone():
     state = torch.get_rng_state()
     first = lacim.train(quick("lacim-d"), device="cpu")
@@ -47,6 +48,7 @@ def test_a_seed_fixes_the_weights_and_training_leaves_the_global_generator_alone
     assert not same_weights(first, lacim.train(replace(quick("lacim-d"), seed=1), device="cpu"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "options"),
     [
@@ -86,6 +88,7 @@ def test_other_work_in_the_folder_is_never_replaced(tmp_path):
         assert same_weights(lacim.load(tmp_path / folder), model)
 
 
+@pytest.mark.slow
 def test_selection_keeps_the_best_checkpoint_and_only_the_oracle_sees_test_data():
     dataset = two_cues(size=400)
     poisoned = replace(dataset, test=replace(dataset.test, y=1 - dataset.test.y))
@@ -106,6 +109,7 @@ def test_divergence_says_what_to_do():
         lacim.train(quick("lacim-ds", optimiser="sgd", learning_rate=1, label_weight=1e6))
 
 
+@pytest.mark.slow
 def test_the_worker_stops_on_cancel_and_goes_on_past_a_failure():
     endless = worker.submit(quick(steps=1_000_000))
     try:
@@ -123,6 +127,7 @@ def test_the_worker_stops_on_cancel_and_goes_on_past_a_failure():
     assert lacim.load(last.name).recipe.method == "erm"
 
 
+@pytest.mark.slow
 def test_a_killed_workers_run_is_taken_up_by_the_next():
     run = Run.create(recipe := quick(steps=1500, batch_size=16))
     run.enqueue()
@@ -183,6 +188,7 @@ def test_a_damaged_model_names_the_file_and_the_cause(file, change, message, hom
     assert "digits-erm" in [entry.name for entry in catalog.entries()[0]]
 
 
+@pytest.mark.slow
 def test_training_imports_without_the_apps_libraries():
     blocked = "import sys; sys.modules.update(dict.fromkeys(['streamlit', 'plotly', 'captum', 'mlxtend']))"
     arguments = {name: value for name, value in quick().to_json().items() if name != "format"}

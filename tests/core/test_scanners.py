@@ -66,6 +66,7 @@ def test_a_scanner_of_zeros_changes_nothing_and_a_known_one_is_measured():
         assert measured.argmax() == own and measured[own] == pytest.approx(0.02, abs=0.005)
 
 
+@pytest.mark.slow
 def test_clusters_are_found_where_they_are_and_not_in_noise_or_in_one_persons_visits():
     traces, k = torch.randn(90, TRACES, generator=torch.Generator().manual_seed(0)), torch.arange(90).sqrt().long() // 4
     assert not finding.clusters(traces, torch.arange(90))[0].any()
@@ -75,6 +76,7 @@ def test_clusters_are_found_where_they_are_and_not_in_noise_or_in_one_persons_vi
     assert finding.clusters(traces, torch.arange(90))[0].tolist() == torch.tensor([2, 0, 1])[k].tolist()
 
 
+@pytest.mark.slow
 def test_held_out_scores_are_those_of_a_fit_without_the_subject(cohort):
     rows, encoder = replace(cohort.train[:12], subject=torch.arange(12) // 2), RidgeEncoder(48, 2, Scanners()).eval()
     encoder.maps.start_from(rows.x)
@@ -99,6 +101,7 @@ def shift(model, x):
     return float((scanned - own).abs() / (ill - own))
 
 
+@pytest.mark.slow
 def test_told_nothing_it_finds_the_scanner_and_its_scores_do_not_follow_it(cohort, pair):
     plain, model = pair
     (rule,) = find(cohort.train, torch.Generator(), heads=True).used
@@ -110,6 +113,7 @@ def test_told_nothing_it_finds_the_scanner_and_its_scores_do_not_follow_it(cohor
     assert scores[0].float().mean() < 0.5 and scores[1].float().mean() > 0.8
 
 
+@pytest.mark.slow
 def test_a_recorded_context_that_is_not_the_scanner_does_not_hide_it_and_a_dismissal_holds(cohort):
     sites = replace(cohort, train=replace(cohort.train, context=torch.arange(48) // 24))
     model = trained("erm-adjusted", sites, steps=1)
@@ -118,12 +122,14 @@ def test_a_recorded_context_that_is_not_the_scanner_does_not_hide_it_and_a_dismi
     assert not trained("erm-adjusted", sites, steps=1, dismiss="scanner").method.encoder.discounts
 
 
+@pytest.mark.slow
 def test_the_survey_says_that_a_found_scanner_is_ignored_beside_a_recorded_context(cohort):
     survey = Survey.of(Plan.of(lacim.Recipe("brain-phantom", "erm", options={"network": "ridge"})), cohort)
     for dismissed in ("", "scanner"):
         assert survey.outcome(AnchorOptions(dismiss=dismissed)).rule("scanner").used != bool(dismissed)
 
 
+@pytest.mark.slow
 def test_the_forecast_for_scans_uses_every_left_out_score_and_sees_the_plain_models_fall(cohort):
     options = {"network": "ridge", "simulated_scanners": "off", "steps": 6, "learning_rate": 0.1, "batch_size": 48}
     trainers = [finish(trainer_for(method, cohort, **options)) for method in ("erm", "erm-adjusted")]
@@ -132,17 +138,20 @@ def test_the_forecast_for_scans_uses_every_left_out_score_and_sees_the_plain_mod
     assert cured["balanced_accuracy"] > plain["balanced_accuracy"] + 0.1 and not plain["test_shares_shortcut"]
 
 
+@pytest.mark.slow
 def test_simulated_scanners_steady_every_methods_scores(cohort, pair, monkeypatch):
     monkeypatch.setattr(solving, "_MOST_SIMULATED", 96)
     x = healthy()
     assert shift(trained("erm", cohort, steps=1, simulated_scanners="on"), x) < 0.7 * shift(pair[0], x)
 
 
+@pytest.mark.slow
 def test_a_method_with_a_fit_of_its_own_gets_the_solved_encoder_too(cohort):
     small = replace(cohort, train=cohort.train[:8], validation=cohort.validation[:2])
     assert trained("groupdro", small, steps=1).method.encoder(small.train.x).any()
 
 
+@pytest.mark.slow
 def test_a_z_swap_shows_the_same_head_on_the_other_scanner(cohort, pair):
     test, model = cohort.test, pair[1]
     x, donors = test.x[test.context == 0][:3], test.x[test.context == 1][:3]
@@ -151,6 +160,7 @@ def test_a_z_swap_shows_the_same_head_on_the_other_scanner(cohort, pair):
     assert (model.swap(x, x.flip(0)) - x).norm() < 0.05 * (x - true).norm()
 
 
+@pytest.mark.slow
 def test_the_check_beside_a_map_tells_the_two_models_apart_and_the_map_finds_the_lesion(cohort, pair):
     x = cohort.test.x[(cohort.test.context == 0) & (cohort.test.y == 1)][0]
     plain, model = (replace(own, result=own.method.findings) for own in pair)
@@ -161,6 +171,7 @@ def test_the_check_beside_a_map_tells_the_two_models_apart_and_the_map_finds_the
     assert (torch.tensor(peak) - torch.tensor([-28, -20, 30])).norm() < 20
 
 
+@pytest.mark.slow
 def test_it_gives_the_same_answers_saved_and_as_onnx_and_keeps_no_training_scan(cohort, pair, tmp_path):
     model, x = pair[1], cohort.test.x[:3]
     assert not [name for name, values in model.method.state_dict().items() if name.endswith(("keys", "held_out"))]

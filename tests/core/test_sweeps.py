@@ -48,6 +48,7 @@ def test_an_option_goes_to_the_methods_that_have_it_and_equal_runs_are_shared(tm
     assert read_sweep(sweep_file(tmp_path, "\ufeff" + SMALL.replace("\n", "\r\n"))) == sweep
 
 
+@pytest.mark.slow
 def test_a_sweep_trains_tabulates_and_skips_what_is_finished(tmp_path, home, capsys):
     path, out = sweep_file(tmp_path, SMALL), home / "sweeps/mine"
     assert main(["sweep", str(path), "--workers", "2"]) == 0

@@ -45,12 +45,14 @@ def test_smooth_shading_hardly_moves_the_maps(side):
     assert before.shape == (1, 2, 24, 24, 24) and (after - before).abs().mean() < 0.35 * unmended
 
 
+@pytest.mark.slow
 def test_a_black_scan_gives_finite_maps_and_gradients():
     maps = TissueMaps(48)(x := torch.zeros(1, 1, 48, 48, 48, requires_grad=True))
     maps.sum().backward()
     assert not maps.any() and x.grad.isfinite().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["gradient", "grad-cam", "integrated-gradients"])
 def test_it_learns_a_lesion_on_the_left_from_24_scans_and_its_maps_peak_there(trained, how):
     model, test = trained
@@ -59,18 +61,21 @@ def test_it_learns_a_lesion_on_the_left_from_24_scans_and_its_maps_peak_there(tr
     assert values[lesion()].mean() > 3 * values[lesion().flip(0)].mean()
 
 
+@pytest.mark.slow
 def test_smoothgrads_noise_does_not_light_up_the_air(trained):
     model, test = trained
     values = saliency.explain(model, test.x[1], "smoothgrad").values
     assert values[torch.from_numpy(template.at_side(template.depth(), 48) > 24)].max() < 0.1 * values.max()
 
 
+@pytest.mark.slow
 def test_a_groups_grad_cam_maps_are_each_subjects_own(trained):
     model, test = trained
     maps, own = groups.subject_maps(model, test[:2], "grad-cam"), saliency.explain(model, test.x[1], "grad-cam").values
     assert torch.allclose(maps[1], own / own.mean(), atol=1e-3) and not torch.allclose(maps[0], maps[1], atol=0.1)
 
 
+@pytest.mark.slow
 def test_a_native_head_is_familiar_to_the_shipped_models_and_one_upside_down_is_not(shared):
     heads = ("IXI012-HH-1211_2mm.nii.gz", "IXI465-HH-2176_2mm.mgz")
     x, sharp = (lacim.load("ixi-erm").prepare(shared / "data/brain/native" / name).x for name in heads)
@@ -78,12 +83,14 @@ def test_a_native_head_is_familiar_to_the_shipped_models_and_one_upside_down_is_
         assert lacim.load(name).unfamiliar(torch.stack([x, sharp, x.flip(3)])).tolist() == [False, False, True]
 
 
+@pytest.mark.slow
 def test_its_onnx_file_gives_its_answers(trained):
     model, test = trained
     (logits,) = onnxruntime.InferenceSession(as_onnx(model)).run(None, {"input": test.x[:3].numpy()})
     assert torch.allclose(torch.from_numpy(logits), model.logits(test.x[:3]), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_it_opens_as_it_was_saved(tmp_path):
     options = {"network": "voxelwise", "size": 20, "steps": 2, "batch_size": 4}
     plan = Plan.of(lacim.Recipe("brain-phantom", "lacim-ds", options=options))
