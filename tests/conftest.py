@@ -55,7 +55,8 @@ def own_main_module(monkeypatch):
 @pytest.fixture(autouse=True, scope="session")
 def slow_work_done_once(tmp_path_factory):
     """Each test has a home of its own, and would otherwise draw the same heads and features again."""
-    features = tmp_path_factory.mktemp("features")
+    own = tmp_path_factory.getbasetemp()
+    features = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "features"  # for all of a run's workers
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(embedding, "cache_folder", lambda: features)
         patch.setattr(phantom, "_head", lru_cache(1300)(phantoms.head))

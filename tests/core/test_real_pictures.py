@@ -18,6 +18,7 @@ from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.models.plan import Plan
 from lacim_core.models.upgrade import stored_recipe
 from lacim_core.networks import backbones, hub
+from lacim_core.shortcuts import scouts
 from lacim_core.training import crossval
 from support import finish, toy, trainer_for
 
@@ -167,7 +168,8 @@ QUICK = ("--set", "network=compact", "--set", "image_size=16", "--set", "steps=2
 
 
 @pytest.mark.slow
-def test_crossval_holds_out_each_environment_for_each_method(lacim_command, pictures):
+def test_crossval_holds_out_each_environment_for_each_method(lacim_command, pictures, monkeypatch):
+    monkeypatch.setattr(scouts, "_SNAPSHOTS", (2, 4))
     words = "crossval", "--data", pictures, "--method", "linear", "erm-adjusted", *QUICK, "--set", "anchor=learned"
     methods = lacim_command(*words, "--json")[0]["methods"]
     assert list(methods) == ["linear", "erm-adjusted"]
