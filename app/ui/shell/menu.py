@@ -44,6 +44,9 @@ def _next_step(path: pages.Path, steps: list[pages.Page], here: pages.Page) -> N
             return
         done = steps.index(here) + 1
         st.caption(f"{path.title}: step {done} of {len(steps)}", width="content")
+        if here.script == "shortcuts" and not (state.get("a") or state.get("trained")):
+            st.caption("Next: train the two models, with the button below", width="content")
+            return
         for page in steps[done : done + 1]:
             label = ", ".join(filter(None, (f"Next: {page.title}", path.steps[page.script])))
             st.page_link(pages.path(page.script), label=label, icon=":material/arrow_forward:", icon_position="right")
