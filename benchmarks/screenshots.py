@@ -13,7 +13,7 @@ from lacim_core.domains.photos.landscapes import draw_landscape
 from lacim_core.system.paths import product_root
 
 _BREEDS = {"Abyssinian": "snow", "Bengal": "grass"}  # with each one's usual background
-_SIDE, _CAT = 160, 84  # A small cat is hard to tell, so that the background is worth leaning on.
+_SIDE, _CAT = 160, 56  # A small cat is hard to tell, so that the background is worth leaning on.
 _ONE_EXCEPTION_IN = 12
 
 
