@@ -132,8 +132,8 @@ def test_seed_steps_and_methods_outlast_another_page_and_a_refresh_and_runs_get_
 def test_the_verdict_uses_the_cards_measure_and_warns_of_unequal_budgets(home):
     at = app("compare", dataset="brain-phantom")
     first, second = (float(metric.value[:-1]) for metric in at.metric if metric.label == "Test")
-    points = float(re.search(r"by ([\d.]+) points of balanced accuracy. A paired test", words(at))[1])
-    assert points == pytest.approx(second - first, abs=0.11)
+    assert f"{first:.1f}%" in (verdict := said(at.info).replace("\\", "")) and f"{second:.1f}%" in verdict
+    assert "Use LaCIM" in verdict and "paired test" in verdict
     model = lacim.load("digits-erm")
     replace(model, plan=model.plan.of(replace(model.recipe, options={**model.recipe.options, "steps": 5}))).save(
         home / "runs/short"

@@ -143,7 +143,7 @@ def test_two_shortcuts_can_be_chosen_trained_and_shown_on_every_page():
 
 
 def test_compare_names_whichever_model_is_ahead(home):
-    assert "Plain model** is ahead" in said(app("compare", a="digits-erm", b="digits-lacim-d").info)
+    assert "Use Plain model" in said(app("compare", a="digits-erm", b="digits-lacim-d").info)
     assert "are the same model" in said(app("compare", a="digits-erm", b="digits-erm").info)
     shutil.copytree(catalog.locate("digits-erm"), home / "runs/copy")
     assert "Neither model is clearly ahead" in said(app("compare", a="digits-erm", b="copy").info)

@@ -68,7 +68,7 @@ def test_own_scans_go_from_audit_through_training_to_every_page(loni):
     assert "excluded by you\\: 1" in said(at.success)
     every_page(trained(at, 2))
     assert "_S_9" not in str(at.query_params)
-    assert {"Attributes only", "Linear on the voxels"} <= set(go(at, "compare").dataframe[0].value)
+    assert any({"Attributes only", "Linear on the voxels"} <= set(own.value) for own in go(at, "compare").dataframe)
     assert list(go(at, "saliency").dataframe[-1].value)[::4] == ["Scan", "Quality"]
 
 

@@ -42,7 +42,7 @@ BY_CONTENT: dict[Any, Callable[[Any], Any]] = {
     Tensor: lambda x: x.numpy().tobytes(),
 }
 _MOST_DATASETS = 12
-_LONGEST_SHORT_NAME = 20
+_LONGEST_SHORT_NAME = 26
 _OURS = re.compile(r"LaCIM(-ds)? \((with our addition|our variant)\)")
 _datasets: OrderedDict[tuple[Recipe, str], Dataset] = OrderedDict()
 _lock = Lock()
