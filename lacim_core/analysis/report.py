@@ -12,6 +12,7 @@ from lacim_core.models.model import Model
 from lacim_core.models.results import Result
 from lacim_core.readers.text import readable
 from lacim_core.shortcuts.forecast import Forecast
+from lacim_core.shortcuts.verdict import Verdict
 from lacim_core.system.wording import markdown
 
 _STATUS = {
@@ -136,6 +137,9 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
         rows.append((shortcut_heading(result), found))
     if forecast := result.get("forecast"):
         rows.append(("Forecast", forecast_in_words(forecast)))
+    if forecast and "plain" in forecast and "shortcut" in result:
+        cured = 1 if any(rule["used"] for rule in result["shortcut"]["rules"]) else None
+        rows.append(("Verdict", Verdict.of([forecast["plain"], forecast], cured=cured).text))
     if "augmentation" in result:
         rows.append(("Augmentation chosen", result["augmentation"]))
     return rows + [("Note", note) for note in result.get("notes", ())]

@@ -10,11 +10,6 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.record import SPLITS
 from lacim_core.readers.listing import LEFT_OUT
 
-ONE_ENVIRONMENT = (
-    "The split leaves one training environment. LaCIM tells a shortcut by how it differs between environments, so it "
-    "has nothing to compare."
-)
-
 
 def placed(dataset: Dataset) -> list[tuple[str, str]]:
     """Each file's split, and its environment, which is "test" in the test and "" if it is left out."""
@@ -41,13 +36,12 @@ def findings(
 ) -> dict[str, Any]:
     """`outcome` is the dataset, or why there is none. `columns` are all that the labels might follow."""
     tied, dataset = confounds(labels, subjects, columns), None if isinstance(outcome, str) else outcome
-    lone = [ONE_ENVIRONMENT] if dataset and len(dataset.spec.environments) < 2 else []
     return {
         "path": str(data),
         "splits": dict(sorted(Counter(filter(None, splits)).items())),
         "skipped": [{"file": name, "error": why} for name, why in skipped.items()],
         "ignored_tables": [{"file": name, "error": why} for name, why in ignored.items()],
         "confounds": tied,
-        "warnings": [*doubts, *(entry["words"] for entry in tied), *lone],
+        "warnings": [*doubts, *(entry["words"] for entry in tied)],
         "notes": [note for note in dataset.notes if note not in doubts] if dataset else [],
     } | ({} if dataset else {"problem": outcome})

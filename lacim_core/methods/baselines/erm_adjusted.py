@@ -18,7 +18,7 @@ class AdjustedOptions(AnchorOptions, Options):
 class ErmAdjusted(Erm):
     name = "erm-adjusted"
     title = "Adjusted classifier"
-    summary = "A plain classifier that discounts each training image's context. It has no decoder."
+    summary = "A plain classifier that ignores each training image's context. It has no decoder."
     options_type = AdjustedOptions
 
     def __init__(self, spec: DataSpec, options: AdjustedOptions) -> None:
