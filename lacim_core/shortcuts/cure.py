@@ -22,12 +22,15 @@ from lacim_core.shortcuts.rules import Proposal, effects
 
 MOST_PRICE = 0.025  # of left-out balanced accuracy, for a cure that nobody asked for
 STRENGTHS = (0.03, 0.01, 0.003)  # that are tried unasked. Nearly all of the gain comes with the first.
-_PENALTY = 12.0  # over the classes. A few exceptions cannot choose a penalty, and need a heavy one.
+# A full cure's penalty, over the classes. It rests on its exceptions, so the fewer they are the more it needs.
+_PENALTY_EACH, _LEAST_PENALTY, _MOST_PENALTY = 200.0, 4.0, 16.0
 _WITHIN, _BETWEEN, _AS_THEY_ARE, _CONTEXTS = 20.0, 25.0, 5.0, 3.0  # times the weights' penalty, for each kind of null
+_LIGHT = 12.0  # what the nulls of an unasked cure are weighed against, whatever the plain head's own penalty
 _COMPONENTS, _SHRINKAGE = 48, 10.0  # of the regression on the surroundings, which is to follow only their broad kinds
 _Z, _UNSEEN = 1.645, 2.0  # one-sided; subjects that may differ though none was seen to
 _SAMPLED = 380  # rows that show how S varies
-_RARE = 8  # rows. A rarer group counts for less, since one wrong label could fill it.
+# Rows. A rarer group counts for less, and much less if it was guessed from one folder, which fills it with errors.
+_RARE, _RARE_IF_GUESSED = 1, 8
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Cures:
 
     def _lightly(self, strength: float) -> Cured:
         """With the plain head's own penalty and weights, so that a strength of 0 is the plain head."""
-        gain = strength * _PENALTY / self.classes / self.penalty
+        gain = strength * _LIGHT / self.classes / self.penalty
 
         def problem(seen: Tensor) -> Problem:
             return Problem(even_weights(self.y, self.y, seen), self.penalty, self._surroundings(seen, gain))
@@ -94,14 +97,21 @@ class Cures:
 
     def _in_full(self, rules: Sequence[Proposal], strength: float) -> Cured:
         group = joined(self.y, *(own.grouping(self.y) for own in rules))
-        fold = heads.folds(self.subject, group)
+        fold, exceptions = (
+            heads.folds(self.subject, group),
+            max(int(own.rule.exceptions(self.y).sum()) for own in rules),
+        )
+        rare = _RARE_IF_GUESSED if any(own.basis in ("surroundings", "whole") for own in rules) else _RARE
+        penalty = min(max(_PENALTY_EACH / max(exceptions, 1), _LEAST_PENALTY), _MOST_PENALTY)
 
         def solved(trust: Tensor, believed: Tensor) -> Head:
             def problem(seen: Tensor) -> Problem:
                 nulls = [self._contexts(own.rule.k, seen & (trust > 0.5)) for own in rules]
                 nulls.append(self._surroundings(seen & believed, strength))
                 nulls += [self._usual_surroundings(seen & believed)] if strength == 1 else []
-                return Problem(even_weights(self.y, group, seen * trust), _PENALTY / self.classes, torch.cat(nulls))
+                return Problem(
+                    even_weights(self.y, group, seen * trust, rare), penalty / self.classes, torch.cat(nulls)
+                )
 
             return heads.fitted(self.x, self.y, self.classes, fold, problem)
 
@@ -113,7 +123,7 @@ class Cures:
         trust = labels.trust(head.left_out, self.y, group)
         if trust.min() < 1 or not believed.all():
             head = solved(trust, trust > 0.5)
-        weight = even_weights(self.y, group, trust)
+        weight = even_weights(self.y, group, trust, rare)
         return Cured(heads.calibrated(head, self.y, weight), strength, weight)
 
     def _contexts(self, k: Tensor, seen: Tensor) -> Tensor:
@@ -178,9 +188,9 @@ class Cures:
         return functional.pad(torch.cat([head.weight, others], 1), (0, size - self.classes - others.shape[1]))
 
 
-def even_weights(y: Tensor, group: Tensor, trust: Tensor | None = None) -> Tensor:
+def even_weights(y: Tensor, group: Tensor, trust: Tensor | None = None, rare: int = _RARE) -> Tensor:
     """(N,) with a mean of 1, under which the classes count equally, and within each its groups."""
     trust = torch.ones(len(y)) if trust is None else trust.float()
-    weight = trust / (group.bincount(trust)[group] + _RARE)
+    weight = trust / (group.bincount(trust)[group] + rare)
     weight = weight / y.bincount(weight)[y].clamp_min(1e-12)
     return weight / weight.mean()

@@ -10,10 +10,9 @@ from torch import Tensor
 
 from lacim_core.data.samples import Samples
 from lacim_core.data.statistics import mean_interval, scores_by
-from lacim_core.shortcuts.rules import FEWEST, Proposal
+from lacim_core.shortcuts.rules import FEWEST, SURE, Proposal
 
 Forecast = dict[str, Any]  # plain JSON; docs/reference.md describes its keys
-_SURE = 0.5  # as a margin. A found rule's less sure exceptions are mostly its own errors.
 _MOST_GROUPS = 400  # that are listed
 _BROKEN = 1 / 3  # of the way from training to chance, that a test must go to break a shortcut
 
@@ -38,7 +37,7 @@ class Groups:
         if self.rule.is_known:
             return k
         exception = k != self.rule.rule.usual[y]
-        return exception.long() if margin is None else exception.long().masked_fill(exception & (margin < _SURE), -1)
+        return exception.long() if margin is None else exception.long().masked_fill(exception & (margin < SURE), -1)
 
     def name(self, label: int, column: int) -> str:
         rule, names = self.rule.rule, self.rule.names

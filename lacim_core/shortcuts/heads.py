@@ -18,7 +18,7 @@ from lacim_core.shortcuts.solver import Lbfgs
 FOLDS = 5
 _PENALTIES = (3e-2, 3e-3, 3e-4, 3e-5, 3e-6)  # for each feature
 _ITERATIONS = 60
-_BELIEVED = 2 / 3  # of an offset, since it rests on a few exceptions
+_BELIEVED = 0.5  # of an offset, since it rests on a few exceptions
 _MOST_SCORES = 20_000_000  # that are solved for at once
 _MOST_VALUES = 8_000_000  # of the rows that choose a penalty
 

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 _TYPICAL = 0.1  # Nine in ten wrong labels look more like their true class than this share of its members do.
+_BY_CHANCE = 2  # right labels of a group that may look typical of another class. A rare group cannot spare them.
 
 
 def likeness(left_out: Tensor, y: Tensor) -> Tensor:
@@ -29,5 +30,5 @@ def trust(left_out: Tensor, y: Tensor, group: Tensor) -> Tensor:
     """
     alike = likeness(left_out, y)
     suspects, plain = (group.bincount(rows.float()) for rows in (alike > _TYPICAL, alike > 0.5))
-    wrong = (2 * (1 - _TYPICAL) * (plain - 1).clamp_min(0) / suspects.clamp_min(1)).clamp_max(0.95)
+    wrong = (2 * (1 - _TYPICAL) * (plain - _BY_CHANCE).clamp_min(0) / suspects.clamp_min(1)).clamp_max(0.95)
     return torch.where(alike > _TYPICAL, 1 - wrong[group], 1.0)

@@ -13,6 +13,7 @@ from lacim_core.shortcuts.ridge import Fit
 Describe = Callable[[Tensor], Tensor]  # (N, *shape) to (N, D)
 LEAST_STRENGTH = 0.2  # of a rule that is worth a look
 FEWEST = 5  # subjects. A smaller class or group shows nothing, and scores 0 or 1 by luck
+SURE = 0.5  # as a margin
 SAME = 0.6  # the overlap of two rules that are one
 
 
@@ -51,6 +52,10 @@ class Rule:
     def follows(self, y: Tensor) -> Tensor:
         """(N,) whether each training row is on its class's usual side. The others are the exceptions."""
         return self.k == self.usual[y]
+
+    def exceptions(self, y: Tensor) -> Tensor:
+        """(N,) those that it is sure of. The less sure ones are mostly its own errors."""
+        return ~self.follows(y) & (self.margin >= SURE)
 
     def apply(self, x: Tensor) -> Tensor:
         return self.scores(x).argmax(1)
