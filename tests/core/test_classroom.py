@@ -127,8 +127,8 @@ def test_a_lessons_figures_and_answer_follow_the_models_result():
         ("title =", "title", "not valid TOML"),
         ("format = 1", "format = 2", "upgrade"),
         ('"pixel-swap"', '"dance"', "unknown activity"),
-        ("[0.6, 0.9]", "[0.6]", "one fewer"),
-        ("[0.6, 0.9]", "0.6", "wrong kind"),
+        ("edges = [", "edges = [0.01, ", "one fewer"),
+        ("edges = [", "edges = 0.6 # ", "wrong kind"),
     ],
 )
 def test_a_teachers_slip_names_the_file_and_spares_the_other_lessons(home, old, new, message):
