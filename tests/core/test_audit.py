@@ -163,6 +163,7 @@ def test_rows_for_another_splits_pictures_of_the_same_names_are_not_used(tmp_pat
         read_predictions(write_table(tmp_path / "a.csv", [("path", "prediction"), *rows[:8]]), items, None)
 
 
+@pytest.mark.slow
 def test_too_few_pictures_are_not_said_to_have_no_slices(pictures):
     report = lacim.audit(ByGreen(), pictures / "farm", ["cat", "dog"], size=32)
     assert not report.to_json()["slices_tested"] and "could not be looked for" in report.html()

@@ -88,6 +88,7 @@ def test_a_cohorts_own_split_is_found(files, tmp_path):
     assert own_split.of_cohort(listed_cohort(tmp_path, files), "diagnosis", []) == ["train", "test"]
 
 
+@pytest.mark.slow
 def test_a_cohorts_own_test_set_is_used_and_other_cohorts_are_scored_whole(tmp_path, lacim_command):
     for folder, numbers in (("set", range(8)), ("new", range(8, 11))):
         rows = [f"P{n},{('CN', 'AD')[n % 2]},{60 + n},{'test' if n < 2 else 'train'}" for n in numbers]

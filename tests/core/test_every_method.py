@@ -127,7 +127,7 @@ def test_it_trains_with_the_papers_networks(method):
 def test_the_papers_networks_have_the_widths_of_table_14(shape, encoder, decoder):
     with torch.device("meta"):
         family = networks.family("paper", shape)
-        down, up = family.encoder(), family.decoder(4, 4)
+        down, up = family.encoder(), family.joint_decoder(4, 4)
         assert down(torch.empty(2, *shape)).shape == (2, encoder[-1])
         assert up(torch.empty(2, 4), torch.empty(2, 4)).shape == (2, *shape)
     assert [layer.out_channels for layer in down.modules() if isinstance(layer, nn.Conv2d | nn.Conv3d)] == encoder

@@ -78,6 +78,7 @@ def test_the_quick_search_redraws_better_than_the_papers_and_ignores_its_batch(a
     assert torch.allclose(anchored.quick_search(x[[37]]).logits, quick.logits[[37]], atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dataset", ["digits", "scenes", "pets", "brain-phantom"])
 @pytest.mark.parametrize("method", ["lacim-d", "lacim-ds"])
 def test_the_learned_models_found_the_shortcut_untold_and_beat_the_plain_classifier(dataset, method, request):
@@ -87,6 +88,7 @@ def test_the_learned_models_found_the_shortcut_untold_and_beat_the_plain_classif
     assert measured(model, request) > measured(plain, request)
 
 
+@pytest.mark.slow
 def test_the_learned_models_swaps_take_the_colour_and_keep_the_digit():
     judged = judge_swaps(lacim.load("digits-lacim-d-learned"))
     assert judged["takes the donor's colour"] >= 0.95 and judged["digit read after the swap"] >= 0.8
