@@ -166,7 +166,7 @@ def test_a_process_that_gives_way_does_so_with_its_whole_session():
 
 def test_the_test_score_is_there_before_the_slower_measures(monkeypatch, tmp_path):
     early = []
-    monkeypatch.setattr(running, "illustrated", lambda *_: early.append(Run(tmp_path).early_test) or {})
+    monkeypatch.setattr(running.findings, "of", lambda *_: early.append(Run(tmp_path).early_test) or {})
     model = lacim.train(lacim.Recipe("simulation", "erm", options={"steps": 1, "size": 50}), tmp_path)
     assert early == [model.result["test"]] and Run(tmp_path).early_test is None
 
