@@ -20,11 +20,14 @@ from lacim_core.shortcuts.parts import Parts
 from lacim_core.shortcuts.ridge import own_spread, principal_axes
 from lacim_core.shortcuts.rules import Proposal, effects
 
-MOST_PRICE = 0.025  # of left-out balanced accuracy, for a cure that nobody asked for
+MOST_PRICE = 0.03  # of left-out balanced accuracy, for a cure that nobody asked for
 STRENGTHS = (0.03, 0.01, 0.003)  # that are tried unasked. Nearly all of the gain comes with the first.
 # A full cure's penalty, over the classes. It rests on its exceptions, so the fewer they are the more it needs.
 _PENALTY_EACH, _LEAST_PENALTY, _MOST_PENALTY = 200.0, 4.0, 16.0
 _WITHIN, _BETWEEN, _AS_THEY_ARE, _CONTEXTS = 20.0, 25.0, 5.0, 3.0  # times the weights' penalty, for each kind of null
+# For each feature. A heavier penalty leans on the widest direction, which is often the shortcut, and left-out rows that
+# share it do not show the harm.
+_PLAIN = 5e-5
 _LIGHT = 12.0  # what the nulls of an unasked cure are weighed against, whatever the plain head's own penalty
 _COMPONENTS, _SHRINKAGE = 48, 10.0  # of the regression on the surroundings, which is to follow only their broad kinds
 _Z, _UNSEEN = 1.645, 2.0  # one-sided; subjects that may differ though none was seen to
@@ -59,7 +62,7 @@ class Cures:
         if self._given_penalty:
             return self._given_penalty * self.x.shape[1]
         fold = heads.folds(self.subject, self.y)
-        return heads.chosen_penalty(self.x, self.y, self.classes, even_weights(self.y, self.y), fold, self.y)
+        return heads.chosen_penalty(self.x, self.y, self.classes, even_weights(self.y, self.y), fold, self.y, _PLAIN)
 
     @property
     def plain(self) -> Cured:

@@ -56,10 +56,13 @@ def fitted(x: Tensor, y: Tensor, classes: int, fold: Tensor, problem: Callable[[
     return Head(weights[0], biases[0], left_out, problems[0].nulls)
 
 
-def chosen_penalty(x: Tensor, y: Tensor, classes: int, weight: Tensor, fold: Tensor, group: Tensor) -> float:
+def chosen_penalty(
+    x: Tensor, y: Tensor, classes: int, weight: Tensor, fold: Tensor, group: Tensor, usual: float = 0
+) -> float:
     """The mean of the penalties' logs, each weighted by how near the best its left-out accuracy is.
 
-    Picking the best alone would jump tenfold on a few rows. Accuracy is the mean over the groups.
+    Picking the best alone would jump tenfold on a few rows. Accuracy is the mean over the groups. Penalties far
+    from a `usual` one, for each feature, must be that much better.
     """
     rows = torch.randperm(len(y), generator=torch.Generator().manual_seed(0))[: _MOST_VALUES // x.shape[1]]
     x, y, weight, fold, group = (values[rows] for values in (x, y, weight, fold, group))
@@ -72,7 +75,8 @@ def chosen_penalty(x: Tensor, y: Tensor, classes: int, weight: Tensor, fold: Ten
     share = 1 / group.bincount()[group] / len(group.unique())
     scores = hits @ share
     error = ((hits[scores.argmax()] - scores.max()).square() @ share.square()).sqrt() + 1 / len(y)
-    nearness = (-0.5 * ((scores - scores.max()) / error).square()).softmax(0)
+    decades = (torch.tensor(_PENALTIES) / usual).log10() if usual else torch.zeros(len(penalties))
+    nearness = (-0.5 * (((scores - scores.max()) / error).square() + decades.square())).softmax(0)
     return float(f"{math.exp(nearness @ torch.tensor(penalties).log()):.2g}")
 
 
