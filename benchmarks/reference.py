@@ -87,7 +87,9 @@ def page() -> str:
     (choice,) = (action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction))
     parsers = choice.choices | {"app": app_parser()}
     of_data = {name: declared(source.options_type) for name, source in SOURCES.items()}
-    usual = {name: build(own.options_type, own.defaults_for(None, {})) for name, own in SOURCES.items()}
+    usual: dict[str, object] = {
+        name: build(own.options_type, own.defaults_for(None, {})) for name, own in SOURCES.items()
+    }
     of_methods = {name: declared(method.options_type) | {"preset": PRESET} for name, method in METHODS.items()}
     parts = [_OPENING, *(command(name, parser) for name, parser in parsers.items()), _OPTIONS]
     return (

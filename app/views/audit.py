@@ -84,7 +84,8 @@ def ask(form: str) -> Report | None:
     if given.get("size") is not None and not 8 <= given["size"] <= 1024:
         raise InputError(f"Size is {given['size']:,}, and must be from 8 to 1,024")
     assert plan.data is not None
-    how = {name: plan.recipe.options[name] for name in (*READING, "exclude")}
+    how = {name: plan.recipe.options[name] for name in (*READING, "exclude", "corrections")}
+    how |= decisions.options(decisions.plan())
     with locations.progress_shown(), TemporaryDirectory() as folder:
         if form == "ours" and name:
             return lacim.audit(data.folder_of(name), plan.data, **how)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from lacim_core.methods.base import LatentMethod
 from lacim_core.networks.decoders import Decoder
+from lacim_core.system.adam import Adam
 
 STEPS = 50
 _LEARNING_RATE = 0.002
@@ -29,7 +30,7 @@ def search(method: LatentMethod, x: Tensor, steps: int = STEPS) -> Search:
     with torch.no_grad():
         latent = _best_start(method, x)
     latent.requires_grad_()
-    optimiser = torch.optim.Adam([latent], lr=_LEARNING_RATE, weight_decay=method.options.search_decay)
+    optimiser = Adam([latent], lr=_LEARNING_RATE, weight_decay=method.options.search_decay)
     path, losses = [], []
     with torch.enable_grad():
         for step in range(steps + 1):
@@ -51,7 +52,7 @@ def quick_search(method: LatentMethod, decoder: Decoder, x: Tensor, steps: int =
     with torch.no_grad():
         start = method.latent(x)
     latent = start.clone().requires_grad_()
-    optimiser = torch.optim.Adam([latent], lr=_QUICK_RATE, betas=(0.5, 0.9))
+    optimiser = Adam([latent], lr=_QUICK_RATE, beta1=0.5, beta2=0.9)
     best, lowest, going = start, torch.full_like(start[:, 0], torch.inf), torch.ones_like(start[:, 0], dtype=torch.bool)
     losses = []
     with torch.enable_grad():

@@ -25,14 +25,15 @@ from lacim_core.methods.pinning import Pinned
 from lacim_core.models.embedding import embedded, spec_on
 from lacim_core.models.model import Model, channels_last, frozen
 from lacim_core.models.plan import Plan
+from lacim_core.system.adam import Adam
 from lacim_core.system.transfer import to_device
 
 _REPORTS = 20
 _MAX_STEPS_BETWEEN_REPORTS = 500
 _WARM_UP = 0.15
 _MAX_RESIDENT_VALUES = 250_000_000  # 1 GB
-_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
-    "adamw": partial(torch.optim.AdamW, fused=True),
+_OPTIMISERS: dict[str, Callable[..., Adam | torch.optim.SGD]] = {
+    "adamw": partial(Adam, decoupled_weight_decay=True, fused=True),
     "sgd": partial(torch.optim.SGD, momentum=0.9),
 }
 

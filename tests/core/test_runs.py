@@ -15,6 +15,7 @@ from lacim_core.errors import TrainingError
 from lacim_core.jobs import worker
 from lacim_core.models import catalog
 from lacim_core.networks.folding import folded
+from lacim_core.system.adam import Adam
 from lacim_core.system.devices import cards
 from lacim_core.training import checkpoint
 from lacim_core.training.run import CHECKPOINT_FILE, Run, State
@@ -217,3 +218,15 @@ def test_folding_batch_norm_changes_no_output():
     s, z = torch.rand(2, 3, 16)
     assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded(decoder).modules())
     assert torch.allclose(folded(decoder)(s, z), decoder(s, z), atol=1e-5)
+
+
+@pytest.mark.parametrize("decoupled", [False, True])
+def test_our_adam_takes_torchs_steps(decoupled):
+    ours, theirs = (torch.linspace(-1, 1, 7).requires_grad_() for _ in range(2))
+    settings = {"lr": 0.1, "weight_decay": 0.3, "decoupled_weight_decay": decoupled, "fused": decoupled}
+    for optimiser, x in ((Adam([ours], **settings), ours), (torch.optim.Adam([theirs], **settings), theirs)):
+        for _ in range(5):
+            optimiser.zero_grad()
+            x.exp().sum().backward()
+            optimiser.step()
+    assert torch.equal(ours, theirs)

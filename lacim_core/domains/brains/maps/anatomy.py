@@ -9,7 +9,6 @@ import torch
 
 from lacim_core.analysis import saliency
 from lacim_core.data.samples import Samples
-from lacim_core.domains.brains.maps import groups
 from lacim_core.domains.brains.registration import template
 from lacim_core.models.model import Model, frozen
 
@@ -21,12 +20,6 @@ def mean_map(model: Model, samples: Samples) -> np.ndarray:
     """The mean gradient map. Each scan's is scaled to sum to 1 first, so that none outweighs the rest."""
     maps = torch.cat([saliency.gradient_maps(model, x) for x in samples.batches()])
     return (maps / maps.sum((1, 2, 3), keepdim=True).clamp_min(1e-30)).mean(0).numpy()
-
-
-def group_map(model: Model, samples: Samples, label: int) -> tuple[np.ndarray, int]:
-    """The mean map of one class, with each subject once, and how many there were."""
-    own = groups.one_for_each_subject(samples[samples.y == label])
-    return mean_map(model, own), len(own)
 
 
 def density(values: np.ndarray, region: np.ndarray) -> float:
