@@ -15,7 +15,7 @@ class Adam:
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0, **settings: Any) -> None:
         self.parameters = list(parameters)
         usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
-        self.param_groups = [usual | {"lr": lr, "weight_decay": weight_decay} | settings]
+        self.param_groups: list[dict[str, Any]] = [usual | {"lr": lr, "weight_decay": weight_decay} | settings]
         self.state: dict[Tensor, dict[str, Tensor]] = defaultdict(dict)
 
     def zero_grad(self) -> None:
