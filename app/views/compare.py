@@ -25,7 +25,7 @@ def summary(side: data.Side, test: dict[str, Any]) -> None:
         scores = {name: balanced(score) for name, score in scores.items()}
     if "groups" in test:
         worst = worst_group(test)
-        scores[f"Worst group, of {worst['count']:,}"] = worst
+        scores[f"Worst group ({worst['count']:,} in it)"] = worst
     st.markdown(f"**{text.plain(side.title)}**")
     st.caption(text.plain(cards.origin(side.name, side.model.plan)))
     for column, (name, score) in zip(st.columns(len(scores)), scores.items(), strict=True):

@@ -15,7 +15,11 @@ if draft.plan().source.own_data and draft.plan().data is None:
 worker.keep_warm()
 survey = surveys.of(plan := decisions.plan(), rules.first_look)
 views = {"found": "What was found", "tag": "I know the context"}
-view = controls.segments("Show", "view", views, label_visibility="collapsed") if survey.pixels.inventory else "found"
+with st.container(horizontal=True, horizontal_alignment="distribute"):
+    view = (
+        controls.segments("Show", "view", views, label_visibility="collapsed") if survey.pixels.inventory else "found"
+    )
+    trains = st.button("Train a plain model and LaCIM", type="primary", icon=":material/play_arrow:")
 if view == "tag":
     answer.markdown(
         "If you know what goes with the label and should not matter, tag a few examples. That spreads to the rest."
@@ -30,6 +34,9 @@ if view == "found":
         "A **context** is something about an input that should not decide its label, such as a background. One that "
         "goes with the label is a **shortcut**: a model that leans on it fails when it changes."
     )
+if trains:
+    progress.start(decisions.pair(plan))
+    st.switch_page(pages.path("compare"))
 if decisions.must_ask_again():
     st.warning("You answered a rule that an earlier release found. Look at today's, and answer again.")
 for note in outcome.notes:
@@ -37,12 +44,8 @@ for note in outcome.notes:
 for proposal in shown if view == "found" else [own for own in shown if own.basis == "tags"]:
     rules.card(survey, outcome, proposal)
 rules.expectation(survey, outcome)
-if st.button("Train a plain model and LaCIM", type="primary", icon=":material/play_arrow:"):
-    progress.start(decisions.pair(plan))
-    st.switch_page(pages.path("compare"))
-if view == "found" and (
-    others := [own for own in outcome.finding.proposals if own.id not in {its.id for its in shown}]
-):
+others = [own for own in outcome.finding.proposals if own.basis == "whole" and not own.decision]
+if view == "found" and others:
     with text.fold(f"Other things that go with the label ({len(others)})", expanded=not shown):
         for proposal in others:
             rules.card(survey, outcome, proposal)

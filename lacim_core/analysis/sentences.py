@@ -16,7 +16,7 @@ _LEADS = {
     "whole": "Something in the whole input goes with the label. It may be a shortcut, or the subject itself.",
     "environments": "An easy cue for the label is right more often in one environment than in another.",
     "scanner": "The scans fall into groups by how they were taken.",
-    "tags": "The context that you gave goes with the label.",
+    "tags": "The context that was recorded or tagged goes with the label.",
 }
 _DOUBTS = {
     "contrast": "It is not used, since no class has two examples in each of two contexts. Without those a context "
@@ -40,7 +40,7 @@ _FINDINGS = {
         "scanner",
     ): "The scans fall into groups by how they were taken, which cannot be told from the classes.",
     ("found", "confirmed"): "You said that a rule which goes with the label should not matter.",
-    ("found", "tags"): "You gave the context of some or all of the inputs.",
+    ("found", "tags"): "A context that was recorded or tagged goes with the label.",
     ("dismissed", "dismissed"): "You said that a rule which goes with the label is fair evidence.",
     ("found", ""): f"{_DIFFERS}, and where it fails the rest of the input still tells the label.",
     ("suspected", "look"): f"{_DIFFERS}. But the environments also look different, so some may just be harder to read.",
@@ -59,6 +59,7 @@ _FINDINGS = {
         "too few",
     ): "No class has five inputs in each of two environments, so there is too little to compare.",
 }
+_UNRELATED = "The context that was recorded or tagged says little of the label, so it is no shortcut here."
 _UNSEEN = "A shortcut on the subject itself would not show in this way."
 
 
@@ -67,6 +68,12 @@ def of_finding(shortcut: Mapping[str, Any]) -> str:
     status, alone = (shortcut["status"], shortcut["reason"]), shortcut.get("alone", {})
     if status == ("none", "surroundings"):
         return f"{of_surroundings(alone['surroundings'], alone['chance'])} That is too little to act on. {_UNSEEN}"
+    first = next((rule for rule in shortcut["rules"] if rule["used"] or rule.get("decision")), {})
+    if status == ("found", "tags") and first.get("strength", 1) < LEAST_STRENGTH:
+        return _UNRELATED
+    if first.get("basis") == "surroundings" and first["decision"]:
+        said = "should not matter" if first["used"] else "is fair evidence"
+        return f"The background goes with the label, and you said that it {said}."
     return _FINDINGS.get(status, "No rule was sure enough to act on. That does not show that there is no shortcut.")
 
 
@@ -89,11 +96,13 @@ def of_rule(
     if proposal.basis == "surroundings":
         lead = of_surroundings(alone[proposal.id]["accuracy"], alone[proposal.id]["chance"])
     elif proposal.basis == "tags" and proposal.measures["strength"] < LEAST_STRENGTH:
-        return "The context that you gave says little of the label."
+        return _UNRELATED
     else:
         lead = _LEADS[proposal.basis]
     label, groups = int(y.mode().values), Groups(proposal, classes)
-    share = float(proposal.rule.follows(y)[y == label].float().mean())
+    follows = proposal.rule.follows(y)
+    judged = (y == label) & (groups.of(y, proposal.rule.k, proposal.rule.margin) >= 0)
+    share = float(follows[judged].float().mean())
     usual = (
         f"are “{proposal.names[proposal.rule.usual[label]]}”" if proposal.names else f"share one kind of {groups.word}"
     )
@@ -107,12 +116,12 @@ def standing(proposal: Proposal) -> str:
     if proposal.decision == "dismissed":
         return "You said that it is fair evidence, so LaCIM may use it."
     if proposal.decision:
-        return "You said that it should not matter, so LaCIM ignores it in full."
+        return "You said that it should not matter, so LaCIM is trained to ignore it."
     if proposal.doubt in _DOUBTS:
         return _DOUBTS[proposal.doubt]
     if proposal.cure == "full":
-        why = {"tags": "you gave it", "scanner": "a scanner should not matter"}
-        return f"LaCIM ignores it in full, since {why.get(proposal.basis, 'it does not hold alike everywhere')}."
+        why = {"tags": "it was given", "scanner": "a scanner should not matter"}
+        return f"LaCIM is trained to ignore it, since {why.get(proposal.basis, 'it does not hold alike everywhere')}."
     if proposal.cure == "free":
         return f"Until you answer, LaCIM leans on it less, as far as that costs under {LIMIT} on pictures like yours."
     if proposal.basis == "surroundings":

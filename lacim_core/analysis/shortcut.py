@@ -68,7 +68,7 @@ def grid(survey: Survey, groups: Groups, shown: int = _SHOWN) -> list[dict[str, 
     def cell(label: int, place: int) -> dict[str, Any]:
         rows = typical(rule, (y == label) & (column == place), shown)
         keys = [file.code for file in inventory.of(survey.rows[rows])] if inventory and rows else rows
-        is_usual = place == (int(rule.usual[label]) if groups.rule.is_known else 0)
+        is_usual = place == (int(rule.usual[label]) if groups.rule.is_known else 0) or not groups.rule.goes_with_label
         return {
             "context": groups.name(label, place),
             "count": int(table[label, place]),

@@ -19,7 +19,7 @@ from lacim_core.shortcuts.finding import Finding
 from lacim_core.shortcuts.forecast import Forecast, Groups
 from lacim_core.shortcuts.groups import label_codes
 from lacim_core.shortcuts.parts import Parts
-from lacim_core.shortcuts.rules import LEAST_STRENGTH, Proposal, strength
+from lacim_core.shortcuts.rules import Proposal, strength
 from lacim_core.shortcuts.saved import Saved
 from lacim_core.shortcuts.verdict import Verdict
 from lacim_core.system.devices import CPU
@@ -96,14 +96,14 @@ class Survey:
         answers = options if anchor != "none" and isinstance(options, Answers) else Answers()
         given, notes = self._given(options) if anchor not in ("none", "learned") else ([], ())
         # A context that goes with the label explains how the environments differ. Built-in data has no other.
-        explained = any(own.used and (self._matters(own) or not self.plan.source.own_data) for own in given)
+        explained = any(own.used and (own.goes_with_label or not self.plan.source.own_data) for own in given)
         searches = not explained and (anchor != "none" or self.parts > 0)
         found = self._found if searches else self._found_without_environments
         if everything or any(id.startswith("whole") for id in ids(f"{answers.confirm},{answers.dismiss}")):
             found = found.with_rules(*self._in_the_whole)
         found = found.with_rules(*given).decided(answers, self.y)
         leading, column = found.leading, self._column if self._column and self._column.used else None
-        if column and not (leading and leading.is_known) and (self._matters(column) or not leading):
+        if column and not (leading and leading.is_known) and (column.goes_with_label or not leading):
             leading = column
         groups = Groups(leading, spec.classes) if leading and spec.classes else None
         if anchor == "none":
@@ -143,9 +143,6 @@ class Survey:
     def verdict(self, outcome: Outcome) -> Verdict | None:
         forecasts = self.forecasts(outcome)
         return Verdict.of(forecasts, cured=1 if outcome.finding.used else None) if forecasts else None
-
-    def _matters(self, proposal: Proposal) -> bool:
-        return proposal.measures["strength"] >= LEAST_STRENGTH
 
     @cached_property
     def _saved(self) -> Saved | None:

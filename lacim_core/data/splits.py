@@ -48,7 +48,7 @@ class Splitter:
         self.rows, self.subject, self.notes, self.lots, self.units = rows, subject, notes, lots, units
         self.given = np.full(len(subject), "") if given is None else given
         self.used = np.ones(len(subject), bool) if used is None else used
-        self._caveat = "" if by_priors else ", so it cannot expose a shortcut"
+        self._caveat = "" if by_priors else ", so it shares any shortcut, which is looked for in other ways"
 
     def test(self, places: Environments, cell: np.ndarray, named: str = "", fold: str = "") -> np.ndarray:
         """The first that applies: a fold, the `named` environment, the data's own, the usual one, a random fifth.

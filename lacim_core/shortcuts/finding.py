@@ -34,7 +34,7 @@ class Finding:
         """The rule whose groups a forecast is for. One in the whole picture may be the subject, until it is
         confirmed."""
         found = [own for own in self.proposals if own.used or not (own.doubt or own.basis == "whole")]
-        return min(found, key=lambda own: own.measures.get("strength", 1) < LEAST_STRENGTH, default=None)
+        return min(found, key=lambda own: not own.goes_with_label, default=None)
 
     @property
     def status(self) -> str:

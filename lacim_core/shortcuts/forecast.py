@@ -76,6 +76,7 @@ def forecast(hits: Tensor, rows: Samples, column: Tensor, groups: Groups) -> For
         "groups": listed if len(listed) <= _MOST_GROUPS else rarest,
         "rule": groups.rule.id,
         "word": groups.word,
+        "goes_with_label": groups.rule.goes_with_label,
         "guessed": not groups.rule.is_known,
     }
 

@@ -89,6 +89,10 @@ class Proposal:
         """Whether its contexts are real ones. Those of a rule that was found may be only what is usual for a class."""
         return self.basis in ("tags", "scanner")
 
+    @property
+    def goes_with_label(self) -> bool:
+        return self.measures.get("strength", 1) >= LEAST_STRENGTH
+
     def grouping(self, y: Tensor) -> Tensor:
         """(N,) what parts a class into groups: its contexts, or else being usual or an exception."""
         return self.rule.k if self.is_known else self.rule.follows(y).long()

@@ -1,7 +1,7 @@
 """Which of two models to use, when, and at what price. Every page, report and command shows this one."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lacim_core.shortcuts.forecast import Forecast
@@ -65,6 +65,10 @@ class Verdict:
         """
         if forecasts is None:
             return _by_test(test, names, "") if test else cls(None, "There is nothing to choose by.", ())
+        if test and not forecasts[0]["goes_with_label"]:
+            tested = _by_test(replace(test, shares_shortcut=False), names, "")
+            why = f"The {forecasts[0]['word']} says little of the label, so the test set can decide."
+            return cls(tested.use, tested.headline, (why, *tested.reasons))
         found = _by_forecast(forecasts, names, cured, inputs)
         if test is None:
             return found
@@ -94,7 +98,7 @@ def _by_forecast(forecasts: Sequence[Forecast], names: Sequence[str], cured: int
         if cured is not None and is_cheap and usual[1 - cured] - forecasts[cured]["usual"]["interval"][0] <= _AT_WORST:
             headline = f"Use {names[cured]} if the {word} may change, since it was trained to ignore it."
             return Verdict(cured, headline, (*unknown, _price(cured, usual, names, inputs)))
-        headline = f"It cannot be told which is better if the {word} changes."
+        headline = f"It cannot be told yet which is better if the {word} changes: add {inputs} that break the shortcut."
         return Verdict(None, headline, (*unknown, _price(int(usual[1] > usual[0]), usual, names, inputs)))
     best = int(changed[1] > changed[0])
     low, high = forecasts[best]["interval"]

@@ -89,9 +89,9 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
     page.get_by_role("button", name="Use these files").click()
     expect(page.get_by_text("Ready: 8")).to_be_visible()
     page.get_by_role("button", name="Look for shortcuts").click()
-    expect(page.get_by_text("The background goes with the label")).to_be_visible()
+    expect(page.get_by_text("The background goes with the label").first).to_be_visible()
     page.get_by_role("button", name="No, ignore it").first.click()
-    expect(page.get_by_text("so LaCIM ignores it in full")).to_be_visible()
+    expect(page.get_by_text("so LaCIM is trained to ignore it")).to_be_visible()
     page.get_by_role("button", name="Train a plain model and LaCIM").click()
     expect(page.get_by_role("heading", name="In the test set")).to_be_visible()
     settle(page)
@@ -144,4 +144,4 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
         page.mouse.move(box["x"] + box["width"] * x, box["y"] + box["height"] * y, steps=3)
         page.mouse.down() if not number else None
     page.mouse.up()
-    expect(page.get_by_text("The context that you gave").first).to_be_visible()
+    expect(page.get_by_text(re.compile("recorded or tagged|could not be spread")).first).to_be_visible()

@@ -62,9 +62,11 @@ def test_tags_keep_their_names_and_pictures_and_wait_if_a_tagged_file_is_exclude
     assert named(ok(at.run()).radio, "Tag as").options[:2] == ["snow", "grass"]
     given = {"snow": set(codes[:6:2]), "grass": set(codes[1:6:2])}
     upload.remember(rules=upload.rules | {"tags": tags.as_text(given)})
-    assert "context that you gave" in words(ok(at.run()))
+    assert re.search("recorded or tagged|could not be spread", words(ok(at.run())))
     assert [tile["key"] for tile in component(at, "thumbnails")["tiles"]] == codes
-    assert "context that you gave" not in words(ok(named(at.button, "Remove the tags").click().run()))
+    assert not re.search(
+        "recorded or tagged|could not be spread", words(ok(named(at.button, "Remove the tags").click().run()))
+    )
     ok(named(at.button, "Bring the tags back").click().run())
     again = app("shortcuts", dataset="images", **{"shortcuts.view": "tag"})
     listed = [

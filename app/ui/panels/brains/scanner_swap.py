@@ -19,7 +19,7 @@ from ui.widgets import controls, text
 def show(sides: Sequence[Side], shown: Gallery, chosen: Selected, answer: DeltaGenerator) -> None:
     each = (scanner_check.swaps(side.model, chosen.x, shown.everything) for side in reversed(sides))
     if not (swaps := next(filter(None, each), [])):
-        answer.markdown("These models tell no scanners apart, so there is no other to put this head on.")
+        answer.markdown("No two scanners could be told apart in these scans, so there is no scanner swap to show.")
         return
     titles = {str(index): text.plain(swap.other) for index, swap in enumerate(swaps)}
     swap = swaps[int(controls.choice("Put this head on", "scanner", titles)) if len(swaps) > 1 else 0]

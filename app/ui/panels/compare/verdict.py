@@ -42,7 +42,8 @@ def show(a: Side, b: Side) -> None:
 
 
 def told(verdict: Verdict) -> None:
-    st.info(f"**{text.plain(verdict.headline)}** {text.plain(' '.join(verdict.reasons))}", icon=":material/recommend:")
+    icon = ":material/balance:" if verdict.use is None else ":material/recommend:"
+    st.info(f"**{text.plain(verdict.headline)}** {text.plain(' '.join(verdict.reasons))}", icon=icon)
 
 
 def forecasts_of(sides: Sequence[Side]) -> list[Forecast] | None:

@@ -80,7 +80,10 @@ def side_by_side(
         f"**{saliency.share_within(own.values, mask):.0%}** of {text.plain(side.short)}'s map" for side, own in shares
     ]
     word = sides[0].model.source.subject_word
-    return f"The {word} covers {mask.float().mean():.0%} of this picture, and holds {text.listed(parts)}."
+    return (
+        f"The {word}, as it was outlined, covers {mask.float().mean():.0%} of this picture, and holds "
+        f"{text.listed(parts)}."
+    )
 
 
 def _for_and_against(maps: Sequence[tuple[Side, saliency.Explanation]], label: str) -> str:

@@ -47,7 +47,9 @@ def card(survey: Survey, outcome: Outcome, proposal: Proposal, asks: bool = True
             return
         if proposal.basis != "tags":
             _question(survey, proposal, about["word"])
-        st.caption(f"The tinted groups are the exceptions. {text.plain(about['standing'])}")
+        tinted = "Tinted groups are the exceptions. " if proposal.goes_with_label else ""
+        doubt = "" if proposal.is_known else ", and those in doubt"
+        st.caption(f"{text.plain(about['standing'])} {tinted}The counts leave out the test set{doubt}.")
         if survey.pixels.inventory and not proposal.is_known and proposal.rule.sides <= _MOST_NAMED:
             _naming(survey, proposal)
 
