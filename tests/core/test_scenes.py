@@ -16,6 +16,8 @@ from lacim_core.domains.photos import oxford
 from lacim_core.models.held_out import own_dataset
 from lacim_core.readers.images import read_label_map
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def runs(one_folder, tmp_path_factory):
