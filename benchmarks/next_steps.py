@@ -49,7 +49,7 @@ def pool(data: Path, name: str, seed: int) -> Figures:
 
     rows, others = drawn(data, name, seed)
     folder, advice = advised(rows)
-    paths, before, found = list(map(Path, others["path"])), worst(folder, advice), {}
+    paths, before, found = list(map(Path, others["path"])), worst(folder, advice), Figures()
     plain = Advice(folder.survey, folder.survey.outcome(AnchorOptions(anchor="learned", dismiss="surroundings")))
     ways = {way: [row["file"] for row in own.pool(paths)[0]] for way, own in (("ours", advice), ("least sure", plain))}
     for way, order in (ways | {"random": list(others["path"])}).items():
@@ -94,7 +94,7 @@ def weights(data: Path, name: str, seed: int) -> Figures:
         x = (functional.interpolate(x, 96, mode="bilinear", antialias=True) - backbone.mean) / backbone.spread
         return nn.Sequential(*list(backbone.network.children())[:7])(x)
 
-    x, tested, found = train.mapped(early)[0], test.mapped(early)[0], {}
+    x, tested, found = train.mapped(early)[0], test.mapped(early)[0], Figures()
     for way, weight in {"without": torch.ones(len(x)), "with": advice.weights()}.items():
         torch.manual_seed(seed)
         last = timm.create_model("resnet18").layer4

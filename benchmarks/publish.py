@@ -55,7 +55,7 @@ HEADLINES = (
     ("Coloured digits", "learned", "Strong shortcut, agreement 1.0/0.98", "test_accuracy"),
     ("Drawn animals, worst group", "scenes", "Strong shortcut, no context labels", "worst_group_accuracy"),
     ("Synthetic brains, balanced", "brains", "Synthetic phantom", "balanced_accuracy"),
-    ("Pet photos on drawn scenes, worst group", "pets", "Agreement 1.0/0.94", "worst_group_accuracy"),
+    ("Pet photos on drawn backgrounds, worst group", "pets", "Agreement 1.0/0.94", "worst_group_accuracy"),
     ("Real pictures (PACS), worst group", "real", "PACS, with style as the shortcut", "worst_group_accuracy"),
 )
 COLUMNS = (

@@ -101,9 +101,8 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
     ]
     if cells:
         row, name = min(cells, key=lambda cell: cell[0]["accuracy"])
-        rows.append(
-            ("Worst class in validation", f"{with_interval(row)}: {row['label']} in {name}, of {row['count']:,}")
-        )
+        where = "" if name == "All" else f" in {name}"
+        rows.append(("Worst class in validation", f"{with_interval(row)}: {row['label']}{where}, of {row['count']:,}"))
     if "groups" in test:
         worst = worst_group(test)
         rows.append(("Worst test group", f"{with_interval(worst)}: {worst['label']}, {worst['context']}"))

@@ -12,6 +12,7 @@ from lacim_core.shortcuts.forecast import Groups
 from lacim_core.shortcuts.rules import LEAST_STRENGTH, Proposal
 
 LIMIT = f"{100 * MOST_PRICE:g} points"
+_PLAIN = 0.5  # of the way from chance to always
 _LEADS = {
     "whole": "Something in the whole input goes with the label. It may be a shortcut, or the subject itself.",
     "environments": "An easy cue for the label is right more often in one environment than in another.",
@@ -95,6 +96,8 @@ def of_rule(
         return "The context that you gave could not be spread to the rest."
     if proposal.basis == "surroundings":
         lead = of_surroundings(alone[proposal.id]["accuracy"], alone[proposal.id]["chance"])
+        if proposal.measures["evidence"] < _PLAIN:  # The contexts are then too unsure for their shares to be stated.
+            return lead
     elif proposal.basis == "tags" and proposal.measures["strength"] < LEAST_STRENGTH:
         return _UNRELATED
     else:

@@ -114,14 +114,14 @@ def _scene_swap(
     found = figures.scene_swap(model, arguments.file if arguments.paint is None else given.x, scene).data
     write(Path(value["out"]), pictures.png_bytes(found["picture"]))
     value |= {name: found[name] for name in ("before", "after")} | {"warnings": value["warnings"] + found["warnings"]}
-    lines = [("As it is", _answer(found["before"])), ("In the other surroundings", _answer(found["after"]))]
+    lines = [("As it is", _answer(found["before"])), ("On the other background", _answer(found["after"]))]
     if model.has_latents:
         own, other = model.encode(torch.stack([given.x, donor.x]))[1]
         (path,) = interventions.as_z_moves([model], model, given.x, own.lerp(other, torch.linspace(0, 1, 5)[:, None]))
         assert path is not None
         value["as_z_moves"] = [dict(zip(model.spec.classes, row, strict=True)) for row in path.tolist()]
         lines.append(("With the other's Z", f"{model.spec.classes[int(path[-1].argmax())]}  {path[-1].max():.1%}"))
-    said = f"{value['out']}: the subject of {given.name} in the surroundings of {donor.name}"
+    said = f"{value['out']}: the subject of {given.name} on the background of {donor.name}"
     return Output(value, f"{said}\n{table(lines)}", value["warnings"])
 
 

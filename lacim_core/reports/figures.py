@@ -62,7 +62,7 @@ def scene_swap(model: Model, item: Any, scene: Any, mask: Any = None) -> Figure:
     subject = Cutout.of(item, painted=None if mask is None else as_picture(mask, "the mask").image)
     moved = subject.into((donor := Cutout.of(scene)).scene())
     before, after = model.predict([item, moved])
-    cuts = {"the subject": subject, "the scene's subject": donor}
+    cuts = {"the subject": subject, "the other picture's subject": donor}
     doubts = [f"the mask of {name} may be wrong: {own.mask.doubt}" for name, own in cuts.items() if own.mask.doubt]
     said = [predictions.describe(row) for row in (before, after)]
     row = [(subject.picture, f"As it is\n{said[0]}"), (donor.picture, "The scene"), (moved, f"Swapped\n{said[1]}")]
