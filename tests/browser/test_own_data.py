@@ -105,7 +105,7 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
     reader.close()
 
     visit(page, "Improve and hand over")
-    page.get_by_text("Label new pictures", exact=True).click()
+    page.get_by_role("radio", name="Label new pictures").click()
     pool = [made_up.animal(tmp_path / f"new-{n}.png", n % 2, ("snow", "grass")[n // 2 % 2], 700 + n) for n in range(22)]
     page.locator("input[type=file]").set_input_files(pool)
     page.wait_for_selector("[data-testid=stFileChip]")
