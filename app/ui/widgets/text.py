@@ -41,9 +41,10 @@ def heading(words: str, lead: str) -> None:
     title(words).markdown(lead)
 
 
-def fold(label: str, expanded: bool = False) -> DeltaGenerator:
-    """For settings and statistics. With a key it stays open when the page above it changes."""
-    return st.expander(label, expanded, key=f"fold {st.session_state.get('page')} {label} {expanded}")
+def fold(label: str, expanded: bool = False, of: str = "") -> DeltaGenerator:
+    """For settings and statistics. With a key it stays open when the page above it changes. `of` tells apart folds
+    that share a label."""
+    return st.expander(label, expanded, key=f"fold {st.session_state.get('page')} {label} {expanded}{of}")
 
 
 def listed(names: Sequence[str], last: str = "and") -> str:

@@ -67,7 +67,7 @@ def _question(survey: Survey, proposal: Proposal, word: str) -> None:
 
 def _naming(survey: Survey, proposal: Proposal) -> None:
     usual = shortcut.context_names(proposal, survey.pixels.spec.classes)
-    with text.fold("Name these contexts"), st.form(f"names {proposal.id}", border=False):
+    with text.fold("Name these contexts", of=proposal.id), st.form(f"names {proposal.id}", border=False):
         typed = [
             st.text_input(
                 f"Your name for “{text.plain(name)}”", name if proposal.names else "", 30, f"name {proposal.id} {place}"
