@@ -125,7 +125,7 @@ def tagged(data: Path, name: str, seed: int) -> Figures:
     truth = folder.truth(everything).assign(code=[file.code for file in inventory.of(everything)])
     chosen = truth.sample(frac=1, random_state=seed).groupby(["label", "context"]).head(TAGS)
     option = tags.as_text({context: set(own["code"]) for context, own in chosen.groupby("context")})
-    found = {}
+    found = Figures()
     for way, options in {"plain": None, "tagged": AnchorOptions(tags=option)}.items():
         cured = survey.outcome(options).cured
         assert cured is not None

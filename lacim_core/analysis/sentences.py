@@ -69,7 +69,7 @@ def of_finding(shortcut: Mapping[str, Any]) -> str:
     status, alone = (shortcut["status"], shortcut["reason"]), shortcut.get("alone", {})
     if status == ("none", "surroundings"):
         return f"{of_surroundings(alone['surroundings'], alone['chance'])} That is too little to act on. {_UNSEEN}"
-    first = next((rule for rule in shortcut["rules"] if rule["used"] or rule.get("decision")), {})
+    first: Mapping[str, Any] = next((rule for rule in shortcut["rules"] if rule["used"] or rule.get("decision")), {})
     if status == ("found", "tags") and first.get("strength", 1) < LEAST_STRENGTH:
         return _UNRELATED
     if first.get("basis") == "surroundings" and first["decision"]:
