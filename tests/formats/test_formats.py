@@ -95,15 +95,20 @@ def test_the_call_that_began_a_run_under_the_first_release_still_finishes_it(tmp
     assert lacim.train(call, tmp_path).recipe.options["penalty_weight"] == 1
 
 
+def opened_whole(folder, answers):
+    model = lacim.load(folder)
+    x = (torch.arange(2 * torch.Size(model.spec.shape).numel()) % 17 / 17).view(2, *model.spec.shape)
+    assert model.logits(x).flatten().tolist() == pytest.approx(answers, abs=1e-4)
+    assert holds(model.result, json.loads((folder / "model.json").read_text())["result"])
+    return model
+
+
 V2 = Path(__file__).parent / "v2"
 
 
 @pytest.mark.parametrize(("name", "answers"), json.loads((V2 / "answers.json").read_text()).items())
 def test_a_model_of_the_second_release_gives_the_answers_that_it_gave(name, answers, backbone):
-    model = lacim.load(V2 / name)
-    x = (torch.arange(2 * torch.Size(model.spec.shape).numel()) % 17 / 17).view(2, *model.spec.shape)
-    assert model.logits(x).flatten().tolist() == pytest.approx(answers, abs=1e-4)
-    assert holds(model.result, json.loads((V2 / name / "model.json").read_text())["result"])
+    opened_whole(V2 / name, answers)
 
 
 def test_the_five_views_are_refused_for_training_with_the_step_to_take():
@@ -149,10 +154,7 @@ V3 = Path(__file__).parent / "v3"
 
 @pytest.mark.parametrize(("name", "answers"), json.loads((V3 / "answers.json").read_text()).items())
 def test_a_model_of_the_third_release_gives_the_answers_that_it_gave(name, answers, dinov2):
-    model = lacim.load(V3 / name)
-    x = (torch.arange(2 * torch.Size(model.spec.shape).numel()) % 17 / 17).view(2, *model.spec.shape)
-    assert model.logits(x).flatten().tolist() == pytest.approx(answers, abs=1e-4)
-    assert holds(model.result, json.loads((V3 / name / "model.json").read_text())["result"]) and model_card(model)
+    assert model_card(opened_whole(V3 / name, answers))
 
 
 def test_the_third_releases_pair_gets_no_winner_from_a_test_that_may_share_its_shortcut():
