@@ -18,10 +18,10 @@ import torch
 from benchmarks.picture_sets import table
 from lacim_core.analysis.survey import Survey
 from lacim_core.config.recipe import Recipe
-from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.models import embedding
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
+from lacim_core.shortcuts.origins import ContextOptions
 
 _ADDED = 50
 
@@ -40,7 +40,7 @@ def measure(rows: pd.DataFrame, path: Path) -> None:
         answer()
 
     def answer(confirm: str = "") -> None:
-        surveys[-1].verdict(surveys[-1].outcome(AnchorOptions(confirm=confirm), everything=True))
+        surveys[-1].verdict(surveys[-1].outcome(ContextOptions(confirm=confirm), everything=True))
 
     surveys: list[Survey] = []
     rows[:-_ADDED].drop(columns="context").to_csv(path, index=False)

@@ -19,9 +19,9 @@ from benchmarks import picture_sets
 from benchmarks.picture_sets import SETS, Folder
 from lacim_core.analysis.advice import Advice
 from lacim_core.data.samples import Samples
-from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.networks import backbones
 from lacim_core.shortcuts import tags
+from lacim_core.shortcuts.origins import ContextOptions
 
 DRAWS, LABELLED, TAGS = 5, 50, 6
 SIZES = {"Waterbirds": (500, 1000), "maize": (164, 164)}  # of the training set and of the pool
@@ -38,7 +38,7 @@ def drawn(data: Path, name: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]
 
 def advised(rows: pd.DataFrame) -> tuple[Folder, Advice]:
     folder = Folder.of(rows)
-    return folder, Advice(folder.survey, folder.survey.outcome(AnchorOptions(anchor="learned")))
+    return folder, Advice(folder.survey, folder.survey.outcome(ContextOptions(anchor="learned")))
 
 
 def pool(data: Path, name: str, seed: int) -> Figures:
@@ -50,7 +50,7 @@ def pool(data: Path, name: str, seed: int) -> Figures:
     rows, others = drawn(data, name, seed)
     folder, advice = advised(rows)
     paths, before, found = list(map(Path, others["path"])), worst(folder, advice), Figures()
-    plain = Advice(folder.survey, folder.survey.outcome(AnchorOptions(anchor="learned", dismiss="surroundings")))
+    plain = Advice(folder.survey, folder.survey.outcome(ContextOptions(anchor="learned", dismiss="surroundings")))
     ways = {way: [row["file"] for row in own.pool(paths)[0]] for way, own in (("ours", advice), ("least sure", plain))}
     for way, order in (ways | {"random": list(others["path"])}).items():
         chosen = others[others["path"].isin(order[:LABELLED])]
@@ -126,7 +126,7 @@ def tagged(data: Path, name: str, seed: int) -> Figures:
     chosen = truth.sample(frac=1, random_state=seed).groupby(["label", "context"]).head(TAGS)
     option = tags.as_text({context: set(own["code"]) for context, own in chosen.groupby("context")})
     found = Figures()
-    for way, options in {"plain": None, "tagged": AnchorOptions(tags=option)}.items():
+    for way, options in {"plain": None, "tagged": ContextOptions(tags=option)}.items():
         cured = survey.outcome(options).cured
         assert cured is not None
         worst, mean = tester.scores(cured.head, survey.cures)

@@ -21,8 +21,8 @@ import torch
 from benchmarks import picture_sets
 from benchmarks.picture_sets import SETS, Folder
 from lacim_core.analysis.survey import Outcome
-from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.shortcuts.groups import counts
+from lacim_core.shortcuts.origins import ContextOptions
 
 COLUMNS = ("linear", "default", "one answer", "told")
 
@@ -39,7 +39,7 @@ def answer(folder: Folder, shortcut: str) -> str:
     surroundings."""
     if shortcut != "on the subject":
         return f"{'confirm' if shortcut else 'dismiss'}=surroundings"
-    rules = folder.survey.outcome(AnchorOptions(anchor="learned"), everything=True).finding.proposals
+    rules = folder.survey.outcome(ContextOptions(anchor="learned"), everything=True).finding.proposals
     truth = torch.from_numpy(pd.factorize(folder.train["context"])[0])
     matches = {own.id: int(counts(own.rule.k, truth, own.rule.sides).amax(0).sum()) for own in rules}
     return f"confirm={max(matches, key=matches.__getitem__)}" if matches else "confirm=surroundings"
@@ -62,7 +62,7 @@ def measured(folder: Folder, outcome: Outcome) -> dict[str, Any]:
 
 def run(name: str, rows: pd.DataFrame) -> dict[str, Any]:
     folder = Folder.of(rows)
-    blind = AnchorOptions(anchor="learned")
+    blind = ContextOptions(anchor="learned")
     option, _, id = answer(folder, SETS[name].shortcut).partition("=")
     answered: dict[str, Any] = {option: id}
     options = dict(zip(COLUMNS, (None, blind, replace(blind, **answered)), strict=False))
@@ -70,7 +70,7 @@ def run(name: str, rows: pd.DataFrame) -> dict[str, Any]:
     found["alone"] = folder.survey.outcome(blind).finding.alone_json()
     if rows["context"].nunique() > 1:
         told = Folder.of(rows, told=True)
-        found["told"] = measured(told, told.survey.outcome(AnchorOptions()))
+        found["told"] = measured(told, told.survey.outcome(ContextOptions()))
     return found
 
 

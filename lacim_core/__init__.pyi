@@ -4,9 +4,9 @@ from .config.recipe import Recipe as Recipe
 from .data.dataset import Dataset as Dataset
 from .data.source import Source as Source
 from .errors import InputError as InputError
-from .methods.base import LatentMethod as LatentMethod
 from .methods.base import Method as Method
-from .methods.base import Options as Options
+from .methods.latent import LatentMethod as LatentMethod
+from .methods.options import Options as Options
 from .models.catalog import load as load
 from .models.model import Model as Model
 from .models.plugins import register as register

@@ -13,11 +13,11 @@ from lacim_core.auditing import predictions
 from lacim_core.auditing.report import Report
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.jobs import worker
-from lacim_core.methods.anchor import BEST
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
+from lacim_core.shortcuts.origins import BEST
 from lacim_core.teaching import classroom
 from lacim_core.training.run import Run, State
 from ui.panels.shortcuts import tagging

@@ -11,8 +11,8 @@ from lacim_core.config.recipe import MAX_SEED, Recipe
 from lacim_core.data.source import OwnData, Source
 from lacim_core.errors import InputError
 from lacim_core.jobs import worker
-from lacim_core.methods.base import Options
 from lacim_core.methods.defaults import unsuited
+from lacim_core.methods.options import Options
 from lacim_core.models.plan import PRESET, Plan
 from lacim_core.teaching import classroom
 from ui.panels.train import crossval, device, progress, runs

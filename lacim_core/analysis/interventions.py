@@ -10,7 +10,7 @@ from torch import Tensor
 from lacim_core.analysis.metrics import score
 from lacim_core.data.samples import Samples
 from lacim_core.data.source import ContextSource
-from lacim_core.methods.base import AttributeMethod
+from lacim_core.methods.latent import AttributeMethod
 from lacim_core.models.model import Model
 
 INTERVENED_GROUP = 30  # images of each pair of label and context in the paper's Table 8

@@ -6,8 +6,8 @@ from lacim_core.analysis import sentences
 from lacim_core.analysis.metrics import balanced, with_interval, worst_group
 from lacim_core.config.options import declared
 from lacim_core.data.priors import PriorOptions
-from lacim_core.methods.base import SELECTION_RULES, LatentOptions, Options
 from lacim_core.methods.lacim.anchoring import AnchoringOptions
+from lacim_core.methods.options import SELECTION_RULES, LatentOptions, Options
 from lacim_core.models.model import Model
 from lacim_core.models.results import Result
 from lacim_core.readers.text import readable

@@ -7,7 +7,7 @@ from lacim_core.config import options
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError
 from lacim_core.methods import tuned
-from lacim_core.methods.base import LatentMethod, Method
+from lacim_core.methods.base import Method
 from lacim_core.methods.paper_preset import paper_preset
 from lacim_core.networks import FAMILIES, HEADS, backbones, is_backbone
 
@@ -42,7 +42,7 @@ def method_values(source: Source, method: type[Method], given: Mapping[str, Any]
         **tuned.of_method(method.name, anchored),
         **of_data,
         **tuned.of_inputs(method.name, anchored, inputs),
-        **(paper_preset(source, method.name, issubclass(method, LatentMethod)) if preset == "paper" else {}),
+        **(paper_preset(source, method.name, method.generative) if preset == "paper" else {}),
         **given,
         "network": network,
     }

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.samples import Samples
-from lacim_core.methods.anchor import Anchor
+from lacim_core.methods.balancing import Balancer
 from lacim_core.networks.ridge import RidgeEncoder
 from lacim_core.shortcuts.groups import counts
 from lacim_core.shortcuts.scanners import solving
@@ -17,20 +17,20 @@ from lacim_core.shortcuts.scanners import solving
 def fit(
     encoder: RidgeEncoder,
     train: Samples,
-    anchor: Anchor | None,
+    balancer: Balancer | None,
     known: Sequence[Tensor],
     options: Any,
     generator: torch.Generator,
 ) -> tuple[Samples, dict[str, Any]]:
-    """`train` is as the anchor left it. Returns the set as it should now be sampled, and the findings.
+    """`train` is as the balancer left it. Returns the set as it should now be sampled, and the findings.
 
     A method that ignores no scanner still learns the `known` ones, so that its answer can be tried on another.
     """
-    discounted = list(anchor.parts[train.context].T) if anchor and anchor.count > 1 else []
+    ignored = list(balancer.parts[train.context].T) if balancer and balancer.count > 1 else []
     simulate = options.simulated_scanners == "on"
-    k = solving.solve(encoder, train, discounted or known, bool(discounted), simulate, generator)
-    if anchor and encoder.discounts:  # The scores no longer hold the scanner, so only the classes need balancing.
-        anchor.offsets.zero_()
+    k = solving.solve(encoder, train, ignored or known, bool(ignored), simulate, generator)
+    if balancer and encoder.discounts:  # The scores no longer hold the scanner, so only the classes need balancing.
+        balancer.offsets.zero_()
         train = replace(train, weight=1 / train.y.bincount()[train.y])
     if not k.any():
         return train, {}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lacim_core.methods.base import LatentMethod
+from lacim_core.methods.latent import LatentMethod
 from lacim_core.networks.decoders import Decoder
 from lacim_core.system.adam import Adam
 

@@ -17,14 +17,17 @@ from lacim_core.data.samples import DataSpec, Prepared, Samples
 from lacim_core.data.source import ContextSource, Source, Swappable
 from lacim_core.errors import InputError, unknown
 from lacim_core.methods import search as latent_search
-from lacim_core.methods.base import SELECTION_RULES, LatentMethod, Method
+from lacim_core.methods.base import Method
 from lacim_core.methods.batching import chunk_size, in_chunks
+from lacim_core.methods.latent import LatentMethod
+from lacim_core.methods.options import SELECTION_RULES
 from lacim_core.models import embedding, familiarity, stored
 from lacim_core.models.inputs import numbered
 from lacim_core.models.plan import Plan
 from lacim_core.models.results import Result
 from lacim_core.networks import backbones
 from lacim_core.networks.folding import folded
+from lacim_core.shortcuts import origins
 from lacim_core.system.devices import choose_device
 from lacim_core.system.storage import DATA_FILE
 from lacim_core.system.transfer import layout
@@ -119,7 +122,7 @@ class Model:
     @property
     def told_context(self) -> bool:
         """Whether training used each input's recorded context, which most methods never see."""
-        return self.method.told_context
+        return origins.is_told(self.spec, self.plan.method_options)
 
     @property
     def latent_method(self) -> LatentMethod:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from lacim_core.config.options import declared
 from lacim_core.config.recipe import Recipe
 from lacim_core.models.plan import Plan
+from lacim_core.shortcuts import origins
 
 Key = TypeVar("Key")
 _MOST_NAMED = 3
@@ -27,7 +28,7 @@ def title(plan: Plan) -> str:
         return "Plain model" if method == usual else {"erm": "Plain network", "linear": "Linear model"}[method]
     if method == "lacim-anchored":
         return "LaCIM (our variant)"
-    if plan.method_type.added_anchor(plan.method_options):
+    if origins.added(plan.method_options):
         return f"{'LaCIM' if method == 'lacim-d' else stated} (with our addition)"
     return f"{stated} (as published)" if method.startswith("lacim") else stated
 

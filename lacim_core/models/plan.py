@@ -14,17 +14,25 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError, command_line, unknown
 from lacim_core.methods import METHODS
-from lacim_core.methods.anchor import BEST, implied, settled
-from lacim_core.methods.base import AttributeMethod, Method, Options
+from lacim_core.methods.base import Method
 from lacim_core.methods.defaults import method_values
+from lacim_core.methods.latent import AttributeMethod
+from lacim_core.methods.options import Options
 from lacim_core.methods.paper_preset import paper_preset
 from lacim_core.networks import backbones, is_backbone
+from lacim_core.shortcuts import origins
 from lacim_core.system import limits
 from lacim_core.system.devices import CPU
 
-DEFAULT_METHOD, DEFAULT_OPTIONS = "lacim-d", {"anchor": BEST}  # where no method is named
+DEFAULT_METHOD, DEFAULT_OPTIONS = "lacim-d", {"anchor": origins.BEST}  # where no method is named
 # Not an option of any method: it only changes the defaults of others, and a complete recipe has no need of it.
 PRESET = options.Option("Preset", "paper: the paper's networks and optimiser.", str, choices=("default", "paper"))
+# By the anchor: its title, and what it does.
+_ADDITIONS = {
+    "auto": ("confounder", "it ignores each training input's context, which is recorded in the data or else estimated"),
+    "learned": ("learned confounder", "each training input's context is estimated, with no context labels"),
+    "recorded": ("recorded context", "it is told each training input's context"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,10 +53,10 @@ class Plan:
         for name in given:
             if name not in known:
                 raise unknown(f"{recipe.method} option", name, known)
-        if anchor := implied(given):
+        if anchor := origins.implied(given):
             if given.get("anchor") == "none" or (anchor, given.get("anchor")) == ("recorded", "learned"):
                 raise InputError("option anchor: none cures nothing, and tags and context_words need recorded")
-            if anchor != BEST or "anchor" not in given:
+            if anchor != origins.BEST or "anchor" not in given:
                 given["anchor"] = anchor if anchor in known["anchor"].choices else "learned"
         for name, value in given.items():
             if known[name].is_path and known[name].parse(name, value):
@@ -84,7 +92,7 @@ class Plan:
 
     def for_data(self, dataset: Dataset) -> "Plan":
         """With the anchor that training uses on this data. On parts, S has room for each class's score."""
-        settled_on: dict[str, Any] = {"anchor": settled(dataset, self.method_options)}
+        settled_on: dict[str, Any] = {"anchor": origins.settled(dataset, self.method_options)}
         if self.method_options.features == "parts":
             settled_on["s_dim"] = max(self.method_options.s_dim, len(dataset.spec.classes))
         changes = {name: value for name, value in settled_on.items() if value != self.recipe.options.get(name, value)}
@@ -127,11 +135,18 @@ class Plan:
 
     @property
     def title(self) -> str:
-        return self.method_type.title_with(self.method_options)
+        """It tells the paper's method from ours."""
+        added = origins.added(self.method_options)
+        return f"{self.method_type.title} + {_ADDITIONS[added][0]}" if added else self.method_type.title
 
     @property
     def summary(self) -> str:
-        return self.method_type.summary_with(self.method_options)
+        if added := origins.added(self.method_options):
+            return (
+                f"{self.method_type.summary} Here it has our addition, which is not the paper's: "
+                f"{_ADDITIONS[added][1]}."
+            )
+        return self.method_type.summary
 
     def command(self) -> str:
         """The command line that trains this recipe."""

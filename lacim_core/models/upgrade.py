@@ -88,8 +88,8 @@ def stored_answers(rules: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def stored_weights(tensors: Mapping[str, T]) -> dict[str, T]:
-    """Without the table that is now made again when training starts."""
-    return {name: value for name, value in tensors.items() if name != "anchor.log_prior"}
+    """Without the tables that are now made again when training starts."""
+    return {name: value for name, value in tensors.items() if name not in ("anchor.log_prior", "prior_means")}
 
 
 def _added_in_2(dataset: str, method: str, options: Mapping[str, Any]) -> dict[str, Any]:

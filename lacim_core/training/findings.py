@@ -26,7 +26,7 @@ def of(trainer: Trainer, model: Model) -> Result:
     found: dict[str, Any] = dict(model.method.findings)
     rules = trainer.outcome.finding.proposals
     told_only = [own.id for own in rules] == [COLUMN] and not model.source.own_data
-    if model.method.anchor and not told_only:
+    if model.method.balancer and not told_only:
         found["shortcut"] = _shortcut(trainer, model)
     if trainer.survey.cures and model.recipe.method == "linear" and not trainer.outcome.finding.used:
         found["penalty"] = trainer.survey.cures.penalty / trainer.survey.cures.x.shape[1]

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, headline, summarise, worst_group
-from lacim_core.analysis.survey import Survey
+from lacim_core.analysis.survey import COLUMN, Survey
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import Samples
 from lacim_core.data.store import batch_rows
@@ -25,6 +25,7 @@ from lacim_core.methods.pinning import Pinned
 from lacim_core.models.embedding import embedded, spec_on
 from lacim_core.models.model import Model, channels_last, frozen
 from lacim_core.models.plan import Plan
+from lacim_core.shortcuts import tags
 from lacim_core.system.adam import Adam
 from lacim_core.system.transfer import to_device
 
@@ -79,7 +80,7 @@ class Trainer:
         if spec.parts:
             method.start_from(self.train.x)
         self.survey = Survey(plan, dataset, backbone, torch.Generator().manual_seed(plan.recipe.seed))
-        self.outcome, self._pinned = self.survey.outcome(self.options if method.anchor else None), None
+        self.outcome, self._pinned = self.survey.outcome(self.options if method.balancer else None), None
         readers = method.s_layers()[0] if self.outcome.cured else []
         if readers and self.survey.cures and self.outcome.cured:
             self._pinned = Pinned(method, self.survey.cures, self.outcome.cured.head)
@@ -146,7 +147,9 @@ class Trainer:
         rules, count = self.outcome.finding.proposals, len(self.pixels.train)
         known = [own.rule.k[:count] for own in rules if own.basis == "scanner" and not own.decision]
         known += [] if self.pixels.train.context is None or self.plan.anchor != "none" else [self.pixels.train.context]
-        return Contexts(tuple(own.rule.k[:count] for own in rules if own.used), tuple(known))
+        used = self.outcome.finding.used
+        exact = [(own.id, own.rule.description.name) for own in used] == [(COLUMN, tags.GIVEN)]
+        return Contexts(tuple(own.rule.k[:count] for own in used), tuple(known), exact)
 
     def _take_step(self) -> None:
         seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]

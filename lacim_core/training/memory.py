@@ -7,7 +7,7 @@ from torch import Tensor
 
 from lacim_core.data.samples import DataSpec
 from lacim_core.errors import InputError
-from lacim_core.methods.base import LatentMethod
+from lacim_core.methods.latent import LatentMethod
 from lacim_core.models.plan import Plan
 from lacim_core.networks import is_backbone
 from lacim_core.system.machine import free_memory

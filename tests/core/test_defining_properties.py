@@ -10,10 +10,11 @@ from torch.nn import functional
 
 from lacim_core import Recipe
 from lacim_core.analysis.evaluation import measure
-from lacim_core.methods.base import Step, kl_to_unit, one_hot
+from lacim_core.methods.base import Step, one_hot
 from lacim_core.methods.baselines import cnbb
 from lacim_core.methods.baselines.mmd_aae import mean_squared_mmd
 from lacim_core.methods.groups import risk_variance
+from lacim_core.methods.latent import kl_to_unit
 from lacim_core.models.plan import Plan
 from lacim_core.networks.decoders import _BernoulliNll, _BernoulliNllOfLogits
 from support import finish, toy, trainer_for, two_cues
@@ -186,7 +187,9 @@ def test_the_anchor_counts_as_if_two_more_rows_were_shared_among_the_classes():
     method, train = fresh("erm-adjusted")
     cell = (train.environment == 0) & (train.context == 1)
     expected = ((train.y[cell] == 2).sum() + 2 / 3) / (cell.sum() + 2)
-    assert float((method.anchor.offsets[0, 1, 2] / (1 - method.anchor.balance)).exp()) == pytest.approx(float(expected))
+    assert float((method.balancer.offsets[0, 1, 2] / (1 - method.balancer.balance)).exp()) == pytest.approx(
+        float(expected)
+    )
 
 
 def test_the_kl_and_the_pixel_loss_match_their_definitions():

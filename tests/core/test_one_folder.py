@@ -16,11 +16,11 @@ from lacim_core.analysis.report import describe_shortcut
 from lacim_core.analysis.survey import Survey
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import NOT_RECORDED, DataSpec, Samples
-from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.models.plan import Plan
 from lacim_core.shortcuts import cure, heads, labels, rules, tags
 from lacim_core.shortcuts.finding import find
 from lacim_core.shortcuts.groups import counts
+from lacim_core.shortcuts.origins import ContextOptions
 from lacim_core.shortcuts.ridge import Ridge
 from lacim_core.training import findings
 from lacim_core.training.loop import Trainer
@@ -70,7 +70,7 @@ def blind(dataset):
 
 def surveyed(dataset, **options):
     survey = Survey.of(Plan.of(lacim.Recipe("images")), dataset)
-    return survey, survey.outcome(AnchorOptions(**options), everything=True)
+    return survey, survey.outcome(ContextOptions(**options), everything=True)
 
 
 def purity(k, truth):
@@ -117,7 +117,7 @@ def test_surroundings_that_are_the_label_cost_nearly_nothing_unasked():
     dataset = blind(folder(rate=1, plainness=0.1))
     survey, outcome = surveyed(dataset)
     plain, unasked = survey.forecasts(outcome)
-    confirmed = survey.forecasts(survey.outcome(AnchorOptions(confirm="surroundings")))[1]
+    confirmed = survey.forecasts(survey.outcome(ContextOptions(confirm="surroundings")))[1]
     assert plain["usual"]["accuracy"] - cure.MOST_PRICE <= unasked["usual"]["accuracy"]
     assert confirmed["usual"]["accuracy"] < plain["usual"]["accuracy"] - cure.MOST_PRICE
 

@@ -13,13 +13,13 @@ from lacim_core.domains.brains.maps import planes
 from lacim_core.domains.brains.maps.scanner_check import ScannerCheck
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import phantoms
-from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.models.export import as_onnx
 from lacim_core.models.plan import Plan
 from lacim_core.networks import scanning
 from lacim_core.networks.ridge import RidgeEncoder
 from lacim_core.networks.scanners import SETTINGS, TRACES, Scanners
 from lacim_core.shortcuts.finding import find
+from lacim_core.shortcuts.origins import ContextOptions
 from lacim_core.shortcuts.scanners import finding, solving
 from lacim_core.training import findings
 from lacim_core.training.loop import Trainer
@@ -126,7 +126,7 @@ def test_a_recorded_context_that_is_not_the_scanner_does_not_hide_it_and_a_dismi
 def test_the_survey_says_that_a_found_scanner_is_ignored_beside_a_recorded_context(cohort):
     survey = Survey.of(Plan.of(lacim.Recipe("brain-phantom", "erm", options={"network": "ridge"})), cohort)
     for dismissed in ("", "scanner"):
-        assert survey.outcome(AnchorOptions(dismiss=dismissed)).rule("scanner").used != bool(dismissed)
+        assert survey.outcome(ContextOptions(dismiss=dismissed)).rule("scanner").used != bool(dismissed)
 
 
 @pytest.mark.slow

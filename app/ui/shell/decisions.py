@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from lacim_core.config.recipe import Recipe
-from lacim_core.methods.anchor import BEST
 from lacim_core.models.plan import Plan
 from lacim_core.models.upgrade import stored_answers
 from lacim_core.networks import FAMILIES, backbones
 from lacim_core.shortcuts import answers, tags
+from lacim_core.shortcuts.origins import BEST
 from lacim_core.workspace.uploads import Upload
 from ui.shell import data, draft, locations, state
 

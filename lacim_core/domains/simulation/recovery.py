@@ -60,7 +60,7 @@ def linear_r2_within(estimate: Tensor, truth: Tensor, environment: Tensor) -> fl
 def recovered(model: Model, samples: Samples) -> tuple[Tensor, Tensor]:
     """S and Z of rows from the training environments, each with its own environment or d_s."""
     method = model.latent_method
-    return method.split(method.latent_at_home(samples.to(model.device)).cpu())
+    return method.split(method.latent_in_own_environment(samples.to(model.device)).cpu())
 
 
 def scores(model: Model, samples: Samples) -> dict[str, float]:

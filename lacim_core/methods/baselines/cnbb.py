@@ -11,8 +11,9 @@ from torch import Tensor, nn
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.base import Options, Step
+from lacim_core.methods.base import Step
 from lacim_core.methods.baselines.erm import Erm
+from lacim_core.methods.options import Options
 
 _INNER_STEPS = 8
 _INNER_RATE = 0.5

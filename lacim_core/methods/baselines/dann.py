@@ -8,8 +8,9 @@ from torch.nn import functional
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.base import Options, Step
+from lacim_core.methods.base import Step
 from lacim_core.methods.baselines.erm import Erm
+from lacim_core.methods.options import Options
 from lacim_core.networks.heads import reverse_gradient
 
 

@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.base import LatentOptions, Step
+from lacim_core.methods.base import Step
 from lacim_core.methods.lacim.lacim_pooled import LacimPooled
+from lacim_core.methods.options import LatentOptions
 from lacim_core.networks.heads import gaussian, mlp
 
 

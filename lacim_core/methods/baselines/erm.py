@@ -5,7 +5,8 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.base import Method, Options, Step
+from lacim_core.methods.base import Method, Step
+from lacim_core.methods.options import Options
 
 
 class Erm(Method):

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.anchor import Anchor, AnchorOptions
-from lacim_core.methods.base import Options, Step
+from lacim_core.methods.balancing import Balancer, BalancingOptions
+from lacim_core.methods.base import Step
 from lacim_core.methods.baselines.erm import Erm
+from lacim_core.methods.options import Options
 
 
 @dataclass(frozen=True)
-class AdjustedOptions(AnchorOptions, Options):
+class AdjustedOptions(BalancingOptions, Options):
     pass
 
 
@@ -23,7 +24,7 @@ class ErmAdjusted(Erm):
 
     def __init__(self, spec: DataSpec, options: AdjustedOptions) -> None:
         super().__init__(spec, options)
-        self.use_anchor(Anchor(spec, options))
+        self.balancer = Balancer(spec, options.balance, options.margin)
 
     def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
         return [self.head], []

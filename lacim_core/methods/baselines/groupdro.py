@@ -8,12 +8,14 @@ from torch import Tensor
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.errors import InputError
-from lacim_core.methods.anchor import Anchor, AnchorOptions, anchor_option
-from lacim_core.methods.base import Options, Step, one_hot
+from lacim_core.methods.balancing import Balancer
+from lacim_core.methods.base import Step, one_hot
 from lacim_core.methods.baselines.erm import Erm
 from lacim_core.methods.groups import group_means
+from lacim_core.methods.options import Options
 from lacim_core.shortcuts.answers import Answers
 from lacim_core.shortcuts.environments import MOST_RULES
+from lacim_core.shortcuts.origins import anchor_option
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,21 @@ class GroupDro(Erm):
     def __init__(self, spec: DataSpec, options: GroupDroOptions) -> None:
         super().__init__(spec, options)
         by_context = options.groups == "context" and bool(spec.classes)
-        self.told_context = by_context and options.anchor == "recorded" and bool(spec.contexts)
-        count = len(spec.classes) * len(spec.contexts) if self.told_context else len(spec.environments)
+        self.by_column = by_context and bool(spec.contexts)
+        count = len(spec.classes) * len(spec.contexts) if self.by_column else len(spec.environments)
         if options.anchor == "learned":
             if not by_context:
                 raise InputError("option anchor: learned needs groups=context, and a label with classes")
-            self.use_anchor(Anchor(spec, AnchorOptions(anchor="learned", balance=0)))
+            self.balancer = Balancer(spec, balance=0, margin=0)
             count = len(spec.classes) * 2**MOST_RULES
         self.register_buffer("log_weights", torch.zeros(count))
 
     def adapt(self, train: Samples) -> Samples:
-        return train if self.anchor else self._evened(train)
+        return train if self.balancer else self._evened(train)
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)
-        return self._evened(train) if self.anchor else train
+        return self._evened(train) if self.balancer else train
 
     def _evened(self, train: Samples) -> Samples:
         """Draw every group equally often."""
@@ -67,10 +69,10 @@ class GroupDro(Erm):
         return {"label": (self.log_weights + present.log()).softmax(0) @ risks}
 
     def _group(self, samples: Samples) -> Tensor:
-        if self.anchor:  # the label, and which of the rules it follows
-            follows = (self.anchor.parts[samples.context] == self.anchor.usual[samples.y])[:, :MOST_RULES]
+        if self.balancer:  # the label, and which of the rules it follows
+            follows = (self.balancer.parts[samples.context] == self.balancer.usual[samples.y])[:, :MOST_RULES]
             bits = 2 ** torch.arange(follows.shape[1], device=follows.device)
             return samples.y * 2**MOST_RULES + (follows * bits).sum(1)
-        if self.told_context and samples.context is not None:
+        if self.by_column and samples.context is not None:
             return samples.y * len(self.spec.contexts) + samples.context
         return samples.environment

@@ -7,10 +7,12 @@ from torch import Tensor, nn
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.anchor import Anchor, AnchorOptions, anchor_option
-from lacim_core.methods.base import Method, Options, Step
+from lacim_core.methods.balancing import Balancer, BalancingOptions
+from lacim_core.methods.base import Method, Step
+from lacim_core.methods.options import Options
 from lacim_core.networks.flat import FlatEncoder
 from lacim_core.shortcuts import heads
+from lacim_core.shortcuts.origins import anchor_option
 
 _FOR_MEASUREMENTS = 3e-6  # the penalty where there are no classes
 _MOST_VALUES = 8_000_000  # of the rows that are cross-validated
@@ -18,7 +20,7 @@ _MOST_SOLVED = 2e9  # rows times weights; a larger model is left to the steps
 
 
 @dataclass(frozen=True)
-class LinearOptions(AnchorOptions, Options):
+class LinearOptions(BalancingOptions, Options):
     penalty: float = option(
         0.0,
         "Penalty",
@@ -40,14 +42,14 @@ class Linear(Method):
         self.gain = self.encoder.width**-0.5 if spec.parts else 1.0  # so that rows have a length of about 1
         self.head, self.penalty = nn.Linear(self.encoder.width, spec.outputs), options.penalty
         if options.anchor != "none":
-            self.use_anchor(Anchor(spec, options))
+            self.balancer = Balancer(spec, options.balance, options.margin)
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)
         if self.encoder.is_solved:
             self.solved = True
             return train
-        if self.spec.classes and self.anchor is None:
+        if self.spec.classes and self.balancer is None:
             train = replace(train, weight=train.weight / train.y.bincount()[train.y])
         rows = train[torch.randperm(len(train), generator=generator)[: _MOST_VALUES // self.encoder.width]]
         if len(rows.shape) == 1 and not self.spec.parts:
@@ -90,10 +92,10 @@ class Linear(Method):
         self.solved = True
 
     def _chosen_penalty(self, rows: Samples) -> float:
-        """By the mean accuracy of the classes or, with an anchor, of each class's usual inputs and its exceptions."""
+        """By the mean accuracy of the classes or, with a balancer, of each class's usual inputs and its exceptions."""
         x, y, group = rows.mapped(self._inputs)[0] * self.encoder.width**0.5, rows.y, 2 * rows.y
-        if self.anchor and rows.context is not None:
-            pair = y * self.anchor.count + rows.context
+        if self.balancer and rows.context is not None:
+            pair = y * self.balancer.count + rows.context
             group = group + (pair.bincount()[pair] > y.bincount()[y] / 2)
         fold = heads.folds(rows.subject, group)
         return heads.chosen_penalty(x, y, self.spec.outputs, rows.weight, fold, group) / self.encoder.width

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import Samples
-from lacim_core.methods.base import Options, Step
+from lacim_core.methods.base import Step
 from lacim_core.methods.baselines.erm import Erm
+from lacim_core.methods.options import Options
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from torch.nn import functional
 
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.store import Store, batch_rows
-from lacim_core.methods.base import Options, Step, one_hot
+from lacim_core.methods.base import Step, one_hot
 from lacim_core.methods.baselines.erm import Erm
+from lacim_core.methods.options import Options
 from lacim_core.shortcuts.groups import label_codes
 from lacim_core.system.transfer import to_device
 

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 from lacim_core.data.samples import DataSpec
-from lacim_core.methods.base import LatentOptions
 from lacim_core.methods.lacim.lacim_ds import LacimDs
+from lacim_core.methods.options import LatentOptions
 
 
 class Svae(LacimDs):

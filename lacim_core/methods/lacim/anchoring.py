@@ -13,10 +13,13 @@ from torch.nn import functional
 
 from lacim_core.config.options import option
 from lacim_core.data.samples import Samples
-from lacim_core.methods.anchor import Anchor, AnchorOptions, anchor_option
-from lacim_core.methods.base import LatentMethod, LatentOptions, Step
+from lacim_core.methods.balancing import Balancer, BalancingOptions
+from lacim_core.methods.base import Step
 from lacim_core.methods.lacim.harmoniser import Harmoniser
 from lacim_core.methods.lacim.reader import Reader
+from lacim_core.methods.latent import LatentMethod
+from lacim_core.methods.options import LatentOptions
+from lacim_core.shortcuts.origins import anchor_option
 
 SEPARATION = 4.0  # how far each context's mean of Z lies from the origin, in standard deviations
 _SWAPS_FROM = 0.2  # of training; by then decoded images are good enough to learn from
@@ -43,7 +46,7 @@ def obedience_option() -> float:
 
 
 @dataclass(frozen=True)
-class AnchoringOptions(AnchorOptions, LatentOptions):
+class AnchoringOptions(BalancingOptions, LatentOptions):
     """With `anchor=none`, the others do nothing."""
 
     anchor: str = anchor_option("none")
@@ -64,20 +67,20 @@ class Anchoring(LatentMethod):
 
     def add_anchor(self) -> None:
         if getattr(self.options, "anchor", "none") != "none":
-            self.use_anchor(Anchor(self.spec, self.options))
+            self.balancer = Balancer(self.spec, self.options.balance, self.options.margin)
             # Of some training rows, so that a saved model can still sample from its prior.
             self.register_buffer("typical_means", torch.zeros(_TYPICAL, self.options.s_dim + self.options.z_dim))
 
     def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
-        return [cast(nn.Linear, self.head)] if self.anchor else [], []
+        return [cast(nn.Linear, self.head)] if self.balancer else [], []
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
         train = super().fit(train, generator)
-        if self.anchor is None or self.decoder_is_trusted:
+        if self.balancer is None or self.decoder_is_trusted:
             return train
         assert train.context is not None
-        means = torch.zeros(self.anchor.count, self.options.s_dim + self.options.z_dim)
-        for values in self.anchor.parts.T:  # Each shortcut moves Z on its own.
+        means = torch.zeros(self.balancer.count, self.options.s_dim + self.options.z_dim)
+        for values in self.balancer.parts.T:  # Each shortcut moves Z on its own.
             directions = torch.empty(int(values.max()) + 1, self.options.z_dim)
             directions = functional.normalize(nn.init.orthogonal_(directions, generator=generator), dim=1)
             means[:, self.options.s_dim :] += SEPARATION * directions[values]
@@ -86,24 +89,24 @@ class Anchoring(LatentMethod):
             self.typical_means = means[train.context[torch.randint(len(train), (_TYPICAL,), generator=generator)]]
         if self.encoder.is_solved:
             return train
-        if self.anchor.count > 1 and self.options.obedience_weight:
-            self._reader = Reader(train, self.anchor.parts, generator)
-        if self.anchor.count > 1 and len(train.shape) == 4:  # No decoder of volumes draws grain or edges.
-            self._harmoniser = Harmoniser(train, self.anchor.count)
+        if self.balancer.count > 1 and self.options.obedience_weight:
+            self._reader = Reader(train, self.balancer.parts, generator)
+        if self.balancer.count > 1 and len(train.shape) == 4:  # No decoder of volumes draws grain or edges.
+            self._harmoniser = Harmoniser(train, self.balancer.count)
         return train
 
     def context_mean(self, batch: Samples) -> Tensor | float:
         """(N, s_dim + z_dim): how far each row's context moves its prior. Learned means could merge."""
-        return 0.0 if self.anchor is None else self._means[batch.context]
+        return 0.0 if self.balancer is None else self._means[batch.context]
 
     def objective(self, batch: Samples, step: Step, latent: Tensor, kl: Tensor, mean: Tensor) -> dict[str, Tensor]:
         """The loss, given a draw from the posterior, each dimension's KL, and the posterior's mean."""
-        if self.anchor is None:
+        if self.balancer is None:
             return self.elbo(batch, latent, kl)
         options, (kl_s, kl_z) = self.options, self.split(kl)
-        terms = self.elbo(batch, latent, kl_s, self.anchor.offset(batch))
+        terms = self.elbo(batch, latent, kl_s, self.balancer.offset(batch))
         terms["KL of Z"] = options.z_kl_weight * kl_z.sum(1).mean()
-        if self.anchor.count == 1 or self.encoder.is_solved:
+        if self.balancer.count == 1 or self.encoder.is_solved:
             return terms
         # The first half of the batch gets the second half's Z, which was drawn independently of it.
         half, (s, z) = len(batch) // 2, self.split(latent.detach())

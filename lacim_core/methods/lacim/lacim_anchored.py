@@ -8,15 +8,16 @@ from torch.distributions import Normal
 from torch.nn import functional
 
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.anchor import Anchor, AnchorOptions
-from lacim_core.methods.base import LatentOptions, Step, kl_to_unit
+from lacim_core.methods.balancing import Balancer, BalancingOptions
+from lacim_core.methods.base import Step
 from lacim_core.methods.lacim import anchoring
+from lacim_core.methods.latent import kl_to_unit
+from lacim_core.methods.options import LatentOptions
 from lacim_core.networks.decoders import StencilDecoder
-from lacim_core.shortcuts.tags import are_given
 
 
 @dataclass(frozen=True)
-class AnchoredOptions(AnchorOptions, LatentOptions):
+class AnchoredOptions(BalancingOptions, LatentOptions):
     z_dim: int = 4
     z_kl_weight: float = anchoring.z_kl_option()
     swap_weight: float = anchoring.swap_option()
@@ -35,25 +36,22 @@ class LacimAnchored(anchoring.Anchoring):
 
     def __init__(self, spec: DataSpec, options: AnchoredOptions) -> None:
         super().__init__(spec, options)
-        self.use_anchor(anchor := Anchor(spec, options))
+        self.balancer = Balancer(spec, options.balance, options.margin)
         self.head = self.networks.head(self.encoder.width, 2 * (options.s_dim + options.z_dim))
         self.decoder = self.networks.decoder_named(options.decoder, options.s_dim, options.z_dim)
-        self.decoder_is_trusted = anchor.recorded and options.decoder != "film" and not are_given(options)
-        # p(s,z|k) = N((0, mean_k), I). Learned means would be free to merge, so they are fixed.
-        means = torch.zeros(anchor.count, options.s_dim + options.z_dim)
-        if not means.is_meta:  # A saved model brings its own, and maths on that device imports for over a second.
-            z_means = functional.normalize(nn.init.orthogonal_(torch.empty(anchor.count, options.z_dim)), dim=1)
+        # p(s,z|k) = N((0, mean_k), I), for exact contexts. Learned means would be free to merge, so they are fixed.
+        count = max(len(spec.contexts), 1)
+        means = torch.zeros(count, options.s_dim + options.z_dim)
+        if not means.is_meta:  # A saved model needs none, and maths on that device imports for over a second.
+            z_means = functional.normalize(nn.init.orthogonal_(torch.empty(count, options.z_dim)), dim=1)
             means[:, options.s_dim :] = anchoring.SEPARATION * z_means
-        self.register_buffer("prior_means", means)
-
-    def adapt(self, train: Samples) -> Samples:
-        train = super().adapt(train)
-        # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
-        self.z_draws_first = not (self.told_context and isinstance(self.decoder, StencilDecoder) and _is_tint(train))
-        return train
+        self.register_buffer("prior_means", means, persistent=False)
 
     def fit(self, train: Samples, generator: torch.Generator) -> Samples:
-        self.decoder_is_trusted &= len(self.contexts.ignored) == 1
+        self.decoder_is_trusted = self.contexts.exact and self.options.decoder != "film"
+        # Holding S back costs accuracy under label noise, and a tint has no backdrop for Z to claim.
+        is_tint = self.contexts.exact and isinstance(self.decoder, StencilDecoder) and _is_tint(train)
+        self.z_draws_first = not is_tint
         return super().fit(train, generator)
 
     def posteriors(self, x: Tensor) -> Normal:

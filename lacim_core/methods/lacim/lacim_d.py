@@ -8,8 +8,10 @@ from torch import Tensor, nn
 from torch.distributions import Normal
 
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.base import LatentOptions, Options, Step, kl_to_unit
+from lacim_core.methods.base import Step
 from lacim_core.methods.lacim.anchoring import Anchoring, AnchoringOptions
+from lacim_core.methods.latent import kl_to_unit
+from lacim_core.methods.options import LatentOptions, Options
 from lacim_core.networks.heads import gaussian
 
 
@@ -51,12 +53,9 @@ class LacimD(Anchoring):
         self.add_anchor()
 
     def s_layers(self) -> tuple[list[nn.Linear], list[nn.Linear]]:
-        branches = self.s_branches
-        return (
-            (cast(list[nn.Linear], [*branches.heads]), cast(list[nn.Linear], [*branches.rhos]))
-            if self.anchor
-            else ([], [])
-        )
+        if self.balancer is None:
+            return [], []
+        return cast(list[nn.Linear], [*self.s_branches.heads]), cast(list[nn.Linear], [*self.s_branches.rhos])
 
     def posteriors(self, x: Tensor) -> Normal:
         (for_s, for_z), count = self.hidden(x), len(self.spec.environments)
@@ -67,23 +66,20 @@ class LacimD(Anchoring):
         s, z = self.split(latents)
         return torch.cat([self.s_branches.to_shared(s), self.z_branches.to_shared(z)], -1)
 
-    def latent_at_home(self, batch: Samples) -> Tensor:
+    def latent_in_own_environment(self, batch: Samples) -> Tensor:
         return _own(self.to_shared(self.posteriors(batch.x).loc), batch)
 
-    def draw(self, batch: Samples, step: Step) -> tuple[Tensor, Tensor]:
-        """A latent from each row's own environment, and its KL."""
-        return self._draw(batch, step)[:2]
-
-    def _draw(self, batch: Samples, step: Step) -> tuple[Tensor, Tensor, Tensor]:
-        """`draw`, and the latent that prediction would use."""
+    def draw(self, batch: Samples, step: Step) -> tuple[Tensor, Tensor, Tensor]:
+        """A latent from each row's own environment, its KL, and the latent that prediction would use."""
         self.let_z_draw_first(step)
         q = self.posteriors(batch.x)
-        latent, kl = _own(self.to_shared(step.sample(q)), batch), _own(kl_to_unit(q, self.context_mean(batch)), batch)
+        latent = _own(self.to_shared(step.sample(q)), batch)
+        kl = _own(kl_to_unit(q, self.context_mean(batch)), batch)
         with torch.no_grad():
-            return latent, kl, self.to_shared(q.loc).mean(0) if self.anchor else latent
+            return latent, kl, self.to_shared(q.loc).mean(0) if self.balancer else latent
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
-        return self.objective(batch, step, *self._draw(batch, step))
+        return self.objective(batch, step, *self.draw(batch, step))
 
 
 def _own(values: Tensor, batch: Samples) -> Tensor:

@@ -8,8 +8,10 @@ from torch.distributions import Normal, kl_divergence
 
 from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.methods.attributes import Attributes
-from lacim_core.methods.base import AttributeMethod, LatentOptions, Options, Step
+from lacim_core.methods.base import Step
 from lacim_core.methods.lacim.anchoring import Anchoring, AnchoringOptions
+from lacim_core.methods.latent import AttributeMethod
+from lacim_core.methods.options import LatentOptions, Options
 from lacim_core.networks.heads import gaussian
 
 
@@ -42,7 +44,7 @@ class LacimDs(Anchoring, AttributeMethod):
     def posteriors(self, x: Tensor) -> Normal:
         return self._posteriors(self.hidden(x))
 
-    def latent_at_home(self, batch: Samples) -> Tensor:
+    def latent_in_own_environment(self, batch: Samples) -> Tensor:
         return self._own_posterior(self.hidden(batch.x), batch).loc
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
@@ -53,7 +55,7 @@ class LacimDs(Anchoring, AttributeMethod):
         prior = Normal(prior.loc + self.context_mean(batch), prior.scale, validate_args=False)
         # A swap is encoded with d_s unknown, so its target must be too. Chasing the row's own posterior runs away.
         with torch.no_grad():
-            mean = self._posteriors(hidden).loc.mean(0) if self.anchor else q.loc
+            mean = self._posteriors(hidden).loc.mean(0) if self.balancer else q.loc
         return self.objective(batch, step, step.sample(q), kl_divergence(q, prior), mean)
 
     def _posteriors(self, hidden: tuple[Tensor, Tensor]) -> Normal:

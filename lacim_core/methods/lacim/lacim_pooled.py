@@ -6,7 +6,9 @@ from torch import Tensor
 from torch.distributions import Normal
 
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.methods.base import LatentMethod, LatentOptions, Options, Step, kl_to_unit
+from lacim_core.methods.base import Step
+from lacim_core.methods.latent import LatentMethod, kl_to_unit
+from lacim_core.methods.options import LatentOptions, Options
 from lacim_core.networks.heads import gaussian
 
 

@@ -29,7 +29,7 @@ class LacimRex(LacimD):
 
     def losses(self, batch: Samples, step: Step) -> dict[str, Tensor]:
         options = self.options
-        latent, kl, mean = self._draw(batch, step)
+        latent, kl, mean = self.draw(batch, step)
         weight, scale = options.weight_and_scale(step)
         variance = risk_variance(
             self.label_loss(self.classify(latent) + self.offset(batch), batch.y), self.membership(batch)

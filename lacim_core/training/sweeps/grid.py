@@ -17,6 +17,7 @@ from lacim_core.methods import METHODS
 from lacim_core.models.plan import Plan, shared_out
 from lacim_core.networks import backbones, is_backbone
 from lacim_core.readers.text import read_toml
+from lacim_core.shortcuts import origins
 
 MAX_BYTES = 1_000_000
 MAX_RUNS = 10_000
@@ -89,7 +90,7 @@ def _cells(grid: dict[str, Any], folder: Path, room: int) -> Iterator[Cell]:
                 backbones.check_name(network)
             varied = {name: as_text(options[name], ",:") for name in axes if name in options}
             # A row with our addition must never pass for the paper's method.
-            if anchor := plans[0].method_type.added_anchor(plans[0].method_options):
+            if anchor := origins.added(plans[0].method_options):
                 varied["anchor"] = anchor
             yield Cell(str(grid.get("name", "")), varied, tuple(plan.recipe for plan in plans))
 

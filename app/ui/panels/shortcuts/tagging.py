@@ -10,11 +10,11 @@ from lacim_core.analysis import latents
 from lacim_core.analysis.survey import Survey
 from lacim_core.config.options import declared
 from lacim_core.errors import InputError
-from lacim_core.methods.anchor import AnchorOptions
 from lacim_core.networks import words
 from lacim_core.reports import shortcuts
 from lacim_core.shortcuts import scouts, tags
 from lacim_core.shortcuts.groups import turns
+from lacim_core.shortcuts.origins import ContextOptions
 from ui.components import thumbnails
 from ui.shell import decisions, draft, locations, pages, selection, surveys
 from ui.widgets import controls, pictures, scatter, text
@@ -167,7 +167,7 @@ def _phrases() -> None:
             return
     typed = "|".join(filter(None, (own.replace("|", " ").strip() for own in (first, second))))
     try:
-        declared(AnchorOptions)["context_words"].parse("context_words", typed)
+        declared(ContextOptions)["context_words"].parse("context_words", typed)
     except InputError:
         st.error("Type two phrases, or clear both to do without.")
         return

@@ -7,13 +7,15 @@ from lacim_core.config.options import Option, build, declared
 from lacim_core.data.source import Source
 from lacim_core.errors import InputError
 from lacim_core.methods import METHODS
-from lacim_core.methods.anchor import BEST
-from lacim_core.methods.base import LatentOptions, Method
+from lacim_core.methods.base import Method
 from lacim_core.methods.defaults import method_values
 from lacim_core.methods.lacim.anchoring import AnchoringOptions
+from lacim_core.methods.options import LatentOptions
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan
 from lacim_core.networks import is_backbone
+from lacim_core.shortcuts import origins
+from lacim_core.shortcuts.origins import BEST
 
 SHARED = ("preset", "network", "steps")
 _DECIDED = ("confirm", "dismiss", "tags", "context_words", "context_names")  # on Shortcuts
@@ -74,7 +76,7 @@ def variants() -> dict[str, Variant]:
     for name, method in METHODS.items():
         found[name] = Variant(method, {})
         for anchor in getattr(declared(method.options_type).get("anchor"), "choices", ()):
-            if method.added_anchor(build(method.options_type, {"anchor": anchor})):
+            if origins.added(build(method.options_type, {"anchor": anchor})):
                 found[f"{name}-{anchor}"] = Variant(method, {"anchor": anchor})
     return found
 
