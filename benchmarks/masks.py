@@ -14,6 +14,7 @@ from torch import Tensor
 from lacim_core.analysis import masks
 from lacim_core.data.pixels import as_tensor
 from lacim_core.domains.photos import oxford
+from lacim_core.networks.describing import Patches
 from lacim_core.readers.folders import picture_files
 from lacim_core.readers.images import read_image, read_label_map
 from lacim_core.system.storage import write_bytes
@@ -21,9 +22,21 @@ from lacim_core.system.storage import write_bytes
 TEACHERS = 64
 
 
+def taught(pictures: list[Patches]) -> Tensor:
+    """(D,) the direction from the half of each picture's patches that is least attended to, to the most attended 7%."""
+    top, rest = (
+        torch.cat([own.tokens[own.ranked(share, most) > 0][::step] for own in pictures])
+        for share, most, step in ((0.07, True, 1), (0.5, False, 7))
+    )
+    tokens, targets = torch.cat([top, rest]), torch.cat([torch.ones(len(top)), -torch.ones(len(rest))])
+    standard = (tokens - tokens.mean(0)) / tokens.std(0)
+    gram = standard.T @ standard / len(standard) + torch.eye(standard.shape[1])
+    return torch.linalg.solve(gram, standard.T @ targets / len(standard)) / tokens.std(0)
+
+
 def probe_from(files: list[Path]) -> Tensor:
     chosen = files[:: max(len(files) // TEACHERS, 1)][:TEACHERS]
-    return masks.taught([masks.patches_of(as_tensor(read_image(file))) for file in chosen])
+    return taught([masks.patches_of(as_tensor(read_image(file))) for file in chosen])
 
 
 def scores(pets: list[oxford.Pet], probes: dict[str, Tensor]) -> dict[str, list[float]]:

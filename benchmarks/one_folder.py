@@ -41,7 +41,7 @@ def answer(folder: Folder, shortcut: str) -> str:
         return f"{'confirm' if shortcut else 'dismiss'}=surroundings"
     rules = folder.survey.outcome(ContextOptions(anchor="learned"), everything=True).finding.proposals
     truth = torch.from_numpy(pd.factorize(folder.train["context"])[0])
-    matches = {own.id: int(counts(own.rule.k, truth, own.rule.sides).amax(0).sum()) for own in rules}
+    matches = {own.id: int(counts(own.rule.k, truth, own.rule.contexts).amax(0).sum()) for own in rules}
     return f"confirm={max(matches, key=matches.__getitem__)}" if matches else "confirm=surroundings"
 
 

@@ -21,7 +21,7 @@ MOST_BARS = 24  # the worst
 def summary(side: data.Side, test: dict[str, Any]) -> None:
     result = side.model.result
     scores = {"Like training": result["validation"], "Test": result["test"]}
-    if cards.by_balance(side.model.plan):
+    if side.model.plan.by_balance:
         scores = {name: balanced(score) for name, score in scores.items()}
     if "groups" in test:
         worst = worst_group(test)
@@ -56,7 +56,7 @@ def about(side: data.Side) -> None:
 def how_to_read(test: dict[str, Any]) -> str:
     word = sides[0].model.source.context_word
     words = "**Like training** is held-out data from where the training data came from. Ranges are 95% intervals."
-    if cards.by_balance(sides[0].model.plan):
+    if sides[0].model.plan.by_balance:
         words += " Each class counts equally."
     if "groups" in test:
         words += f" A **group** is one class with one {word}."
@@ -81,7 +81,7 @@ def by_environment(sides: tuple[data.Side, ...]) -> None:
     axis = charts.PERCENT if "accuracy" in test else None
     text.section("By environment", "Held-out inputs from each source of training data, and then the test.")
     evened = all(
-        cards.by_balance(side.model.plan) and "balanced_accuracy" in side.model.result["validation"]["environments"][0]
+        side.model.plan.by_balance and "balanced_accuracy" in side.model.result["validation"]["environments"][0]
         for side in sides
     )
     chart = charts.figure(y="Balanced accuracy" if evened else "Accuracy" if axis else "R²", yaxis=axis)
@@ -136,7 +136,7 @@ def search(sides: tuple[data.Side, ...]) -> None:
         )
         mark = {"color": side.colour, "symbol": side.symbol, "size": 12}
         chart.add_scatter(x=[0], y=[headline(found["encoder"])], mode="markers", marker=mark, name="its encoder")
-        evened = cards.by_balance(side.model.plan) and "balanced_accuracy" in found["encoder"]
+        evened = side.model.plan.by_balance and "balanced_accuracy" in found["encoder"]
         encoder, ending = (balanced(own) if evened else own for own in (found["encoder"], found))
         right.markdown(
             f"**{text.plain(side.title)}**  \nEncoder: {with_interval(encoder)}  \nSearch: {with_interval(ending)}"
@@ -186,7 +186,7 @@ if view == "two":
         if "groups" in tests[0]:
             by_environment(sides)
         classes.intervened(sides)
-        if cards.by_balance(sides[0].model.plan):
+        if sides[0].model.plan.by_balance:
             classes.by_class(sides)
             classes.by_environment(sides)
         if not own_pictures:

@@ -21,13 +21,9 @@ QUOTED = 0.05  # the budget in the page's answer
 def attacked_rows(model: Model) -> Samples:
     """Unweighted rows of the gallery, in which the context says nothing of the label. Large inputs get fewer."""
     test, step = data.gallery(model), len(model.spec.contexts) if model.source.crossed else 1
-    count = (
-        16
-        if model.spec.features or model.source.kind == "volumes"
-        else 128
-        if pictures.is_tiny(model.spec.shape)
-        else 48
-    )
+    count = 128 if pictures.is_tiny(model.spec.shape) else 48
+    if model.spec.features or model.source.kind == "volumes":
+        count = 16
     rows = test[[row * step + row % step for row in range(min(count, len(test) // step))]]
     return replace(rows, weight=torch.ones(len(rows)))
 

@@ -78,11 +78,13 @@ def unpacked(files: list[UploadedFile], folder: Path) -> dict[str, Found]:
 def choose(files: list[UploadedFile]) -> None:
     """Register the scan that the user means, and keep it for the pages that follow."""
     ids = [file.file_id for file in files]
-    if st.session_state.get("scans found", [None])[0] != ids:
+
+    def listed() -> dict[str, bool]:
         st.session_state.pop("scan", None)
         with on_disk(files) as found:
-            st.session_state["scans found"] = ids, {name: scan.is_t1 for name, scan in found.items()}
-    kinds = st.session_state["scans found"][1]
+            return {name: scan.is_t1 for name, scan in found.items()}
+
+    kinds = state.kept("scans found", ids, listed)
     name: str | None = next(iter(kinds))
     if len(kinds) > 1:
         label = f"These files hold {len(kinds)} scans. Which is to be shown?"

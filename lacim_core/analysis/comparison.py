@@ -5,6 +5,7 @@ from typing import Any
 
 from lacim_core.analysis.metrics import balanced
 from lacim_core.models.plan import Plan
+from lacim_core.models.results import used_rules
 from lacim_core.shortcuts.forecast import Forecast
 from lacim_core.shortcuts.verdict import LACIM, PLAIN, Test, Verdict
 
@@ -19,7 +20,7 @@ def names(plans: Sequence[Plan], otherwise: Sequence[str]) -> list[str]:
 
 
 def ignores_a_rule(result: Result) -> bool:
-    return any(rule["used"] for rule in result.get("shortcut", {}).get("rules", ()))
+    return bool(used_rules(result))
 
 
 def forecasts(plans: Sequence[Plan], results: Sequence[Result]) -> list[Forecast] | None:
@@ -43,8 +44,7 @@ def forecasts(plans: Sequence[Plan], results: Sequence[Result]) -> list[Forecast
 def verdict(plans: Sequence[Plan], results: Sequence[Result], titles: Sequence[str], p: float | None = None) -> Verdict:
     """`p` is that of a paired test on their test set. Built-in data breaks its shortcut there, so that decides."""
     source, called = plans[0].source, names(plans, titles)
-    evenly = source.own_data or source.can("anatomy")
-    scores = [balanced(result["test"]) if evenly else result["test"] for result in results]
+    scores = [balanced(result["test"]) if plans[0].by_balance else result["test"] for result in results]
     if not source.own_data:
         return Verdict.of(None, Test(scores, False, p), called)
     cures = [ignores_a_rule(result) for result in results]

@@ -1,4 +1,4 @@
-"""The sides of a dataset's context, recorded or found, and what real swaps between them do to some models."""
+"""A dataset's contexts, recorded or found, and what real swaps between them do to some models."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,15 +21,16 @@ from lacim_core.data.samples import NOT_RECORDED, Samples
 from lacim_core.errors import InputError
 from lacim_core.models import held_out
 from lacim_core.models.model import Model
+from lacim_core.models.results import rules_of
 from lacim_core.readers.images import read_picture
 from lacim_core.shortcuts.forecast import Forecast, shares_shortcut
 from lacim_core.shortcuts.groups import counts
-from lacim_core.shortcuts.rules import usual_sides
+from lacim_core.shortcuts.rules import usual_contexts
 from lacim_core.system import progress
 from lacim_core.system.cache import Cache, cache_for
 
 MOST_SWAPPED = 100  # test pictures, each of which must first be cut out
-MOST_SIDES, DONORS = 4, 4
+MOST_CONTEXTS, DONORS = 4, 4
 _EXAMPLES = 12
 _LARGEST_DONOR = 0.3  # share of its picture that a donor's subject may take, if there is a choice
 
@@ -38,9 +39,9 @@ _LARGEST_DONOR = 0.3  # share of its picture that a donor's subject may take, if
 class Contexts:
     dataset: Dataset
     names: list[str]
-    examples: list[list[int]]  # each side's training rows
-    usual: list[int]  # each class's side
-    test: Tensor | None  # (N,) each test row's side. It is None if the sides only stand for the classes
+    examples: list[list[int]]  # each context's training rows
+    usual: list[int]  # each class's context
+    test: Tensor | None  # (N,) each test row's context. It is None if the contexts only stand for the classes
     kept: Cache | None  # of masks
     rule: str = ""  # the id of the rule, if they were found and not recorded
     masks: Path | None = None  # the folder of those that the user has corrected, by their files' codes
@@ -55,7 +56,7 @@ class Contexts:
         ruled = next(((model, rule) for model in reversed(models) if (rule := _leading_rule(model))), None)
         partly = NOT_RECORDED in spec.contexts
         if train.context is not None and len(recorded) > 1 and not (ruled and partly):
-            usual = usual_sides(train.context, train.y, len(spec.contexts)).tolist()
+            usual = usual_contexts(train.context, train.y, len(spec.contexts)).tolist()
             examples = _first(train.context, spec.contexts)
             return cls(dataset, list(spec.contexts), examples, usual, dataset.test.context, kept)
         if ruled and (found := _by_rule(*ruled, dataset)):
@@ -72,19 +73,18 @@ class Contexts:
         for group in forecast["groups"]:
             sizes[group["label"]].append(group["count"])
         trained = sum(map(max, sizes.values())) / max(sum(map(sum, sizes.values())), 1)
-        tested = counts(self.test, self.dataset.test.y, len(self.names)).amax(1).sum() / len(self.test)
+        y = self.dataset.test.y
         if self.rule:
-            tested = (
-                (self.test == torch.tensor(self.usual)[self.dataset.test.y.clamp_max(len(self.usual) - 1)])
-                .float()
-                .mean()
-            )
+            usual = torch.tensor(self.usual)[y.clamp_max(len(self.usual) - 1)]
+            tested = (self.test == usual).float().mean()
+        else:
+            tested = counts(self.test, y, len(self.names)).amax(1).sum() / len(self.test)
         return shares_shortcut(trained, float(tested), len(self.test), len(self.names))
 
     @cached_property
     def shown(self) -> list[int]:
-        """The sides that subjects are put in."""
-        return [side for side, rows in enumerate(self.examples) if rows][:MOST_SIDES]
+        """The contexts that subjects are put in."""
+        return [context for context, rows in enumerate(self.examples) if rows][:MOST_CONTEXTS]
 
     def original(self, rows: Samples, row: int) -> Any:
         """Its file, if it has one, and otherwise its pixels."""
@@ -97,11 +97,11 @@ class Contexts:
             painted = read_picture(path).image
         return Cutout.of(self.original(rows, row), self.kept, painted)
 
-    def scene(self, side: int, turn: int = 0) -> Image.Image:
+    def scene(self, context: int, turn: int = 0) -> Image.Image:
         """A training picture's surroundings. Each `turn` takes one with a small subject, from a few of its own."""
-        if (key := (side, turn % DONORS)) not in self._scenes:
+        if (key := (context, turn % DONORS)) not in self._scenes:
             tried = []
-            for row in self.examples[side][key[1] :: DONORS] or self.examples[side][:1]:
+            for row in self.examples[context][key[1] :: DONORS] or self.examples[context][:1]:
                 mask = (donor := self.cutout(self.dataset.train, row)).mask
                 tried.append((bool(mask.doubt) + float(mask.values.mean()), donor))
                 if tried[-1][0] < _LARGEST_DONOR:
@@ -110,7 +110,7 @@ class Contexts:
         return self._scenes[key]
 
     def swaps(self, subject: Cutout, turn: int = 0) -> list[Image.Image]:
-        return [subject.into(self.scene(side, turn)) for side in self.shown]
+        return [subject.into(self.scene(context, turn)) for context in self.shown]
 
     def sample(self) -> list[int]:
         """The test rows that are swapped for a rate."""
@@ -119,7 +119,7 @@ class Contexts:
         return fair_sample(range(len(test)), groups, MOST_SWAPPED)
 
     def flips(self, models: Sequence[Model]) -> Tensor:
-        """(models, sample) whether the answer depends on the side that the subject is put in."""
+        """(models, sample) whether the answer depends on the context that the subject is put in."""
         found, rows = [], self.sample()
         for turn, row in progress.counted("Swapping surroundings", enumerate(rows), len(rows)):
             pictures = self.swaps(self.cutout(self.dataset.test, row), turn)
@@ -132,16 +132,16 @@ class Contexts:
         return score(flips, self.dataset.test[self.sample()], weighted=False)
 
     def groups(self, model: Model) -> dict[str, Any]:
-        """The model's test summary, with a group for each class and side."""
+        """The model's test summary, with a group for each class and context."""
         test = replace(self.dataset.test, context=self.test)
         return summarise(model.over(test, model.logits), test, replace(model.spec, contexts=tuple(self.names)))
 
-    def mean_z(self, model: Model, side: int) -> Tensor:
-        return model.encode(model.embedded(self.dataset.train[self.examples[side]]).loaded().x)[1].mean(0)
+    def mean_z(self, model: Model, context: int) -> Tensor:
+        return model.encode(model.embedded(self.dataset.train[self.examples[context]]).loaded().x)[1].mean(0)
 
 
 def _leading_rule(model: Model) -> dict[str, Any] | None:
-    rules = [rule for rule in model.result.get("shortcut", {}).get("rules", ()) if "test_sides" in rule]
+    rules = [rule for rule in rules_of(model.result) if "test_sides" in rule]
     wanted = (model.result.get("forecast") or {}).get("rule")
     return min(rules, key=lambda rule: rule["id"] != wanted, default=None)
 
@@ -149,14 +149,14 @@ def _leading_rule(model: Model) -> dict[str, Any] | None:
 def _by_rule(model: Model, rule: dict[str, Any], dataset: Dataset) -> tuple[list[list[int]], Tensor] | None:
     """Each context's training rows, and each test row's context: as the model saved them, or else read anew."""
     frozen, inventory = model.frozen, dataset.inventory
-    sides, examples = [int(digit, 36) for digit in rule["test_sides"]], [own["rows"] for own in rule["sides"]]
+    contexts, examples = [int(digit, 36) for digit in rule["test_sides"]], [own["rows"] for own in rule["sides"]]
     if frozen is None or inventory is None:
-        return (examples, torch.tensor(sides)) if len(sides) == len(dataset.test) and not dataset.caveat else None
+        return (examples, torch.tensor(contexts)) if len(contexts) == len(dataset.test) and not dataset.caveat else None
     train, test = (
         [frozen.digests[key // frozen.variants] for key in frozen.tensors[f"{split}/x"].tolist()]
         for split in ("train", "test")
     )
-    saved, today = dict(zip(test, sides, strict=True)), [file.digest for file in inventory.of(dataset.test)]
+    saved, today = dict(zip(test, contexts, strict=True)), [file.digest for file in inventory.of(dataset.test)]
     places = {file.digest: row for row, file in enumerate(inventory.of(dataset.train))}
     if saved.keys() >= set(today) and not dataset.is_only_test:
         rows = [[places[train[row]] for row in own if train[row] in places] for own in examples]
@@ -166,7 +166,7 @@ def _by_rule(model: Model, rule: dict[str, Any], dataset: Dataset) -> tuple[list
         proposal = survey.outcome(model.plan.method_options).rule(rule["id"])
     except InputError:  # Its own data is not at hand.
         return None
-    if proposal is None or proposal.rule.sides != len(examples):
+    if proposal is None or proposal.rule.contexts != len(examples):
         return None
     k, trained = (survey.contexts_of(proposal, rows) for rows in (dataset.test, dataset.train[: 20 * _EXAMPLES]))
     return None if k.min() < 0 else (_first(trained, [own["name"] for own in rule["sides"]]), k)

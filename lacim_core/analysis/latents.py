@@ -132,10 +132,9 @@ def describe_split(model: Model) -> str:
         )
     else:
         found = (
-            f"The split worked: S holds the label ({label}) and little of the {word} ({leak}, against "
-            f"{1 / len(spec.contexts):.0%} by chance), "
+            f"The split worked: S holds the label ({label}) and little of the {word} ({leak}), which is in Z "
+            f"({context})."
         )
-        found += f"which is in Z ({context})."
     if "label_from_z" in scores and held("label_from_z", len(spec.classes)) > 0.4:
         found += f" Z holds much of the label too ({scores['label_from_z']:.0%})."
     return f"{found} Guessing the {word} would score {1 / len(spec.contexts):.0%}."

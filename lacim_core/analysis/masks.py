@@ -83,18 +83,6 @@ def _backbone() -> Backbone:
         raise
 
 
-def taught(pictures: list[Patches]) -> Tensor:
-    """(D,) the direction from the half of each picture's patches that is least attended to, to the most attended 7%."""
-    top, rest = (
-        torch.cat([own.tokens[own.ranked(share, most) > 0][::step] for own in pictures])
-        for share, most, step in ((0.07, True, 1), (0.5, False, 7))
-    )
-    tokens, targets = torch.cat([top, rest]), torch.cat([torch.ones(len(top)), -torch.ones(len(rest))])
-    standard = (tokens - tokens.mean(0)) / tokens.std(0)
-    gram = standard.T @ standard / len(standard) + torch.eye(standard.shape[1])
-    return torch.linalg.solve(gram, standard.T @ targets / len(standard)) / tokens.std(0)
-
-
 def scores_of(x: Tensor, patches: Patches, probe: Tensor) -> Tensor:
     """On a grid over the picture: about 1 on the subject and -1 off it, or faint if nothing stands out."""
     tokens, attention = patches.tokens[0], patches.salience[0].clamp_min(1e-12).log()

@@ -9,7 +9,7 @@ from lacim_core.data.priors import PriorOptions
 from lacim_core.methods.lacim.anchoring import AnchoringOptions
 from lacim_core.methods.options import SELECTION_RULES, LatentOptions, Options
 from lacim_core.models.model import Model
-from lacim_core.models.results import Result
+from lacim_core.models.results import Result, used_rules
 from lacim_core.readers.text import readable
 from lacim_core.shortcuts.forecast import Forecast
 from lacim_core.shortcuts.verdict import Verdict
@@ -37,7 +37,7 @@ def describe_shortcut(result: Result) -> str:
     """What was found and ignored, for the methods that look; otherwise nothing."""
     if (shortcut := result.get("shortcut")) is None:
         return ""
-    used = [rule for rule in shortcut["rules"] if rule["used"]]
+    used = used_rules(result)
     if not shortcut["ignored"]:
         training = "Training ignored nothing."
     elif shortcut["anchor"] == "recorded" and not used:
@@ -137,7 +137,7 @@ def result_rows(result: Result) -> list[tuple[str, str]]:
     if forecast := result.get("forecast"):
         rows.append(("Forecast", forecast_in_words(forecast)))
     if forecast and "plain" in forecast and "shortcut" in result:
-        cured = 1 if any(rule["used"] for rule in result["shortcut"]["rules"]) else None
+        cured = 1 if used_rules(result) else None
         rows.append(("Verdict", Verdict.of([forecast["plain"], forecast], cured=cured).text))
     if "augmentation" in result:
         rows.append(("Augmentation chosen", result["augmentation"]))

@@ -26,40 +26,39 @@ _DOUBTS = {
     "are left out. Check them, or give more.",
 }
 _DIFFERS = "An easy rule for the label is right more often in one environment than in another"
+_SCANNERS = "The scans fall into groups by how they were taken"
+# By a finding's status, and then by its reason.
 _FINDINGS = {
-    ("found", "surroundings"): "The background goes with the label.",
-    (
-        "proposed",
-        "surroundings",
-    ): "The background goes with the label. It may be a shortcut, or part of what you classify.",
-    (
-        "found",
-        "scanner",
-    ): "The scans fall into groups by how they were taken, and we assume that this should not matter.",
-    (
-        "proposed",
-        "scanner",
-    ): "The scans fall into groups by how they were taken, which cannot be told from the classes.",
-    ("found", "confirmed"): "You said that a rule which goes with the label should not matter.",
-    ("found", "tags"): "A context that was recorded or tagged goes with the label.",
-    ("dismissed", "dismissed"): "You said that a rule which goes with the label is fair evidence.",
-    ("found", ""): f"{_DIFFERS}, and where it fails the rest of the input still tells the label.",
-    ("suspected", "look"): f"{_DIFFERS}. But the environments also look different, so some may just be harder to read.",
-    (
-        "suspected",
-        "labels",
-    ): f"{_DIFFERS}. But nothing else was seen to tell the label where it fails, so the cause may be worse labels.",
-    ("suspected", "chance"): f"{_DIFFERS}. But with so few exceptions, that may be chance.",
-    ("suspected", "unchecked"): f"{_DIFFERS}. Other causes of that were not checked.",
-    ("none", ""): "No easy rule for the label is right more often in one environment than in another. A shortcut that "
-    "is equally strong in all of them would not show.",
-    ("untestable", "one environment"): "There is one training environment, and no background that could be looked at "
-    "alone, so it cannot be told whether there is a shortcut.",
-    (
-        "untestable",
-        "too few",
-    ): "No class has five inputs in each of two environments, so there is too little to compare.",
+    "found": {
+        "surroundings": "The background goes with the label.",
+        "scanner": f"{_SCANNERS}, and we assume that this should not matter.",
+        "confirmed": "You said that a rule which goes with the label should not matter.",
+        "tags": "A context that was recorded or tagged goes with the label.",
+        "": f"{_DIFFERS}, and where it fails the rest of the input still tells the label.",
+    },
+    "proposed": {
+        "surroundings": "The background goes with the label. It may be a shortcut, or part of what you classify.",
+        "scanner": f"{_SCANNERS}, which cannot be told from the classes.",
+    },
+    "dismissed": {"dismissed": "You said that a rule which goes with the label is fair evidence."},
+    "suspected": {
+        "look": f"{_DIFFERS}. But the environments also look different, so some may just be harder to read.",
+        "labels": f"{_DIFFERS}. But nothing else was seen to tell the label where it fails, so the cause may be worse "
+        "labels.",
+        "chance": f"{_DIFFERS}. But with so few exceptions, that may be chance.",
+        "unchecked": f"{_DIFFERS}. Other causes of that were not checked.",
+    },
+    "none": {
+        "": "No easy rule for the label is right more often in one environment than in another. A shortcut that is "
+        "equally strong in all of them would not show."
+    },
+    "untestable": {
+        "one environment": "There is one training environment, and no background that could be looked at alone, so it "
+        "cannot be told whether there is a shortcut.",
+        "too few": "No class has five inputs in each of two environments, so there is too little to compare.",
+    },
 }
+_UNSURE = "No rule was sure enough to act on. That does not show that there is no shortcut."
 _UNRELATED = "The context that was recorded or tagged says little of the label, so it is no shortcut here."
 _UNSEEN = "A shortcut on the subject itself would not show in this way."
 
@@ -75,7 +74,7 @@ def of_finding(shortcut: Mapping[str, Any]) -> str:
     if first.get("basis") == "surroundings" and first["decision"]:
         said = "should not matter" if first["used"] else "is fair evidence"
         return f"The background goes with the label, and you said that it {said}."
-    return _FINDINGS.get(status, "No rule was sure enough to act on. That does not show that there is no shortcut.")
+    return _FINDINGS[shortcut["status"]].get(shortcut["reason"], _UNSURE)
 
 
 def inputs_of(spec: DataSpec) -> str:

@@ -89,11 +89,13 @@ def illustrated(survey: Survey, outcome: Outcome, proposal: Proposal, held: Samp
     about["classes"] = _by_class(
         rule, survey.pixels, Samples(k, held.y, held.y, held.subject, torch.ones(len(k))), answers
     )
-    if survey.plan.source.own_data and rule.sides <= len(_DIGITS) and k.min() >= 0:
+    if survey.plan.source.own_data and rule.contexts <= len(_DIGITS) and k.min() >= 0:
         names = enumerate(about["names"])
-        about["sides"] = [{"name": name, "rows": typical(rule, rule.k == side, 2 * _SHOWN)} for side, name in names]
+        about["sides"] = [
+            {"name": name, "rows": typical(rule, rule.k == context, 2 * _SHOWN)} for context, name in names
+        ]
         about["usual"] = rule.usual.tolist()
-        about["test_sides"] = "".join(_DIGITS[side] for side in k[-len(survey.pixels.test) :].tolist())
+        about["test_sides"] = "".join(_DIGITS[context] for context in k[-len(survey.pixels.test) :].tolist())
     return about
 
 
@@ -102,9 +104,9 @@ def context_names(proposal: Proposal, classes: Sequence[str]) -> list[str]:
     if proposal.names:
         return list(proposal.names)
     word, usual, found = Groups(proposal, classes).word, proposal.rule.usual.tolist(), []
-    for side in range(proposal.rule.sides):
-        own = [name for name, its in zip(classes, usual, strict=False) if its == side]
-        found.append(f"{' or '.join(own[:2])}{'…' if len(own) > 2 else ''} {word}" if own else f"{word} {side + 1}")
+    for context in range(proposal.rule.contexts):
+        own = [name for name, its in zip(classes, usual, strict=False) if its == context]
+        found.append(f"{' or '.join(own[:2])}{'…' if len(own) > 2 else ''} {word}" if own else f"{word} {context + 1}")
     return found
 
 

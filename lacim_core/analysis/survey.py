@@ -171,9 +171,8 @@ class Survey:
 
         saved = self._saved
         if saved and (shown := saved.known("whole")):
-            description = (finding.descriptions_of(self.train, self.parts) if self.parts else scouts.plain(self.train))[
-                -1
-            ]
+            descriptions = finding.descriptions_of(self.train, self.parts) if self.parts else scouts.plain(self.train)
+            description = descriptions[-1]
             found = [proposal(id, proposals.from_known(description, k, self.y)) for id, k in shown.items()]
             for own in found:
                 saved.keep(own.id, own.rule.k)

@@ -34,17 +34,20 @@ def guessed(survey: Survey, rule: Rule) -> list[list[str]]:
     """For each context, the words that tell it from the others within the classes. They suit everyday pictures only."""
     phrases, leans = words.of_phrases([f"of {word}" for word in WORDS]), dict[int, Tensor]()
     for label in survey.y.bincount().argsort(descending=True)[:_CLASSES]:
-        groups = {side: typical(rule, (survey.y == label) & (rule.k == side), _LOOKED_AT) for side in range(rule.sides)}
-        groups = {side: rows for side, rows in groups.items() if len(rows) > 1}
-        means = {
-            side: words.of_pictures(survey.rows[rows].loaded().x, survey.plan.data).mean(0)
-            for side, rows in groups.items()
+        groups = {
+            context: typical(rule, (survey.y == label) & (rule.k == context), _LOOKED_AT)
+            for context in range(rule.contexts)
         }
-        for side, mean in means.items() if len(means) > 1 else ():
+        groups = {context: rows for context, rows in groups.items() if len(rows) > 1}
+        means = {
+            context: words.of_pictures(survey.rows[rows].loaded().x, survey.plan.data).mean(0)
+            for context, rows in groups.items()
+        }
+        for context, mean in means.items() if len(means) > 1 else ():
             lean = min(map(len, groups.values())) ** 0.5 * (mean - torch.stack(list(means.values())).mean(0))
-            leans[side] = leans.get(side, 0) + lean
-    best = {side: ((phrases - phrases.mean(0)) @ lean).topk(_CHOSEN).indices for side, lean in leans.items()}
-    return [[_bare(WORDS[index]) for index in best.get(side, ())] for side in range(rule.sides)]
+            leans[context] = leans.get(context, 0) + lean
+    best = {context: ((phrases - phrases.mean(0)) @ lean).topk(_CHOSEN).indices for context, lean in leans.items()}
+    return [[_bare(WORDS[index]) for index in best.get(context, ())] for context in range(rule.contexts)]
 
 
 def _bare(word: str) -> str:

@@ -35,11 +35,11 @@ def models(arguments: Namespace) -> Output:
 
 
 def options(arguments: Namespace) -> Output:
-    from lacim_core.config.options import as_text, declared
+    from lacim_core.config.options import as_text
     from lacim_core.models.plan import PRESET, Plan
 
     plan = Plan.of(Recipe(arguments.dataset, arguments.method))
-    known = declared(type(plan.source.options)) | declared(type(plan.method_options)) | {"preset": PRESET}
+    known = plan.declared | {"preset": PRESET}
     values = vars(plan.source.options) | vars(plan.method_options) | {"preset": "default"}
     rows = [
         {"name": name, "default": as_text(values[name], option.separators), "help": option.help}

@@ -5,9 +5,9 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 
 from lacim_core.analysis.report import crossval_rows
-from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
+from lacim_core.cli.writing import target, write
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
 from lacim_core.errors import InputError

@@ -10,13 +10,12 @@ from lacim_core.analysis.metrics import with_interval
 from lacim_core.analysis.report import model_card
 from lacim_core.auditing import predictions
 from lacim_core.auditing.forecasting import ANSWERS
-from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
+from lacim_core.cli.writing import target, write, write_table
 from lacim_core.errors import InputError, unknown
 from lacim_core.models import export as exporting
 from lacim_core.reports.shortcuts import group_rows
-from lacim_core.system import spreadsheets
 
 _MOST_SHOWN = 8
 _READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels", "exclude", "corrections")
@@ -42,7 +41,7 @@ def export(arguments: Namespace) -> Output:
         write(out, scans.of(model).maps_archive([model]))
         return Output({"out": str(out)}, f"{out}: each test scan's map, answer and totals by region")
     rows = exporting.table_of(model, arguments.data)
-    write(out, (spreadsheets.as_csv if out.suffix.lower() == ".csv" else spreadsheets.as_xlsx)(rows))
+    write_table(out, rows)
     return Output({"out": str(out), "rows": len(rows) - 1}, f"{out}: answers, S and Z for {len(rows) - 1:,} inputs")
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import lacim_core
 from lacim_core.analysis import predictions
 from lacim_core.cli.output import Output, table
+from lacim_core.cli.writing import target, write, write_table
 from lacim_core.errors import InputError
 from lacim_core.models import catalog
 from lacim_core.readers.folders import picture_files
-from lacim_core.system import progress, spreadsheets
-from lacim_core.system.storage import write_bytes
+from lacim_core.system import progress
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -48,8 +48,7 @@ def predict(arguments: Namespace) -> Output:
         else:
             rows += model.predict_prepared([given], arguments.search)
     if out:
-        form = spreadsheets.as_csv if out.suffix.lower() == ".csv" else spreadsheets.as_xlsx
-        write(out, form(predictions.as_rows({arguments.model: rows})))
+        write_table(out, predictions.as_rows({arguments.model: rows}))
     lines = [(row["file"], _answer(row), "; ".join(row["warnings"])) for row in rows if "error" not in row]
     errors = [row["error"] for row in rows if "error" in row]
     return Output(rows, table(lines), errors, 2 if errors else 0)
@@ -154,24 +153,7 @@ def _answer(row: Mapping[str, Any]) -> str:
     return predictions.UNSURE if row.get("unfamiliar") else f"{row['label']}  {row['probabilities'][row['label']]:.1%}"
 
 
-def target(name: str, endings: tuple[str, ...], *inputs: str) -> Path:
-    path = Path(name)
-    if not name.lower().endswith(endings):
-        raise InputError(f"--out {name}: the name must end in {' or '.join(endings)}")
-    if any(path.resolve() == Path(given).resolve() for given in inputs):
-        raise InputError(f"--out {name} is also an input, and would be overwritten")
-    return path
-
-
 def _png(x: "Tensor") -> bytes:
     from lacim_core.analysis.pictures import png_bytes, to_image
 
     return png_bytes(to_image(x, _PICTURE_SIDE))
-
-
-def write(path: Path, content: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_bytes(path, content)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}") from error

@@ -4,16 +4,15 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from lacim_core.cli.files import target, write
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
+from lacim_core.cli.writing import target, write_table
 from lacim_core.config.recipe import Recipe
 from lacim_core.data import SOURCES
 from lacim_core.data.source import OwnData
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.system import wording
-from lacim_core.system.spreadsheets import as_csv, as_xlsx
 
 _SHOWN, _WIDEST = 8, 8
 
@@ -44,7 +43,7 @@ def inspect(arguments: Namespace) -> Output:
         f"It cannot be trained on yet: {found['problem']}" if "problem" in found else "",
     ]
     if out:
-        write(out, (as_csv if out.suffix.lower() == ".csv" else as_xlsx)(manifest))
+        write_table(out, manifest)
     notes = [f"edit {out}, and give it back with --set manifest={out}"] if out else []
     return Output(found, "\n\n".join(filter(None, sections)), notes)
 

@@ -126,7 +126,6 @@ def build_parser() -> argparse.ArgumentParser:
     swap.add_argument("--context", required=True, metavar="FILE", help="gives the surroundings, or Z")
     swap.add_argument("--out", required=True, metavar="FILE", help="a .png file; for a scan also .nii or .nii.gz")
     swap.add_argument("--keep-detail", action="store_true", help="keep what S and Z leave out of the first file")
-    swap.add_argument("--data", metavar="PATH", help="where the model's own data is, if it has moved")
     paint(swap, whose="the first image")
     paint(swap, "--paint-context", "the second image")
 

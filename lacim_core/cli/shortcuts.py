@@ -10,10 +10,10 @@ from typing import Any
 from lacim_core.analysis import sentences, shortcut, vocabulary
 from lacim_core.analysis.advice import Advice
 from lacim_core.analysis.survey import Outcome, Survey
-from lacim_core.cli.files import target, write
 from lacim_core.cli.inspection import dataset_at
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
+from lacim_core.cli.writing import target, write
 from lacim_core.config.recipe import Recipe
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
@@ -70,12 +70,11 @@ def advise(arguments: Namespace) -> Output:
         listed("To label, the most useful first", (f"{own['file']}: perhaps {own['suggested']}" for own in pool)),
     ]
     value = {"collect": collect, "gain": advice.gain(), "check": check, "pool": pool, "skipped": skipped}
-    notes = (
-        [f"pictures of the pool that cannot be read: {len(skipped):,}, such as {next(iter(skipped.values()))}"]
-        if skipped
-        else []
-    )
-    return Output(value, "\n\n".join(filter(None, paragraphs)), [*advice.outcome.notes, *notes])
+    notes = list(advice.outcome.notes)
+    if skipped:
+        first = next(iter(skipped.values()))
+        notes.append(f"pictures of the pool that cannot be read: {len(skipped):,}, such as {first}")
+    return Output(value, "\n\n".join(filter(None, paragraphs)), notes)
 
 
 def _surveyed(dataset: str, arguments: Namespace, everything: bool = False) -> tuple[Survey, Outcome]:
@@ -99,11 +98,13 @@ def _rule(survey: Survey, outcome: Outcome, proposal: Proposal, named: bool) -> 
     if named and survey.pixels.spec.is_image and not proposal.names:
         about["words"] = vocabulary.guessed(survey, proposal.rule)
     if inventory is None:
-        return about | {"sides": {str(row): side for row, side in enumerate(proposal.rule.k.tolist())}}
+        return about | {"sides": {str(row): context for row, context in enumerate(proposal.rule.k.tolist())}}
     validation = survey.pixels.validation
     parts = [(validation, survey.contexts_of(proposal, validation)), (survey.rows, proposal.rule.k)]
-    sides = {file.name: side for rows, k in parts for file, side in zip(inventory.of(rows), k.tolist(), strict=True)}
-    return about | {"sides": sides}
+    contexts = {
+        file.name: context for rows, k in parts for file, context in zip(inventory.of(rows), k.tolist(), strict=True)
+    }
+    return about | {"sides": contexts}
 
 
 def _paragraph(rule: dict[str, Any]) -> str:

@@ -117,7 +117,7 @@ class DataSpec:
     parts: int = (
         0  # with features=parts: 3 for the whole, the subject and the surroundings, or 1 if it cannot part them
     )
-    backbone: tuple[str, ...] = ()  # the revision and digest of its weights
+    backbone: tuple[str, ...] = ()  # the revision and digest of its weights, for `backbones.load`
     arrays: str = ""  # the kind, if it came from `Dataset.from_arrays`. Such vectors are in the user's own units
     columns: tuple[str, ...] = ()  # the headings of x, if it was a table
     target_units: tuple[tuple[float, float], ...] = ()  # the mean and spread that each target was standardised by

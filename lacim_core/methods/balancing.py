@@ -49,7 +49,7 @@ class Balancer(nn.Module):
         self.count = table.shape[1]
         by_shortcut = torch.stack([*contexts] or [k], 1)
         parts = by_shortcut.new_zeros(self.count, by_shortcut.shape[1]).index_put((k,), by_shortcut)
-        usual = torch.stack([rules.usual_sides(own, y, int(own.max()) + 1) for own in by_shortcut.T], 1)
+        usual = torch.stack([rules.usual_contexts(own, y, int(own.max()) + 1) for own in by_shortcut.T], 1)
         log_prior = table.log()
         log_class_shares = label_table([], y, train.environment, self.labels)[1].log()
         drawn = self.balance * log_prior

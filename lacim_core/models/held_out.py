@@ -18,17 +18,10 @@ from lacim_core.data.source import OwnData
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
+from lacim_core.models.upgrade_data import UNRECORDED, as_first_read, with_caveat
 from lacim_core.readers.listing import folded
 from lacim_core.system.cache import cache_for
 
-UNRECORDED = (
-    "This run kept no list of its files. If they have changed since it trained, today's test set is not the one that "
-    "it held out."
-)
-_SPLIT_ANEW = (
-    "This run kept no list of its files, and they no longer split as they did. Today's test set is not the one that it "
-    "held out, and may hold what it trained on: train again before you trust a figure on it."
-)
 # Options of the user's own data. Those of the first kind mean nothing for other files, and those of the second may.
 _OF_ITS_FILES = ("manifest", "corrections", "test_environment", "test_fold", "related", "own_split")
 _OF_ITS_LAYOUT = ("layout", "columns", "table", "encoding", "scans")
@@ -64,7 +57,7 @@ def own_dataset(model: Model, data: Path | None = None) -> Dataset:
     if not plan.data.exists():
         raise MissingData(f"{plan.data} is no longer there: if it was moved, point at it again")
     if (frozen := model.frozen) is None:
-        return _unrecorded(model, plan)
+        return with_caveat(in_classes(as_first_read(plan), model.spec), model.result)
     today = None
     with suppress(InputError):  # What is left may be too little to split.
         if Frozen.of(today := as_first_read(plan, frozen)).digest == frozen.digest:
@@ -124,11 +117,7 @@ def shared_test(models: Sequence[Model], data: Path | None = None) -> tuple[Data
     """What `data_for` gives the last of some models, less what any other trained on, and whether that is its own
     data."""
     *others, last = models
-    if any(
-        (own.spec.classes, own.spec.shape, own.recipe.dataset)
-        != (last.spec.classes, last.spec.shape, last.recipe.dataset)
-        for own in others
-    ):
+    if len({(own.spec.classes, own.spec.shape, own.recipe.dataset) for own in models}) > 1:
         raise InputError("these models do not share their classes and their size of input: train both on like data")
     if not isinstance(last.source, OwnData):
         if any(replace(own.plan.variant, data=None) != replace(last.plan.variant, data=None) for own in others):
@@ -143,11 +132,8 @@ def shared_test(models: Sequence[Model], data: Path | None = None) -> tuple[Data
 
 def name_of(data: Path) -> str:
     """A table among its pictures goes by its folder too, since so many are called labels.csv."""
-    return (
-        f"{data.resolve().parent.name}: {data.stem}"
-        if data.suffix and data.suffix.lower() != ".zip" and not data.is_dir()
-        else data.name
-    )
+    is_table = data.suffix.lower() not in ("", ".zip") and not data.is_dir()
+    return f"{data.resolve().parent.name}: {data.stem}" if is_table else data.name
 
 
 def _read_anew(plan: Plan, changes: Mapping[str, Any], forgotten: tuple[str, ...]) -> tuple[Plan, Dataset]:
@@ -201,27 +187,6 @@ def in_classes(dataset: Dataset, spec: DataSpec) -> Dataset:
     return replace(dataset, spec=replace(dataset.spec, classes=spec.classes), caveat=caveat, **parts)
 
 
-def as_first_read(plan: Plan, frozen: Frozen | None = None) -> Dataset:
-    """For a run that was not asked how its data is read, as when earlier releases guessed an encoding.
-
-    The answer is the one that fits its record best, or with no record the first release's.
-    """
-    try:
-        return plan.dataset()
-    except Ambiguous as error:
-        options, readings = plan.recipe.options, []
-        answers = [] if error.earlier.items() <= options.items() else [error.earlier]
-        answers += [own for own in error.choices.values() if frozen and all(options[n] in ("", "auto") for n in own)]
-        for answer in answers:
-            with suppress(InputError):
-                readings.append(as_first_read(Plan.of(replace(plan.recipe, options={**options, **answer})), frozen))
-                if frozen is None or Frozen.of(readings[-1]).digest == frozen.digest:
-                    return readings[-1]
-        if frozen is None or not readings:
-            raise
-        return max(readings, key=lambda dataset: len(set(dataset.spec.classes) & set(frozen.labels)))
-
-
 def files_of(model: Model, plan: Plan) -> Inventory:
     """The plan's files, read as the model's were."""
     assert isinstance(plan.source, OwnData)
@@ -233,13 +198,6 @@ def files_of(model: Model, plan: Plan) -> Inventory:
         inventory = as_first_read(plan, model.frozen).inventory
         assert inventory is not None
         return inventory
-
-
-def _unrecorded(model: Model, plan: Plan) -> Dataset:
-    dataset = in_classes(as_first_read(plan), model.spec)
-    counts = [(model.result.get(split, {}).get("count"), getattr(dataset, split)) for split in SPLITS[1:]]  # type: ignore[attr-defined]
-    differs = any(count not in (None, len(rows), len(rows.subject.unique())) for count, rows in counts)
-    return replace(dataset, caveat=f"{_SPLIT_ANEW if differs else UNRECORDED} {dataset.caveat}".strip())
 
 
 def _names_key(frozen: Frozen) -> bytes:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import TypeVar
 
-from lacim_core.config.options import declared
 from lacim_core.config.recipe import Recipe
 from lacim_core.models.plan import Plan
 from lacim_core.shortcuts import origins
@@ -37,7 +36,7 @@ def title(plan: Plan) -> str:
 def traits(recipe: Recipe) -> dict[str, str]:
     """What a complete recipe has changed from the defaults, in words, by option. The data's options come first."""
     plan = Plan.of(recipe)
-    known = declared(type(plan.source.options)) | declared(type(plan.method_options))
+    known = plan.declared
     words = {name: _spelt(name, text, known[name].is_path) for name, text in plan.changes().items()}
     words = {name: text for name, text in words.items() if text}
     data = {"data": f"on {plan.data.name}"} if plan.data and plan.source.own_data else {}
@@ -48,14 +47,13 @@ def differences(recipes: Mapping[Key, Recipe]) -> dict[Key, str]:
     """For each, those of its traits that not all the others share. It may be nothing."""
     own = {key: traits(recipe) for key, recipe in recipes.items()}
     counts = Counter(pair for words in own.values() for pair in words.items())
-    return {
-        key: ", ".join(
-            [text for _, text in sorted(words.items(), key=counts.__getitem__) if counts[_, text] < len(own)][
-                :_MOST_NAMED
-            ]
-        )
-        for key, words in own.items()
-    }
+
+    def telling(words: dict[str, str]) -> str:
+        rarest_first = sorted(words.items(), key=counts.__getitem__)
+        unshared = [text for name, text in rarest_first if counts[name, text] < len(own)]
+        return ", ".join(unshared[:_MOST_NAMED])
+
+    return {key: telling(words) for key, words in own.items()}
 
 
 def names(plans: Mapping[Key, Plan]) -> dict[Key, str]:

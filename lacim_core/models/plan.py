@@ -47,7 +47,7 @@ class Plan:
         if not recipe.method:
             recipe = replace(recipe, method=DEFAULT_METHOD, options={**DEFAULT_OPTIONS, **recipe.options})
         source_type, method_type = SOURCES.named(recipe.dataset), METHODS.named(recipe.method)
-        known = options.declared(source_type.options_type) | options.declared(method_type.options_type)
+        known = declared_for(recipe.dataset, recipe.method)
         given = dict(recipe.options)
         preset = PRESET.parse("preset", given.pop("preset", "default"))
         for name in given:
@@ -103,6 +103,17 @@ class Plan:
         return issubclass(self.method_type, AttributeMethod)
 
     @property
+    def by_balance(self) -> bool:
+        """Whether it is judged with each class counting equally. Plain accuracy can hide a rare class that is
+        missed."""
+        return self.source.own_data or self.source.can("anatomy")
+
+    @property
+    def declared(self) -> dict[str, options.Option]:
+        """Its dataset's options, and then its method's."""
+        return declared_for(self.recipe.dataset, self.recipe.method)
+
+    @property
     def variant(self) -> Recipe:
         """The default recipe for inputs that look like these. Models with equal variants can be shown the same ones."""
         chosen = {name: self.recipe.options[name] for name in self.source.variant_options}
@@ -110,8 +121,7 @@ class Plan:
 
     def changes(self) -> dict[str, str]:
         """What to type after `--set` to get this recipe from today's defaults."""
-        declared = options.declared(type(self.source.options)) | options.declared(type(self.method_options))
-        values = self.recipe.options
+        declared, values = self.declared, self.recipe.options
         given: dict[str, Any] = {}
         own = options.declared(type(self.source.options))
         plain = [name for name in own if name not in self.source.defaults_for(None, {})]
@@ -159,15 +169,14 @@ class Plan:
         return command_line(words)
 
 
+def declared_for(dataset: str, method: str) -> dict[str, options.Option]:
+    return options.declared(SOURCES.named(dataset).options_type) | options.declared(METHODS.named(method).options_type)
+
+
 def shared_out(pairs: Iterable[tuple[str, str]], given: Mapping[str, Any]) -> dict[tuple[str, str], dict[str, Any]]:
     """Give each pair of dataset and method those options that it has, so that one set can serve a method and its
     baselines. A choice goes only to those that offer it. What none of them takes is refused."""
-    takes = {}
-    for dataset, method in pairs:
-        own = options.declared(SOURCES.named(dataset).options_type) | options.declared(
-            METHODS.named(method).options_type
-        )
-        takes[dataset, method] = own | {"preset": PRESET}
+    takes = {pair: declared_for(*pair) | {"preset": PRESET} for pair in pairs}
     shares: dict[tuple[str, str], dict[str, Any]] = {pair: {} for pair in takes}
     for name, value in given.items():
         if not (having := [pair for pair, known in takes.items() if name in known]):
@@ -190,7 +199,7 @@ def revised(recipe: Recipe, fields: Mapping[str, Any], chosen: Mapping[str, Any]
     if new.dataset != recipe.dataset and "data" not in fields:
         new = replace(new, data=None)
     fresh = Plan.of(replace(new, options=chosen))
-    known = options.declared(type(fresh.source.options)) | options.declared(type(fresh.method_options))
+    known = fresh.declared
     of_paper = paper_preset(fresh.source, new.method, True) if chosen.get("preset") == "paper" else {}
     kept = {
         name: value

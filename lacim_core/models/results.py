@@ -1,5 +1,6 @@
 """What is measured of a model. A result is plain JSON, and docs/reference.md describes its keys."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -34,6 +35,16 @@ class Result(TypedDict, total=False):
     augmentation: str
     penalty: float
     notes: list[str]
+
+
+def rules_of(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Those that its model found or was given. Most methods look for none."""
+    return result.get("shortcut", {}).get("rules", [])
+
+
+def used_rules(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Those that its model was trained to ignore."""
+    return [rule for rule in rules_of(result) if rule["used"]]
 
 
 @dataclass(frozen=True)

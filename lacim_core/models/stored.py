@@ -58,7 +58,7 @@ def read(folder: Path) -> tuple[Stored, Method]:
     check_format(document := read_json(path := folder / MODEL_FILE), FORMAT, path)
     recipe = stored_recipe(document.get("recipe"), path)
     try:
-        plan, spec = Plan.of(recipe), DataSpec.from_json(stored_spec(dict(document["spec"])))
+        plan, spec = Plan.of(recipe), DataSpec.from_json(stored_spec(document))
         digest, result = document["weights_sha256"], cast(Result, stored_result(dict(document["result"])))
         # On the meta device nothing is allocated, whatever sizes the file claims, and no random number is drawn.
         with torch.device("meta"):

@@ -1,4 +1,6 @@
-"""Bring what an earlier release stored into today's form, once, as it is read. No other code knows of old formats.
+"""Bring what an earlier release stored into today's form, once, as it is read.
+
+What takes a run's own files is in `upgrade_data`.
 
 A stored recipe lists every option that its release had. Each step here adds those that came later, with the values
 under which that release worked.
@@ -51,10 +53,13 @@ def stored_lesson(document: Mapping[str, Any]) -> dict[str, Any]:
     return lesson
 
 
-def stored_spec(document: Mapping[str, Any]) -> dict[str, Any]:
-    """A model from before backbones were pinned takes whichever weights its backbone's name gives."""
-    is_unpinned = document.get("features") and not document.get("backbone")
-    return {**document, "backbone": ["", "any"]} if is_unpinned else dict(document)
+def stored_spec(model: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a whole `model.json`. Earlier releases read every backbone by one rule, and the first recorded no digest."""
+    spec = dict(model["spec"])
+    if spec.get("features") and model["recipe"]["format"] < 4:
+        revision, digest = spec.get("backbone") or ("", "")
+        spec["backbone"] = [revision, digest, "plainly"]
+    return spec
 
 
 def stored_result(result: Mapping[str, Any]) -> dict[str, Any]:

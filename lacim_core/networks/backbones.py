@@ -29,7 +29,6 @@ ALIASES = {DEFAULT: "facebook/dinov2-small", "resnet18": "resnet18.a1_in1k", "re
 _TIMM_NAME = r"[a-z][a-z0-9_]{2,60}(\.[a-z0-9_]{1,60})?"
 _HUB_NAME = r"[A-Za-z0-9][\w.-]{0,95}/[A-Za-z0-9][\w.-]{0,95}"
 NAME = r"[^\0\n]{1,1000}"  # either of those, or a folder
-UNPINNED = "any"  # in place of the digest, for a model that recorded none
 _LOADING = threading.Lock()
 
 
@@ -50,26 +49,19 @@ def load(name: str, device: torch.device = CPU, in_parts: bool = False, pinned: 
     """By a short name, a name of timm's or of Hugging Face's, or a folder. Only safetensors are read, and no code.
 
     `pinned` is the revision and digest that a model was trained on. That revision is fetched, and other files refused.
+    A third entry says that the model's features were read plainly, by one rule for all families.
     """
-    revision, digest = pinned or ("", "")
+    revision, digest, *plainly = pinned or ("", "")
     name = ALIASES.get(name, name).removeprefix("timm/")
     with _LOADING:
         weights = _weights(name, revision or None)
-        modified, is_unpinned = weights.stat().st_mtime_ns, digest == UNPINNED
-        # A model keeps the features that it was trained on, though they were not read as their library reads them.
-        for plainly in [True] if is_unpinned or name in ALIASES.values() else [False, True]:
-            try:
-                backbone = _load(name, weights, modified, plainly)
-            except InputError:
-                if plainly or not digest:
-                    raise
-                continue
-            if not digest or is_unpinned or backbone.digest == digest:
-                return _placed(backbone, device, in_parts)
-        raise InputError(
-            f"the backbone in {weights.parent} is not the one that this model was trained on, whose digest begins "
-            f"{digest[:12]}{f' at revision {revision}' if revision else ''}: put that one back, or train again"
-        )
+        backbone = _load(name, weights, weights.stat().st_mtime_ns, bool(plainly) or name in ALIASES.values())
+        if digest and backbone.digest != digest:
+            raise InputError(
+                f"the backbone in {weights.parent} is not the one that this model was trained on, whose digest begins "
+                f"{digest[:12]}{f' at revision {revision}' if revision else ''}: put that one back, or train again"
+            )
+        return _placed(backbone, device, in_parts)
 
 
 @cache

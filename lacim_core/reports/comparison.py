@@ -18,6 +18,7 @@ from lacim_core.data.samples import Prepared
 from lacim_core.errors import InputError
 from lacim_core.models import held_out, naming
 from lacim_core.models.model import Model
+from lacim_core.models.results import rules_of
 from lacim_core.reports import chart, methods_text, render, shortcuts
 from lacim_core.shortcuts.forecast import Forecast
 
@@ -43,8 +44,7 @@ def of(models: Sequence[Model], data: Path | None = None, title: str = "", masks
     names = [name[0].upper() + name[1:] for name in comparison.names(plans, ["A", "B"])]
     contexts = replace(Contexts.of(models, dataset), masks=masks)
     answers, tests = [gallery.Answers.of(m, dataset.test) for m in models], list(map(contexts.groups, models))
-    evenly = first.source.own_data or first.source.can("anatomy")
-    p = paired_test(answers[0].right, answers[1].right, dataset.test, by_class=evenly)[1]
+    p = paired_test(answers[0].right, answers[1].right, dataset.test, by_class=first.plan.by_balance)[1]
     results = [_as_tested(model, test, contexts, is_own) for model, test in zip(models, tests, strict=True)]
     verdict, forecasts = comparison.verdict(plans, results, ["A", "B"], p), comparison.forecasts(plans, results)
     swapped = first.source.own_data and first.source.can("scenes")
@@ -52,7 +52,7 @@ def of(models: Sequence[Model], data: Path | None = None, title: str = "", masks
     facts: dict[str, Any] = {"titles": titles, "test": tests, "p_value": p, "flips": flips, "forecasts": forecasts}
     facts |= {"conclusion": verdict.text, "verdict": verdict.to_json("AB")}
     rows, shortcut = _telling(answers, dataset), second.result.get("shortcut", {})
-    cards = [rule for rule in shortcut.get("rules", ()) if "grid" in rule]
+    cards = [rule for rule in rules_of(second.result) if "grid" in rule]
     values = {
         "headline": verdict.headline,
         "reasons": " ".join(verdict.reasons),
@@ -71,9 +71,8 @@ def of(models: Sequence[Model], data: Path | None = None, title: str = "", masks
         "methods": methods_text.paragraph(models, names, len(dataset.test), flips[0]["count"] if flips else 0),
         "credit": second.source.credit,
     }
-    values |= _of_forecasts(forecasts if first.source.own_data else None, names, values["inputs"]) | _of_tests(
-        tests, names
-    )
+    values |= _of_forecasts(forecasts if first.source.own_data else None, names, values["inputs"])
+    values |= _of_tests(tests, names)
     place = data or second.plan.data
     title = title or (held_out.name_of(place) if place and second.source.can("scenes") else second.source.title)
     return Comparison(render("comparison.html", title=title, **facts, **values), facts)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from lacim_core import __version__
 from lacim_core.analysis.sentences import LIMIT, inputs_of
 from lacim_core.models.model import Model
+from lacim_core.models.results import used_rules
 from lacim_core.shortcuts.heads import FOLDS
 
 _BACKBONES = {"dinov2-small": "DINOv2-small (Oquab et al., 2023)", "resnet18": "ResNet-18", "resnet50": "ResNet-50"}
@@ -33,7 +34,7 @@ def paragraph(models: Sequence[Model], names: Sequence[str], tested: int, swappe
             "For a background-only baseline, each picture's most salient region and a margin around it were painted "
             "out, and a ridge classifier on the rest was scored by leave-one-subject-out cross-validation."
         )
-    used = [rule for rule in shortcut.get("rules", ()) if rule["used"]]
+    used = used_rules(second.result)
     if origins := dict.fromkeys(_ORIGINS[rule["basis"]] for rule in used):
         said.append(f"Contexts were {', and '.join(origins)}.")
     if second.result.get("forecast"):
@@ -56,7 +57,7 @@ def paragraph(models: Sequence[Model], names: Sequence[str], tested: int, swappe
 
 
 def _model(model: Model) -> str:
-    rules = [rule for rule in model.result.get("shortcut", {}).get("rules", ()) if rule["used"]]
+    rules = used_rules(model.result)
     is_solved = bool(model.spec.parts) and (
         model.recipe.method == "linear" or "alone" in model.result.get("shortcut", {})
     )

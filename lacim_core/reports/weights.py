@@ -22,10 +22,8 @@ def table(survey: Survey, outcome: Outcome, folder: Path | None = None) -> list[
         raise InputError("--out: a table lists your own files, so give --data or end the name in .html")
     heading, *rows = source.as_manifest(source.inspect(data)[0])
     names = [file.name for file in inventory.of(survey.rows)]
-    weights, guesses = (
-        dict(zip(names, Advice(survey, outcome).weights().tolist(), strict=True)),
-        _guesses(survey, outcome),
-    )
+    weights = dict(zip(names, Advice(survey, outcome).weights().tolist(), strict=True))
+    guesses = _guesses(survey, outcome)
     tagged = tags.parsed(getattr(survey.plan.method_options, "tags", ""))
     by_code = {code: context for context, codes in tagged.items() for code in codes}
     given = {file.name: by_code[file.code] for file in inventory.files if file.code in by_code}
@@ -51,8 +49,8 @@ def _guesses(survey: Survey, outcome: Outcome) -> dict[str, str]:
     parts = [(rows, survey.contexts_of(proposal, rows)) for rows in (survey.pixels.validation, survey.pixels.test)]
     names = context_names(proposal, survey.pixels.spec.classes)
     return {
-        file.name: names[side]
+        file.name: names[context]
         for rows, k in (*parts, (survey.rows, proposal.rule.k))
-        for file, side in zip(survey.pixels.inventory.of(rows), k.tolist(), strict=True)
-        if side >= 0
+        for file, context in zip(survey.pixels.inventory.of(rows), k.tolist(), strict=True)
+        if context >= 0
     }

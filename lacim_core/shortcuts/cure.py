@@ -100,10 +100,8 @@ class Cures:
 
     def _in_full(self, rules: Sequence[Proposal], strength: float) -> Cured:
         group = joined(self.y, *(own.grouping(self.y) for own in rules))
-        fold, exceptions = (
-            heads.folds(self.subject, group),
-            max(int(own.rule.exceptions(self.y).sum()) for own in rules),
-        )
+        fold = heads.folds(self.subject, group)
+        exceptions = max(int(own.rule.exceptions(self.y).sum()) for own in rules)
         rare = _RARE_IF_GUESSED if any(own.basis in ("surroundings", "whole") for own in rules) else _RARE
         penalty = min(max(_PENALTY_EACH / max(exceptions, 1), _LEAST_PENALTY), _MOST_PENALTY)
 
@@ -159,9 +157,8 @@ class Cures:
         """
         assert self.alone is not None
         y = self.y[seen].unique(return_inverse=True)[1]
-        means = (
-            torch.zeros(int(y.max()) + 1, self.alone.shape[1]).index_add(0, y, self.alone[seen]) / y.bincount()[:, None]
-        )
+        sums = torch.zeros(int(y.max()) + 1, self.alone.shape[1]).index_add(0, y, self.alone[seen])
+        means = sums / y.bincount()[:, None]
         means = (means - means.mean(0)) * (_AS_THEY_ARE / len(means)) ** 0.5
         return torch.block_diag(means, means) / self.spread
 

@@ -117,6 +117,6 @@ def _judged(evidence: Evidence, rule: Rule, tried: int, earlier: list[Rule], id:
 
 
 def _balancing(rules: list[Rule], y: Tensor, classes: int) -> tuple[Tensor, Tensor]:
-    """Each row's combination of the rules' sides, and weights under which that says nothing of the label."""
+    """Each row's combination of the rules' contexts, and weights under which that says nothing of the label."""
     joint, table = label_table([rule.k for rule in rules], y, torch.zeros_like(y), classes)
     return joint, 1 / table[0, joint, y]

@@ -42,11 +42,8 @@ class Finding:
 
     @property
     def _status(self) -> tuple[str, str]:
-        first = (
-            self.leading
-            if self.used
-            else next((own for own in self.proposals if own.basis not in ("whole", "tags")), None)
-        )
+        found = [own for own in self.proposals if own.basis not in ("whole", "tags")]
+        first = self.leading if self.used else next(iter(found), None)
         if first is None and SURROUNDINGS in self.alone:
             return "none", SURROUNDINGS
         if first is None:
@@ -76,10 +73,8 @@ class Finding:
             if strange := [id for id in listed if id not in known]:
                 has = f"only {', '.join(known)}" if known else "none at all"
                 raise InputError(f"option {name}: this data has no rule {strange[0]}, but {has}; see `lacim shortcuts`")
-        said, names = (
-            dict.fromkeys(confirmed, "confirmed") | dict.fromkeys(dismissed, "dismissed"),
-            names_in(answers.context_names),
-        )
+        said = dict.fromkeys(confirmed, "confirmed") | dict.fromkeys(dismissed, "dismissed")
+        names = names_in(answers.context_names)
         shown = [
             own for own in self.proposals if own.id in confirmed or (own.id, own.doubt) != (SURROUNDINGS, "chance")
         ]
@@ -159,6 +154,6 @@ def _answered(proposal: Proposal, answer: str, dismissed: list[Proposal], y: Ten
 
 
 def _named(proposal: Proposal, names: tuple[str, ...]) -> Proposal:
-    if names and len(names) != proposal.rule.sides:
-        raise InputError(f"option context_names: the rule {proposal.id} has {proposal.rule.sides} contexts")
+    if names and len(names) != proposal.rule.contexts:
+        raise InputError(f"option context_names: the rule {proposal.id} has {proposal.rule.contexts} contexts")
     return replace(proposal, names=names or proposal.names)

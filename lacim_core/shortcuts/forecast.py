@@ -30,7 +30,7 @@ class Groups:
 
     @property
     def columns(self) -> int:
-        return self.rule.rule.sides if self.rule.is_known else 2
+        return self.rule.rule.contexts if self.rule.is_known else 2
 
     def of(self, y: Tensor, k: Tensor, margin: Tensor | None = None) -> Tensor:
         """(N,) each row's column, or -1 for one whose context is in doubt."""
@@ -44,7 +44,7 @@ class Groups:
         if self.rule.is_known:
             return names[column]
         usual = int(rule.usual[label])
-        if names and (not column or rule.sides == 2):
+        if names and (not column or rule.contexts == 2):
             return names[1 - usual if column else usual]
         return f"{'unusual' if column else 'usual'} {self.word}"
 

@@ -31,9 +31,9 @@ def label_table(contexts: list[Tensor], y: Tensor, environment: Tensor, classes:
     return joint, table
 
 
-def counts(k: Tensor, y: Tensor, sides: int, classes: int = 0) -> Tensor:
+def counts(k: Tensor, y: Tensor, contexts: int, classes: int = 0) -> Tensor:
     """(classes, contexts)."""
-    return (y * sides + k).bincount(minlength=max(classes, int(y.max()) + 1) * sides).view(-1, sides)
+    return (y * contexts + k).bincount(minlength=max(classes, int(y.max()) + 1) * contexts).view(-1, contexts)
 
 
 def joined(*columns: Tensor) -> Tensor:

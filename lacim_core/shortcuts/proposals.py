@@ -13,17 +13,17 @@ from lacim_core.data.statistics import mean_interval, scores_by
 from lacim_core.shortcuts.groups import counts, means_within
 from lacim_core.shortcuts.parts import Parts
 from lacim_core.shortcuts.ridge import Fit, Ridge, principal_axes
-from lacim_core.shortcuts.rules import FEWEST, LEAST_STRENGTH, Description, Rule, strength, usual_sides
+from lacim_core.shortcuts.rules import FEWEST, LEAST_STRENGTH, Description, Rule, strength, usual_contexts
 
 PENALTY = 30.0  # So heavy that a fit sees only the few widest directions of a description.
 _REFITS = 15
-_SETTLING = ((PENALTY, _REFITS), (5.0, 6), (1.0, 6))  # Once the sides are found, lighter ones sharpen them.
+_SETTLING = ((PENALTY, _REFITS), (5.0, 6), (1.0, 6))  # Once the contexts are found, lighter ones sharpen them.
 _MOST_IN_THE_WHOLE = 3
 _KEPT = 0.75  # of the rows must keep their context, when the surroundings' rule is sharpened
 _FEWEST_EXCEPTIONS = 4  # for a rule in the whole picture. With none, it is the label under another name.
 _ALONE = 3.0  # the penalty of the fit that says how well a part tells the label
 _WITHIN_CLASSES = 6  # principal components
-_MOST_SIDES, _MOST_CLUSTERED = 32, 1500
+_MOST_CONTEXTS, _MOST_CLUSTERED = 32, 1500
 
 
 def told_by(values: Tensor, y: Tensor, subject: Tensor) -> tuple[Tensor, dict[str, Any]]:
@@ -51,9 +51,9 @@ def in_surroundings(parts: Parts, scores: Tensor, y: Tensor) -> tuple[Rule, floa
     start = start if start.any() else y.unique(return_inverse=True)[1]
     description = parts.description("surroundings")
     # From each class's usual context, since a fit to the first guesses would learn their errors too.
-    usual = usual_sides(start, y, int(start.max()) + 1)[y]
+    usual = usual_contexts(start, y, int(start.max()) + 1)[y]
     rule = settled(description, Ridge(description.values, torch.ones(len(y))), usual, y)
-    if rule is None or counts(rule.k, start, rule.sides).amax(0).sum() < _KEPT * len(y):
+    if rule is None or counts(rule.k, start, rule.contexts).amax(0).sum() < _KEPT * len(y):
         description = parts.description("surroundings alone")
         fit = Ridge(description.values, torch.ones(len(y))).fit(start, int(start.max()) + 1, _ALONE)
         rule = Rule.of(description, by_nearest_mean(fit, start), y)
@@ -85,12 +85,12 @@ def _are_alike(first: Rule, second: Rule, y: Tensor) -> bool:
 
 def from_known(description: Description, known: Tensor, y: Tensor) -> Rule:
     """A rule that keeps the (N,) `known` contexts, and reads those that are -1."""
-    rows, sides = known >= 0, int(known.max()) + 1
+    rows, contexts = known >= 0, int(known.max()) + 1
     ridge = Ridge(description.values[rows], torch.ones(int(rows.sum())))
-    fit = by_nearest_mean(ridge.fit(known[rows], sides, 1.0), known[rows])
+    fit = by_nearest_mean(ridge.fit(known[rows], contexts, 1.0), known[rows])
     rule = Rule.of(description, replace(fit, held_out=fit.scores(description.values)), y)
     k = torch.where(rows, known, rule.k)
-    return replace(rule, k=k, usual=usual_sides(k, y, sides))
+    return replace(rule, k=k, usual=usual_contexts(k, y, contexts))
 
 
 def within_classes(description: Description, ridge: Ridge, y: Tensor) -> Iterator[Rule]:
@@ -107,20 +107,22 @@ def within_classes(description: Description, ridge: Ridge, y: Tensor) -> Iterato
 
 
 def settled(description: Description, ridge: Ridge, k: Tensor, y: Tensor) -> Rule | None:
-    """Each row goes to the side whose mean score is nearest."""
+    """Each row goes to the context whose mean score is nearest."""
     for penalty, refits in _SETTLING:
         for _ in range(refits):
             k = k.unique(return_inverse=True)[1]
-            if (sides := int(k.max()) + 1) < 2:
+            if (contexts := int(k.max()) + 1) < 2:
                 return None
-            fit = by_nearest_mean(ridge.fit(k, sides, penalty), k)
-            if torch.equal(k, k := fit.held_out.argmax(1)):
+            fit = by_nearest_mean(ridge.fit(k, contexts, penalty), k)
+            before, k = k, fit.held_out.argmax(1)
+            if torch.equal(before, k):
                 break
-    return Rule.of(description, fit, y) if len(k.unique()) == sides else None
+    return Rule.of(description, fit, y) if len(k.unique()) == contexts else None
 
 
 def by_nearest_mean(fit: Fit, k: Tensor) -> Fit:
-    """A heavy penalty shrinks every score towards the commonest side. Here a side's typical row has a margin of 1."""
+    """A heavy penalty shrinks every score towards the commonest context. Here a context's typical row has a margin
+    of 1."""
     centres = _centres(fit.held_out, k)
     scale = 2 / torch.cdist(centres, centres).fill_diagonal_(torch.inf).square().min().clamp_min(1e-20)
     weight, bias = scale * centres.T, -scale * centres.square().sum(1) / 2
@@ -137,24 +139,25 @@ def nearest(points: Tensor, centres: Tensor) -> Tensor:
 
 
 def _centres(points: Tensor, k: Tensor) -> Tensor:
-    return points.new_zeros(int(k.max()) + 1, points.shape[1]).index_add(0, k, points) / k.bincount()[
-        :, None
-    ].clamp_min(1)
+    sums = points.new_zeros(int(k.max()) + 1, points.shape[1]).index_add(0, k, points)
+    return sums / k.bincount()[:, None].clamp_min(1)
 
 
 def _clusters(scores: Tensor, y: Tensor) -> Tensor:
-    """Classes may share a context. So the nearest of their mean scores are joined, until the sides part best."""
+    """Classes may share a context. So the nearest of their mean scores are joined, until the contexts part best."""
     means = _centres(scores, y.unique(return_inverse=True)[1])
     if len(means) < 3:
         return nearest(scores, means)
 
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    tree, some, best = linkage(means.numpy(), "ward"), scores[:: math.ceil(len(y) / _MOST_CLUSTERED)], (-2.0, means)
-    distances = torch.cdist(some, some)
-    for sides in range(2, min(len(means), _MOST_SIDES) + 1):
-        joined = torch.from_numpy(fcluster(tree, sides, "maxclust")).long().unique(return_inverse=True)[1]
-        if 0 < (k := nearest(some, _centres(means, joined))).max() < len(k) - 1:
+    tree = linkage(means.numpy(), "ward")
+    some = scores[:: math.ceil(len(y) / _MOST_CLUSTERED)]
+    distances, best = torch.cdist(some, some), (-2.0, means)
+    for contexts in range(2, min(len(means), _MOST_CONTEXTS) + 1):
+        joined = torch.from_numpy(fcluster(tree, contexts, "maxclust")).long().unique(return_inverse=True)[1]
+        k = nearest(some, _centres(means, joined))
+        if 0 < k.max() < len(k) - 1:
             best = max(best, (_silhouette(distances, k), _centres(some, k)), key=lambda cut: cut[0])
     return nearest(scores, best[1])
 

@@ -31,26 +31,27 @@ class Description:
 @dataclass(frozen=True)
 class Rule:
     description: Description
-    weight: Tensor  # (D, sides)
+    weight: Tensor  # (D, contexts)
     bias: Tensor
-    k: Tensor  # (N,) each training row's side, from a fit to the other rows
-    margin: Tensor  # (N,) by how much that side beats the next
-    usual: Tensor  # (classes,) the side that goes with each class
+    k: Tensor  # (N,) each training row's context, from a fit to the other rows
+    margin: Tensor  # (N,) by how much that context beats the next
+    usual: Tensor  # (classes,) the context that goes with each class
 
     @classmethod
     def of(cls, description: Description, fit: Fit, y: Tensor | None = None) -> "Rule":
-        """Without the labels `y`, its sides are guesses of the label."""
-        (best, second), sides = fit.held_out.topk(2).values.T, fit.held_out.shape[1]
-        k = fit.held_out.argmax(1)
-        usual = torch.arange(sides) if y is None else usual_sides(k, y, sides)
+        """Without the labels `y`, its contexts are guesses of the label."""
+        best, second = fit.held_out.topk(2).values.T
+        k, contexts = fit.held_out.argmax(1), fit.held_out.shape[1]
+        usual = torch.arange(contexts) if y is None else usual_contexts(k, y, contexts)
         return cls(description, fit.weight, fit.bias, k, best - second, usual)
 
     @property
-    def sides(self) -> int:
+    def contexts(self) -> int:
+        """How many it has."""
         return len(self.bias)
 
     def follows(self, y: Tensor) -> Tensor:
-        """(N,) whether each training row is on its class's usual side. The others are the exceptions."""
+        """(N,) whether each training row has its class's usual context. The others are the exceptions."""
         return self.k == self.usual[y]
 
     def exceptions(self, y: Tensor) -> Tensor:
@@ -70,9 +71,8 @@ class Proposal:
 
     id: str
     rule: Rule
-    basis: (
-        str  # what speaks for it: "environments", "surroundings", "scanner", "tags", or for "whole" only its strength
-    )
+    # What speaks for it: "environments", "surroundings", "scanner", "tags", or for "whole" only its strength.
+    basis: str
     cure: str  # "full", "free" for as much as is nearly free, or "none"
     doubt: str = ""
     measures: dict[str, float] = field(default_factory=dict)
@@ -102,15 +102,15 @@ class Proposal:
         return about | {"seen_in": self.rule.description.name} | self.measures
 
 
-def usual_sides(k: Tensor, y: Tensor, sides: int) -> Tensor:
-    """For each class, the side that it has most often beyond the mean of all classes."""
-    table = counts(k, y, sides)
+def usual_contexts(k: Tensor, y: Tensor, contexts: int) -> Tensor:
+    """For each class, the context that it has most often beyond the mean of all classes."""
+    table = counts(k, y, contexts)
     shares = table / table.sum(1, keepdim=True).clamp_min(1)
     return (shares - shares.mean(0)).argmax(1)
 
 
 def strength(k: Tensor, y: Tensor) -> float:
-    """How far the sides go with the classes, each class counting equally: 0 by chance, and 1 with no exceptions."""
+    """How far the contexts go with the classes, each class counting equally: 0 by chance, and 1 with no exceptions."""
     table = counts(k, y, int(k.max()) + 1)
     table = table[table.sum(1) >= FEWEST]
     if len(table) < 2:
@@ -127,7 +127,7 @@ def overlap(first: Tensor, second: Tensor) -> float:
 
 
 def effects(values: Tensor, y: Tensor, k: Tensor) -> Tensor:
-    """(sides, D): how each side moves (N, D) `values`, among rows of one class."""
-    sides = functional.one_hot(k).float()
-    within = sides - means_within(sides, y)
-    return torch.linalg.solve(within.T @ within + 0.5 * torch.eye(sides.shape[1]), within.T @ values)
+    """(contexts, D): how each context moves (N, D) `values`, among rows of one class."""
+    contexts = functional.one_hot(k).float()
+    within = contexts - means_within(contexts, y)
+    return torch.linalg.solve(within.T @ within + 0.5 * torch.eye(contexts.shape[1]), within.T @ values)

@@ -46,14 +46,14 @@ class Saved:
     def known(self, kind: str = "") -> dict[str, Tensor]:
         """Each training row's context, or -1, by those rules that were found in mostly the same files as today's."""
         found, today = {}, set(self.keys)
-        for id, sides in self.rules.items():
-            if id.startswith(kind) and 2 * len(today & sides.keys()) >= len(today | sides.keys()):
-                found[id] = torch.tensor([sides.get(key, -1) for key in self.keys])
+        for id, contexts in self.rules.items():
+            if id.startswith(kind) and 2 * len(today & contexts.keys()) >= len(today | contexts.keys()):
+                found[id] = torch.tensor([contexts.get(key, -1) for key in self.keys])
         return found
 
     def identified(self, proposal: Proposal, kind: str) -> Proposal:
         """Under the id that it was shown with, or else under one that no rule of this data has had."""
-        same = next((id for id, sides in self.known(kind).items() if _agree(sides, proposal.rule.k)), "")
+        same = next((id for id, contexts in self.known(kind).items() if _agree(contexts, proposal.rule.k)), "")
         if not same:
             return self.issued_to(proposal, kind)
         self.keep(same, proposal.rule.k)
@@ -66,9 +66,9 @@ class Saved:
         return replace(proposal, id=id)
 
     def keep(self, id: str, k: Tensor) -> None:
-        sides = self.rules.get(id, {}) | dict(zip(self.keys, k.tolist(), strict=True))
-        if sides != self.rules.get(id) or not self.path.exists():
-            self.rules[id] = sides
+        contexts = self.rules.get(id, {}) | dict(zip(self.keys, k.tolist(), strict=True))
+        if contexts != self.rules.get(id) or not self.path.exists():
+            self.rules[id] = contexts
             self.path.parent.mkdir(parents=True, exist_ok=True)
             write_json(self.path, {"format": FORMAT, "issued": self.issued, "rules": self.rules})
 

@@ -59,11 +59,9 @@ def recorded(rows: Samples, names: Sequence[str]) -> Tensor:
     """(N,) each row's recorded context, or -1."""
     if rows.context is None or not names:
         return torch.full((len(rows),), -1)
-    return (
-        rows.context.masked_fill(rows.context == names.index(NOT_RECORDED), -1)
-        if NOT_RECORDED in names
-        else rows.context
-    )
+    if NOT_RECORDED not in names:
+        return rows.context
+    return rows.context.masked_fill(rows.context == names.index(NOT_RECORDED), -1)
 
 
 def of_column(dataset: Dataset) -> Tagged | None:
@@ -89,10 +87,11 @@ def by_options(train: Samples, held: Samples, inventory: Inventory | None, optio
     if max(own.max(), other.max()) < 0:
         raise InputError("option tags: none of its codes is that of a file in this data")
     lost = sorted(place.keys() - {file.code for file in inventory.files})
-    notes = (
-        [f"Tags that match no file in this data, and were not used: {len(lost):,}, such as {lost[0]}."] if lost else []
-    )
-    notes += ["Both phrases and tags were given. A tagged file keeps its tag."] if phrases else []
+    notes = []
+    if lost:
+        notes.append(f"Tags that match no file in this data, and were not used: {len(lost):,}, such as {lost[0]}.")
+    if phrases:
+        notes.append("Both phrases and tags were given. A tagged file keeps its tag.")
     rows = replace(held, context=other)[other >= 0]
     return Tagged(names, torch.where(own < 0, known, own), rows if len(rows) else None, tuple(notes))
 
@@ -141,10 +140,10 @@ def spread(train: Samples, tagged: Tagged, parts: int, id: str = "tags") -> Prop
         for rule, guesses in _readings(description, values, k, weight * torch.where(contrasts, 1, 0.05), y):
             tried.append((round(float((guesses == k).float() @ weight / weight.sum()), 2), rule))
     agreement, rule = max(tried, key=lambda own: own[0])
-    sides = torch.where(known < 0, rule.k, torch.searchsorted(present, known))
-    usual, margin = rules.usual_sides(sides, y, rule.sides), rule.margin.masked_fill(known >= 0, torch.inf)
-    rule = replace(rule, k=sides, margin=margin, usual=usual)
-    measures = {"strength": rules.strength(sides, y), "agreement": agreement, "tagged": count}
+    contexts = torch.where(known < 0, rule.k, torch.searchsorted(present, known))
+    usual, margin = rules.usual_contexts(contexts, y, rule.contexts), rule.margin.masked_fill(known >= 0, torch.inf)
+    rule = replace(rule, k=contexts, margin=margin, usual=usual)
+    measures = {"strength": rules.strength(contexts, y), "agreement": agreement, "tagged": count}
     # What is left of a lone context's classes holds more of it, so those cannot all be read as the others.
     least = 1 / len(present) + (1 - 1 / len(present)) * (_LEARNED / 2 if lone else _LEARNED)
     doubt = "contrast" if not contrasts.any() else "unlearned" if agreement < least else ""
@@ -154,25 +153,25 @@ def spread(train: Samples, tagged: Tagged, parts: int, id: str = "tags") -> Prop
 
 def _as_given(k: Tensor, y: Tensor, names: tuple[str, ...], id: str) -> Proposal:
     """Every row has its context, so nothing is read from the inputs."""
-    sides = max(int(k.max()) + 1, len(names) - (NOT_RECORDED in names[-1:]))
+    contexts = max(int(k.max()) + 1, len(names) - (NOT_RECORDED in names[-1:]))
     description = Description(GIVEN, lambda x: x.new_zeros(len(x), 0), slice(None), torch.zeros(len(k), 0))
-    margin, usual = torch.full((len(k),), torch.inf), rules.usual_sides(k, y, sides)
-    rule = Rule(description, torch.zeros(0, sides), torch.zeros(sides), k, margin, usual)
-    return Proposal(id, rule, "tags", "full", measures={"strength": rules.strength(k, y)}, names=names[:sides])
+    margin, usual = torch.full((len(k),), torch.inf), rules.usual_contexts(k, y, contexts)
+    rule = Rule(description, torch.zeros(0, contexts), torch.zeros(contexts), k, margin, usual)
+    return Proposal(id, rule, "tags", "full", measures={"strength": rules.strength(k, y)}, names=names[:contexts])
 
 
 def _readings(
     description: Description, values: Tensor, k: Tensor, weight: Tensor, y: Tensor
 ) -> Iterator[tuple[Rule, Tensor]]:
     """Rules from the tagged rows' `values`, each with its guesses of them. The first has settled on the whole set."""
-    sides, fold = int(k.max()) + 1, heads.folds(torch.arange(len(k)), k)
+    contexts, fold = int(k.max()) + 1, heads.folds(torch.arange(len(k)), k)
     masks = [torch.ones_like(k, dtype=torch.bool), *(fold != index for index in fold.unique())]
     ridges = [Ridge(values[mask], weight[mask]) for mask in masks]
     for penalty in _PENALTIES:
         fits = []
         for ridge, mask in zip(ridges, masks, strict=True):
             # By the fit's own scores. With so few rows its left-out ones lean the wrong way, and would turn it round.
-            fit = ridge.fit(k[mask], sides, penalty)
+            fit = ridge.fit(k[mask], contexts, penalty)
             fits.append(proposals.by_nearest_mean(replace(fit, held_out=fit.scores(values[mask])), k[mask]))
         guesses = torch.zeros_like(k)
         for fit, mask in zip(fits[1:], masks[1:], strict=True):
@@ -180,6 +179,6 @@ def _readings(
         direct = Rule.of(description, replace(fits[0], held_out=fits[0].scores(description.values)), y)
         if penalty == _PENALTIES[0]:
             rule = proposals.settled(description, Ridge(description.values, torch.ones(len(y))), direct.k, y)
-            if rule and rule.sides == sides:
+            if rule and rule.contexts == contexts:
                 yield rule, (values @ rule.weight + rule.bias).argmax(1)
         yield direct, guesses

@@ -62,7 +62,7 @@ def _forecast(trainer: Trainer, model: Model) -> Forecast | None:
     rule, k = groups.rule.rule, survey.contexts_of(groups.rule, test)
     follows = (k == rule.usual[test.y.clamp_max(len(rule.usual) - 1)])[k >= 0].float()
     trained = float(rule.follows(survey.y).float().mean())
-    shared = not len(follows) or shares_shortcut(trained, float(follows.mean()), len(follows), rule.sides)
+    shared = not len(follows) or shares_shortcut(trained, float(follows.mean()), len(follows), rule.contexts)
     return found | {"test_shares_shortcut": shared and groups.rule.goes_with_label}
 
 

@@ -17,7 +17,7 @@ from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.metrics import FEWEST_IN_A_GROUP, headline, summarise, worst_group
 from lacim_core.analysis.survey import COLUMN, Survey
 from lacim_core.data.dataset import Dataset
-from lacim_core.data.samples import Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.store import batch_rows
 from lacim_core.errors import TrainingError
 from lacim_core.methods.base import Contexts, Step
@@ -25,6 +25,7 @@ from lacim_core.methods.pinning import Pinned
 from lacim_core.models.embedding import embedded, spec_on
 from lacim_core.models.model import Model, channels_last, frozen
 from lacim_core.models.plan import Plan
+from lacim_core.networks.describing import Backbone
 from lacim_core.shortcuts import tags
 from lacim_core.system.adam import Adam
 from lacim_core.system.transfer import to_device
@@ -58,31 +59,25 @@ class Trainer:
     so the weights and the optimiser are all the state that resuming needs."""
 
     def __init__(self, plan: Plan, dataset: Dataset, device: torch.device) -> None:
-        plan, spec, backbone = plan.for_data(dataset), dataset.spec, plan.backbone(device)
-        self.plan, self.device, self.options = plan, device, plan.method_options
-        spec = spec_on(backbone, spec) if backbone else spec
+        self.plan = plan = plan.for_data(dataset)
+        self.device, self.options = device, plan.method_options
+        backbone = plan.backbone(device)
+        spec = spec_on(backbone, dataset.spec) if backbone else dataset.spec
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(plan.recipe.seed)
             method = plan.method_type(spec, self.options)
         if not backbone:
             method.start_from(dataset.train.spread(min(1000, 4 * batch_rows(spec.shape))).loaded().x)
-        self.pixels, self.test_pictures = dataset, dataset.test
-        self.dataset, self.train = dataset, method.adapt(dataset.train)
-        seen = partial(embedded, backbone, data=plan.data) if backbone else lambda rows: rows
+        self.pixels = self.dataset = dataset
+        self.train = method.adapt(dataset.train)
         if backbone:
-            rest = [seen(split) for split in (dataset.train, dataset.validation, dataset.test)]
-            self.train = (
-                replace(self.train, x=rest[0].x, store=None, mask=None)
-                if self.train.x is dataset.train.x
-                else seen(self.train)
-            )
-            self.dataset = Dataset(spec, *rest, priors=dataset.priors, notes=dataset.notes)
+            self._embed(backbone, spec)
         if spec.parts:
             method.start_from(self.train.x)
         self.survey = Survey(plan, dataset, backbone, torch.Generator().manual_seed(plan.recipe.seed))
-        self.outcome, self._pinned = self.survey.outcome(self.options if method.balancer else None), None
-        readers = method.s_layers()[0] if self.outcome.cured else []
-        if readers and self.survey.cures and self.outcome.cured:
+        self.outcome = self.survey.outcome(self.options if method.balancer else None)
+        self._pinned = None
+        if self.outcome.cured and self.survey.cures and method.s_layers()[0]:
             self._pinned = Pinned(method, self.survey.cures, self.outcome.cured.head)
         else:  # Only a solved head can take a cure by degrees.
             self.outcome = self.outcome.without_head()
@@ -143,13 +138,24 @@ class Trainer:
             return None
         return summarise(logits, self.dataset.validation, self.dataset.spec) | {"left_out": True}
 
+    def _embed(self, backbone: Backbone, spec: DataSpec) -> None:
+        """Put features in place of the pixels."""
+        pixels, data = self.pixels, self.plan.data
+        splits = [embedded(backbone, rows, data) for rows in (pixels.train, pixels.validation, pixels.test)]
+        self.dataset = Dataset(spec, *splits, priors=pixels.priors, notes=pixels.notes)
+        if self.train.x is pixels.train.x:
+            self.train = replace(self.train, x=self.dataset.train.x, store=None, mask=None)
+        else:  # The method has changed the pictures.
+            self.train = embedded(backbone, self.train, data)
+
     def _contexts(self) -> Contexts:
-        rules, count = self.outcome.finding.proposals, len(self.pixels.train)
-        known = [own.rule.k[:count] for own in rules if own.basis == "scanner" and not own.decision]
-        known += [] if self.pixels.train.context is None or self.plan.anchor != "none" else [self.pixels.train.context]
-        used = self.outcome.finding.used
-        exact = [(own.id, own.rule.description.name) for own in used] == [(COLUMN, tags.GIVEN)]
-        return Contexts(tuple(own.rule.k[:count] for own in used), tuple(known), exact)
+        finding, train = self.outcome.finding, self.pixels.train
+        ignored = [own.rule.k[: len(train)] for own in finding.used]
+        known = [own.rule.k[: len(train)] for own in finding.proposals if own.basis == "scanner" and not own.decision]
+        if train.context is not None and self.plan.anchor == "none":
+            known.append(train.context)
+        exact = [(own.id, own.rule.description.name) for own in finding.used] == [(COLUMN, tags.GIVEN)]
+        return Contexts(tuple(ignored), tuple(known), exact)
 
     def _take_step(self) -> None:
         seed = np.random.SeedSequence([self.plan.recipe.seed, self.step]).generate_state(1)[0]

@@ -20,7 +20,7 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.record import Frozen
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError, TrainingError
-from lacim_core.models import held_out
+from lacim_core.models import held_out, upgrade_data
 from lacim_core.models.familiarity import Familiarity, sharper_and_softer
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
@@ -33,9 +33,6 @@ from lacim_core.training.run import CARD_FILE, CHECKPOINT_FILE, PREVIEW_FILE, PR
 
 _ARRAYS = "arrays"
 _PROVISIONAL_EVERY, _PROVISIONAL_ROWS = 4, 500  # reports; test inputs
-_RESUMED_UNRECORDED = (
-    "It was resumed from a release that kept no list of its files, so a change to them was not checked."
-)
 OnReport = Callable[[dict[str, Any]], None]
 
 
@@ -85,7 +82,7 @@ def train(
         return replace(model, record=frozen.to_bytes() if frozen else b"")
     if not begun:
         Run.create(plan.recipe, run.folder)
-    elif plan.data and plan.data != (before := Plan.of(run.recipe).data) and not (before and before.exists()):
+    elif plan.data and _has_moved(run, plan.data):
         run.point_at(plan.data)
     if run.state is State.FINISHED:
         return Model.open(run.folder)
@@ -106,15 +103,20 @@ def data_of(run: Run, plan: Plan, named: bool = True, given: Dataset | None = No
             f"{run.folder} holds a run with another recipe or other data: choose another folder, or delete it"
         )
     if not record.exists():
-        return given or (held_out.as_first_read(plan) if _has_trained(run) else plan.dataset())
+        return given or (upgrade_data.as_first_read(plan) if _has_trained(run) else plan.dataset())
     frozen = Frozen.from_bytes(record.read_bytes(), record)
-    if Frozen.of(dataset := held_out.as_first_read(plan, frozen)).digest != frozen.digest:
+    if Frozen.of(dataset := upgrade_data.as_first_read(plan, frozen)).digest != frozen.digest:
         assert dataset.inventory is not None
         changes = held_out.what_changed(frozen, stored, dataset.inventory, named)
         raise InputError(
             f"the data has changed since {run.name} began: {changes}. Put it back as it was, or train in another folder"
         )
     return dataset
+
+
+def _has_moved(run: Run, data: Path) -> bool:
+    before = Plan.of(run.recipe).data
+    return data != before and not (before and before.exists())
 
 
 def _has_trained(run: Run) -> bool:
@@ -153,7 +155,7 @@ def execute(run: Run, device: torch.device, on_report: OnReport | None = None, d
             dataset = dataset or data_of(run, plan, named=not getattr(plan.source, "names_identify", False))
             memory.check(plan, dataset.spec, device)
             if not record.exists() and saved.exists() and dataset.inventory:
-                dataset = replace(dataset, notes=(*dataset.notes, _RESUMED_UNRECORDED))
+                dataset = replace(dataset, notes=(*dataset.notes, upgrade_data.RESUMED))
             elif not record.exists() and (frozen := held_out.freeze(plan, dataset)):
                 write_bytes(record, frozen.to_bytes())
             trainer = Trainer(plan, dataset, device)
@@ -186,7 +188,7 @@ def _completed(
     model = trainer.model().to(trainer.device)
     if trainer.left_out_validation:
         model = replace(model, result={"validation": trainer.left_out_validation})
-    result = evaluate(model, trainer.dataset, check, trainer.test_pictures, on_test)
+    result = evaluate(model, trainer.dataset, check, trainer.pixels.test, on_test)
     result |= findings.of(trainer, model)
     if notes := findings.notes(trainer):
         result["notes"] = [*result.get("notes", ()), *notes]

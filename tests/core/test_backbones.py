@@ -154,7 +154,8 @@ def test_a_stored_model_keeps_the_features_that_it_was_trained_on(tmp_path):
     T.BeitImageProcessor().save_pretrained(tmp_path)
     halves = repr(([[[0.5]]] * 3,) * 2).encode()
     digest = hashlib.sha256((tmp_path / hub.WEIGHTS).read_bytes() + halves).hexdigest()  # as it was first recorded
-    for pinned in (("", digest), tuple(stored_spec({"features": 16})["backbone"])):
+    for spec, release in (({"features": 16, "backbone": ["", digest]}, 3), ({"features": 16}, 1)):
+        pinned = tuple(stored_spec({"spec": spec, "recipe": {"format": release}})["backbone"])
         assert agrees(backbones.load(str(tmp_path), pinned=pinned)(x), network(2 * x - 1).last_hidden_state[:, 0])
 
 

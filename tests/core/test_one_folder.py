@@ -93,7 +93,7 @@ def logits(model, dataset):
 def test_the_surroundings_give_the_context_for_any_number_of_classes_and_contexts(classes, contexts):
     dataset = folder(classes=classes, contexts=contexts)
     rule = surveyed(blind(dataset))[1].rule("surroundings").rule
-    assert rule.sides == contexts and purity(rule.k, dataset.train.context) > 0.97
+    assert rule.contexts == contexts and purity(rule.k, dataset.train.context) > 0.97
     assert purity(rule.apply(dataset.test.x), dataset.test.context) > 0.97
 
 

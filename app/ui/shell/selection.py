@@ -225,10 +225,8 @@ def selected(shown: Gallery) -> Selected:
 def of_row(shown: Gallery, row: int) -> Selected:
     loaded, name = shown.everything[[row]].loaded(), shown.name(row)
     code = shown.files[row].code if shown.files else hashlib.sha256(loaded.x.numpy().tobytes()).hexdigest()[:16]
-    context, mask = (
-        None if loaded.context is None else int(loaded.context[0]),
-        None if loaded.mask is None else loaded.mask[0],
-    )
+    context = None if loaded.context is None else int(loaded.context[0])
+    mask = None if loaded.mask is None else loaded.mask[0]
     return Selected(
         shown.keys[row],
         name,

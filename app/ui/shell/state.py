@@ -5,11 +5,12 @@ Those in `DEFAULTS` carry across pages. One that is named `page.control` is in t
 """
 
 import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import streamlit as st
 
+T = TypeVar("T")
 FILTERS = ("only", "label", "context", "environment")  # of the gallery
 _OF_TRAIN = ("methods", "steps", "network", "preset", "options")
 _OF_DATA = ("a", "b", "image", "lasso", "priors", "trained", "run", *FILTERS)  # of one set of the user's files
@@ -107,6 +108,22 @@ def steady(name: str, value: Any, options: Any) -> dict[str, Any]:
             put(**{name: st.session_state[key]})
 
     return {"key": key, "on_change": changed}
+
+
+def kept(name: str, key: Any, make: Callable[[], T]) -> T:
+    """What is slow to make, kept for this visit until its `key` changes or it is forgotten."""
+    if not is_kept(name, key):
+        st.session_state[f"kept {name}"] = key, make()
+    return st.session_state[f"kept {name}"][1]
+
+
+def is_kept(name: str, key: Any) -> bool:
+    return f"kept {name}" in st.session_state and st.session_state[f"kept {name}"][0] == key
+
+
+def forget(*names: str) -> None:
+    for name in names:
+        st.session_state.pop(f"kept {name}", None)
 
 
 def polled() -> None:

@@ -54,7 +54,7 @@ def outcome(survey: Survey) -> Outcome:
         decisions.decide(plan, id, "")
         st.toast("A shortcut that you answered is no longer found in this data, so that answer was dropped.")
     for id, names in decisions.names().items():
-        if id in known and len(names) != known[id].rule.sides:
+        if id in known and len(names) != known[id].rule.contexts:
             decisions.name(id, ())
             st.toast("A shortcut now has another number of contexts, so their names were dropped.")
     return _under(survey, data.planned(decisions.applied(plan.recipe)).method_options)

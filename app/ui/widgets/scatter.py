@@ -43,13 +43,9 @@ class Projected:
 
 
 def points_for(model: Model) -> int:
-    return (
-        60
-        if len(model.spec.shape) > 3 and not model.source.own_data
-        else 200
-        if math.prod(model.spec.shape) > 40_000
-        else 400
-    )
+    if len(model.spec.shape) > 3 and not model.source.own_data:
+        return 60
+    return 200 if math.prod(model.spec.shape) > 40_000 else 400
 
 
 @st.cache_resource(max_entries=48, show_spinner="Projecting…", hash_funcs=data.BY_CONTENT)

@@ -29,7 +29,7 @@ def proposed(train: Samples) -> list[Proposal]:
     weight, bias = finding.discriminant(standard, k)
     margin = -(standard @ weight + bias).topk(2).values.diff()[:, 0]
     description = Description("technical traces", describe, slice(None), standard)
-    rule = Rule(description, weight, bias, k, margin, rules.usual_sides(k, y, len(bias)))
+    rule = Rule(description, weight, bias, k, margin, rules.usual_contexts(k, y, len(bias)))
     exceptions = len(k) - int(counts(k, y, len(bias)).amax(0).sum())
     measures = {"strength": rules.strength(k, y), "gap": gap}
     names = tuple(f"scanner {number + 1}" for number in range(len(bias)))

@@ -31,7 +31,7 @@ def solve(
     simulate: bool,
     generator: torch.Generator,
 ) -> Tensor:
-    """`rules` each give every row a side. Those that leave a trace in the scans make the scanners between them.
+    """`rules` each give every row a context. Those that leave a trace in the scans make the scanners between them.
 
     Returns each row's scanner.
     """
@@ -58,16 +58,16 @@ def solve(
 
 def _leaves_a_trace(standard: Tensor, k: Tensor, train: Samples) -> bool:
     """Within a class, since the traces hold some anatomy too. With no exceptions, across the classes."""
-    if not (sides := k.unique(return_inverse=True)[1]).any():
+    if not (contexts := k.unique(return_inverse=True)[1]).any():
         return False
-    read, true = finding.readings(standard, sides, train.subject), functional.one_hot(sides).float()
+    read, true = finding.readings(standard, contexts, train.subject), functional.one_hot(contexts).float()
     within, across = true - means_within(true, train.y), true - true.mean(0)
     overall = (read * across).sum() / across.square().sum()
     return bool(((read * within).sum() + overall) / (within.square().sum() + 1) >= _LEAST_TRACE)
 
 
 def _joined(rules: list[Tensor], standard: Tensor) -> Tensor:
-    """Each combination of sides, the commonest first. A rare one's rows join the nearest by their traces."""
+    """Each combination of contexts, the commonest first. A rare one's rows join the nearest by their traces."""
     if not rules:
         return torch.zeros(len(standard), dtype=torch.long)
     k = finding.by_size(torch.stack(rules, 1).unique(dim=0, return_inverse=True)[1])
@@ -86,12 +86,12 @@ def _learn(scanners: Scanners, train: Samples, standard: Tensor, k: Tensor) -> N
 
 def _effects(values: Tensor, y: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
     """(scanners, D): what each adds to (N, D) `values` among rows of one class, and the standard errors of that."""
-    sides = functional.one_hot(k).float()
-    sides, values = sides - means_within(sides, y), values - means_within(values, y)
-    inverse = (sides.T @ sides + _DOUBT * torch.eye(sides.shape[1])).inverse()
-    effects = inverse @ sides.T @ values
+    contexts = functional.one_hot(k).float()
+    contexts, values = contexts - means_within(contexts, y), values - means_within(values, y)
+    inverse = (contexts.T @ contexts + _DOUBT * torch.eye(contexts.shape[1])).inverse()
+    effects = inverse @ contexts.T @ values
     variances = (inverse.diag() - inverse.mean(0)).clamp_min(0)  # of each against the mean of all
-    return effects, 2**0.5 * variances.sqrt()[:, None] * (values - sides @ effects).std(0)
+    return effects, 2**0.5 * variances.sqrt()[:, None] * (values - contexts @ effects).std(0)
 
 
 def _held_out_scores(encoder: RidgeEncoder, train: Samples, simulate: bool, generator: torch.Generator) -> Tensor:

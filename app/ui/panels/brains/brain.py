@@ -20,7 +20,7 @@ from lacim_core.models.model import Model
 from ui.components import viewer
 from ui.panels.brains import atlases
 from ui.panels.explore import answers, maps
-from ui.shell import data
+from ui.shell import data, state
 from ui.shell.data import BY_CONTENT, Side
 from ui.widgets import controls, text
 
@@ -107,10 +107,7 @@ def _checks(sides: Sequence[Side], findings: Sequence[Finding]) -> None:
 
 
 def backdrop_of(scan: Prepared) -> Backdrop:
-    key = scan.name, scan.x.numpy().tobytes()
-    if st.session_state.get("backdrop", [None])[0] != key:
-        st.session_state["backdrop"] = key, Backdrop.of(scan)
-    return st.session_state["backdrop"][1]
+    return state.kept("backdrop", (scan.name, scan.x.numpy().tobytes()), lambda: Backdrop.of(scan))
 
 
 def group_means(sides: Sequence[Side], test: Samples, answer: DeltaGenerator) -> None:

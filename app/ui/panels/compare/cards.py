@@ -12,21 +12,14 @@ from lacim_core.system.storage import MODEL_FILE
 from ui.shell import data, locations
 
 
-def by_balance(plan: Plan) -> bool:
-    """Where classes may be uneven, plain accuracy can be high while a rare class is missed."""
-    return plan.source.can("anatomy") or plan.source.own_data
-
-
 def measured(plan: Plan, summary: dict[str, Any]) -> dict[str, Any]:
-    return balanced(summary) if by_balance(plan) and "balanced_accuracy" in summary else summary
+    return balanced(summary) if plan.by_balance and "balanced_accuracy" in summary else summary
 
 
 def test_score(plan: Plan, result: Mapping[str, Any]) -> str:
     score = measured(plan, result["test"])
     return (
-        f"R² {score['r2']:.2f}"
-        if "r2" in score
-        else f"{score['accuracy']:.1%}{' balanced' if by_balance(plan) else ''}"
+        f"R² {score['r2']:.2f}" if "r2" in score else f"{score['accuracy']:.1%}{' balanced' if plan.by_balance else ''}"
     )
 
 

@@ -11,7 +11,7 @@ from ui.widgets import text
 
 
 def by_class(sides: Sequence[Side]) -> None:
-    first = sides[-1].model.result | sides[0].model.result  # An earlier release did not record every baseline.
+    first = sides[-1].model.result | sides[0].model.result  # The baselines are the same for both.
     text.section(
         "By class", "Sensitivity is the share of a class that is recognised, and balanced accuracy is their mean."
     )

@@ -4,6 +4,7 @@ import streamlit as st
 
 from lacim_core.analysis import sentences
 from lacim_core.errors import InputError
+from lacim_core.models.results import rules_of
 from lacim_core.reports import shortcuts
 from ui.panels.compare import verdict
 from ui.shell import data, locations, pages
@@ -14,7 +15,7 @@ def show() -> None:
     sides = data.pair()
     model, found = sides[1].model, sides[1].model.result.get("shortcut")
     text.section(f"In {text.plain(locations.title(model.plan.data))}" if model.plan.data else "In your pictures")
-    card = next((rule for rule in (found or {}).get("rules", ()) if "grid" in rule), None)
+    card = next((rule for rule in rules_of(model.result) if "grid" in rule), None)
     if found:
         st.markdown(text.plain(card["sentence"] if card else sentences.of_finding(found)))
     verdict.show(*sides)

@@ -89,4 +89,4 @@ def _paired(a: Model, b: Model, _test: Samples) -> float:
     else:  # One pass, since drawing the inputs costs more than answering them.
         logits = _test.mapped(a.logits, b.logits)
     first, second = (own.argmax(1) == _test.y for own in logits)
-    return paired_test(first, second, _test, cards.by_balance(a.plan))[1]
+    return paired_test(first, second, _test, a.plan.by_balance)[1]

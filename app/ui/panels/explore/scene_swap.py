@@ -33,7 +33,7 @@ def show(sides: Sequence[Side], chosen: Selected) -> None:
     known = _contexts(sides)
     original = _original(chosen, known)
     columns: list[Column] = [("As it is", scenes.working(original), chosen.given)]
-    if st.session_state.get("cut out", [None])[0] != chosen.mask_file:
+    if not state.is_kept("cut out", chosen.mask_file):
         place.html(_drawn(sides, columns, chosen.label))  # It need not wait for its swaps.
     turn = int(given) if (given := state.get(state.on_this_page("turn"))[:3]).isdecimal() else 0
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -87,14 +87,12 @@ def picture_of(sides: Sequence[Side], chosen: Selected) -> Image.Image:
 
 
 def proposed(sides: Sequence[Side], chosen: Selected) -> Cutout:
-    if st.session_state.get("cut out", [None])[0] != chosen.mask_file:
+    def cut_out() -> Cutout:
         with st.spinner("Cutting the subject out…"):
             known = _contexts(sides)
-            st.session_state["cut out"] = (
-                chosen.mask_file,
-                Cutout.of(_original(chosen, known), known.kept if known else None),
-            )
-    return st.session_state["cut out"][1]
+            return Cutout.of(_original(chosen, known), known.kept if known else None)
+
+    return state.kept("cut out", chosen.mask_file, cut_out)
 
 
 def _backdrops(sides: Sequence[Side], known: Contexts | None, turn: int) -> list[tuple[str, Image.Image]]:
@@ -109,14 +107,15 @@ def _backdrops(sides: Sequence[Side], known: Contexts | None, turn: int) -> list
 def _own_scene() -> Image.Image | None:
     if not (file := st.file_uploader("A picture of the background", max_upload_size=MAX_BYTES // 10**6)):
         return None
+
+    def emptied() -> Image.Image:
+        return Cutout.of(decode_picture(file.getvalue(), file.name, scenes.SIDE)).scene()
+
     try:
-        if st.session_state.get("own scene", [None])[0] != file.file_id:
-            scene = Cutout.of(decode_picture(file.getvalue(), file.name, scenes.SIDE)).scene()
-            st.session_state["own scene"] = file.file_id, scene
+        return state.kept("own scene", file.file_id, emptied)
     except InputError as error:
         st.error(text.plain(str(error)))
         return None
-    return st.session_state["own scene"][1]
 
 
 def _drawn(sides: Sequence[Side], columns: Sequence[Column], label: int | None) -> str:

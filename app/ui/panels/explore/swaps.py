@@ -12,7 +12,7 @@ from lacim_core.data.samples import Samples
 from lacim_core.data.source import ContextSource
 from lacim_core.models.model import Model
 from ui.panels.explore import answers
-from ui.shell import contexts, data, locations
+from ui.shell import contexts, data, locations, state
 from ui.shell.data import Side
 from ui.shell.selection import Selected
 from ui.widgets import charts, controls, pictures, text
@@ -68,10 +68,8 @@ def captioned(model: Model, decoded: Tensor, origins: Tensor) -> tuple[list[tupl
 def _features(model: Model, samples: Samples) -> Tensor:
     """Some test inputs as the networks see them, kept for the visit."""
     key = data.BY_CONTENT[Model](model), samples.store, samples.x.numpy().tobytes()
-    if st.session_state.get("features", [None])[0] != key:
-        with locations.progress_shown():
-            st.session_state["features"] = key, model.embedded(samples).x
-    return st.session_state["features"][1]
+    with locations.progress_shown():
+        return state.kept("features", key, lambda: model.embedded(samples).x)
 
 
 def of_one(sides: Sequence[Side], decoder: Side, chosen: Selected, width: int) -> None:

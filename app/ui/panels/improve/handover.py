@@ -26,10 +26,11 @@ from ui.widgets import text
 
 def show(sides: Sequence[Side]) -> None:
     found = verdict.of(*sides)
-    chosen = sides[
-        found.use if found and found.use is not None else int(comparison.ignores_a_rule(sides[1].model.result))
-    ]
-    why = "the recommended model" if found and found.use is not None else "though neither model is clearly better"
+    if found and found.use is not None:
+        chosen, why = sides[found.use], "the recommended model"
+    else:
+        chosen = sides[int(comparison.ignores_a_rule(sides[1].model.result))]
+        why = "though neither model is clearly better"
     st.markdown(f"These are for **{text.plain(chosen.short)}**, {why}.")
     makers = {
         "The network (ONNX), with its card": ("model.zip", partial(_network, chosen.model, False)),

@@ -50,7 +50,7 @@ def card(survey: Survey, outcome: Outcome, proposal: Proposal, asks: bool = True
         tinted = "Tinted groups are the exceptions. " if proposal.goes_with_label else ""
         doubt = "" if proposal.is_known else ", and those in doubt"
         st.caption(f"{text.plain(about['standing'])} {tinted}The counts leave out the test set{doubt}.")
-        if survey.pixels.inventory and not proposal.is_known and proposal.rule.sides <= _MOST_NAMED:
+        if survey.pixels.inventory and not proposal.is_known and proposal.rule.contexts <= _MOST_NAMED:
             _naming(survey, proposal)
 
 

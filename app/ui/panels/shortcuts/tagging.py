@@ -16,7 +16,7 @@ from lacim_core.shortcuts import scouts, tags
 from lacim_core.shortcuts.groups import turns
 from lacim_core.shortcuts.origins import ContextOptions
 from ui.components import thumbnails
-from ui.shell import decisions, draft, locations, pages, selection, surveys
+from ui.shell import decisions, draft, locations, pages, selection, state, surveys
 from ui.widgets import controls, pictures, scatter, text
 
 _OFFERED, _POINTS, _LISTED = 24, 400, 120
@@ -95,9 +95,8 @@ def _codes(survey: Survey) -> list[str]:
 
 def _by_click(survey: Survey, name: str) -> None:
     codes, tagged = _codes(survey), {code: own for own, its in decisions.tagged().items() for code in its}
-    if st.session_state.get("offered", [None])[0] != survey.plan.recipe:
-        st.session_state["offered"] = survey.plan.recipe, _next_to_tag(survey, [c in tagged for c in codes])
-    rows, train = st.session_state["offered"][1], survey.rows
+    rows = state.kept("offered", survey.plan.recipe, lambda: _next_to_tag(survey, [code in tagged for code in codes]))
+    train = survey.rows
     rows = [row for row in rows if row < len(train)]
     tiles: list[thumbnails.Tile] = [
         {
@@ -110,7 +109,7 @@ def _by_click(survey: Survey, name: str) -> None:
         for row, x in zip(rows, train[rows].loaded().x if rows else (), strict=True)
     ]
     thumbnails.row(tiles, "", False, lambda code: decisions.tag(name, {code} & set(codes)), "tagging", wrap=True)
-    st.button("Offer the least sure next", on_click=st.session_state.pop, args=("offered", None))
+    st.button("Offer the least sure next", on_click=state.forget, args=("offered",))
 
 
 def _next_to_tag(survey: Survey, tagged: list[bool]) -> list[int]:
@@ -119,7 +118,7 @@ def _next_to_tag(survey: Survey, tagged: list[bool]) -> list[int]:
     unsure = proposal is not None and proposal.basis == "tags"
     order = proposal.rule.margin.argsort(stable=True) if proposal and unsure else torch.arange(len(y))
     order = order[~torch.tensor(tagged)[order]]
-    group = y if proposal is None else y * proposal.rule.sides + proposal.rule.k
+    group = y if proposal is None else y * proposal.rule.contexts + proposal.rule.k
     return order[turns(group[order]).argsort(stable=True)][:_OFFERED].tolist()
 
 
@@ -134,17 +133,20 @@ def _tagged(survey: Survey, tagged: Mapping[str, set[str]]) -> None:
     st.caption("Click one to take its tag away.")
 
 
+def _projected(survey: Survey) -> scatter.Projected:
+    seen = survey.train[:_POINTS]
+    if survey.parts > 1:
+        whole, _, background, *_ = seen.x.chunk(survey.parts, 1)
+        spaces = {"The whole": whole, "The background": background}
+    else:
+        spaces = {"The whole": scouts.unsupervised(seen)}
+    points = {title: scatter.in_unit_square(latents.project(own, "PCA")) for title, own in spaces.items()}
+    return scatter.Projected({}, points, scatter.sheet_of(survey.rows[:_POINTS]))
+
+
 def _by_lasso(survey: Survey, name: str) -> None:
     rows, codes = survey.rows[:_POINTS], _codes(survey)[:_POINTS]
-    if st.session_state.get("to lasso", [None])[0] is not survey:
-        seen = survey.train[:_POINTS]
-        spaces = (
-            dict(zip(("The whole", "", "The background"), seen.x.chunk(survey.parts, 1), strict=False))
-            if survey.parts > 1
-            else {"The whole": scouts.unsupervised(seen)}
-        )
-        points = {title: scatter.in_unit_square(latents.project(own, "PCA")) for title, own in spaces.items() if title}
-        st.session_state["to lasso"] = survey, scatter.Projected({}, points, scatter.sheet_of(rows))
+    points = surveys.kept(survey, "to lasso", lambda: _projected(survey))
     tagged = decisions.tagged()
     given = torch.tensor([next((1 + i for i, own in enumerate(tagged.values()) if code in own), 0) for code in codes])
     marks = scatter.Marks("tag", given, ["not tagged", *tagged])
@@ -153,7 +155,7 @@ def _by_lasso(survey: Survey, name: str) -> None:
         decisions.tag(name, {codes[row] for row in found})
 
     captions = pictures.captions(rows, survey.pixels.spec)
-    scatter.plot(st.session_state["to lasso"][1], marks, captions, clicked=lambda row: caught([row]), caught=caught)
+    scatter.plot(points, marks, captions, clicked=lambda row: caught([row]), caught=caught)
     st.caption("Near points are alike. Point at one to see it, and drag round several to tag them.")
 
 

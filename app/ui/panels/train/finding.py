@@ -10,7 +10,7 @@ from lacim_core.analysis.report import describe_shortcut, shortcut_heading, shor
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
-from lacim_core.models.results import Result
+from lacim_core.models.results import Result, rules_of
 from ui.shell import data
 from ui.shell.data import Side
 from ui.widgets import pictures, text
@@ -43,7 +43,7 @@ def of_sides(sides: Sequence[Side]) -> None:
 
 
 def _illustrated(model: Model) -> list[dict[str, Any]]:
-    return [rule for rule in model.result.get("shortcut", {}).get("rules", ()) if "classes" in rule]
+    return [rule for rule in rules_of(model.result) if "classes" in rule]
 
 
 def rules(model: Model) -> None:

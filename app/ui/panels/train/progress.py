@@ -138,7 +138,7 @@ def show(run: Run, label: str = "") -> None:
 
 
 def _score(plan: Plan, test: dict[str, Any]) -> str:
-    return f"Test{', balanced' if cards.by_balance(plan) else ''}: {with_interval(cards.measured(plan, test))}."
+    return f"Test{', balanced' if plan.by_balance else ''}: {with_interval(cards.measured(plan, test))}."
 
 
 def bar(run: Run) -> tuple[float, str]:
