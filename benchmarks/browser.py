@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import BrowserContext, Page, sync_playwright
 
 LACIM_APP = ("lacim_core", "app")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -60,13 +60,20 @@ def served(
 
 
 @contextmanager
-def opened(width: int = 1366, height: int = 900) -> Iterator[Page]:
+def launched(width: int = 1366, height: int = 900) -> Iterator[BrowserContext]:
+    """Its pages share one cache, so only the first loads Streamlit's scripts."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium(), args=_FLAGS)
-        page = browser.new_page(viewport={"width": width, "height": height})
-        page.set_default_timeout(90_000)
-        yield page
+        context = browser.new_context(viewport={"width": width, "height": height})
+        context.set_default_timeout(90_000)
+        yield context
         browser.close()
+
+
+@contextmanager
+def opened(width: int = 1366, height: int = 900) -> Iterator[Page]:
+    with launched(width, height) as context:
+        yield context.new_page()
 
 
 def settle(page: Page) -> None:

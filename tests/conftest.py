@@ -1,8 +1,6 @@
 import json
 import os
 import sys
-import zlib
-from functools import lru_cache
 from pathlib import Path
 
 import pytest
@@ -12,14 +10,13 @@ from hypothesis import settings
 import lacim_core as lacim
 import made_up
 from lacim_core.cli import main
-from lacim_core.domains.brains.registration import template
-from lacim_core.domains.brains.synthetic import phantom, phantoms
 from lacim_core.jobs import worker
-from lacim_core.models import embedding
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones, words
 from lacim_core.teaching import classroom
 from support import missing
+
+pytest_plugins = ["economies"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=80)
 settings.load_profile("seeded")
@@ -50,32 +47,6 @@ def no_words(monkeypatch):
 def own_main_module(monkeypatch):
     """AppTest leaves the app in its place, and a sweep's new processes would then run that."""
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
-
-
-@pytest.fixture(autouse=True, scope="session")
-def slow_work_done_once(tmp_path_factory):
-    """Each test has a home of its own, and would otherwise draw the same heads and features again."""
-    own = tmp_path_factory.getbasetemp()
-    features = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "features"  # for all of a run's workers
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(embedding, "cache_folder", lambda: features)
-        patch.setattr(phantom, "_head", lru_cache(1300)(phantoms.head))
-        patch.setattr(template, "standardised", _remembered(template.standardised))
-        patch.setattr(template, "onto_grid", _remembered(template.onto_grid))
-        yield
-
-
-def _remembered(function):
-    known = {}
-
-    def once(*arrays):
-        if (key := tuple((array.shape, zlib.crc32(array.tobytes())) for array in arrays)) not in known:
-            if len(known) > 80:
-                known.clear()
-            known[key] = function(*arrays)
-        return known[key].copy()
-
-    return once
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import dataclass
+from unittest import mock
 
 import pytest
 import torch
@@ -14,6 +15,7 @@ from lacim_core.data.samples import DataSpec, Prepared, Samples
 from lacim_core.data.source import Source
 from lacim_core.methods import METHODS
 from lacim_core.models.plan import Plan
+from lacim_core.training import loop
 from lacim_core.training.loop import Trainer
 
 
@@ -50,9 +52,11 @@ def trainer_for(method, dataset, device="cpu", **options):
     return Trainer(plan, dataset, torch.device(device))
 
 
-def finish(trainer):
-    while not trainer.done:
-        trainer.advance()
+def finish(trainer, reports=1):
+    """Each report scores the whole validation set, which changes no weight."""
+    with mock.patch.object(loop, "_REPORTS", reports):
+        while not trainer.done:
+            trainer.advance()
     return trainer
 
 

@@ -10,11 +10,17 @@ import pytest
 from huggingface_hub.constants import HF_HUB_CACHE
 from playwright.sync_api import expect
 
-from benchmarks.browser import chromium, opened, served, settle
+from benchmarks.browser import chromium, launched, served, settle
 from lacim_core.system.paths import product_root
 from support import missing
 
 expect.set_options(timeout=int(os.environ.get("LACIM_PATIENCE", 120)) * 1000)
+# With no GPU, each spinner is drawn sixty times a second on the cores that the server needs.
+STILL = """addEventListener("DOMContentLoaded", () => {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync("*, ::before, ::after { animation-iteration-count: 1 !important }");
+  document.adoptedStyleSheets.push(sheet);
+})"""
 
 
 @pytest.fixture(scope="session")
@@ -28,14 +34,26 @@ def installed(tmp_path_factory):
     return folder / "site"
 
 
-@pytest.fixture(scope="session")
-def browser_at_hand():
+@pytest.fixture(scope="package")
+def context():
     if not chromium():
         missing("Chromium is not on the PATH (or set LACIM_CHROMIUM)")
+    with launched() as context:
+        context.add_init_script(STILL)
+        yield context
 
 
-@pytest.fixture(scope="session")
-def server(installed, browser_at_hand, tmp_path_factory):
+@pytest.fixture
+def tab(context):
+    """An empty one, with no cookies."""
+    yield context.new_page()
+    for page in context.pages:
+        page.close()
+    context.clear_cookies()
+
+
+@pytest.fixture(scope="package")
+def server(installed, context, tmp_path_factory):
     home = tmp_path_factory.mktemp("served")
     (hub := home / "hub").mkdir()  # Without the model for words, so that no test waits for it.
     for cached in Path(HF_HUB_CACHE).glob("models--*"):
@@ -49,12 +67,18 @@ def server(installed, browser_at_hand, tmp_path_factory):
 
 
 @pytest.fixture
-def page(server):
-    with opened() as page:
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(server[0])
-        page.wait_for_selector(".sketch i")
-        settle(page)
-        yield page
-        assert not [url for url in requests if url.startswith("http") and not url.startswith(server[0])]
+def blank(tab, server):
+    """It may ask nothing of any other host."""
+    requests = []
+    tab.on("request", lambda request: requests.append(request.url))
+    yield tab
+    assert not [url for url in requests if url.startswith("http") and not url.startswith(server[0])]
+
+
+@pytest.fixture
+def page(blank, server):
+    """On Start."""
+    blank.goto(server[0])
+    blank.wait_for_selector(".sketch i")
+    settle(blank)
+    return blank

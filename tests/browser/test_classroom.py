@@ -6,9 +6,9 @@ import torch
 from playwright.sync_api import expect
 
 import lacim_core as lacim
-from benchmarks.browser import chromium, opened, served, settle, visit
+from benchmarks.browser import served, settle, visit
 from lacim_core.training.run import Run, State
-from support import missing, wait_until
+from support import wait_until
 
 FLAGS = ["--classroom", "--passcode=open-sesame"]
 
@@ -40,38 +40,33 @@ def test_the_wheel_runs_a_lesson_and_saves_it_as_a_page_that_needs_nothing_else(
     assert not [url for url in requests if url.startswith("http")] and "<script" not in saved.read_text("utf-8")
 
 
-def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(home):
-    if not chromium():
-        missing("Chromium is not on the PATH (or set LACIM_CHROMIUM)")
+def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(tab, home):
     threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    with opened() as page:
-        with served(home, threads, FLAGS) as address:
-            page.goto(f"{address}/train?dataset=simulation")
-            page.get_by_label("Classroom passcode").fill("open-sesame")
-            page.get_by_role("button", name="Enter").click()
-            page.get_by_text("Options", exact=True).click()
-            page.get_by_role("spinbutton", name="Steps").fill("700")
-            page.keyboard.press("Enter")
-            settle(page)
-            page.get_by_role("button", name="Start training").dblclick(delay=80)  # which must start each only once
-            wait_until(
-                lambda: (
-                    sorted((run.finished, bool(run.history)) for run in Run.saved()) == [(False, True), (True, True)]
-                )
-            )
-            for process in psutil.Process().children(recursive=True):
-                if "lacim_core.jobs.worker" in process.cmdline():
-                    process.parent().kill()
-                    process.kill()
-        finished, cut = sorted(Run.saved(), key=lambda run: not run.finished)
-        before = (finished.folder / "weights.safetensors").read_bytes()
-        wait_until(lambda: cut.state is State.QUEUED)
-        assert not (cut.folder / "weights.safetensors").exists()
-        with served(home, threads, FLAGS) as address:
-            page.goto(f"{address}/compare?dataset=simulation")  # The cookie admits it, and any page wakes the queue.
-            wait_until(lambda: cut.finished)
-            visit(page, "Train")
-            expect(page.get_by_role("button", name="Open in Compare")).to_be_visible()
+    with served(home, threads, FLAGS) as address:
+        tab.goto(f"{address}/train?dataset=simulation")
+        tab.get_by_label("Classroom passcode").fill("open-sesame")
+        tab.get_by_role("button", name="Enter").click()
+        tab.get_by_text("Options", exact=True).click()
+        tab.get_by_role("spinbutton", name="Steps").fill("700")
+        tab.keyboard.press("Enter")
+        settle(tab)
+        tab.get_by_role("button", name="Start training").dblclick(delay=80)  # which must start each only once
+        wait_until(
+            lambda: sorted((run.finished, bool(run.history)) for run in Run.saved()) == [(False, True), (True, True)]
+        )
+        for process in psutil.Process().children(recursive=True):
+            if "lacim_core.jobs.worker" in process.cmdline() and process.environ()["LACIM_HOME"] == str(home):
+                process.parent().kill()
+                process.kill()
+    finished, cut = sorted(Run.saved(), key=lambda run: not run.finished)
+    before = (finished.folder / "weights.safetensors").read_bytes()
+    wait_until(lambda: cut.state is State.QUEUED)
+    assert not (cut.folder / "weights.safetensors").exists()
+    with served(home, threads, FLAGS) as address:
+        tab.goto(f"{address}/compare?dataset=simulation")  # The cookie admits it, and any page wakes the queue.
+        wait_until(lambda: cut.finished)
+        visit(tab, "Train")
+        expect(tab.get_by_role("button", name="Open in Compare")).to_be_visible()
     assert (finished.folder / "weights.safetensors").read_bytes() == before
     resumed, whole = safetensors.torch.load_file(cut.folder / "weights.safetensors"), lacim.train(cut.recipe)
     assert all(torch.equal(value, resumed[name]) for name, value in whole.method.state_dict().items())

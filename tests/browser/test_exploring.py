@@ -80,27 +80,26 @@ def delayed(port, seconds):
         loop.call_soon_threadsafe(listener.close)
 
 
-def test_the_run_selector_holds_still_over_a_slow_connection(page, server):
+def test_the_run_selector_holds_still_over_a_slow_connection(tab, server):
     runs = server[1] / "runs"
     for seed in (1, 2):
         lacim.train(lacim.Recipe("simulation", "erm", seed, {"steps": 1}), runs / f"zz-{seed}")
     busy = Run.create(Plan.of(lacim.Recipe("simulation", "erm", 3)).recipe, runs / "zz-3")
-    page = page.context.browser.new_page()
     with busy.lock(), delayed(int(server[0].rpartition(":")[2]), 0.3) as address:
-        page.goto(f"{address}/train?dataset=simulation&run=zz-3", timeout=120_000)
-        selector = page.get_by_role("combobox", name="Run", exact=True)
-        expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+        tab.goto(f"{address}/train?dataset=simulation&run=zz-3", timeout=120_000)
+        selector = tab.get_by_role("combobox", name="Run", exact=True)
+        expect(tab.get_by_role("button", name="Cancel")).to_be_visible()
         for seed in (1, 3, 2):
             selector.click()
-            page.get_by_role("option", name=f"seed {seed}").click()
+            tab.get_by_role("option", name=f"seed {seed}").click()
             for _ in range(25):
-                page.wait_for_timeout(120)
+                tab.wait_for_timeout(120)
                 assert f"seed {seed}" in selector.input_value()
-            expect(page.locator("strong", has_text=f"seed {seed}")).to_be_visible()
-        page.get_by_role("button", name="Open in Compare").click()
-        expect(page.get_by_role("heading", name="By environment")).to_be_visible()
-        expect(page).to_have_url(re.compile("a=zz-2"))
-        page.close()
+            expect(tab.locator("strong", has_text=f"seed {seed}")).to_be_visible()
+        tab.get_by_role("button", name="Open in Compare").click()
+        expect(tab.get_by_role("heading", name="By environment")).to_be_visible()
+        expect(tab).to_have_url(re.compile("a=zz-2"))
+        tab.close()
     for run in runs.glob("zz-*"):
         Run(run).delete()
 
@@ -121,11 +120,11 @@ def test_a_saved_page_has_its_font_and_no_icon_names(page, tmp_path):
     )
 
 
-def test_a_click_that_runs_the_page_alone_still_gets_a_plain_message(page, server):
+def test_a_click_that_runs_the_page_alone_still_gets_a_plain_message(blank, server):
     lacim.load("digits-erm").save(folder := server[1] / "runs/soon-gone")
-    page.goto(f"{server[0]}/saliency?a=soon-gone")
-    expect(page.locator(SELECTED)).to_be_visible()
-    settle(page)
+    blank.goto(f"{server[0]}/saliency?a=soon-gone")
+    expect(blank.locator(SELECTED)).to_be_visible()
+    settle(blank)
     shutil.rmtree(folder)
-    page.get_by_role("button", name="Another").click()
-    expect(page.get_by_test_id("stAlert")).to_contain_text("there is no model named")
+    blank.get_by_role("button", name="Another").click()
+    expect(blank.get_by_test_id("stAlert")).to_contain_text("there is no model named")

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import lacim_core as lacim
 import made_up
-from benchmarks.browser import free_port, opened, served, settle, visit
+from benchmarks.browser import free_port, served, settle, visit
 from support import wait_until
 
 
@@ -34,7 +34,7 @@ def choose(page, label, option):
     settle(page)
 
 
-def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(browser_at_hand, tmp_path):
+def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(tab, tmp_path):
     for number in range(40):
         person = "ann bob cyd dee eve fay gus hal ian joy".split()[number // 4]
         made_up.animal(
@@ -45,76 +45,75 @@ def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(brow
             32,
         )
     home, port = tmp_path / "served", free_port()
-    with opened() as page:
-        with served(home, port=port) as address:
-            page.goto(f"{address}/data?dataset=images")
-            point_at(page, tmp_path / "set")
-            expect(page.get_by_text("Which is meant?")).to_be_visible()
-            page.get_by_role("button", name="are classes and ann, bob, cyd… are subjects").click()
-            expect(page.get_by_text("Ready:")).to_be_visible()
-            settle(page)
-            page.get_by_text("Switch, rename or remove").click()
-            type_in(page, "Its name", "Skin")
-            page.get_by_text("Every image").click()
-            page.get_by_role("combobox", name="Excluded files").click()
-            page.keyboard.type("ann/1.")
-            page.get_by_role("option", name="benign/ann/1.png").click()
-            expect(page.get_by_text("excluded by you: 1")).to_be_visible()
-            page.keyboard.press("Escape")
-            page.get_by_role("button", name="Train on these").click()
-            page.get_by_text("Options", exact=True).click()
-            choose(page, "Network", "compact")
-            type_in(page, "Steps", "3")
-            page.get_by_role("button", name="Start training").click()
-            wait_until(lambda: len(list(home.glob("runs/*/model.json"))) == 2)
-        with served(home, port=port):
-            page.goto(f"{address}/data?dataset=mri")
-            page.get_by_text("Change the dataset or models").click()
-            choose(page, "Dataset", "Your images")
-            page.get_by_text("How the files are read").click()
-            page.get_by_text("Switch, rename or remove").click()
-            expect(page.get_by_text("excluded by you: 1")).to_be_visible()
-            expect(page.get_by_text("Read as class/subject")).to_be_visible()
-            expect(page.get_by_label("Its name")).to_have_value("Skin")
-            (tmp_path / "set").rename(tmp_path / "moved")
-            page.reload()
-            page.get_by_label("Where it is now").fill(str(tmp_path / "moved"))
-            page.get_by_role("button", name="Point at it").click()
-            expect(page.get_by_text("excluded by you: 1")).to_be_visible()
-            visit(page, "Saliency")
-            expect(page.get_by_test_id("stAlert")).to_have_count(0)
+    with served(home, port=port) as address:
+        tab.goto(f"{address}/data?dataset=images")
+        point_at(tab, tmp_path / "set")
+        expect(tab.get_by_text("Which is meant?")).to_be_visible()
+        tab.get_by_role("button", name="are classes and ann, bob, cyd… are subjects").click()
+        expect(tab.get_by_text("Ready:")).to_be_visible()
+        settle(tab)
+        tab.get_by_text("Switch, rename or remove").click()
+        type_in(tab, "Its name", "Skin")
+        tab.get_by_text("Every image").click()
+        tab.get_by_role("combobox", name="Excluded files").click()
+        tab.keyboard.type("ann/1.")
+        tab.get_by_role("option", name="benign/ann/1.png").click()
+        expect(tab.get_by_text("excluded by you: 1")).to_be_visible()
+        tab.keyboard.press("Escape")
+        tab.get_by_role("button", name="Train on these").click()
+        tab.get_by_text("Options", exact=True).click()
+        choose(tab, "Network", "compact")
+        type_in(tab, "Steps", "3")
+        tab.get_by_role("button", name="Start training").click()
+        wait_until(lambda: len(list(home.glob("runs/*/model.json"))) == 2)
+    with served(home, port=port):
+        tab.goto(f"{address}/data?dataset=mri")
+        tab.get_by_text("Change the dataset or models").click()
+        choose(tab, "Dataset", "Your images")
+        tab.get_by_text("How the files are read").click()
+        tab.get_by_text("Switch, rename or remove").click()
+        expect(tab.get_by_text("excluded by you: 1")).to_be_visible()
+        expect(tab.get_by_text("Read as class/subject")).to_be_visible()
+        expect(tab.get_by_label("Its name")).to_have_value("Skin")
+        (tmp_path / "set").rename(tmp_path / "moved")
+        tab.reload()
+        tab.get_by_label("Where it is now").fill(str(tmp_path / "moved"))
+        tab.get_by_role("button", name="Point at it").click()
+        expect(tab.get_by_text("excluded by you: 1")).to_be_visible()
+        visit(tab, "Saliency")
+        expect(tab.get_by_test_id("stAlert")).to_have_count(0)
     options = lacim.load(next(home.glob("runs/*"))).recipe.options
     assert options["layout"] == "class/subject" and len(options["exclude"]) == 8
 
 
-def test_a_double_click_deletes_one_thing_and_undo_brings_it_back(page, server, pictures, tmp_path):
-    page.goto(f"{server[0]}/data?dataset=images")
-    point_at(page, pictures)
-    page.get_by_text("Add other data").click()
-    point_at(page, shutil.copytree(pictures, tmp_path / "copy"))
+def test_a_double_click_deletes_one_thing_and_undo_brings_it_back(blank, server, pictures, tmp_path):
+    blank.goto(f"{server[0]}/data?dataset=images")
+    point_at(blank, pictures)
+    blank.get_by_text("Add other data").click()
+    point_at(blank, shutil.copytree(pictures, tmp_path / "copy"))
     for name in ("zz-first", "zz-second"):
         lacim.train(lacim.Recipe("simulation", "erm", options={"steps": 1}), server[1] / "runs" / name)
     for title, opener, button, things in (
         ("Data", "Remove", "Remove this data", "uploads/*/*-images-????????"),
         ("Train", "Delete", "Delete this run", "runs/*"),
     ):
-        visit(page, title)
+        visit(blank, title)
         if title == "Data":
-            page.get_by_text("Switch, rename or remove").click()
-            settle(page)
+            blank.get_by_text("Switch, rename or remove").click()
+            settle(blank)
         before = set(server[1].glob(things))
-        page.get_by_test_id("stPopoverButton").filter(has_text=opener).last.click()
-        box = page.get_by_role("button", name=button).bounding_box()
-        page.get_by_role("button", name=button).dblclick(delay=60)
-        expect(page.get_by_text("was moved to the bin")).to_be_visible()
-        settle(page)
-        page.mouse.click(box["x"] + 5, box["y"] + 5)  # a slow second click
-        settle(page)
-        expect(page.get_by_role("button", name=button)).to_be_hidden()
+        blank.get_by_test_id("stPopoverButton").filter(has_text=opener).last.click()
+        box = blank.get_by_role("button", name=button).bounding_box()
+        blank.get_by_role("button", name=button).dblclick(delay=60)
+        expect(blank.get_by_text("was moved to the bin")).to_be_visible()
+        settle(blank)
+        blank.mouse.click(box["x"] + 5, box["y"] + 5)  # a slow second click
+        settle(blank)
+        expect(blank.get_by_role("button", name=button)).to_be_hidden()
         assert len(before - set(server[1].glob(things))) == 1
-        page.keyboard.press("Escape")
-        page.get_by_role("button", name="Undo").click()
-        expect(page.get_by_text("was moved to the bin")).to_be_hidden()
+        blank.keyboard.press("Escape")
+        blank.get_by_role("button", name="Undo").click()
+        expect(blank.get_by_text("was moved to the bin")).to_be_hidden()
         assert set(server[1].glob(things)) == before
     for run in server[1].glob("runs/zz-*"):
         shutil.rmtree(run)

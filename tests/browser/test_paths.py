@@ -37,12 +37,12 @@ def test_the_page_follows_the_systems_dark_mode(page):
     )
 
 
-def test_a_click_paints_and_a_stroke_after_undo_adds_to_the_correction(page, server):
+def test_a_click_paints_and_a_stroke_after_undo_adds_to_the_correction(blank, server):
     def click(x, y):
         before = kept()
         canvas.click(position={"x": x, "y": y})
         wait_until(lambda: kept() != before)
-        settle(page)
+        settle(blank)
 
     def kept():
         return [path.read_bytes() for path in server[1].glob("uploads/*/.pictures/*/masks/*.png")]
@@ -50,19 +50,19 @@ def test_a_click_paints_and_a_stroke_after_undo_adds_to_the_correction(page, ser
     def corner():
         return canvas.evaluate("(canvas) => canvas.getContext('2d').getImageData(25, 25, 1, 1).data.join()")
 
-    page.goto(f"{server[0]}/intervene?dataset=scenes&intervene.brush=True")
-    canvas = page.get_by_label("The picture, with the part")
+    blank.goto(f"{server[0]}/intervene?dataset=scenes&intervene.brush=True")
+    canvas = blank.get_by_label("The picture, with the part")
     expect(canvas).to_have_attribute("width", re.compile(r"\d"))
-    settle(page)
+    settle(blank)
     proposed = corner()
     click(23, 23)
     painted = corner()
     assert painted != proposed
-    page.get_by_role("button", name="Reset").click()
-    page.get_by_role("button", name="Undo").click()
-    expect(page.get_by_text("was moved to the bin")).to_be_hidden()
-    settle(page)
+    blank.get_by_role("button", name="Reset").click()
+    blank.get_by_role("button", name="Undo").click()
+    expect(blank.get_by_text("was moved to the bin")).to_be_hidden()
+    settle(blank)
     click(300, 23)
-    page.reload()
+    blank.reload()
     expect(canvas).to_have_attribute("width", re.compile(r"\d"))
     assert corner() == painted

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge as ReferenceRidge
 
 import lacim_core as lacim
 from benchmarks import findings
-from lacim_core.analysis import evaluation, interventions
+from lacim_core.analysis import interventions
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import result_rows
 from lacim_core.data.statistics import agreement_log_p
@@ -216,7 +216,6 @@ def test_its_losses_stay_on_the_batch_device(shape):
 @pytest.mark.slow
 def test_an_interrupted_run_ends_with_the_same_weights_and_loads(tmp_path, monkeypatch):
     monkeypatch.setattr(scouts, "_SNAPSHOTS", (5, 10))
-    monkeypatch.setattr(evaluation, "SEARCH_SUBJECTS", 8)
     recipe = lacim.Recipe(
         method="lacim-ds", options={"anchor": "learned", "agreement": "1,0.8", "size": 150, "steps": 4}
     )

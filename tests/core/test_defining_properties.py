@@ -129,7 +129,8 @@ def test_erm_ds_can_learn_a_label_that_only_the_attributes_give():
     dataset = toy((6,))
     dataset = replace(dataset, train=replace(dataset.train, y=dataset.train.environment, x=dataset.train.x * 0))
     last = {
-        name: finish(trainer_for(name, dataset, steps=80)).history[-1]["losses"]["label"] for name in ("erm", "erm-ds")
+        name: finish(trainer_for(name, dataset, steps=80), 20).history[-1]["losses"]["label"]
+        for name in ("erm", "erm-ds")
     }
     assert last["erm-ds"] < 0.2 and last["erm"] > 1
 

@@ -94,7 +94,7 @@ def test_selection_keeps_the_best_checkpoint_and_only_the_oracle_sees_test_data(
     dataset = two_cues(size=400)
     poisoned = replace(dataset, test=replace(dataset.test, y=1 - dataset.test.y))
     for rule, blind in (("last", True), ("worst-group", True), ("oracle", False)):
-        first, second = (finish(trainer_for("erm", data, steps=40, selection=rule)) for data in (dataset, poisoned))
+        first, second = (finish(trainer_for("erm", data, steps=40, selection=rule), 20) for data in (dataset, poisoned))
         assert same_weights(first.model(), second.model()) == blind
     assert measure(first.model(), dataset.test)["accuracy"] == max(row["oracle"] for row in first.history)
 
