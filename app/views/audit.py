@@ -34,7 +34,7 @@ def fingerprint() -> int:
     """It changes with anything that an audit's figures depend on: the files, their labels, and which are excluded."""
     assert plan.data is not None
     try:
-        items = list_pictures(plan.data, **{name: plan.recipe.options[name] for name in READING}).items
+        items = list_pictures(plan.data, **{name: plan.recipe.options[name] for name in READING}).files
         about = tuple((item, item.path.stat().st_mtime_ns) for item in items)
     except (InputError, OSError):
         about = ()

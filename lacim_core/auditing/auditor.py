@@ -32,7 +32,7 @@ from lacim_core.models.held_out import own_dataset
 from lacim_core.models.plan import Plan
 from lacim_core.networks import backbones
 from lacim_core.readers.layouts import NO_TABLE, Folder
-from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, Item, folded
+from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, File, folded
 from lacim_core.readers.tables import key
 from lacim_core.system import progress
 
@@ -85,41 +85,41 @@ def audit(
         options["table"] = NO_TABLE
     plan = Plan.of(Recipe("images", options=options, data=data))
     assert isinstance(plan.source, Images)
-    library, notes = plan.source.library(plan.data), list[str]()
+    library, notes = plan.source.inventory(plan.data), list[str]()
     if is_table:
         name, at_hand, unseen = Path(classifier).name, None, None
         answers, notes = predictions.read_predictions(
-            Path(classifier), library.items, classes, reading.get("encoding", "")
+            Path(classifier), library.files, classes, reading.get("encoding", "")
         )
         split, rows = _to_score(library, sorted(answers), split, notes)
-        if missing := sum(row not in answers for row, item in enumerate(library.items) if split in ("all", item.split)):
+        if missing := sum(row not in answers for row, file in enumerate(library.files) if split in ("all", file.split)):
             notes.append(f"Pictures with no prediction, which are left out: {missing:,}.")
     else:
-        sample = library.items[:: len(library.items) // _SAMPLED + 1]
+        sample = library.files[:: len(library.files) // _SAMPLED + 1]
         at_hand = classifier_of(classifier, Given(classes, size, mean, std, bgr, crop), partial(pictures_at, sample))
         name, notes = at_hand.name, [*at_hand.notes, *_if_squeezed(at_hand, library)]
         if (unseen := _unseen(at_hand, library, notes)) is not None:
             split = "all" if split == "auto" else split
-        split, rows = _to_score(library, unseen or list(range(len(library.items))), split, notes)
+        split, rows = _to_score(library, unseen or list(range(len(library.files))), split, notes)
         answers = _answers(at_hand, library, rows)
     scored = _Scored.of(library, rows, answers)
     notes += _doubts(library, scored, answers, split)
-    columns, everything = _columns(scored.items), [""] * len(rows)
+    columns, everything = _columns(scored.files), [""] * len(rows)
     by_class = [
         {name: row[name] for name in row if name not in ("by", "value")} for row in _groups(scored, {"": everything})
     ]
     found = {"classifier": name, "split": split, **scored.score(np.arange(len(rows)))}
     found |= {f"balanced_{part}": value for part, value in balanced_score(by_class).items()}
     found |= {"classes": by_class, "groups": _groups(scored, columns)}
-    found = with_absent(found, sorted({item.label for item in library.items}))
+    found = with_absent(found, sorted({file.label for file in library.files}))
     hits, subjects = torch.from_numpy(~scored.wrong), torch.from_numpy(scored.subject)
-    found["forecast"] = forecast_of(plan, rows, scored.items, hits, subjects, notes)
-    found["may_have_trained"] = unseen is None and not _are_held_out(library, scored.items)
+    found["forecast"] = forecast_of(plan, rows, scored.files, hits, subjects, notes)
+    found["may_have_trained"] = unseen is None and not _are_held_out(library, scored.files)
     slices, galleries = _slices(library, plan.data, scored, columns, notes)
     found |= {"slices": slices or [], "slices_tested": slices is not None, "notes": notes}
-    wrong = {item.name: bool(miss) for item, miss in zip(scored.items, scored.wrong, strict=True)}
+    wrong = {file.name: bool(miss) for file, miss in zip(scored.files, scored.wrong, strict=True)}
     report = Report(found, galleries, wrong, plan)
-    return _probed(report, at_hand, scored.items, scored.said, scored.wrong) if at_hand else report
+    return _probed(report, at_hand, scored.files, scored.said, scored.wrong) if at_hand else report
 
 
 @dataclass(frozen=True)
@@ -127,16 +127,16 @@ class _Scored:
     """Some of a library's pictures, with the classifier's answer for each."""
 
     rows: list[int]
-    items: list[Item]
+    files: list[File]
     said: list[str]
     wrong: np.ndarray
     subject: np.ndarray  # Related pictures, and a picture's copies, fail together.
 
     @classmethod
     def of(cls, library: Library, rows: list[int], answers: dict[int, str]) -> "_Scored":
-        items, said = [library.items[row] for row in rows], [answers[row] for row in rows]
-        wrong = np.array([item.label != answer for item, answer in zip(items, said, strict=True)])
-        return cls(rows, items, said, wrong, _subjects(library)[rows])
+        files, said = [library.files[row] for row in rows], [answers[row] for row in rows]
+        wrong = np.array([file.label != answer for file, answer in zip(files, said, strict=True)])
+        return cls(rows, files, said, wrong, _subjects(library)[rows])
 
     def scores(self, among: np.ndarray, group: np.ndarray) -> list[dict[str, Any]]:
         """For each of the codes in `group`, which has one for each of the pictures `among` these."""
@@ -149,8 +149,8 @@ class _Scored:
 
 
 def _subjects(library: Library) -> np.ndarray:
-    named = splits.codes([item.subject or row for row, item in enumerate(library.items)])
-    return Related(library, splits.linked(named, splits.codes(library.digests)), by_likeness=False).subject
+    named = splits.codes([file.subject or row for row, file in enumerate(library.files)])
+    return Related(library, splits.linked(named, library.copies), by_likeness=False).subject
 
 
 def _if_squeezed(classifier: Classifier, library: Library) -> list[str]:
@@ -174,57 +174,57 @@ def _lies_among_class_folders(answers: Path, data: Path) -> bool:
 
 def _to_score(library: Library, rows: list[int], split: str, notes: list[str]) -> tuple[str, list[int]]:
     """One split of the data's own, since a classifier does better on what it trained on or was chosen by."""
-    given = {library.items[row].split for row in rows}
+    given = {library.files[row].split for row in rows}
     if split == "auto":
         split = next((name for name in ("test", "validation") if name in given), "all")
-        rows = [row for row in rows if library.items[row].split != "train"] if given == {"", "train"} else rows
+        rows = [row for row in rows if library.files[row].split != "train"] if given == {"", "train"} else rows
         if given == {"train"}:
             split = "train"
-    if split != "all" and not (rows := [row for row in rows if library.items[row].split == split]):
+    if split != "all" and not (rows := [row for row in rows if library.files[row].split == split]):
         raise InputError(f"split: no picture that has an answer is in the split {split}")
-    if left := sorted(given - {library.items[row].split for row in rows}):
+    if left := sorted(given - {library.files[row].split for row in rows}):
         notes.append(f"The pictures of {' and '.join(name or 'no split' for name in left)} are not scored with these.")
     if split in ("test", "validation"):
-        trained = {digest for digest, item in zip(library.digests, library.items, strict=True) if item.split == "train"}
-        if 0 < len(fresh := [row for row in rows if library.digests[row] not in trained]) < len(rows):
+        trained = {digest for digest, file in zip(library.copies, library.files, strict=True) if file.split == "train"}
+        if 0 < len(fresh := [row for row in rows if library.copies[row] not in trained]) < len(rows):
             notes.append(f"Copies of training pictures, which are left out: {len(rows) - len(fresh):,}.")
             rows = fresh
     return split, rows
 
 
-def _are_held_out(library: Library, scored: list[Item]) -> bool:
+def _are_held_out(library: Library, scored: list[File]) -> bool:
     """Whether the data itself keeps these pictures apart from those for training."""
-    theirs = {item.split for item in scored}
-    marks_training = any(item.split == "train" for item in library.items)
+    theirs = {file.split for file in scored}
+    marks_training = any(file.split == "train" for file in library.files)
     return "train" not in theirs and (marks_training or "" not in theirs)
 
 
 def _doubts(library: Library, scored: _Scored, answers: dict[int, str], split: str) -> list[str]:
     """What else a reader must know before trusting the figures."""
-    notes, subjects, labels = [], _subjects(library), {item.label for item in library.items}
-    trained = subjects[[item.split == "train" for item in library.items]]
+    notes, subjects, labels = [], _subjects(library), {file.label for file in library.files}
+    trained = subjects[[file.split == "train" for file in library.files]]
     if seen := int(np.isin(scored.subject, trained).sum()):
         notes.append(f"Pictures that are in the train split or share a subject with it, and may flatter it: {seen:,}.")
-    validation = [row for row in answers if library.items[row].split == "validation"] if split == "test" else []
+    validation = [row for row in answers if library.files[row].split == "validation"] if split == "test" else []
     if validation:
         own = _Scored.of(library, validation, answers).score(np.arange(len(validation)))
         notes.append(f"On the {len(validation):,} validation pictures it is right on {with_interval(own)}.")
     if strange := sorted(set(scored.said) - labels):
         notes.append(f"These answers are no class of the data, and count as wrong: {', '.join(strange[:10])}.")
-    if len(set(scored.said)) == 1 < len({item.label for item in scored.items}):
+    if len(set(scored.said)) == 1 < len({file.label for file in scored.files}):
         notes.append(f"It answers {scored.said[0]} for every picture: check that it is given them as it was trained.")
     notes += library.doubts
     if library.skipped:
         notes.append(f"Files or rows that were skipped: {len(library.skipped):,}. `lacim inspect` lists them.")
     return notes + [
         f"The table {name} was not read for labels: {why}."
-        for name, why in library.listing.ignored.items()
+        for name, why in library.ignored.items()
         if "predictions" in why
     ]
 
 
 def _answers(classifier: Classifier, library: Library, rows: list[int]) -> dict[int, str]:
-    labels = {folded(item.label): item.label for item in library.items}
+    labels = {folded(file.label): file.label for file in library.files}
     if not labels.keys() & set(map(folded, classifier.classes)):
         raise InputError(
             f"{classifier.name} knows {', '.join(classifier.classes[:5])}, and the pictures' classes are "
@@ -233,7 +233,7 @@ def _answers(classifier: Classifier, library: Library, rows: list[int]) -> dict[
     batches = [rows[start : start + 64] for start in range(0, len(rows), 64)]
     answers = {}
     for batch in progress.counted("Asking the classifier", batches, len(batches)):
-        x = pictures_at([library.items[row] for row in batch], classifier.side, classifier.crop)
+        x = pictures_at([library.files[row] for row in batch], classifier.side, classifier.crop)
         for row, index in zip(batch, probes.answers_to(classifier, x).tolist(), strict=True):
             answers[row] = labels.get(folded(classifier.classes[index]), classifier.classes[index])
     return answers
@@ -251,7 +251,7 @@ def _unseen(classifier: Classifier, library: Library, notes: list[str]) -> list[
         notes.append("Its training data could not be read, so pictures that it trained on may flatter it.")
         return None
     subjects = _subjects(library)
-    seen = np.isin(subjects, subjects[[known.get(file.digest, "test") != "test" for file in library.inventory().files]])
+    seen = np.isin(subjects, subjects[[known.get(file.digest, "test") != "test" for file in library.files]])
     if seen.all():
         raise InputError(f"{classifier.name} trained on every one of these pictures")
     if seen.any():
@@ -259,10 +259,10 @@ def _unseen(classifier: Classifier, library: Library, notes: list[str]) -> list[
     return np.flatnonzero(~seen).tolist()
 
 
-def _columns(items: list[Item]) -> dict[str, list[str]]:
+def _columns(files: list[File]) -> dict[str, list[str]]:
     """Each recorded column that divides the pictures into a few groups."""
-    columns = {role: [getattr(item, role) for item in items] for role in ("environment", "context", "split")}
-    others = [dict(item.others) for item in items]
+    columns = {role: [getattr(file, role) for file in files] for role in ("environment", "context", "split")}
+    others = [dict(file.others) for file in files]
     answers = set(map(key, (*PREDICTION_HEADINGS, *SCORE_HEADINGS)))  # Errors follow those by definition.
     columns |= {name: [row.get(name, "") for row in others] for name in others[0] if key(name) not in answers}
     for name, cells in columns.items():
@@ -284,7 +284,7 @@ def _in_thirds(cells: list[str]) -> list[str]:
 def _groups(scored: _Scored, columns: dict[str, list[str]]) -> list[dict[str, Any]]:
     groups = []
     for by, cells in columns.items():
-        pairs = [(cell, item.label) for cell, item in zip(cells, scored.items, strict=True)]
+        pairs = [(cell, file.label) for cell, file in zip(cells, scored.files, strict=True)]
         scores = scored.scores(np.arange(len(pairs)), splits.codes(pairs))
         groups += [
             {"by": by, "value": value, "label": label} | own
@@ -297,10 +297,10 @@ def _slices(
     library: Library, data: Path | None, scored: _Scored, columns: dict[str, list[str]], notes: list[str]
 ) -> tuple[list[dict[str, Any]] | None, list[Gallery]]:
     """None if they could not be looked for."""
-    rows, items, said, wrong = scored.rows, scored.items, scored.said, scored.wrong
+    rows, files, said, wrong = scored.rows, scored.files, scored.said, scored.wrong
     # Pictures of one subject would pass for a slice of their own.
     single = np.unique(scored.subject, return_index=True)[1]
-    keys, y = torch.tensor(rows)[single], torch.from_numpy(splits.codes([item.label for item in items]))[single]
+    keys, y = torch.tensor(rows)[single], torch.from_numpy(splits.codes([file.label for file in files]))[single]
     if y.bincount().max() < FEWEST_IN_A_CLASS:
         notes.append(f"Slices were not looked for, since no class has {FEWEST_IN_A_CLASS} subjects.")
         return None, []
@@ -315,15 +315,15 @@ def _slices(
     slices = find_slices(features, y, torch.from_numpy(wrong[single]))
     taken = {int(single[row]) for one in slices for row in one.rows}
     for one in slices:
-        own, label = single[one.rows], items[single[one.rows[0]]].label
-        rest = [index for index, item in enumerate(items) if item.label == label and index not in taken]
+        own, label = single[one.rows], files[single[one.rows[0]]].label
+        rest = [index for index, file in enumerate(files) if file.label == label and index not in taken]
         about = {
             "label": label,
             **scored.score(own),
             "rest_accuracy": float(1 - wrong[rest].mean()),
             "p_value": one.p_value,
         }
-        about |= {"mostly": _mostly(columns, own, rest), "files": [items[index].name for index in own]}
+        about |= {"mostly": _mostly(columns, own, rest), "files": [files[index].name for index in own]}
         shown = own[:: max(len(own) // _SHOWN, 1)][:_SHOWN]
         captions = [f"{said[index]} {'✗' if wrong[index] else '✓'}" for index in shown]
         found.append((about, Gallery(list(store.load(torch.tensor(rows)[shown])[0]), captions)))
@@ -343,19 +343,19 @@ def _mostly(columns: dict[str, list[str]], own: np.ndarray, rest: list[int]) -> 
     return best if gap >= 0.4 else None
 
 
-def _probed(report: Report, classifier: Classifier, items: list[Item], said: list[str], wrong: np.ndarray) -> Report:
+def _probed(report: Report, classifier: Classifier, files: list[File], said: list[str], wrong: np.ndarray) -> Report:
     def shown(indices: Sequence[int]) -> tuple[Tensor, Tensor]:
         names = [folded(name) for name in classifier.classes]
         answers = torch.tensor([names.index(folded(said[index])) for index in indices])
-        return pictures_at([items[index] for index in indices], classifier.side, classifier.crop), answers
+        return pictures_at([files[index] for index in indices], classifier.side, classifier.crop), answers
 
-    order = np.random.default_rng(0).permutation(len(items))
+    order = np.random.default_rng(0).permutation(len(files))
     changes, examples = probes.survival(classifier, *shown(order[:_CHANGED].tolist()))
     worst = {name for found in report.found["slices"][:1] for name in found["files"]}
-    telling = sorted(order.tolist(), key=lambda index: (not wrong[index], items[index].name not in worst))[:_MAPPED]
+    telling = sorted(order.tolist(), key=lambda index: (not wrong[index], files[index].name not in worst))[:_MAPPED]
     x, answers = shown(telling)
     how, maps = probes.maps(classifier, x, answers)
-    captions = [text for i in telling for text in (items[i].label, f"why {said[i]} {'✗' if wrong[i] else '✓'}")]
+    captions = [text for i in telling for text in (files[i].label, f"why {said[i]} {'✗' if wrong[i] else '✓'}")]
     return replace(
         report,
         found=report.found | {"changes": changes, "saliency": how},

@@ -12,14 +12,14 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import NOT_RECORDED, Samples
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
-from lacim_core.readers.listing import Item
+from lacim_core.readers.listing import File
 from lacim_core.shortcuts.forecast import Forecast, Groups, forecast
 
 ANSWERS = ("confirm", "dismiss", "tags", "context_words", "context_names")
 
 
 def forecast_of(
-    plan: Plan, keys: Sequence[int], items: Sequence[Item], hits: Tensor, subject: Tensor, notes: list[str]
+    plan: Plan, keys: Sequence[int], files: Sequence[File], hits: Tensor, subject: Tensor, notes: list[str]
 ) -> Forecast | None:
     """None if the data has no rule, or cannot be surveyed. `keys` are the scored pictures' places in the library."""
     try:
@@ -33,16 +33,16 @@ def forecast_of(
     notes += outcome.notes
     if (groups := outcome.groups) is None:
         return None
-    rows = _samples(survey.pixels, keys, items, subject)
+    rows = _samples(survey.pixels, keys, files, subject)
     sentence = sentences.of_rule(groups.rule, survey.y, groups.classes, "pictures", outcome.finding.alone)
     return forecast(hits, rows, _columns(survey, groups, rows), groups) | {"sentence": sentence}
 
 
-def _samples(dataset: Dataset, keys: Sequence[int], items: Sequence[Item], subject: Tensor) -> Samples:
+def _samples(dataset: Dataset, keys: Sequence[int], files: Sequence[File], subject: Tensor) -> Samples:
     """Made anew, since a picture that is scored may be in none of the dataset's splits."""
     spec = dataset.spec
-    y = torch.from_numpy(splits.codes([item.label for item in items], spec.classes))
-    contexts = [item.context or NOT_RECORDED for item in items]
+    y = torch.from_numpy(splits.codes([file.label for file in files], spec.classes))
+    contexts = [file.context or NOT_RECORDED for file in files]
     context = torch.from_numpy(splits.codes(contexts, spec.contexts)) if spec.contexts else None
     nowhere, weight = torch.full_like(y, -1), torch.ones(len(y))
     return Samples(torch.tensor(keys), y, nowhere, subject, weight, context, store=dataset.train.store)

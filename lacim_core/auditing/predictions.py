@@ -10,7 +10,7 @@ import numpy as np
 
 from lacim_core.errors import InputError
 from lacim_core.readers import cells, records, tables
-from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, SPLIT_NAMES, Item, folded
+from lacim_core.readers.listing import PREDICTION_HEADINGS, SCORE_HEADINGS, SPLIT_NAMES, File, folded
 from lacim_core.readers.locator import parts_of
 from lacim_core.readers.manifests import COLUMNS, ID_HEADINGS
 from lacim_core.readers.tables import Table, key, read_table
@@ -31,9 +31,9 @@ def has_answers_beside_labels(path: Path) -> bool:
 
 
 def read_predictions(
-    path: Path, items: Sequence[Item], classes: Sequence[str] | None, encoding: str = ""
+    path: Path, files: Sequence[File], classes: Sequence[str] | None, encoding: str = ""
 ) -> tuple[dict[int, str], list[str]]:
-    """Each picture's answer, by its place among `items`; and notes on how it was read.
+    """Each picture's answer, by its place among `files`; and notes on how it was read.
 
     With `classes`, an answer may be a number that counts in them from 0. `encoding` is that of the data's tables. A
     program wrote this one, so it applies only if this is not UTF-8.
@@ -48,12 +48,12 @@ def read_predictions(
         raise InputError(
             f"{path}: its column {heading} may only count the rows. If it names the pictures, call it path"
         )
-    labels, notes = {folded(item.label): item.label for item in items}, list[str]()
+    labels, notes = {folded(file.label): file.label for file in files}, list[str]()
 
     def answers_of(said: list[str]) -> dict[int, str]:
         if not any(said):
             raise InputError(f"{path} holds no predictions")
-        return _named(table, _matched(table, heading, said, items, notes), items, labels, classes)
+        return _named(table, _matched(table, heading, said, files, notes), files, labels, classes)
 
     label, score = table.find(*COLUMNS["label"]), table.find(*SCORE_HEADINGS)
     if column := table.find(*PREDICTION_HEADINGS):
@@ -65,7 +65,7 @@ def read_predictions(
         return answers_of(_likeliest(table, columns, labels, classes)), notes
     if label:
         answers = answers_of(table.column(label))
-        if any(answer != items[index].label for index, answer in answers.items()):
+        if any(answer != files[index].label for index, answer in answers.items()):
             return answers, [*notes, f"The column {label} is taken as the classifier's answers."]
         # The top one of two classes never has under a half.
         if not score or len(labels) != 2 or not any(value < 0.5 for value in cells.numbers(table, score)):
@@ -138,7 +138,7 @@ def _by_one_chance(table: Table, heading: str, classes: Sequence[str] | None, la
 
 
 def _named(
-    table: Table, said: dict[int, str], items: Sequence[Item], labels: Mapping[str, str], classes: Sequence[str] | None
+    table: Table, said: dict[int, str], files: Sequence[File], labels: Mapping[str, str], classes: Sequence[str] | None
 ) -> dict[int, str]:
     """The answers in the data's own spelling. Numbers are never matched to classes by a guess."""
     names = {answer: folded(answer) for answer in said.values()}
@@ -149,7 +149,7 @@ def _named(
                 f"{len(classes) - 1}: if its numbers count from 1, put a spare name first among the classes"
             )
         if not classes:
-            _check_numbers_are_names(table, [(names[a], folded(items[i].label)) for i, a in said.items()], labels)
+            _check_numbers_are_names(table, [(names[a], folded(files[i].label)) for i, a in said.items()], labels)
 
     def name_of(answer: str) -> str:
         if classes and numbered:
@@ -184,11 +184,11 @@ def _check_numbers_are_names(table: Table, pairs: list[tuple[str, str]], labels:
         )
 
 
-def _matched(table: Table, heading: str, said: list[str], items: Sequence[Item], notes: list[str]) -> dict[int, str]:
-    """What each picture's row says, by its place among `items`."""
+def _matched(table: Table, heading: str, said: list[str], files: Sequence[File], notes: list[str]) -> dict[int, str]:
+    """What each picture's row says, by its place among `files`."""
     path = table.name
     claims: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
-    finder, guessed = _Finder(items), 0
+    finder, guessed = _Finder(files), 0
     for line, name, answer in zip(table.lines, table.column(heading), said, strict=True):
         matches, shared, whole = finder.find(name)
         if len(matches) > 1:
@@ -203,10 +203,10 @@ def _matched(table: Table, heading: str, said: list[str], items: Sequence[Item],
         fit = max(own)[0]
         (_, _, answers[index]), *others = best = [claim for claim in own if claim[0] == fit]
         if lines := [line for _, line, answer in others if folded(answer) != folded(answers[index])]:
-            raise InputError(f"{path}, line {lines[0]}: {items[index].name} has another prediction on an earlier line")
+            raise InputError(f"{path}, line {lines[0]}: {files[index].name} has another prediction on an earlier line")
         unmatched, guessed = unmatched - len(best), guessed + (fit < _WHOLE)
     if not answers:
-        raise InputError(f"{path} names none of the pictures: a path should look like {items[0].name}")
+        raise InputError(f"{path} names none of the pictures: a path should look like {files[0].name}")
     if unmatched:
         notes.append(f"Rows that name no picture of the data, or have no prediction: {unmatched:,}.")
     if guessed:
@@ -217,9 +217,9 @@ def _matched(table: Table, heading: str, said: list[str], items: Sequence[Item],
 
 
 class _Finder:
-    def __init__(self, items: Sequence[Item]) -> None:
-        self.names = {parts_of(item.name): index for index, item in enumerate(items)}
-        self.paths = [parts_of(item.path.as_posix()) for item in items]
+    def __init__(self, files: Sequence[File]) -> None:
+        self.names = {parts_of(file.name): index for index, file in enumerate(files)}
+        self.paths = [parts_of(file.path.as_posix()) for file in files]
         self.endings, self.stems = defaultdict(list), defaultdict(list)
         for index, parts in enumerate(self.paths):
             for start in range(len(parts)):

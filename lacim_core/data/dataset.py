@@ -44,13 +44,9 @@ class Dataset:
                 raise ValueError(f"the {name} split shares subjects with another split")
             seen |= subjects
 
-    @classmethod
-    def of_test(cls, spec: DataSpec, test: Samples, notes: tuple[str, ...], inventory: Inventory) -> "Dataset":
-        """Data that is only scored. It has no rows for training or validation."""
-        return cls(spec, test[:0], test[:0], test, notes=notes, inventory=inventory)
-
     @property
     def is_only_test(self) -> bool:
+        """Data that is only scored has no rows for training or validation."""
         return not len(self.train) and not len(self.validation)
 
     @classmethod

@@ -1,12 +1,13 @@
 """What `lacim inspect` says of any set of the user's files. Pictures and scans each add their own findings."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from lacim_core.data.confounds import confounds
 from lacim_core.data.dataset import Dataset
+from lacim_core.data.inventory import Inventory
 from lacim_core.data.record import SPLITS
 from lacim_core.readers.listing import LEFT_OUT
 
@@ -24,24 +25,22 @@ def placed(dataset: Dataset) -> list[tuple[str, str]]:
 
 def findings(
     data: Path,
+    inventory: Inventory,
     outcome: Dataset | str,
-    *,
     splits: Iterable[str],
-    skipped: Mapping[str, str],
-    ignored: Mapping[str, str],
-    labels: Sequence[str],
-    subjects: Sequence[Hashable],
     columns: Mapping[str, Sequence[Any]],
     doubts: Sequence[str],
 ) -> dict[str, Any]:
     """`outcome` is the dataset, or why there is none. `columns` are all that the labels might follow."""
-    tied, dataset = confounds(labels, subjects, columns), None if isinstance(outcome, str) else outcome
-    return {
+    tied = confounds(inventory.column("label"), inventory.subjects, columns)
+    found = {
         "path": str(data),
         "splits": dict(sorted(Counter(filter(None, splits)).items())),
-        "skipped": [{"file": name, "error": why} for name, why in skipped.items()],
-        "ignored_tables": [{"file": name, "error": why} for name, why in ignored.items()],
+        "skipped": [{"file": name, "error": why} for name, why in inventory.skipped.items()],
+        "ignored_tables": [{"file": name, "error": why} for name, why in inventory.ignored.items()],
         "confounds": tied,
         "warnings": [*doubts, *(entry["words"] for entry in tied)],
-        "notes": [note for note in dataset.notes if note not in doubts] if dataset else [],
-    } | ({} if dataset else {"problem": outcome})
+    }
+    if isinstance(outcome, str):
+        return found | {"notes": [], "problem": outcome}
+    return found | {"notes": [note for note in outcome.notes if note not in doubts]}

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -10,6 +11,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.arrays import one_input
+from lacim_core.data.building import Builder
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.inventory import Inventory
 from lacim_core.data.priors import Priors
@@ -154,8 +156,16 @@ class OwnData(Source):
         """Every readable file, even of a set that could not be trained on."""
 
     @abstractmethod
+    def builder(self, data: Path | None) -> AbstractContextManager[Builder]:
+        """Errors that are raised within it are put in words that a run may save."""
+
+    def build(self, seed: int, data: Path | None = None) -> Dataset:
+        with self.builder(data) as builder:
+            return builder.dataset(seed)
+
     def as_test(self, data: Path | None) -> Dataset:
-        """For a model that was not trained from it: all of it as a test set, unless it marks one of its own."""
+        with self.builder(data) as builder:
+            return builder.as_test()
 
     @abstractmethod
     def environments(self, data: Path | None) -> tuple[str, ...]:

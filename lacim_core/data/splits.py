@@ -12,6 +12,7 @@ from lacim_core.config.options import option
 from lacim_core.errors import InputError, unknown
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.15
+GIVEN_TEST = "The test set is the one that the data gives."
 _ENOUGH = 5  # subjects of a class; a split that has drawn so many is given no more
 
 
@@ -58,7 +59,7 @@ class Splitter:
         if fold:
             return self.fold(cell * len(places.names) + places.codes, fold, named)
         if not named and (test := self.used & (self.given == "test")).any():
-            self.notes.append("The test set is the one that the data gives.")
+            self.notes.append(GIVEN_TEST)
             return test
         if not (chosen := named or places.usual):
             self.notes.append(f"The test set is a random fifth of all {self.units}{self._caveat}.")
@@ -103,12 +104,6 @@ class Splitter:
         if self.lots is None:
             return held_out(among, self.subject, cell, share)
         return held_out_by_lot(among, self.subject, cell, share, self.lots[:, draw])
-
-
-def marked_or_all(marked: np.ndarray, rows: str, notes: list[str]) -> np.ndarray:
-    """What to score of data that a model was not trained from."""
-    notes.append("The test set is the one that the data gives." if marked.any() else f"The test set is all its {rows}.")
-    return marked if marked.any() else ~marked
 
 
 def trained_environments(

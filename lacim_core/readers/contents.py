@@ -9,7 +9,7 @@ from pathlib import Path
 from lacim_core.errors import Ambiguous, InputError, unknown
 from lacim_core.readers import archives, levels, lists, records, tables
 from lacim_core.readers.folders import files_under, is_litter, may_be_picture
-from lacim_core.readers.listing import MASK, Item, Listing, split_of
+from lacim_core.readers.listing import MASK, File, Listing, split_of
 from lacim_core.readers.locator import Locator
 from lacim_core.readers.manifests import Manifest
 from lacim_core.readers.text import UnknownEncoding, readable
@@ -124,16 +124,16 @@ class Folder:
         layout = levels.guess(self.root, list(pictures)) if layout == "auto" else layout
         if "label" not in (origins := levels.origins(layout)):
             raise InputError(f"option layout: {layout} has no class, and no table gives one")
-        items, skipped = [], {"/".join(place): MASK for place in sorted(self.masks)}
+        files, skipped = [], {"/".join(place): MASK for place in sorted(self.masks)}
         no_class = levels.not_classes(pictures, layout)
-        for place, file in pictures.items():
+        for place, path in pictures.items():
             if isinstance(values := levels.read_place(place, layout, no_class), str):
                 skipped["/".join(place)] = values
             else:
-                items.append(Item(file, "/".join(place), **values))  # type: ignore[arg-type]
-        like_splits = sorted(filter(split_of, {item.label for item in items}))
+                files.append(File(path, "/".join(place), **values))  # type: ignore[arg-type]
+        like_splits = sorted(filter(split_of, {file.label for file in files}))
         notes = tuple(f"The folder {name} is read as a class, and not as a split." for name in like_splits)
-        return Listing(self.root, layout, items, skipped=skipped, origins=origins, notes=notes)
+        return Listing(layout, files, skipped=skipped, origins=origins, notes=notes)
 
     @cached_property
     def by_classes(self) -> Listing | None:
@@ -145,7 +145,7 @@ class Folder:
             listing = None if self.given else self.by_levels("auto", places)
         except InputError:
             return None
-        return listing if listing and len({item.label for item in listing.items}) > 1 else None
+        return listing if listing and len(set(listing.column("label"))) > 1 else None
 
     def name_of(self, place: levels.Place) -> str:
         """From the top, as a table there would name it."""

@@ -47,8 +47,8 @@ def list_pictures(
     if (not folder.given or listing.skipped) and folder.absent:
         skipped = listing.skipped if folder.given else listing.skipped | folder.absent
         listing = replace(listing, skipped=skipped, notes=(*listing.notes, absence(folder.absent)))
-    listing = labels.one_for_each(listing, several_labels)
-    return replace(listing, items=labels.in_one_spelling(listing.items))
+    listing = labels.one_for_each(listing, several_labels, folder.top)
+    return replace(listing, files=labels.in_one_spelling(listing.files))
 
 
 def _listed(
@@ -93,8 +93,8 @@ def _is_answers(folder: Folder, table: Manifest) -> bool:
         return False
     if said and table.table.peek(said) == table.column("label") and len(table.roles) == 2:
         return True
-    classes = {folder.place_of(item.path): folded(item.label) for item in folder.by_classes.items}
-    pairs = {(classes.get(folder.place_of(i.path)), folded(i.label)) for i in listing_of([table], folder.locator).items}
+    classes = {folder.place_of(file.path): folded(file.label) for file in folder.by_classes.files}
+    pairs = {(classes.get(folder.place_of(i.path)), folded(i.label)) for i in listing_of([table], folder.locator).files}
     if {label for _, label in pairs} & set(classes.values()) and any(own not in (None, label) for own, label in pairs):
         raise Ambiguous(
             f"{table.table.name} seems to hold a classifier's answers, and some of its labels are not their folders'",
@@ -114,21 +114,21 @@ def _with_lists(listing: Listing, folder: Folder, role: str, found: list[Manifes
     used = sorted((each for each in used if each.name in ignored), key=lambda each: not yields(each.name))
     values: dict[levels.Place | None, tuple[str, str]] = {}
     for each in used:
-        for item in listing_of([each], folder.locator, needs_label=False).items:
-            value, place = getattr(item, role) or (each.split if role == "split" else ""), folder.place_of(item.path)
+        for file in listing_of([each], folder.locator, needs_label=False).files:
+            value, place = getattr(file, role) or (each.split if role == "split" else ""), folder.place_of(file.path)
             earlier, source = values.get(place, (value, ""))
             if place and earlier != value and not yields(source):
                 alone = {"table": str(listing.tables[0]["file"]) if listing.tables else NO_TABLE}
-                question = f"{source} and {each.name} give {item.name} different {role}s: keep one set of lists"
+                question = f"{source} and {each.name} give {file.name} different {role}s: keep one set of lists"
                 raise Ambiguous(f"{folder.path}: {question}", {"use none of them": alone}, alone)
             values[place] = value, each.name
-    given = [values.get(folder.place_of(item.path) or (), ("",))[0] for item in listing.items] if values else []
+    given = [values.get(folder.place_of(file.path) or (), ("",))[0] for file in listing.files] if values else []
     if len(set(given)) < 2:
         return listing
-    items = [replace(item, **{role: value}) for item, value in zip(listing.items, given, strict=True)]  # type: ignore[arg-type]
+    files = [replace(file, **{role: value}) for file, value in zip(listing.files, given, strict=True)]  # type: ignore[arg-type]
     origins = listing.origins | {role: ", ".join(each.name for each in used)}
     about = [each.about for each in used if ignored.pop(each.name)]
-    return replace(listing, items=items, origins=origins, tables=(*listing.tables, *about))
+    return replace(listing, files=files, origins=origins, tables=(*listing.tables, *about))
 
 
 def _from_tables(
@@ -171,14 +171,13 @@ def _ask_unless_folders_do(folder: Folder, manifest: Manifest, mapping: Mapping[
         raise manifest.which_label(mapping)
     if not (columns := manifest.could_label()) or manifest.table.find(*PREDICTION_HEADINGS):
         return
-    classes = {folder.place_of(item.path): item.label.casefold() for item in by_folder.items}
-    listed = listing_of([manifest], folder.locator, needs_label=False).items
-    for place, (name, _) in enumerate(listed[0].others if listed else ()):
-        if name in columns and all(
-            classes.get(folder.place_of(i.path)) == i.others[place][1].casefold() for i in listed
-        ):
+    classes = {folder.place_of(file.path): file.label.casefold() for file in by_folder.files}
+    listed = listing_of([manifest], folder.locator, needs_label=False).files
+    by_place = [classes.get(folder.place_of(file.path)) for file in listed]
+    for name in columns.keys() & (listed[0].others if listed else ()):
+        if by_place == [file.others[name].casefold() for file in listed]:
             return
-    some = ", ".join(sorted({item.label for item in by_folder.items})[:3])
+    some = ", ".join(sorted(set(by_folder.column("label")))[:3])
     both = {"layout": by_folder.layout, "table": manifest.name}
     raise manifest.which_label(mapping, {f"the folders are the classes: {some}": both})
 
@@ -198,23 +197,23 @@ def _parts(folder: Folder, found: list[Manifest]) -> list[Manifest]:
 
 def _with_folders(listing: Listing, folder: Folder, layout: str) -> Listing:
     """Add what the folders say and the table does not, and name the pictures that the table leaves out."""
-    places = [folder.place_of(item.path) for item in listing.items]
+    places = [folder.place_of(file.path) for file in listing.files]
     if layout == "auto":
         known = [place for place in places if place]
         roles = levels.evident(known) if len(known) == len(places) > 0 else []
         splits = {split_of(place[roles.index("split")]) for place in known} if "split" in roles else set()
         taken = {"subject", "visit", *(["split"] if len(splits) > 1 else [])} - listing.origins.keys()
         layout = "/".join(role if role in taken else "ignore" for role in roles)
-    items, skipped, no_class = [], dict(listing.skipped), levels.not_classes(folder.pictures, layout)
-    for item, place in zip(listing.items, places, strict=True):
+    files, skipped, no_class = [], dict(listing.skipped), levels.not_classes(folder.pictures, layout)
+    for file, place in zip(listing.files, places, strict=True):
         values = levels.read_place(place, layout, no_class) if place and levels.origins(layout) else {}
-        if isinstance(values, str) or not (item := replace(item, **values)).label:  # type: ignore[arg-type]
-            skipped[item.name] = values if isinstance(values, str) else UNLABELLED
+        if isinstance(values, str) or not (file := replace(file, **values)).label:  # type: ignore[arg-type]
+            skipped[file.name] = values if isinstance(values, str) else UNLABELLED
         else:
-            items.append(item)
+            files.append(file)
     listed = set(places)
     rest = {place: UNLABELLED for place in folder.pictures if place not in listed}
     rest |= dict.fromkeys(sorted(folder.masks), MASK)
-    shown = {item.name for item in items}
+    shown = {file.name for file in files}
     skipped = {name: why for place, why in rest.items() if (name := folder.name_of(place)) not in shown} | skipped
-    return replace(listing, items=items, skipped=skipped, origins=listing.origins | levels.origins(layout))
+    return replace(listing, files=files, skipped=skipped, origins=listing.origins | levels.origins(layout))

@@ -1,41 +1,52 @@
-"""What is known of a set of the user's pictures before any is opened."""
+"""The table of the user's files, which has a row for each picture or scan; and the words that its cells use."""
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 LEFT_OUT = "left out"
 
 
 @dataclass(frozen=True)
-class Item:
-    path: Path
+class File:
+    path: Path  # of a DICOM series, its folder
     name: str  # as it is shown: relative to the folder or the manifest
-    label: str
+    label: str = ""
     environment: str = ""
     context: str = ""
-    split: str = ""  # train, validation or test
+    split: str = ""  # the one that the data gives it: train, validation or test
     subject: str = ""
-    ds: tuple[float, ...] = ()
-    others: tuple[tuple[str, str], ...] = ()  # a manifest's other columns, each with its heading
     visit: str = ""
+    attributes: Mapping[str, float] = field(default_factory=dict)  # those of d_s that are known
+    others: Mapping[str, str] = field(default_factory=dict)  # a manifest's other columns, by heading
     row: str = ""  # the table and line that list it
+    # The rest are known once it has been opened.
+    digest: bytes = b""  # of its content, so that it is known again wherever it is moved
+    code: str = ""  # names it, and says nothing of whose it is
+    quality: float = 1  # of a scan's registration
 
 
 @dataclass(frozen=True)
 class Listing:
-    root: Path
+    """The files, and how they were read."""
+
     layout: str
-    items: list[Item]
-    attributes: tuple[str, ...] = ()  # the names of `ds`
+    files: list[File]
+    attributes: tuple[str, ...] = ()  # the names of d_s
     skipped: dict[str, str] = field(default_factory=dict)  # why, by file or by line
-    origins: dict[str, str] = field(default_factory=dict)  # where each field of an item came from, in words
+    origins: dict[str, str] = field(default_factory=dict)  # where each field of a file came from, in words
     columns: dict[str, str] = field(default_factory=dict)  # the heading that each role was read from
     tables: tuple[dict[str, object], ...] = ()  # each that was used, as JSON
     ignored: dict[str, str] = field(default_factory=dict)  # why, by table
     notes: tuple[str, ...] = ()
+
+    def column(self, name: str) -> list[Any]:
+        """One field of every file."""
+        return [getattr(file, name) for file in self.files]
 
 
 PREDICTION_HEADINGS = (

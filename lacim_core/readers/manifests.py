@@ -1,5 +1,6 @@
 """Tables that list pictures with their labels. Waterbirds' metadata.csv is one."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from lacim_core.errors import Ambiguous, InputError, unknown
 from lacim_core.readers import cells, lists
-from lacim_core.readers.listing import LEFT_OUT, UNLABELLED, Item, Listing, split_of
+from lacim_core.readers.listing import LEFT_OUT, UNLABELLED, File, Listing, split_of
 from lacim_core.readers.locator import ADDRESS, Locator
 from lacim_core.readers.tables import Table, key, read_table
 from lacim_core.readers.text import readable
@@ -148,12 +149,12 @@ def written(mapping: Mapping[str, str]) -> str:
 
 def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool = True) -> Listing:
     """Several tables are the parts of one set, and each gives its split by its name."""
-    first, items, skipped, loose = manifests[0], [], {}, set()
+    first, listed, skipped, loose = manifests[0], [], {}, set()
     attributes = tuple(heading for heading in first.table.headings if _ATTRIBUTE.fullmatch(heading))
     claims = defaultdict(set)
     for manifest in manifests:
         table, columns = manifest.table, {role: manifest.column(role) for role in COLUMNS}
-        values = [cells.numbers(table, table.find(heading)) for heading in attributes]
+        values = {heading: cells.numbers(table, table.find(heading)) for heading in attributes}
         used = {*manifest.roles.values(), *manifest.one_hot, ORIGIN}
         spare = [(heading, place) for place, heading in enumerate(table.headings) if heading not in used]
         rest = dict(spare[:_MOST_OTHERS])
@@ -186,20 +187,21 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
             elif has_environments and not row["environment"]:
                 skipped[name] = f"it has no environment in {where}"
             else:
-                others = tuple((heading, table.rows[index][place]) for heading, place in rest.items())
-                ds = tuple(column[index] for column in values)
-                items.append(Item(found[0], name, **row, split=split, ds=ds, others=others, row=where))
+                others = {heading: table.rows[index][place] for heading, place in rest.items()}
+                ds = {heading: own[index] for heading, own in values.items() if not math.isnan(own[index])}
+                listed.append(File(found[0], name, split=split, attributes=ds, others=others, row=where, **row))
                 claims[found[0]].add(columns["path"][index])
                 loose |= set() if exact else {where}
     # Two different names that were both taken for one file cannot both be right.
-    doubtful = {item.row for item in items if item.row in loose and len(claims[item.path]) > 1}
+    doubtful = {file.row for file in listed if file.row in loose and len(claims[file.path]) > 1}
     skipped |= dict.fromkeys(sorted(doubtful), "its file is not there, and the nearest belongs to another row")
     origins = {role: f"column {heading}" for role, heading in first.roles.items() if role != "path"}
     origins |= {"label": f"columns {', '.join(first.one_hot[:6])}"} if first.one_hot else {}
     origins |= {"split": "the table's name"} if len(manifests) > 1 and "split" not in origins else {}
     about = tuple(manifest.about for manifest in manifests)
-    layout, kept = "Waterbirds" if first.is_waterbirds else "manifest", [i for i in items if i.row not in doubtful]
-    return Listing(files.root, layout, kept, attributes, skipped, origins, first.roles, about, notes=_rivals(first))
+    layout = "Waterbirds" if first.is_waterbirds else "manifest"
+    kept = [file for file in listed if file.row not in doubtful]
+    return Listing(layout, kept, attributes, skipped, origins, first.roles, about, notes=_rivals(first))
 
 
 def _unusable(name: str, found: list[Path], files: Locator) -> str:

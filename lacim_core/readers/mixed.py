@@ -7,7 +7,7 @@ from dataclasses import replace
 from lacim_core.errors import Ambiguous
 from lacim_core.readers.contents import NO_TABLE, Folder
 from lacim_core.readers.levels import Place
-from lacim_core.readers.listing import PREDICTION_HEADINGS, Item, Listing, folded, split_of
+from lacim_core.readers.listing import PREDICTION_HEADINGS, File, Listing, folded, split_of
 from lacim_core.readers.manifests import Manifest, listing_of
 
 
@@ -15,10 +15,10 @@ def with_label_column(table: Manifest, folder: Folder) -> Manifest:
     """A table under unknown headings has its labels in the column that names the other pictures' folders."""
     if table.labelled or table.table.find(*PREDICTION_HEADINGS) or len(table.table.rows) >= len(folder.pictures):
         return table
-    rest = _in_class_folders(folder, listing_of([table], folder.locator, needs_label=False).items, table.split)
+    rest = _in_class_folders(folder, listing_of([table], folder.locator, needs_label=False).files, table.split)
     if rest is None:
         return table
-    classes = {_plain(item.label) for item in rest.items}
+    classes = {_plain(file.label) for file in rest.files}
     columns = {name: set(table.table.peek(name)) - {""} for name in table.spare}
     fitting = [name for name, values in columns.items() if len(values) > 1 and classes.issuperset(map(_plain, values))]
     # A box's corner can be as small a number as a class's.
@@ -34,20 +34,20 @@ def with_class_folders(listing: Listing, folder: Folder, tables: Sequence[Manife
     """Add the pictures that the tables leave out, if they lie in class folders. `chosen` says that the user named
     the table, which then stands alone where its labels are not the folders'."""
     own_split = tables[0].split if len(tables) == 1 else ""
-    rest = _in_class_folders(folder, listing.items, own_split)
+    rest = _in_class_folders(folder, listing.files, own_split)
     if rest is None:
         return listing
-    spelling = {_plain(item.label): item.label for item in rest.items}
+    spelling = {_plain(file.label): file.label for file in rest.files}
     listed = [
         replace(
-            item,
-            label=spelling.get(_plain(item.label), item.label),
-            split=item.split or _split_of(folder.place_of(item.path) or ()) or own_split,
+            file,
+            label=spelling.get(_plain(file.label), file.label),
+            split=file.split or _split_of(folder.place_of(file.path) or ()) or own_split,
         )
-        for item in listing.items
+        for file in listing.files
     ]
-    if not any(_plain(item.label) in spelling for item in listed):
-        if chosen or any(item.split not in ("validation", "test") for item in listed):
+    if not any(_plain(file.label) in spelling for file in listed):
+        if chosen or any(file.split not in ("validation", "test") for file in listed):
             return listing
         name, classes = tables[0].name, ", ".join(sorted(spelling.values())[:3])
         raise Ambiguous(
@@ -56,25 +56,24 @@ def with_class_folders(listing: Listing, folder: Folder, tables: Sequence[Manife
             {"use the folders alone": {"table": NO_TABLE}, "use the table alone": {"table": name}},
             {"table": name},
         )
-    added = [replace(item, name=folder.name_of(tuple(item.name.split("/")))) for item in rest.items]
-    names = {item.name for item in added}
+    added = [replace(file, name=folder.name_of(tuple(file.name.split("/")))) for file in rest.files]
+    names = {file.name for file in added}
     origins = {"split": "the folders"} | rest.origins | listing.origins
     origins["label"] = f"{rest.origins['label']}, or {listing.origins['label']}"
     skipped = {name: why for name, why in listing.skipped.items() if name not in names}
-    blank = (float("nan"),) * len(listing.attributes)
-    return replace(listing, items=[*(replace(i, ds=blank) for i in added), *listed], origins=origins, skipped=skipped)
+    return replace(listing, files=[*added, *listed], origins=origins, skipped=skipped)
 
 
-def _in_class_folders(folder: Folder, listed: Sequence[Item], split: str) -> Listing | None:
+def _in_class_folders(folder: Folder, listed: Sequence[File], split: str) -> Listing | None:
     """The pictures of the splits that `listed` leaves alone. A table that lists part of a split means just that."""
-    places = set(filter(None, (folder.place_of(item.path) for item in listed)))
+    places = set(filter(None, (folder.place_of(file.path) for file in listed)))
     homes, taken = {place[:-1] for place in places}, set(map(_split_of, places))
     others = [p for p in folder.pictures if p[:-1] not in homes and (not _split_of(p) or _split_of(p) not in taken)]
     rest = folder.classes_among(others) if places and others else None
     if rest is None:
         return None
     # Without a split on either side, other folders are as likely to hold what was set aside.
-    is_held_out = {split, *taken} & {"validation", "test"} and not any(item.split == "train" for item in listed)
+    is_held_out = {split, *taken} & {"validation", "test"} and not any(file.split == "train" for file in listed)
     return rest if is_held_out or "split" in rest.origins else None
 
 

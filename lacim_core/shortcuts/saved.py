@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lacim_core.data.inventory import File
 from lacim_core.errors import InputError
+from lacim_core.readers.listing import File
 from lacim_core.shortcuts.groups import counts
 from lacim_core.shortcuts.rules import Proposal
 from lacim_core.system.cache import place_code

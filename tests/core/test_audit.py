@@ -20,7 +20,7 @@ import made_up
 from lacim_core.auditing.classifiers import Given, classifier_of
 from lacim_core.auditing.predictions import read_predictions
 from lacim_core.auditing.slices import find_slices
-from lacim_core.readers.listing import Item
+from lacim_core.readers.listing import File
 
 
 def write_table(path, rows, delimiter=","):
@@ -129,7 +129,7 @@ def test_what_cannot_be_audited_is_refused(classifier, message, pictures, tmp_pa
 
 def items_in(folder):
     names = [f"{site}/{label}/{number}.jpg" for site in "ab" for label in ("cat", "dog") for number in (1, 2)]
-    return [Item(folder / name, name, name.split("/")[1]) for name in names]
+    return [File(folder / name, name, name.split("/")[1]) for name in names]
 
 
 @given(some.permutations(range(8)), some.sampled_from(["", "./", "/their/disk/", "D:\\photos\\"]), some.booleans())
@@ -223,14 +223,14 @@ def test_answers_may_be_probabilities_or_a_top_answer_and_its_score(tmp_path, he
 
 @pytest.mark.parametrize("saved_as", ["utf-8", "cp1252"])
 def test_the_encoding_of_the_labels_does_not_garble_answers_in_utf8(tmp_path, saved_as):
-    items = [Item(tmp_path / f"{n}.png", f"{n}.png", label) for n, label in enumerate(["mûr", "vert"])]
+    items = [File(tmp_path / f"{n}.png", f"{n}.png", label) for n, label in enumerate(["mûr", "vert"])]
     (table := tmp_path / "a.csv").write_text("path,prediction\n0.png,mûr\n1.png,vert\n", saved_as)
     assert read_predictions(table, items, None, "cp1252")[0] == {0: "mûr", 1: "vert"}
 
 
 def test_numbers_are_never_matched_to_numbered_classes_by_a_guess(tmp_path):
     order = sorted(map(str, range(1, 11)))
-    items = [Item(tmp_path / f"{name}/a.png", f"{name}/a.png", name) for name in order]
+    items = [File(tmp_path / f"{name}/a.png", f"{name}/a.png", name) for name in order]
     table = write_table(tmp_path / "a.csv", [("path", "prediction"), *((i.name, n) for n, i in enumerate(items))])
     with pytest.raises(lacim.InputError, match="--classes 1,10,2"):
         read_predictions(table, items, None)

@@ -147,8 +147,8 @@ def test_new_subjects_do_not_bring_training_scans_into_the_test(tmp_path):
 def test_a_file_that_changes_in_use_is_never_read_in_place_of_the_old(folder, home):
     model = lacim.train(recipe(folder), device="cpu")
     library = model.source.library(folder)
-    library._cache.put({b"pixels" + library.summaries["content"][0].tobytes(): b""})
-    made_up.animal(library.items[0].path, 1, "grass", 5, 32)
+    library.cache.put({b"pixels" + library.files[0].digest: b""})
+    made_up.animal(library.files[0].path, 1, "grass", 5, 32)
     with pytest.raises(lacim.InputError, match="has changed while it was in use"):
         library.pixels(0)
 

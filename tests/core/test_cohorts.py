@@ -15,7 +15,6 @@ import made_up
 from lacim_core.domains.brains.cohort import identifiers
 from lacim_core.domains.brains.cohort.cohort import Cohort
 from lacim_core.domains.brains.cohort.tables import CohortTable
-from lacim_core.domains.brains.mri import scan_of
 from lacim_core.models.plan import Plan
 from lacim_core.workspace import uploads
 from made_up import listed_cohort as cohort
@@ -150,7 +149,9 @@ def test_splits_are_by_subject_and_a_scan_can_be_excluded(loni, tmp_path, lacim_
     scans = lacim_command("inspect", folder, "--json")[0]["scans"]
     assert [scan["split"] for scan in scans if "990_S_9000" in scan["file"]] == ["left out", "test"]
     without = built(folder, exclude=scans[5]["code"])
-    assert all(5 not in scan_of(split.x) for split in (without.train, without.validation, without.test))
+    assert all(
+        5 not in split.x // without.inventory.variants for split in (without.train, without.validation, without.test)
+    )
 
 
 @pytest.mark.slow

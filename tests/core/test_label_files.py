@@ -81,7 +81,7 @@ def test_each_form_gives_every_picture_its_label_and_split(tmp_path_factory, for
     numbers = random.Random(seed).sample(range(1, 13), 12)
     rows = [(f"{n:04}.jpg", ("cat", "dog")[at % 2], ("train", "test")[at > 7]) for at, n in enumerate(numbers)]
     listing = listed(tmp_path_factory.mktemp("set"), [f"images/{name}" for name, _, _ in rows], form(rows, end))
-    assert sorted((item.path.name, item.label, item.split) for item in listing.items) == sorted(rows)
+    assert sorted((item.path.name, item.label, item.split) for item in listing.files) == sorted(rows)
 
 
 def test_an_empty_column_of_labels_is_not_said_to_be_missing(tmp_path):
@@ -91,9 +91,9 @@ def test_an_empty_column_of_labels_is_not_said_to_be_missing(tmp_path):
 
 def test_classes_may_be_named_like_splits_and_a_stray_stop_makes_none(tmp_path):
     names = [f"{split}/{label}/1.png" for split in ("train", "val") for label in ("dev", "ops", "test")]
-    assert {item.label for item in listed(tmp_path / "a", names, {}).items} == {"dev", "ops", "test"}
+    assert {item.label for item in listed(tmp_path / "a", names, {}).files} == {"dev", "ops", "test"}
     table = {"labels.csv": "path,label\n1.png,cat\n2.png,cat.\n3.png,dog\n"}
-    assert [item.label for item in listed(tmp_path / "b", ["1.png", "2.png", "3.png"], table).items] == [
+    assert [item.label for item in listed(tmp_path / "b", ["1.png", "2.png", "3.png"], table).files] == [
         *("cat", "cat", "dog")
     ]
 
@@ -102,11 +102,11 @@ def test_classes_may_be_named_like_splits_and_a_stray_stop_makes_none(tmp_path):
 def test_other_bytes_matter_only_in_a_column_that_is_used(tmp_path_factory, word):
     (word, encoding), folder, names = word, tmp_path_factory.mktemp("set"), ["1.png", "2.png"]
     aside = {"t.csv": f"path,label,note\n1.png,a,{word}\n2.png,b,\n".encode(encoding)}
-    assert [item.label for item in listed(folder, names, aside).items] == ["a", "b"]
+    assert [item.label for item in listed(folder, names, aside).files] == ["a", "b"]
     with pytest.raises(UnknownEncoding, match="line 2: the column label is not UTF-8") as asked:
         listed(folder, names, {"t.csv": f"path,label\n1.png,{word}\n2.png,b\n".encode(encoding)})
     (choice,) = [options for preview, options in asked.value.choices.items() if preview.endswith(f": {word}")]
-    assert list_pictures(folder, **choice).items[0].label == word
+    assert list_pictures(folder, **choice).files[0].label == word
 
 
 def test_a_run_whose_encoding_was_guessed_keeps_its_reading(tmp_path):
@@ -132,7 +132,7 @@ def test_a_zips_class_folders_in_another_encoding_are_asked_about(tmp_path):
     (path := tmp_path / "set.zip").write_bytes(buffer.getvalue().replace(b"XXX", "кот".encode("cp1251")))
     with pytest.raises(UnknownEncoding, match="Cyrillic: кот"):
         list_pictures(path)
-    assert {item.label for item in list_pictures(path, encoding="cp1251").items} == {"кот", "dog"}
+    assert {item.label for item in list_pictures(path, encoding="cp1251").files} == {"кот", "dog"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs bytes in names")

@@ -55,7 +55,7 @@ def expanded(names):
 )
 def test_a_plain_layout_is_read(tmp_path, names, layout):
     listing = listed(tmp_path, names)
-    assert listing.layout == layout and len({item.label for item in listing.items}) > 1 and not listing.skipped
+    assert listing.layout == layout and len({item.label for item in listing.files}) > 1 and not listing.skipped
 
 
 @pytest.mark.parametrize(
@@ -76,15 +76,15 @@ def test_an_unclear_layout_is_asked_about_and_each_answer_can_be_read(tmp_path, 
         listed(tmp_path, names)
     layouts = [choice["layout"] for choice in asked.value.choices.values()]
     assert offered in layouts if offered else not layouts
-    assert all(list_pictures(tmp_path / "set", layout).items for layout in layouts)
+    assert all(list_pictures(tmp_path / "set", layout).files for layout in layouts)
 
 
 def test_a_lone_test_folder_is_asked_about_and_masks_are_never_pictures(tmp_path):
     with pytest.raises(Ambiguous) as asked:
         listed(tmp_path, "cat,dog,test,unlabeled/1.png cat/1_mask.png")
     as_class, listing = (list_pictures(tmp_path / "set", **choice) for choice in asked.value.choices.values())
-    assert [item.label for item in as_class.items] == ["cat", "dog", "test"]
-    assert [item.name for item in listing.items] == ["cat/1.png", "dog/1.png"]
+    assert [item.label for item in as_class.files] == ["cat", "dog", "test"]
+    assert [item.name for item in listing.files] == ["cat/1.png", "dog/1.png"]
     assert Counter(listing.skipped.values()) == {"it has no label": 2, "it is a mask of another picture": 1}
 
 
@@ -101,14 +101,14 @@ def test_however_a_table_names_a_file_each_gets_its_own_label(tmp_path_factory, 
     }[form]
     rows = [f"{number},{spell(name)},{label}" for number, (name, label) in enumerate(labels.items())]
     table = "\n".join([f"id,{rng.choice(['path', 'Picture', 'image_id'])},Label", *rng.sample(rows, 12)])
-    assert {item.name: item.label for item in listed(folder, " ".join(labels), {"t.csv": table}).items} == labels
+    assert {item.name: item.label for item in listed(folder, " ".join(labels), {"t.csv": table}).files} == labels
 
 
 def test_a_name_that_fits_several_files_takes_its_tables_split_or_none(tmp_path):
     table = "file,label\n1.png,cat\n2.png,dog\n"
-    assert listed(tmp_path, "train,test/1.png,2.png", {"train.csv": table}).items[0].name == "train/1.png"
+    assert listed(tmp_path, "train,test/1.png,2.png", {"train.csv": table}).files[0].name == "train/1.png"
     listing = listed(tmp_path / "other", "a,b/1.png a/2.png", {"labels.csv": table})
-    assert len(listing.items) == 1 and "could be any of 2 files" in listing.skipped["labels.csv, line 2"]
+    assert len(listing.files) == 1 and "could be any of 2 files" in listing.skipped["labels.csv, line 2"]
 
 
 def test_a_table_beside_class_folders_is_used_asked_about_or_reported(tmp_path):
@@ -117,26 +117,26 @@ def test_a_table_beside_class_folders_is_used_asked_about_or_reported(tmp_path):
     with pytest.raises(Ambiguous) as asked:
         listed(tmp_path, "", {"about.csv": "file,site,grade\n1.png,A,low\n2.png,B,high\n3.png,A,low\n4.png,B,high\n"})
     by_column, by_folder = (
-        list_pictures(tmp_path / "set", **choice).items[1] for choice in asked.value.choices.values()
+        list_pictures(tmp_path / "set", **choice).files[1] for choice in asked.value.choices.values()
     )
     assert (by_column.label, by_folder.label, by_folder.environment) == ("high", "cat", "B")
 
 
 def test_a_table_without_labels_still_gives_subjects_and_splits(tmp_path):
     table = {"metadata.csv": "file,patient_id,data set\n1.png,p,train\n2.png,q,test\n"}
-    items = listed(tmp_path, "cat/1.png dog/2.png", table).items
+    items = listed(tmp_path, "cat/1.png dog/2.png", table).files
     assert [(item.label, item.subject, item.split) for item in items] == [("cat", "p", "train"), ("dog", "q", "test")]
     with pytest.raises(lacim.InputError, match="the split '1' is not"):
         listed(tmp_path, "", {"metadata.csv": "file,label,split\n1.png,a,1\n2.png,b,1\n"})
 
 
 def test_a_nested_copy_does_not_hide_the_set(tmp_path):
-    assert len(listed(tmp_path, "train,test/a,b/1.png copy/train,test/a,b/1.png,2.png").items) == 4
+    assert len(listed(tmp_path, "train,test/a,b/1.png copy/train,test/a,b/1.png,2.png").files) == 4
 
 
 def test_json_labels_are_read_and_other_json_is_named(tmp_path):
     lines = "\n".join(json.dumps({"file_name": f"{n}.png", "label": n}) for n in (0, 1))
-    assert [item.label for item in listed(tmp_path, "0.png,1.png", {"metadata.jsonl": lines}).items] == ["0", "1"]
+    assert [item.label for item in listed(tmp_path, "0.png,1.png", {"metadata.jsonl": lines}).files] == ["0", "1"]
     with pytest.raises(lacim.InputError, match=r"coco\.json was ignored"):
         listed(tmp_path / "other", "images/0.png", {"coco.json": '{"images": [], "annotations": []}'})
 

@@ -27,7 +27,7 @@ def empty(*names):
 
 
 def read(root, files, **options):
-    return {item.name: (item.label, item.split) for item in list_pictures(written(root, files), **options).items}
+    return {item.name: (item.label, item.split) for item in list_pictures(written(root, files), **options).files}
 
 
 TRAIN = empty(*(f"train/{label}/{label}{n}.jpg" for label in ("cat", "dog") for n in range(3)))
@@ -98,7 +98,7 @@ def test_celeba_as_it_is_downloaded(tmp_path):
     }
     with pytest.raises(Ambiguous, match="label=Male"):
         read(tmp_path, files)
-    last = list_pictures(tmp_path / "set", columns="label=Male").items[-1]
+    last = list_pictures(tmp_path / "set", columns="label=Male").files[-1]
     assert (last.label, last.split, last.subject) == ("-1", "test", "2")
 
 
@@ -106,7 +106,7 @@ def test_celeba_as_it_is_downloaded(tmp_path):
 def test_several_labels_in_a_cell_make_no_class(cell, tmp_path):
     rows = f"file,label\na.jpg,scab\nb.jpg,rust\nc.jpg,{cell}\nd.jpg,leaf spot\ne.jpg,rust\n"
     listing = list_pictures(written(tmp_path, empty(*(f"{n}.jpg" for n in "abcde")) | {"t.csv": rows}))
-    assert {item.label for item in listing.items} == {"scab", "rust", "leaf spot"}
+    assert {item.label for item in listing.files} == {"scab", "rust", "leaf spot"}
     assert "several labels" in listing.skipped["c.jpg"] and "several labels" in listing.notes[0]
     assert read(tmp_path, {}, several_labels="combine")["c.jpg"][0] == "rust|scab"
 
@@ -115,7 +115,7 @@ def test_a_row_for_each_box_counts_a_picture_once(tmp_path):
     rows = [("a", "cat"), ("a", "cat"), ("b", "dog"), ("c", "cat"), ("c", "dog")]
     table = json.dumps([{"file": f"{name}.jpg", "labels": [label]} for name, label in rows])
     listing = list_pictures(written(tmp_path, empty("a.jpg", "b.jpg", "c.jpg") | {"t.json": table}))
-    assert [(item.name, item.label) for item in listing.items] == [("a.jpg", "cat"), ("b.jpg", "dog")]
+    assert [(item.name, item.label) for item in listing.files] == [("a.jpg", "cat"), ("b.jpg", "dog")]
 
 
 @pytest.mark.parametrize("url", ["https://example.org/x/{}.jpg", "https://example.org/x/{}.png?w=20", "s3://b/{}"])

@@ -43,7 +43,7 @@ def zipped(entries):
 def test_layouts_are_recognised(tmp_path, names, expected):
     for name in names:
         made_up.animal(tmp_path / "set" / name, 0, "snow", 0)
-    first = list_pictures(tmp_path / "set").items[0]
+    first = list_pictures(tmp_path / "set").files[0]
     assert (first.label, first.environment, first.context, first.split) == expected
 
 
@@ -52,18 +52,20 @@ def test_waterbirds_and_a_manifest_from_windows(tmp_path):
     (tmp_path / "set/metadata.csv").write_text(
         "img_id,img_filename,y,split,place,place_filename\n1,001.Gull/a.jpg,1,2,0,x\n"
     )
-    (item,) = list_pictures(tmp_path / "set").items
+    (item,) = list_pictures(tmp_path / "set").files
     assert (item.label, item.context, item.split) == ("waterbird", "land", "test")
     (path := tmp_path / "set/list.csv").write_text(
         "\ufeffMy birds;;\nPATH;Label;ds_age\nC:\\me\\set\\001.gull\\A.JPG;007;1,5\nabsent.jpg;x;2\n", "utf-8"
     )
     listing = list_pictures(path)
-    assert [(item.label, item.ds) for item in listing.items] == [("007", (1.5,))] and len(listing.skipped) == 1
+    assert [(item.label, *item.attributes.values()) for item in listing.files] == [("007", 1.5)] and len(
+        listing.skipped
+    ) == 1
 
 
 def test_the_shared_manifest_keeps_its_text(shared):
     case = json.loads((shared / "inputs/expected.json").read_text())["tables/image_manifest.csv"]
-    items = list_pictures(shared / "inputs/tables/image_manifest.csv").items
+    items = list_pictures(shared / "inputs/tables/image_manifest.csv").files
     assert sorted(item.label for item in items) == sorted(case["labels"])
     assert [item.environment for item in items] == case["environments"]
 
@@ -129,7 +131,7 @@ def test_an_upload_is_kept_whole_or_not_at_all_and_only_for_its_owner(home, in_a
 def test_an_uploaded_manifest_cannot_reach_other_files(pictures):
     manifest = f"path,label\n{pictures / 'farm/cat/0.png'},cat\n".encode()
     listing = list_pictures(uploads.store("ann", "images", [("manifest.csv", io.BytesIO(manifest))]).data)
-    assert not listing.items and "not among the files given" in str(listing.skipped)
+    assert not listing.files and "not among the files given" in str(listing.skipped)
 
 
 @pytest.mark.slow

@@ -12,11 +12,11 @@ import torch
 import lacim_core as lacim
 from lacim_core.analysis import comparison
 from lacim_core.analysis.report import model_card
-from lacim_core.data.inventory import File
 from lacim_core.data.record import Frozen
 from lacim_core.domains.brains.maps.regions import Atlas
 from lacim_core.models.plan import Plan
 from lacim_core.models.upgrade import stored_recipe, stored_result
+from lacim_core.readers.listing import File
 from lacim_core.shortcuts.saved import Saved
 from lacim_core.teaching.course import Course
 from lacim_core.teaching.lessons import read_lesson
@@ -169,7 +169,8 @@ def test_saved_rules_and_a_users_labels_open(home):
     (home / "rules").mkdir(parents=True)
     shutil.copy(V4 / "rules.json", home / "rules/0123456789abcdef.json")
     files = [
-        File("", b"", label, code) for code, label in (("0a0a0a0a", "cat"), ("1b1b1b1b", "dog"), ("2c2c2c2c", "dog"))
+        File(Path(), "", label, code=code)
+        for code, label in (("0a0a0a0a", "cat"), ("1b1b1b1b", "dog"), ("2c2c2c2c", "dog"))
     ]
     assert Saved.of(home, files).known()["whole2"].tolist() == [1, 0, -1]
     (upload := uploads.Upload(home / "set")).about.mkdir()

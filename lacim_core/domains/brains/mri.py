@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from lacim_core.data.dataset import Dataset
 from lacim_core.data.inventory import Inventory
 from lacim_core.data.samples import Prepared, Samples
 from lacim_core.data.source import OwnData, Preset
@@ -16,8 +15,8 @@ from lacim_core.domains.brains.cohort import identifiers, inspection
 from lacim_core.domains.brains.cohort.cohort import Cohort
 from lacim_core.domains.brains.cohort.discovery import everything_in
 from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
-from lacim_core.domains.brains.cohort.splitting import Builder, Scans, scan_of
-from lacim_core.domains.brains.cohort.study import Study
+from lacim_core.domains.brains.cohort.splitting import ScanBuilder
+from lacim_core.domains.brains.cohort.study import Scans, Study
 from lacim_core.domains.brains.scans import PreparedScan
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError, MissingData
@@ -56,49 +55,42 @@ class Mri(Brains, OwnData):
 
     def test_scan(self, row: Samples) -> Prepared:
         assert isinstance(row.store, Scans)
-        registered = row.store.study.scan(index := int(scan_of(row.x)))
-        return PreparedScan(
-            row.loaded().x[0],
-            f"scan {registered.code}",
-            registered.warnings,
-            registered=registered,
-            file=row.store.study.cohort.scans[index].path,
-        )
+        index = int(row.x) // Study.variants
+        file, fit = row.store.files[index], row.store.registered(index)
+        return PreparedScan(row.loaded().x[0], f"scan {file.code}", fit.warnings, registered=fit, file=file.path)
+
+    def cohort(self, data: Path) -> Cohort:
+        """Its scans and tables, with no registration."""
+        needed = [getattr(self.options, name) for name in ("label", "shift", "environments", "context")]
+        reading = {name: getattr(self.options, name) for name in _READING}
+        return Cohort.open(data, self.options.columns, needed=needed, **reading)
 
     def study(self, data: Path | None) -> Study:
         if data is None:
             raise MissingData(
                 "the mri dataset needs your scans: give the folder that holds them and their table as data"
             )
-        return Study.open(data, self.options.columns, **self._reading)
+        return Study.open(data, self.cohort(data), self.options)
 
-    def cohort(self, data: Path) -> Cohort:
-        """Its scans and tables, with no registration."""
-        return Cohort.open(data, self.options.columns, **self._reading)
-
-    @property
-    def _reading(self) -> dict[str, Any]:
-        needed = [getattr(self.options, name) for name in ("label", "shift", "environments", "context")]
-        return {name: getattr(self.options, name) for name in _READING} | {"needed": needed}
+    @contextmanager
+    def builder(self, data: Path | None) -> Iterator[ScanBuilder]:
+        try:
+            yield ScanBuilder(self.study(data), self.options)
+        except InputError as error:
+            error.args = (identifiers.scrubbed(str(error)),)
+            raise error from None
 
     def inventory(self, data: Path | None) -> Inventory:
-        with _without_identifiers():
-            return Builder(self.study(data), self.options).inventory()
+        with self.builder(data) as builder:
+            builder.read_attributes()
+            return builder.inventory
 
     def as_manifest(self, found: Mapping[str, Any]) -> list[list[Any]]:
         return inspection.as_manifest(found)
 
-    def build(self, seed: int, data: Path | None = None) -> Dataset:
-        """`scan_of` turns a row's key into its scan's place in the study."""
-        with _without_identifiers():
-            return Builder(self.study(data), self.options).dataset(seed)
-
-    def as_test(self, data: Path | None) -> Dataset:
-        with _without_identifiers():
-            return Builder(self.study(data), self.options).as_test()
-
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
-        return (found := inspection.inspect(self.study(data), self.options, data)), inspection.summary(found)
+        found = inspection.inspect(self.study(data), self.options, data)
+        return found, inspection.summary(found)
 
     @classmethod
     def count_inputs(cls, data: Path) -> float:
@@ -109,15 +101,7 @@ class Mri(Brains, OwnData):
             return 0
 
     def environments(self, data: Path | None) -> tuple[str, ...]:
-        with _without_identifiers():
-            return () if self.crossed else Builder(self.study(data), self.options).shift_groups()[0]
-
-
-@contextmanager
-def _without_identifiers() -> Iterator[None]:
-    """A run saves its error's message."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (identifiers.scrubbed(str(error)),)
-        raise error from None
+        if self.crossed:
+            return ()
+        with self.builder(data) as builder:
+            return builder.shift_groups().names

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lacim_core.errors import InputError
-from lacim_core.readers.listing import Item, folded
+from lacim_core.readers.listing import File, folded
 from lacim_core.readers.tables import read_table
 
 ADDED = "added by you"  # in place of the line that lists a picture
@@ -25,26 +25,26 @@ def read(path: Path) -> dict[str, str]:
     return found
 
 
-def applied(items: list[Item], path: Path, held_out: str = "") -> list[Item]:
+def applied(files: list[File], path: Path, held_out: str = "") -> list[File]:
     """A row that names none of the data's pictures adds one, by a path from the table's own folder.
 
     Such pictures always train, since they were chosen for being rare. `held_out` is the test's environment, if named.
     """
-    changes, spelt = read(path), {folded(item.label): item.label for item in items}
+    changes, spelt = read(path), {folded(file.label): file.label for file in files}
     changes = {name: spelt.get(folded(label), label) if label else "" for name, label in changes.items()}
-    if not items:
-        return items
+    if not files:
+        return files
     places = Counter(
-        item.environment for item in items if item.environment.casefold() not in ("test", held_out.casefold())
+        file.environment for file in files if file.environment.casefold() not in ("test", held_out.casefold())
     )
-    environment, unknown = max(places, key=places.__getitem__, default=""), (float("nan"),) * len(items[0].ds)
-    listed, added = {item.name for item in items}, []
-    by_path = {item.path.resolve(): item.name for item in items} if changes.keys() - listed else {}
+    environment = max(places, key=places.__getitem__, default="")
+    listed, added = {file.name for file in files}, []
+    by_path = {file.path.resolve(): file.name for file in files} if changes.keys() - listed else {}
     for name in sorted(changes.keys() - listed):
-        file = (path.parent / name).resolve()
-        if file in by_path:
-            changes[by_path[file]] = changes[name]
+        named = (path.parent / name).resolve()
+        if named in by_path:
+            changes[by_path[named]] = changes[name]
         elif changes[name]:  # One that is gone is skipped with its reason, like any other.
-            added.append(Item(file, name, changes[name], environment, ds=unknown, row=ADDED))
-    kept = (replace(item, label=changes[item.name]) if item.name in changes else item for item in items)
-    return [*(item for item in kept if item.label), *added]
+            added.append(File(named, name, changes[name], environment, row=ADDED))
+    kept = (replace(file, label=changes[file.name]) if file.name in changes else file for file in files)
+    return [*(file for file in kept if file.label), *added]

@@ -1,6 +1,8 @@
 """The user's own pictures, from a folder, a zip file or a manifest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,9 +11,8 @@ from torch import Tensor
 
 from lacim_core.config.options import declared
 from lacim_core.data import reading
+from lacim_core.data.arrays import MAX_ENVIRONMENTS
 from lacim_core.data.augment import random_affine
-from lacim_core.data.dataset import Dataset
-from lacim_core.data.inventory import Inventory
 from lacim_core.data.priors import PriorOptions
 from lacim_core.data.source import OwnData, Preset
 from lacim_core.domains.photos import corrections, inspection
@@ -20,12 +21,12 @@ from lacim_core.domains.photos.landscapes import SCENES
 from lacim_core.domains.photos.library import Library, usual_side
 from lacim_core.domains.photos.options import LEAST_SIDE, ImageOptions
 from lacim_core.domains.photos.photos import TINY, Photos
-from lacim_core.domains.photos.splitting import MAX_GROUPS, Builder, few_names
+from lacim_core.domains.photos.splitting import PictureBuilder, grouped
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.networks import backbones
 from lacim_core.readers import levels
 from lacim_core.readers.layouts import Folder, list_pictures
-from lacim_core.readers.listing import Item
+from lacim_core.readers.listing import File
 
 _DRAWN = {"sampling": "priors"}
 _READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels")
@@ -81,58 +82,49 @@ class Images(Photos, OwnData):
     def method_defaults(self) -> Mapping[str, Any]:
         return {**super().method_defaults(), "network": backbones.DEFAULT, "features": "parts"}
 
-    def library(self, data: Path | None, whole: bool = False) -> Library:
-        """Without the pictures that the user has excluded, unless `whole`."""
+    def library(self, data: Path | None) -> Library:
+        """With the pictures that the user has excluded."""
         if data is None:
             raise MissingData("the images dataset needs your pictures: give a folder, a zip file or a manifest as data")
-        library = Library.open(
-            data, self.side, self._corrected, **{name: getattr(self.options, name) for name in _READING}
-        )
-        return library if whole else library.without(reading.listed_codes(self.options.exclude))
+        listing = list_pictures(data, **{name: getattr(self.options, name) for name in _READING})
+        files = self.chosen(listing.files)
+        if self.options.corrections:
+            files = corrections.applied(files, Path(self.options.corrections), self.options.test_environment)
+        return Library.open(data, replace(listing, files=files), self.side)
 
-    def _corrected(self, items: list[Item]) -> list[Item]:
-        items, table = self.chosen(items), self.options.corrections
-        return corrections.applied(items, Path(table), self.options.test_environment) if table else items
-
-    def chosen(self, items: list[Item]) -> list[Item]:
+    def chosen(self, files: list[File]) -> list[File]:
         """Those of the listed pictures that are read."""
-        return items
+        return files
 
-    def inventory(self, data: Path | None) -> Inventory:
-        return self.library(data).inventory()
+    def inventory(self, data: Path | None) -> Library:
+        return self.library(data).without(reading.listed_codes(self.options.exclude))
+
+    @contextmanager
+    def builder(self, data: Path | None) -> Iterator[PictureBuilder]:
+        library = self.inventory(data)
+        try:
+            yield PictureBuilder(library, self.options)
+        except InputError as error:
+            raise InputError(f"{data}: {error}") from error
 
     def as_manifest(self, found: Mapping[str, Any]) -> list[list[Any]]:
         return inspection.as_manifest(found)
 
     def inspect(self, data: Path) -> tuple[dict[str, Any], list[str]]:
-        return (found := inspection.inspect(self, data)), inspection.summary(found)
+        found = inspection.inspect(self.library(data), self.options, data)
+        return found, inspection.summary(found)
 
     @classmethod
     def count_inputs(cls, data: Path) -> float:
         """Ten count as one scan, since a cohort often has a few pictures of each."""
         try:
             folder = Folder(data)
-            files = [item.path for item in list_pictures(data).items] if folder.given else folder.pictures.values()
+            paths = list_pictures(data).column("path") if folder.given else folder.pictures.values()
         except Ambiguous:
             return 0.5
         except InputError:
             return 0
-        return sum(file.suffix.lower() in _USUAL_ENDINGS for file in files) / 10
+        return sum(path.suffix.lower() in _USUAL_ENDINGS for path in paths) / 10
 
     def environments(self, data: Path | None) -> tuple[str, ...]:
-        return few_names("environments", [item.environment for item in self.library(data).items], MAX_GROUPS)
-
-    def build(self, seed: int, data: Path | None = None) -> Dataset:
-        """A row's key is its picture's place in the library."""
-        library = self.library(data)
-        try:
-            return Builder(library, self.options).dataset(seed)
-        except InputError as error:
-            raise InputError(f"{data}: {error}") from error
-
-    def as_test(self, data: Path | None) -> Dataset:
-        library = self.library(data)
-        try:
-            return Builder(library, self.options).as_test()
-        except InputError as error:
-            raise InputError(f"{data}: {error}") from error
+        return grouped("environments", self.inventory(data).column("environment"), MAX_ENVIRONMENTS).names

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from lacim_core.data.reading import listed_codes
 from lacim_core.domains.photos.copies import near_pairs
 from lacim_core.domains.photos.library import Library
 from lacim_core.domains.photos.options import ImageOptions
-from lacim_core.domains.photos.splitting import Builder
+from lacim_core.domains.photos.splitting import PictureBuilder
 from lacim_core.errors import InputError
 from lacim_core.readers.listing import LEFT_OUT, MASK, UNLABELLED
 from lacim_core.readers.manifests import ORIGIN
@@ -29,71 +29,56 @@ _WRITTEN = ("path", *_DESCRIBED, "split")
 _ROLES = ("environment", "label", "context")
 
 
-class Pictures(Protocol):
-    options: ImageOptions
-
-    def library(self, data: Path | None, whole: bool = False) -> Library: ...
-
-
-def inspect(source: Pictures, data: Path) -> dict[str, Any]:
+def inspect(whole: Library, options: ImageOptions, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. A set that cannot be trained on is still inspected, and `problem` says why."""
-    whole, excluded = source.library(data, whole=True), listed_codes(source.options.exclude)
-    library, listing = whole.without(excluded), whole.listing
+    excluded = listed_codes(options.exclude)
+    library = whole.without(excluded)
     try:
-        outcome: Dataset | str = Builder(library, source.options).dataset(0)
+        outcome: Dataset | str = PictureBuilder(library, options).dataset(0)
     except InputError as error:
         outcome = f"{data}: {error}"
-    items = library.items
-    splits = [item.split for item in items] if isinstance(outcome, str) else [split for split, _ in placed(outcome)]
-    cells = Counter((item.environment, item.label, item.context) for item in items)
-    environments, classes, contexts = (Counter(getattr(item, role) for item in items) for role in _ROLES)
-    empty = [
-        {role: name, "label": label}
-        for role, place, names in (("environment", 0, environments), ("context", 2, contexts))
-        for filled in [{(cell[place], cell[1]) for cell in cells}]
-        for name, label in product(sorted(names), sorted(classes))
-        if (name, label) not in filled
-    ]
+    files = library.files
+    splits = library.column("split") if isinstance(outcome, str) else [split for split, _ in placed(outcome)]
+    cells = Counter((file.environment, file.label, file.context) for file in files)
+    environments, classes, contexts = (Counter(library.column(role)) for role in _ROLES)
+    empty = [*_empty_cells(library, "environment"), *_empty_cells(library, "context")]
     copies, reasons = _duplicates(library, splits), Counter(library.skipped.values())
     return {
-        "layout": listing.layout,
-        "images": len(items),
+        "layout": library.layout,
+        "images": len(files),
         "classes": dict(sorted(classes.items())),
         "environments": {name: count for name, count in sorted(environments.items()) if name},
         "contexts": {name: count for name, count in sorted(contexts.items()) if name},
-        "subjects": len({item.subject for item in items} - {""}),
+        "subjects": len(set(library.column("subject")) - {""}),
         "unlabelled": reasons[UNLABELLED],
         "masks_left_out": reasons[MASK],
-        "origins": listing.origins,
-        "columns": listing.columns,
-        "tables": list(listing.tables),
+        "origins": library.origins,
+        "columns": library.columns,
+        "tables": list(library.tables),
         "cells": [dict(zip(_ROLES, cell, strict=True), count=count) for cell, count in sorted(cells.items())],
         "empty_cells": empty[:_MOST_LISTED],
         "duplicates": copies[:_MOST_LISTED],
         "duplicate_count": len(copies),
         "duplicates_across_splits": sum(entry["across_splits"] for entry in copies),
         "files": _described(whole, excluded, splits),
-    } | findings(
-        data,
-        outcome,
-        splits=splits,
-        skipped=library.skipped,
-        ignored=listing.ignored,
-        labels=[item.label for item in items],
-        subjects=[item.subject or row for row, item in enumerate(items)],
-        columns=_columns(library),
-        doubts=library.doubts,
-    )
+    } | findings(data, library, outcome, splits, _columns(library), library.doubts)
 
 
-def _described(library: Library, excluded: set[str], splits: list[str]) -> list[dict[str, Any]]:
-    in_turn, origins = iter(splits), library.listing.origins
+def _empty_cells(library: Library, role: str) -> list[dict[str, str]]:
+    names, labels = library.column(role), library.column("label")
+    empty = set(product(set(names), set(labels))) - set(zip(names, labels, strict=True))
+    return [{role: name, "label": label} for name, label in sorted(empty)]
+
+
+def _described(whole: Library, excluded: set[str], splits: list[str]) -> list[dict[str, Any]]:
+    """`splits` are those of the files that are not excluded."""
+    in_turn = iter(splits)
     return [
-        {"file": item.name, "code": code}
-        | {role: getattr(item, role) for role in _DESCRIBED}
-        | {"split": LEFT_OUT if code in excluded else next(in_turn), "excluded": code in excluded}
-        | {"from": item.row or origins["label"].partition(" level")[0], "others": dict(item.others)}
-        for item, code in zip(library.items, library.codes, strict=True)
+        {"file": file.name, "code": file.code}
+        | {role: getattr(file, role) for role in _DESCRIBED}
+        | {"split": LEFT_OUT if file.code in excluded else next(in_turn), "excluded": file.code in excluded}
+        | {"from": file.row or whole.origins["label"].partition(" level")[0], "others": file.others}
+        for file in whole.files
     ]
 
 
@@ -117,14 +102,11 @@ def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
 
 
 def _columns(library: Library) -> dict[str, Sequence[Any]]:
-    items, about = library.items, library.summaries
+    files, about = library.files, library.summaries
     means = library.sketches.mean((2, 3))
     grey = np.ptp(library.sketches, axis=1).max((1, 2)) < _GREY
-    others = [dict(item.others) for item in items]
     columns: dict[str, Sequence[Any]] = {
-        f"the {role}": [getattr(item, role) for item in items] for role in ("environment", "context", "visit")
-    }
-    columns |= {
+        **{f"the {role}": library.column(role) for role in ("environment", "context", "visit")},
         "the files' format": np.char.decode(about["format"]).tolist(),
         "the pictures' size": [f"{width} × {height}" for width, height in about["size"].tolist()],
         "the pictures' count of pixels": about["size"].prod(1).tolist(),
@@ -132,24 +114,23 @@ def _columns(library: Library) -> dict[str, Sequence[Any]]:
         "the pictures' colour": np.where(grey, "grey", np.array(_TINTS)[means.argmax(1)]).tolist(),
     }
     del columns["the pictures' size" if len(np.unique(about["size"], axis=0)) > 30 else "the pictures' count of pixels"]
-    columns |= {f"the column {name}": [row.get(name, "") for row in others] for name in list(others[-1])[:100]}
-    return columns
+    return columns | {f"the column {name}": [file.others.get(name, "") for file in files] for name in files[-1].others}
 
 
 def _duplicates(library: Library, splits: list[str]) -> list[dict[str, Any]]:
     """Sets of equal pictures, then pairs that are nearly so. Those that straddle two splits come first."""
     equal = defaultdict(list)
-    for index, digest in enumerate(library.digests):
-        equal[digest].append(index)
+    for index, code in enumerate(library.copies.tolist()):
+        equal[code].append(index)
     sets = [(rows, True) for rows in equal.values() if len(rows) > 1]
     sets += [(pair, False) for pair in near_pairs(library.sketches, [rows[0] for rows in equal.values()])]
     found = [
         {
-            "files": [library.items[row].name for row in rows],
+            "files": [library.files[row].name for row in rows],
             "splits": [splits[row] for row in rows],
             "exact": exact,
             "across_splits": len({splits[row] for row in rows}) > 1,
-            "labels_differ": len({library.items[row].label for row in rows}) > 1,
+            "labels_differ": len({library.files[row].label for row in rows}) > 1,
         }
         for rows, exact in sets
     ]

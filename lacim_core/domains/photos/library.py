@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from statistics import median_low
 
@@ -13,14 +13,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.data.inventory import DIGEST_BYTES, File, Inventory
+from lacim_core.data.inventory import DIGEST_BYTES, Inventory
 from lacim_core.data.pixels import as_bytes, as_tensor, centre, squeezed
 from lacim_core.data.reading import CODE_LETTERS
+from lacim_core.data.splits import codes
 from lacim_core.data.store import Store
 from lacim_core.errors import InputError
 from lacim_core.readers.images import decode_picture, file_content, longer_side, read_picture
 from lacim_core.readers.layouts import list_pictures
-from lacim_core.readers.listing import Item, Listing
+from lacim_core.readers.listing import File, Listing
 from lacim_core.readers.text import readable
 from lacim_core.system import progress
 from lacim_core.system.cache import Cache, CacheError, cache_for
@@ -42,107 +43,91 @@ _SUMMARY = np.dtype(
 )
 
 
-@dataclass(frozen=True)
-class Library:
-    listing: Listing
+@dataclass(frozen=True, kw_only=True)
+class Library(Inventory):
     side: int
-    items: list[Item]  # the readable ones
-    summaries: np.ndarray  # a `_SUMMARY` of each
-    skipped: dict[str, str]  # why, by file or line
-    _cache: Cache
+    summaries: np.ndarray  # a `_SUMMARY` of each file
+    cache: Cache
     excluded: int = 0
 
     @classmethod
-    def open(
-        cls,
-        path: Path,
-        side: int,
-        choose: Callable[[list[Item]], list[Item]] = list,
-        layout: str = "auto",
-        **reading: str,
-    ) -> "Library":
-        """`reading` goes to `list_pictures`."""
-        listing, cache = list_pictures(path, layout, **reading), cache_for(path, f"pictures-{side}")
-        cache.reserve(len(listing.items) * (3 * side**2 + _SUMMARY.itemsize))
-        listing = replace(listing, items=choose(listing.items))
-        items, kept, skipped = [], [], dict(listing.skipped)
-        summaries = progress.counted("Reading pictures", _summaries(listing.items, side, cache), len(listing.items))
-        for summary, item in zip(summaries, listing.items, strict=True):
+    def open(cls, path: Path, listing: Listing, side: int) -> "Library":
+        cache = cache_for(path, f"pictures-{side}")
+        cache.reserve(len(listing.files) * (3 * side**2 + _SUMMARY.itemsize))
+        files, kept, skipped = [], [], dict(listing.skipped)
+        summaries = progress.counted("Reading pictures", _summaries(listing.files, side, cache), len(listing.files))
+        for summary, file in zip(summaries, listing.files, strict=True):
             if isinstance(summary, str):
-                skipped[item.name] = readable(summary.removeprefix(f"{item.path} "))
+                skipped[file.name] = readable(summary.removeprefix(f"{file.path} "))
             else:
-                items.append(item)
+                digest = _content_digest(summary)
+                files.append(replace(file, digest=digest, code=digest.hex()[:CODE_LETTERS]))
                 kept.append(summary)
-        if not items:
+        if not files:
             first = next((f" ({name}: {why})" for name, why in skipped.items()), "")
             raise InputError(f"{path} holds no readable picture with a label{first}")
-        return cls(listing, side, items, np.frombuffer(b"".join(kept), _SUMMARY), skipped, cache)
+        opened = vars(replace(listing, files=files, skipped=skipped))
+        return cls(**opened, side=side, summaries=np.frombuffer(b"".join(kept), _SUMMARY), cache=cache)
 
     @cached_property
-    def digests(self) -> list[bytes]:
-        """Equal for pictures with equal pixels."""
-        return self.summaries["pixels"].tolist()
+    def store(self) -> Store:
+        return Store((3, self.side, self.side), partial(_pixels, self.files, self.side, self.cache))
+
+    @cached_property
+    def paths(self) -> list[Path]:
+        return self.column("path")
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """One code for pictures with equal pixels."""
+        return codes(self.summaries["pixels"].tolist())
 
     @property
     def sketches(self) -> np.ndarray:
         """(N, 3, 16, 16) bytes."""
         return self.summaries["sketch"]
 
-    @cached_property
-    def codes(self) -> list[str]:
-        return [digest.hex()[:CODE_LETTERS] for digest in self.summaries["content"].tolist()]
-
     @property
     def doubts(self) -> list[str]:
         """What a user must know of how the set was read."""
-        said = list(self.listing.notes)
+        said = list(self.notes)
         if len(paged := np.flatnonzero(self.summaries["frames"] > 1)):
-            name, frames = self.items[paged[0]].name, self.summaries["frames"][paged[0]]
+            name, frames = self.files[paged[0]].name, self.summaries["frames"][paged[0]]
             said.append(
                 f"Files with several pages or frames, of which only the first is read: {len(paged):,}. {name} has "
                 f"{frames:,}. If the others matter, save each as a picture, or channels as one picture's colours."
             )
         return said
 
-    def without(self, codes: Collection[str]) -> "Library":
-        if len(rows := [row for row, code in enumerate(self.codes) if code not in codes]) == len(self.items):
+    def without(self, excluded: Collection[str]) -> "Library":
+        """`excluded` are files' codes."""
+        rows = [row for row, file in enumerate(self.files) if file.code not in excluded]
+        if len(rows) == len(self.files):
             return self
         if not rows:
             raise InputError("option exclude: it leaves no picture")
-        items = [self.items[row] for row in rows]
-        return replace(self, items=items, summaries=self.summaries[rows], excluded=len(self.items) - len(rows))
-
-    def inventory(self) -> Inventory:
-        names, digests = self.listing.attributes, self.summaries["content"].tolist()
-        files = [
-            File(
-                item.name,
-                digest,
-                item.label,
-                code,
-                {n: x for n, x in zip(names, item.ds, strict=True) if not np.isnan(x)},
-                item.environment,
-            )
-            for item, digest, code in zip(self.items, digests, self.codes, strict=True)
-        ]
-        store = Store((3, self.side, self.side), self.pixels)
-        return Inventory(files, store, paths=[item.path for item in self.items])
+        files = [self.files[row] for row in rows]
+        return replace(self, files=files, summaries=self.summaries[rows], excluded=len(self.files) - len(rows))
 
     def pixels(self, index: int) -> np.ndarray:
-        """(3, side, side) bytes, of the file as it was when the library was opened."""
-        digest = self.summaries["content"][index].tobytes()
-        if (content := self._cache.get(b"pixels" + digest)) is None:
-            summary, content = _decoded(self.items[index].path, self.side)
-            if _content_digest(summary) != digest:
-                raise InputError(f"{self.items[index].path} has changed while it was in use: read the files again")
-            self._cache.put({b"pixels" + digest: content})
-        return np.frombuffer(content, np.uint8).reshape(3, self.side, self.side)
+        return _pixels(self.files, self.side, self.cache, index)
 
 
-def pictures_at(items: Sequence[Item], side: int, crop: float | None = None) -> Tensor:
+def _pixels(files: list[File], side: int, cache: Cache, index: int) -> np.ndarray:
+    """(3, side, side) bytes, of the file as it was when the library was opened."""
+    file = files[index]
+    if (content := cache.get(b"pixels" + file.digest)) is None:
+        summary, content = _decoded(file.path, side)
+        if _content_digest(summary) != file.digest:
+            raise InputError(f"{file.path} has changed while it was in use: read the files again")
+        cache.put({b"pixels" + file.digest: content})
+    return np.frombuffer(content, np.uint8).reshape(3, side, side)
+
+
+def pictures_at(files: Sequence[File], side: int, crop: float | None = None) -> Tensor:
     """(N, 3, side, side) in 0-1, read from the files. With `crop`, of the centre square that takes that share of the
     shorter side."""
-    images = (read_picture(item.path, round(side / (crop or 1))).image for item in items)
+    images = (read_picture(file.path, round(side / (crop or 1))).image for file in files)
     return torch.stack([as_tensor(centre(image, crop) if crop else image, side) for image in images])
 
 
@@ -156,22 +141,22 @@ def usual_side(path: Path, **reading: str) -> int | None:
 
 @lru_cache(64)
 def _usual_side(path: Path, modified: int, **reading: str) -> int | None:
-    items = list_pictures(path, **reading).items
-    sides = [side for item in items[:: len(items) // _AT_ONCE + 1] if (side := longer_side(item.path))]
+    files = list_pictures(path, **reading).files
+    sides = [side for file in files[:: len(files) // _AT_ONCE + 1] if (side := longer_side(file.path))]
     return median_low(sides) if sides else None
 
 
-def _summaries(items: list[Item], side: int, cache: Cache) -> Iterator[bytes | str]:
+def _summaries(files: list[File], side: int, cache: Cache) -> Iterator[bytes | str]:
     """Each picture's summary, or else the reason why it was refused."""
 
-    def look(item: Item) -> tuple[bytes | str, dict[bytes, bytes]]:
+    def look(file: File) -> tuple[bytes | str, dict[bytes, bytes]]:
         """With what the cache lacks."""
         try:
-            about = item.path.stat()
-            stamp = f"{_DECODING}|{item.path}|{about.st_size}|{about.st_mtime_ns}|{about.st_ctime_ns}"
+            about = file.path.stat()
+            stamp = f"{_DECODING}|{file.path}|{about.st_size}|{about.st_mtime_ns}|{about.st_ctime_ns}"
             if known := cache.get(key := hashlib.sha256(os.fsencode(stamp)).digest()[:20]):
                 return known, {}
-            summary, pixels = _decoded(item.path, side)
+            summary, pixels = _decoded(file.path, side)
             return summary, {key: summary, b"pixels" + _content_digest(summary): pixels}
         except OSError as error:
             return f"cannot be read: {error.strerror}", {}
@@ -181,8 +166,8 @@ def _summaries(items: list[Item], side: int, cache: Cache) -> Iterator[bytes | s
             return str(error), {}
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        for start in range(0, len(items), _AT_ONCE):
-            found = list(pool.map(look, items[start : start + _AT_ONCE]))
+        for start in range(0, len(files), _AT_ONCE):
+            found = list(pool.map(look, files[start : start + _AT_ONCE]))
             if new := {key: value for _, entries in found for key, value in entries.items()}:
                 cache.put(new)
             yield from (summary for summary, _ in found)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lacim_core.data.splits import codes, linked
+from lacim_core.data.splits import linked
 from lacim_core.domains.photos import copies, names
 from lacim_core.domains.photos.library import Library
 from lacim_core.readers import tables
@@ -29,13 +29,13 @@ class Related:
     """
 
     def __init__(self, library: Library, subject: np.ndarray, by_likeness: bool = True) -> None:
-        self.library, self.items, self.subject = library, library.items, subject
+        self.library, self.files, self.subject = library, library.files, subject
         self.notes: list[str] = []
-        self.sources = [item.subject for item in self.items]  # the name of each one's source, if it has one
-        self._stems = [names.stem_of(item.name) for item in self.items]
+        self.sources = library.column("subject")  # the name of each one's source, if it has one
+        self._stems = [names.stem_of(file.name) for file in self.files]
         self._originals = list(map(names.original, self._stems))
-        self._folders = [item.name.rpartition("/")[0] for item in self.items]
-        self._cells = [(item.label, item.environment, item.split) for item in self.items]
+        self._folders = [file.name.rpartition("/")[0] for file in self.files]
+        self._cells = [(file.label, file.environment, file.split) for file in self.files]
         self._sizes = Counter(self._cells)
         # Where the same names come again in other folders, each folder has numbered its own.
         different = len(set(zip(self._folders, self._stems, strict=True)))
@@ -52,9 +52,9 @@ class Related:
 
     def _by_columns(self) -> None:
         """A table's columns that have no role, and that name a source."""
-        headings = dict.fromkeys(heading for item in self.items[:1] + self.items[-1:] for heading, _ in item.others)
+        headings = dict.fromkeys([*self.files[0].others, *self.files[-1].others])
         for heading in filter(lambda heading: _OF_A_SOURCE.fullmatch(tables.key(heading)), headings):
-            cells = (dict(item.others).get(heading, "") for item in self.items)
+            cells = (file.others.get(heading, "") for file in self.files)
             groups = _grouped((cell, row) for row, cell in enumerate(cells) if not is_blank(cell))
             groups = {cell: rows for cell, rows in groups.items() if not self._is_too_large(rows, 1 / 2)}
             self._name(groups)
@@ -70,7 +70,7 @@ class Related:
 
     def _by_augmented_names(self) -> None:
         stems, originals = self._stems, self._originals
-        groups = _grouped(((original, self.items[row].label), row) for row, original in enumerate(originals))
+        groups = _grouped(((original, self.files[row].label), row) for row, original in enumerate(originals))
         kept = {}
         for key, rows in groups.items():
             changed = [row for row in rows if stems[row] != originals[row]]
@@ -93,9 +93,9 @@ class Related:
         self._join(groups.values(), "their names give one person, clip or scan")
 
     def _by_changes(self) -> None:
-        first = np.unique(codes(self.library.digests), return_index=True)[1].tolist()
+        first = np.unique(self.library.copies, return_index=True)[1].tolist()
         pairs = copies.changed_pairs(self.library.sketches, first)
-        groups = self._chained(pair for pair in pairs if len({self.items[row].label for row in pair}) == 1)
+        groups = self._chained(pair for pair in pairs if len({self.files[row].label for row in pair}) == 1)
         kept = [rows for rows in groups if not self._is_too_large(rows, 1 / 5)]
         self._join(kept, "one is the other, mirrored, turned or lit differently")
 
@@ -119,8 +119,8 @@ class Related:
         numbered = ((self._folders[row], names.in_sequence(self._stems[row]), row) for row in self._unnamed())
         ordered = sorted((folder, *place, row) for folder, place, row in numbered if place)
         pairs = [(one[-1], other[-1]) for one, other in pairwise(ordered) if one[:2] == other[:2]]
-        sketches, items = self.library.sketches, self.items
-        alike = ((a, b) for a, b in pairs if items[a].label == items[b].label and copies.are_alike(*sketches[[a, b]]))
+        sketches, files = self.library.sketches, self.files
+        alike = ((a, b) for a, b in pairs if files[a].label == files[b].label and copies.are_alike(*sketches[[a, b]]))
         groups = [rows for rows in self._chained(alike) if not self._is_too_large(rows, 1 / 4)]
         self._guess(groups, "they are numbered in turn and look alike, as frames of one clip do")
 
@@ -149,23 +149,23 @@ class Related:
 
     def _fills_a_class(self, rows: list[int]) -> bool:
         """A rare class may well have only two pictures, both of one person."""
-        counts = Counter(self._cells[row] for row in rows if self.items[row].split in ("", "train"))
+        counts = Counter(self._cells[row] for row in rows if self.files[row].split in ("", "train"))
         return any(count == self._sizes[cell] > 2 for cell, count in counts.items())
 
     def _guess(self, groups: Sequence[list[int]], why: str) -> bool:
         """Join them, unless most classes would then have too few groups to split."""
         within = _grouped(((index, *self._cells[row][1:]), row) for index, rows in enumerate(groups) for row in rows)
         joined = self._joined(within.values())
-        left = Counter(label for _, label in set(zip(joined.tolist(), (i.label for i in self.items), strict=True)))
+        left = Counter(label for _, label in set(zip(joined.tolist(), self.library.column("label"), strict=True)))
         if np.median(list(left.values())) < _FEWEST_GROUPS:
             return False
         self._join(within.values(), why)
         return True
 
     def _say_if_parted(self, groups: Sequence[list[int]]) -> None:
-        parted = [rows for rows in groups if len({self.items[row].split for row in rows}) > 1]
+        parted = [rows for rows in groups if len({self.files[row].split for row in rows}) > 1]
         if parted:
-            one_of_each = {self.items[row].split: row for row in parted[0]}
+            one_of_each = {self.files[row].split: row for row in parted[0]}
             self.notes.append(
                 f"Names that begin with the same id lie on both sides of the data's own split "
                 f"({self._some(list(one_of_each.values()))}): {len(parted):,} ids. If each id is one person or "
@@ -182,7 +182,7 @@ class Related:
             )
 
     def _joined(self, groups: Iterable[list[int]]) -> np.ndarray:
-        group = np.arange(len(self.items))
+        group = np.arange(len(self.files))
         for rows in groups:
             group[rows] = rows[0]
         return linked(self.subject, group)
@@ -197,7 +197,7 @@ class Related:
         return [sorted(set(rows)) for rows in groups.values()]
 
     def _some(self, rows: list[int]) -> str:
-        shown = [self.items[row].name for row in rows[:2]]
+        shown = [self.files[row].name for row in rows[:2]]
         return f"such as {' and '.join(shown)}"
 
 

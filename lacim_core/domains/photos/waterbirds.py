@@ -14,7 +14,7 @@ from lacim_core.domains.photos.options import ImageOptions
 from lacim_core.errors import InputError, MissingData
 from lacim_core.readers import downloads
 from lacim_core.readers.layouts import list_pictures
-from lacim_core.readers.listing import Item
+from lacim_core.readers.listing import File
 from lacim_core.system.paths import home
 
 ARCHIVE = downloads.Archive("https://nlp.stanford.edu/data/dro/waterbird_complete95_forest2water2.tar.gz", 490)
@@ -61,31 +61,31 @@ class Waterbirds(Images):
         if data == self.usual_data() and not data.exists():
             downloads.fetch([ARCHIVE], data.parent, _check)
 
-    def library(self, data: Path | None, whole: bool = False) -> Library:
+    def library(self, data: Path | None) -> Library:
         if data == self.usual_data() and not data.exists():
             raise MissingData("Waterbirds is not on this machine: download it")
-        return super().library(data, whole)
+        return super().library(data)
 
-    def chosen(self, items: list[Item]) -> list[Item]:
+    def chosen(self, files: list[File]) -> list[File]:
         """Each group keeps its share of training, and has an equal one of the test."""
         if not (size := self.options.sample):
-            return items
-        shuffled, seen = Random(0).sample(items, len(items)), Counter[tuple[str, str, str]]()
-        train = Counter((item.label, item.context) for item in items if item.split == "train")
+            return files
+        shuffled, seen = Random(0).sample(files, len(files)), Counter[tuple[str, str, str]]()
+        train = Counter((file.label, file.context) for file in files if file.split == "train")
         kept = set()
-        for item in shuffled:
+        for file in shuffled:
             shares = {
-                "train": train[item.label, item.context] / max(train.total(), 1),
+                "train": train[file.label, file.context] / max(train.total(), 1),
                 "test": _TEST_SHARE / max(len(train), 1),
             }
-            seen[group := (item.split, item.label, item.context)] += 1
-            kept |= {item.name} if seen[group] <= round(size * shares.get(item.split, 0)) else set()
-        return [item for item in items if item.name in kept]
+            seen[group := (file.split, file.label, file.context)] += 1
+            kept |= {file.name} if seen[group] <= round(size * shares.get(file.split, 0)) else set()
+        return [file for file in files if file.name in kept]
 
 
 def _check(folder: Path) -> None:
     """Its makers publish no checksum, so the set is known by its groups."""
     listing = list_pictures(folder / _INSIDE)
-    groups = Counter((item.label, item.context) for item in listing.items if item.split == "train")
+    groups = Counter((file.label, file.context) for file in listing.files if file.split == "train")
     if sorted(groups.values()) != TRAINING_GROUPS:
         raise InputError(f"{ARCHIVE.url} does not hold Waterbirds as it was published: its groups have other sizes")

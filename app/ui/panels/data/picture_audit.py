@@ -9,7 +9,6 @@ import streamlit as st
 from PIL import Image
 
 from lacim_core.domains.photos.images import Images
-from lacim_core.domains.photos.inspection import inspect
 from lacim_core.domains.photos.library import Library
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
@@ -25,7 +24,7 @@ _THUMBNAIL, _EXAMPLES, _MOST_NAMED = 64, 16, 6
 
 def show(plan: Plan) -> None:
     try:
-        found = audits.found(plan, inspect)
+        found = audits.found(plan, lambda source, data: source.inspect(data)[0])
     except InputError as error:
         reading.trouble(plan, error)
         with suppress(InputError), text.fold("Name the folder levels yourself", plan.source.options.layout != "auto"):
@@ -123,5 +122,5 @@ def _library(plan: Plan) -> Library:
     """The one that the audit was made from."""
     assert isinstance(plan.source, Images)
     if st.session_state.get("library", [None])[0] != plan.recipe:
-        st.session_state["library"] = plan.recipe, plan.source.library(plan.data, whole=True)
+        st.session_state["library"] = plan.recipe, plan.source.library(plan.data)
     return st.session_state["library"][1]

@@ -11,6 +11,7 @@ from lacim_core.domains.brains.cohort import identifiers, visits, weighting
 from lacim_core.errors import InputError
 from lacim_core.readers import archives, dicom, sequences
 from lacim_core.readers.folders import absence, files_under
+from lacim_core.readers.listing import File
 from lacim_core.readers.text import readable
 from lacim_core.readers.volumes import VOLUME_NAME
 
@@ -28,11 +29,9 @@ _LESS_WANTED = (
 
 
 @dataclass(frozen=True)
-class ScanFile:
-    path: Path  # a volume, or the folder of a DICOM series
-    name: str  # relative to the download
-    subject: str = ""  # as `identifiers.subject_key` spells it; "" if the name does not say
-    visit: str = ""
+class ScanFile(File):
+    """With what it takes to find its rows in a cohort's tables. Its subject is an `identifiers.subject_key`."""
+
     day: date | None = None
     image_id: str = ""
     is_t1: bool | None = None  # None if nothing says
@@ -134,4 +133,4 @@ def _described(path: Path, name: str, is_t1: bool | None) -> ScanFile:
         with suppress(ValueError):
             day = date.fromisoformat(folder[1])
     subject, visit = max(identifiers.named_in(name), default=""), visits.visit_key(session[0]) if session else ""
-    return ScanFile(path, name, subject, visit, day, "".join(images[-1:]), is_t1)
+    return ScanFile(path, name, subject=subject, visit=visit, day=day, image_id="".join(images[-1:]), is_t1=is_t1)

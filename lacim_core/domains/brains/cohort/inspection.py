@@ -16,7 +16,7 @@ from lacim_core.domains.brains.cohort.cohort import Cell, Cohort
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
-from lacim_core.domains.brains.cohort.splitting import EXCLUDED, Builder
+from lacim_core.domains.brains.cohort.splitting import EXCLUDED, ScanBuilder
 from lacim_core.domains.brains.cohort.study import Study
 from lacim_core.domains.brains.cohort.visits import MAX_GAP_DAYS
 from lacim_core.errors import InputError
@@ -31,7 +31,7 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. It names files, so it is for the user's eyes and is never saved."""
     builder, dataset, problem = None, None, ""
     try:
-        dataset = (builder := Builder(study, options)).dataset(0)
+        dataset = (builder := ScanBuilder(study, options)).dataset(0)
     except InputError as error:
         problem = str(error)
     cohort, label = study.cohort, builder.label if builder else "diagnosis"
@@ -50,7 +50,7 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     ]
     return {
         "layout": cohort.layout,
-        "subjects": len({scan.subject for scan in cohort.scans}),
+        "subjects": len(set(study.subjects)),
         "tables": [
             {"file": s.name, "rows": len(s.content.rows), "encoding": s.content.encoding} for s in cohort.tables
         ],
@@ -65,12 +65,9 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
         "scans": scans,
     } | findings(
         data,
+        builder.inventory if builder else study,
         dataset or problem,
         splits=[row["split"] for row in about if dataset],
-        skipped=cohort.skipped,
-        ignored=cohort.ignored,
-        labels=[row["label"] or "" for row in about],
-        subjects=[scan.subject for scan in cohort.scans],
         columns=_columns(study, label) if builder else {},
         doubts=_doubts(cohort, label, scans) if builder else (),
     )
@@ -94,11 +91,11 @@ def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
     return [["path", "subject", "visit", *names, "split", "code", ORIGIN], *rows]
 
 
-def _groups(builder: Builder | None) -> list[str]:
+def _groups(builder: ScanBuilder | None) -> list[str]:
     """What `test_environment` may name."""
     with suppress(InputError):
         if builder and not builder.options.adds_scanners:
-            return list(builder.shift_groups()[0])
+            return list(builder.shift_groups().names)
     return []
 
 
@@ -120,7 +117,7 @@ def _asked(options: MriOptions, cohort: Cohort, label: str, shift: str) -> dict[
     return {name: _values(cohort, name, name == label) for name in dict.fromkeys(names)}
 
 
-def _splits(builder: Builder | None, dataset: Dataset | None, count: int) -> list[dict[str, Any]]:
+def _splits(builder: ScanBuilder | None, dataset: Dataset | None, count: int) -> list[dict[str, Any]]:
     about: list[dict[str, Any]] = [{"split": LEFT_OUT, "label": None, "left_out": ""} for _ in range(count)]
     for index, row in enumerate(about) if builder else ():
         assert builder is not None

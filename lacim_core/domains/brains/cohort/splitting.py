@@ -1,32 +1,31 @@
 """Divide a cohort into classes, training environments, a validation set and a test set."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from lacim_core.data import splits
+from lacim_core.data.building import Builder, Groups
 from lacim_core.data.dataset import Dataset
-from lacim_core.data.inventory import File, Inventory
 from lacim_core.data.priors import MAX_ENVIRONMENTS, Priors, Sampler
 from lacim_core.data.reading import listed_codes
-from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.data.store import Store
-from lacim_core.domains.brains.brains import scanned
+from lacim_core.data.samples import NOT_RECORDED, Samples
 from lacim_core.domains.brains.cohort import acquisition, binning, columns, own_split
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
 from lacim_core.domains.brains.cohort.study import Study
-from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError
 from lacim_core.readers.listing import LEFT_OUT
 from lacim_core.readers.tables import key
 
 MAX_CLASSES = 20
-NOT_RECORDED, OTHER, EXCLUDED = "not recorded", "other", "excluded by you"
+OTHER, EXCLUDED = "other", "excluded by you"
 # Scans that wait for the user's word, by the option that gives it.
 WAITING = {
     "doubtful_sides": "its left and right are in doubt (once you have checked them, set doubtful_sides=keep)",
@@ -34,79 +33,59 @@ WAITING = {
 }
 _TEST_SHARE = 0.3  # where scanners are added
 
-Groups = tuple[tuple[str, ...], np.ndarray]  # their names, and each scan's
 
-
-def scan_of(keys: Tensor) -> Tensor:
-    return keys // len(scanners.NAMES)
-
-
-def _keys(scans: Tensor, scanner: Tensor, _: torch.Generator) -> Tensor:
-    return scans * len(scanners.NAMES) + scanner
-
-
-class Scans(Store):
-    def __init__(self, study: Study, side: int, effect: str) -> None:
-        def read(number: int) -> np.ndarray:
-            index, scanner = divmod(number, len(scanners.NAMES))
-            return scanned(torch.from_numpy(template.at_side(study.scan(index).values / 255, side)), scanner, effect)
-
-        super().__init__((1, side, side, side), read)
-        self.study = study
-
-
-class Builder:
-    """Every array has an entry for each scan of the study."""
-
+class ScanBuilder(Builder):
     def __init__(self, study: Study, options: MriOptions) -> None:
-        self.study, self.cohort, self.options = study, study.cohort, options
-        self.label = self.cohort.resolve(self.options.label, "label")
+        self.cohort, self.options, self.notes = study.cohort, options, []
+        self.label = self.cohort.resolve(options.label, "label")
         self.classes, self.y = self._labels()
-        codes = [fit.code for fit in study.fits]
-        self.subject = splits.linked(splits.codes([scan.subject for scan in self.cohort.scans]), splits.codes(codes))
-        flagged = np.array([bool(fit.flags) for fit in study.fits]) & (self.options.flagged == "leave-out")
-        self.notes: list[str] = []
-        self.given = np.array(self._given_splits(self.notes))
+        labels = [self.classes[y] if y >= 0 else "" for y in self.y]
+        self.inventory = study.with_columns(label=labels, split=self._given_splits())
+        self.given = np.array(self.inventory.column("split"))
+        self.subject = study.kept_together(splits.codes(study.column("code")))
         doubts = {
             "doubtful_sides": [fit.sides_in_doubt for fit in study.fits],
             "doubtful_t1": [not (scan.is_t1 or scan.listed) for scan in self.cohort.scans],
         }
         self.waiting = {name: np.array(own) & (getattr(options, name) == "leave-out") for name, own in doubts.items()}
+        flagged = np.array([bool(fit.flags) for fit in study.fits]) & (options.flagged == "leave-out")
         self.unlabelled = f"with no {self.label} at their visit"
-        self.dropped = dropped = {
+        self.dropped = {
             **{f"since {WAITING[name]}": rows for name, rows in self.waiting.items()},
             self.unlabelled: self.y < 0,
             "flagged in registration": flagged,
-            EXCLUDED: np.isin(codes, list(listed_codes(self.options.exclude))) | (self.given == LEFT_OUT),
+            EXCLUDED: np.isin(study.column("code"), list(listed_codes(options.exclude))) | (self.given == LEFT_OUT),
         }
-        self.used = ~np.any(list(dropped.values()), 0)
-        self.notes += [f"Scans left out, {why}: {rows.sum()}." for why, rows in dropped.items() if rows.any()]
+        self.used = ~np.any(list(self.dropped.values()), 0)
+        self.notes += [f"Scans left out, {why}: {rows.sum()}." for why, rows in self.dropped.items() if rows.any()]
         if self.label == "diagnosis" and key(self.cohort.roles.get("diagnosis", "")) in columns.OF_CDR:
             self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
         if self.cohort.absent:
             self.notes.append(f"Files that are in iCloud, or not yet downloaded: {self.cohort.absent:,}.")
-        if self.cohort.ignored:  # Their names may hold an id.
-            self.notes.append(f"Tables that were ignored: {len(self.cohort.ignored)}.")
+        if study.ignored:  # Their names may hold an id.
+            self.notes.append(f"Tables that were ignored: {len(study.ignored)}.")
         validated = np.isin(self.subject, self.subject[self.given == "validation"]) & (self.given != "test")
         given = np.where(validated, "validation", self.given)
         self.splitter = splits.Splitter("Scans", self.subject, self.notes, given, self.used, options.adds_scanners)
-        self.store = Scans(study, int(options.grid), options.effect)
 
-    def inventory(self) -> Inventory:
-        known = {name: binning.as_numbers(self.cohort.values(name)) for name in columns.ATTRIBUTES}
-        files = [
-            File(scan.name, fit.digest, self.classes[y] if y >= 0 else "", fit.code, attributes, quality=fit.quality)
-            for row, (scan, fit, y) in enumerate(zip(self.cohort.scans, self.study.fits, self.y, strict=True))
-            for attributes in [{name: float(own[row]) for name, own in known.items() if not np.isnan(own[row])}]
-        ]
-        return Inventory(files, self.store, len(scanners.NAMES))
+    def read_attributes(self) -> None:
+        """Add them to the table. It is a step of its own, since a stray cell among them must not hide the labels."""
+        found = {name: binning.as_numbers(self.cohort.values(name)).tolist() for name in columns.ATTRIBUTES}
+        rows = (zip(found, values, strict=True) for values in zip(*found.values(), strict=True))
+        known = [{name: value for name, value in row if not np.isnan(value)} for row in rows]
+        self.inventory = self.inventory.with_columns(attributes=known)
 
-    def _given_splits(self, notes: list[str]) -> list[str]:
+    def attributes(self, fitted: np.ndarray) -> tuple[str, ...]:
+        """The label is never among them."""
+        known = {name for file in compress(self.inventory.files, fitted) for name in file.attributes}
+        return tuple(name for name in columns.ATTRIBUTES if name in known and name != self.label)
+
+    def _given_splits(self) -> list[str]:
         if any(table.is_description for table in self.cohort.tables):
             return own_split.of_description(self.cohort)
         if self.options.own_split == "ignore":
             return [""] * len(self.y)
-        return own_split.of_cohort(self.cohort, self.label, notes)
+        return own_split.of_cohort(self.cohort, self.label, self.notes)
 
     def dataset(self, seed: int) -> Dataset:
         try:
@@ -120,43 +99,34 @@ class Builder:
     def _dataset(self, seed: int) -> Dataset:
         if len(set(self.y[self.used])) < 2:
             raise InputError(f"option label: the usable scans have fewer than two values of {self.label}")
-        contexts: tuple[str, ...]
-        priors = None
-        if self.options.adds_scanners:
-            contexts, priors = scanners.NAMES[: min(len(self.classes), 3)], Priors.of(self.options, len(self.classes))
-            names, parts = priors.names, self._on_added_scanners(priors, len(contexts), seed)
-        else:
-            contexts, names, parts = self._shifted()
-        attributes, ds = self._attributes(scan_of(parts[0].x).numpy())
-        if attributes:
-            parts = [replace(part, ds=ds[scan_of(part.x)]) for part in parts]
-        else:  # The environment itself stands in.
-            attributes, eye = names, torch.eye(len(names) + 1)[:, :-1]
-            parts = [replace(part, ds=eye[part.environment]) for part in parts]
-        parts = [replace(part, subject=torch.from_numpy(self.subject)[scan_of(part.x)]) for part in parts]
-        spec = DataSpec(self.store.shape, self.classes, contexts, names, attributes, parts[0].environment_means())
-        return Dataset(spec, *parts, priors=priors, notes=tuple(self.notes), inventory=self.inventory())
+        if not self.options.adds_scanners:
+            return self._shifted()
+        sampler, generator = self._sampler(), torch.Generator().manual_seed(seed)
+        train, validation, test = map(splits.shuffled, self._split_for_added_scanners())
+        self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
+        parts = sampler.train(train, generator), sampler.validation(validation, generator), sampler.test(test)
+        return self._of_parts(parts, sampler.priors.names, scanners.NAMES[: sampler.contexts], sampler.priors)
 
     def as_test(self) -> Dataset:
-        """Every usable scan, or only the test set if it marks one."""
         if not self.used.any():
             raise InputError(f"none of its scans can be scored. {' '.join(self.notes)}")
-        test = self.used & splits.marked_or_all(self.used & (self.given == "test"), "usable scans", self.notes)
-        scans, y = splits.shuffled(test), torch.from_numpy(self.y)
-        contexts: tuple[str, ...]
+        scans = splits.shuffled(self.used & self.marked_or_all(self.used & (self.given == "test"), "usable scans"))
         if self.options.adds_scanners:
-            contexts = scanners.NAMES[: min(len(self.classes), 3)]
-            priors = Priors.of(self.options, len(self.classes))
-            rows = Sampler(y, _keys, self.classes, len(contexts), priors, self.store).test(scans)
-        else:
-            contexts, context = self._contexts() or ((), self.y)
-            recorded, nowhere = torch.from_numpy(context)[scans] if contexts else None, torch.full_like(scans, -1)
-            rows = Samples(scans * len(scanners.NAMES), y[scans], nowhere, scans, torch.ones(len(scans)), recorded)
-        attributes, ds = self._attributes(scans.numpy())
-        own, subject = scan_of(rows.x), torch.from_numpy(self.subject)
-        rows = replace(rows, ds=ds[own] if attributes else None, subject=subject[own], store=self.store)
-        spec = DataSpec(self.store.shape, self.classes, contexts, (), attributes, ())
-        return Dataset.of_test(spec, rows, tuple(self.notes), self.inventory())
+            sampler = self._sampler()
+            return self._of_parts([sampler.test(scans)], (), scanners.NAMES[: sampler.contexts])
+        contexts = self._contexts()
+        rows = self.rows(np.full(len(self.y), -1), contexts)
+        return self._of_parts([rows[scans]], (), contexts.names if contexts else ())
+
+    def _of_parts(
+        self, parts: Sequence[Samples], names: tuple[str, ...], contexts: tuple[str, ...], priors: Priors | None = None
+    ) -> Dataset:
+        """With no attributes, the environment itself stands in for them. `names` are the environments'."""
+        self.read_attributes()
+        if names:
+            one_hot = torch.eye(len(names) + 1)[:, :-1]  # The test's row is the last, of zeros.
+            parts = [replace(part, ds=one_hot[part.environment]) for part in parts]
+        return self.assembled(parts, names, contexts, names, priors)
 
     def _labels(self) -> tuple[tuple[str, ...], np.ndarray]:
         values = self.cohort.values(self.label, at_visit=True)
@@ -180,13 +150,13 @@ class Builder:
             return self.options.shift
         usual = [name for name in ("age", "site") if name != self.label and self.cohort.has(name)]
         groups = {name: self._grouped(self._of_used(self.cohort.values(name))) for name in usual}
-        varied = [name for name in usual if len(set(groups[name][0]) - {NOT_RECORDED}) > 1]
+        varied = [name for name in usual if len(set(groups[name].names) - {NOT_RECORDED}) > 1]
         if named := self.options.test_environment:
-            return next((name for name in varied if named in groups[name][0]), varied[-1] if varied else "")
+            return next((name for name in varied if named in groups[name].names), varied[-1] if varied else "")
         return next((name for name in varied if self._testable(*groups[name])), varied[0] if varied else "")
 
     def shift_groups(self, keep: str = "") -> Groups:
-        return self._groups("shift", self.shift, keep) if self.shift else (("all",), np.zeros(len(self.y), int))
+        return self._groups("shift", self.shift, keep) if self.shift else Groups(("all",), np.zeros(len(self.y), int))
 
     def _testable(self, names: tuple[str, ...], group: np.ndarray) -> str:
         """The last group that has every class, and leaves every class to train on."""
@@ -208,11 +178,11 @@ class Builder:
         }
         varied = {name: own for name, own in kinds.items() if len(own[0]) > 1 and not self._is_label(name)}
         told = ([names[group[row]] for names, group in varied.values() if group[row] >= 0] for row in range(len(facts)))
-        names, group = self._grouped([", ".join(parts) or None for parts in told])
-        if len(set(names) - {NOT_RECORDED}) < 2:
+        contexts = self._grouped([", ".join(parts) or None for parts in told])
+        if len(set(contexts.names) - {NOT_RECORDED}) < 2:
             return None
         self.notes.append(f"The context is the scanner, by the recorded {' and '.join(varied)}.")
-        return names, group
+        return contexts
 
     def _is_label(self, fact: str) -> bool:
         return key(self.label) in map(key, (fact, *acquisition.HEADINGS[fact]))
@@ -242,7 +212,7 @@ class Builder:
         texts = [NOT_RECORDED if index < 0 else shown[index] for index in group]
         present = {text for text, used in zip(texts, self.used, strict=True) if used}
         names = tuple(name for name in dict.fromkeys([NOT_RECORDED, OTHER, *shown]) if name in present)
-        return names, splits.codes(texts, names)
+        return Groups(names, splits.codes(texts, names))
 
     def _held_out(self, test: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The training and validation scans that go with a test set."""
@@ -263,7 +233,7 @@ class Builder:
             )
         return train, validation
 
-    def _shifted(self) -> tuple[tuple[str, ...], tuple[str, ...], list[Samples]]:
+    def _shifted(self) -> Dataset:
         names, group = self.shift_groups(self.options.test_environment)
         usual = self._testable(names, group) if self.options.shift == AUTO else names[-1]
         if_alone = (
@@ -277,34 +247,25 @@ class Builder:
         train, validation = self._held_out(test, self.y * len(names) + group)
         names, environment = splits.trained_environments(names, group, train)
         environment[test] = -1
-        contexts, context = self._contexts() or ((), group)
-        keys, labels, environments = map(torch.from_numpy, (np.arange(len(test)), self.y, environment))
-        recorded = torch.from_numpy(context) if contexts else None
-        rows = Samples(keys * len(scanners.NAMES), labels, environments, keys, torch.ones(len(keys)), recorded)
-        masks = train, validation & (environment >= 0), test
-        parts = [replace(rows, store=self.store)[splits.shuffled(mask)] for mask in masks]
-        return contexts, names, parts
+        contexts = self._contexts()
+        rows = self.rows(environment, contexts)
+        parts = [rows[splits.shuffled(mask)] for mask in (train, validation & (environment >= 0), test)]
+        return self._of_parts(parts, names, contexts.names if contexts else ())
 
-    def _on_added_scanners(self, priors: Priors, count: int, seed: int) -> list[Samples]:
+    def _sampler(self) -> Sampler:
+        """It puts scans on synthetic scanners."""
+
+        def keys(scans: Tensor, scanner: Tensor, _: torch.Generator) -> Tensor:
+            return scans * Study.variants + scanner
+
+        count, priors = min(len(self.classes), Study.variants), Priors.of(self.options, len(self.classes))
+        return Sampler(torch.from_numpy(self.y), keys, self.classes, count, priors)
+
+    def _split_for_added_scanners(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         if fold := self.options.test_fold:
-            held = self.splitter.fold(self.y, fold, self.options.test_environment)
+            test = self.splitter.fold(self.y, fold, self.options.test_environment)
         elif self.options.own_split == "use" and "test" in self.given[self.used]:
-            held = self.used & (self.given == "test")
+            test = self.used & (self.given == "test")
         else:
-            held = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
-        train, validation, test = (splits.shuffled(mask) for mask in (*self._held_out(held, self.y), held))
-        self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
-        sampler = Sampler(torch.from_numpy(self.y), _keys, self.classes, count, priors, self.store)
-        generator = torch.Generator().manual_seed(seed)
-        return [sampler.train(train, generator), sampler.validation(validation, generator), sampler.test(test)]
-
-    def _attributes(self, trained: np.ndarray) -> tuple[tuple[str, ...], Tensor]:
-        """d_s. The label is never among them, and a missing value takes the training median."""
-        train = np.isin(np.arange(len(self.y)), trained)
-        found = {
-            name: binning.as_numbers(self.cohort.values(name)) for name in columns.ATTRIBUTES if name != self.label
-        }
-        found = {name: values for name, values in found.items() if not np.isnan(values[train]).all()}
-        if not found:
-            return (), torch.empty(0)
-        return tuple(found), torch.from_numpy(splits.impute_median(np.stack(list(found.values()), 1), train)).float()
+            test = splits.held_out(self.used, self.subject, self.y, _TEST_SHARE)
+        return *self._held_out(test, self.y), test

@@ -2,15 +2,21 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import torch
 
+from lacim_core.data.inventory import Inventory
+from lacim_core.data.store import Store
+from lacim_core.domains.brains.brains import BrainOptions, scanned
 from lacim_core.domains.brains.cohort.cohort import Cohort
-from lacim_core.domains.brains.cohort.discovery import ScanFile
-from lacim_core.domains.brains.registration.registration import Registered, cache_key, cached, register_file
+from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.registration.registration import Registered, cached, content_key, register_file
+from lacim_core.domains.brains.synthetic import scanners
 from lacim_core.errors import InputError
+from lacim_core.readers.listing import File, Listing
 from lacim_core.readers.text import readable
 from lacim_core.system import progress
 from lacim_core.system.cache import Cache, CacheError, cache_for
@@ -19,24 +25,26 @@ from lacim_core.system.machine import cores
 _MOST_AT_ONCE = 16  # Each holds a scan or two in memory.
 
 
-@dataclass(frozen=True)
-class Study:
+@dataclass(frozen=True, kw_only=True)
+class Study(Inventory):
+    """A scan has a key for each synthetic scanner. The first leaves it as it is."""
+
+    variants = len(scanners.NAMES)
     cohort: Cohort  # without the scans that could not be read
-    fits: list[Registered]  # one for each scan, without its voxels: see `scan`
-    _cache: Cache
-    _keys: list[bytes]
+    fits: list[Registered]  # one for each scan, without its voxels: see `Scans`
+    cache: Cache
+    options: BrainOptions
 
     @classmethod
-    def open(cls, path: Path, mapping: str = "", **reading: Any) -> "Study":
-        """`reading` goes to `Cohort.open`."""
+    def open(cls, path: Path, cohort: Cohort, options: BrainOptions) -> "Study":
+        """Its files have no labels yet, since those depend on the column that is asked for."""
         from nibabel import Nifti1Image  # noqa: F401 - It must be whole before several threads use it.
 
-        cohort, cache = Cohort.open(path, mapping, **reading), cache_for(path, "scans")
-        scans, fits, keys, skipped = [], [], [], dict(cohort.skipped)
+        cache, scans, fits, skipped = cache_for(path, "scans"), [], [], dict(cohort.skipped)
 
-        def fit(scan: ScanFile) -> tuple[Registered, bytes] | str:
+        def fit(scan: File) -> Registered | str:
             try:
-                return replace(register_file(scan.path, cache), values=np.empty(0)), cache_key(scan.path)
+                return replace(register_file(scan.path, cache), values=np.empty(0))
             except CacheError:
                 raise
             except InputError as error:
@@ -49,19 +57,36 @@ class Study:
                 if isinstance(outcome, str):
                     skipped[scan.name] = outcome
                 else:
-                    scans.append(scan)
-                    fits.append(outcome[0])
-                    keys.append(outcome[1])
+                    scans.append(replace(scan, digest=outcome.digest, code=outcome.code, quality=outcome.quality))
+                    fits.append(outcome)
         finally:
             pool.shutdown(cancel_futures=True)
         if not scans:
             why = next((f" ({name}: {why})" for name, why in reversed(skipped.items())), "")
             raise InputError(f"{path} holds no readable T1 scan whose subject is in a table{why}")
-        return cls(replace(cohort, scans=scans, skipped=skipped), fits, cache, keys)
+        listing = Listing(cohort.layout, list(scans), skipped=skipped, ignored=cohort.ignored)
+        return cls(**vars(listing), cohort=replace(cohort, scans=scans), fits=fits, cache=cache, options=options)
 
-    def scan(self, index: int) -> Registered:
-        """As it was when the study was opened."""
-        found = cached(self._keys[index], self._cache) or register_file(self.cohort.scans[index].path, self._cache)
-        if found.digest != self.fits[index].digest:
-            raise InputError(f"the scan {self.fits[index].code} has changed while it was in use: read the files again")
-        return found
+    @cached_property
+    def store(self) -> "Scans":
+        return Scans(self.files, self.fits, self.cache, self.options)
+
+
+class Scans(Store):
+    def __init__(self, files: list[File], fits: list[Registered], cache: Cache, options: BrainOptions) -> None:
+        def registered(index: int) -> Registered:
+            """As it was when the study was opened."""
+            file, fit = files[index], fits[index]
+            found = cached(content_key(fit.digest, fit.notes), cache) or register_file(file.path, cache)
+            if found.digest != file.digest:
+                raise InputError(f"the scan {file.code} has changed while it was in use: read the files again")
+            return found
+
+        def read(key: int) -> np.ndarray:
+            index, scanner = divmod(key, Study.variants)
+            head = template.at_side(registered(index).values / 255, side)
+            return scanned(torch.from_numpy(head), scanner, options.effect)
+
+        side = int(options.grid)
+        super().__init__((1, side, side, side), read)
+        self.files, self.registered = files, registered

@@ -13,7 +13,7 @@ import numpy as np
 from lacim_core.data.inventory import DIGEST_BYTES
 from lacim_core.data.reading import CODE_LETTERS
 from lacim_core.domains.brains.registration import template
-from lacim_core.domains.brains.registration.quality import MIN_MATCH, fits, match
+from lacim_core.domains.brains.registration.quality import fits, match
 from lacim_core.errors import InputError
 from lacim_core.readers.folders import files_under
 from lacim_core.readers.volumes import CHECK_SIDES, read_scan
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 
 MIN_COVERAGE = 0.97
 _ALIGNED = 0.58  # A scan that scores this where it lies is in MNI space already.
-_VERSION = 1  # of the procedure; a change makes the cache miss
-_SEE = b"@"  # begins a key that is kept as the value of another
+_VERSION = 2  # of the procedure; a change makes the cache miss
 
 
 @dataclass(frozen=True)
@@ -79,10 +78,7 @@ class Registered:
         about, values = json.loads(head), np.frombuffer(zlib.decompress(packed), np.uint8)
         about |= {name: np.array(about[name]) for name in ("to_mni", "affine")}
         about |= {name: tuple(about[name]) for name in ("shape", "notes")}
-        values = values.reshape((template.FINE,) * 3)
-        if "misplaced" not in about:  # as an earlier release cached it
-            about["misplaced"] = about["quality"] < MIN_MATCH and not fits(values / 255)
-        return cls(values, **about)
+        return cls(values.reshape((template.FINE,) * 3), **about)
 
 
 def register(
@@ -119,23 +115,23 @@ def _is_aligned(on_grid: np.ndarray) -> bool:
 
 def register_file(path: Path, cache: Cache | None = None) -> Registered:
     """A file that was only moved or copied is known by its content, and is not registered again."""
-    if cache and (found := cached(cache_key(path), cache)):
+    if cache and (content := cache.get(_file_key(path))) and (found := cached(content, cache)):
         return found
-    key, scan = cache_key(path), read_scan(path)
-    content = _SEE + bytes([_VERSION]) + digest_of(scan.image)
-    if scan.notes:  # They belong to the file, and another with the same voxels may have none.
-        content += hashlib.sha256(repr(scan.notes).encode()).digest()[:4]
-    if not (found := cached(content, cache) if cache else None):
-        found = register(scan.image, scan.notes, path)
+    key, scan = _file_key(path), read_scan(path)
+    content = content_key(digest_of(scan.image), scan.notes)
+    found = (cached(content, cache) if cache else None) or register(scan.image, scan.notes, path)
     if cache:
         cache.put({key: content, content: found.to_bytes()})
     return found
 
 
+def content_key(digest: bytes, notes: tuple[str, ...]) -> bytes:
+    """The notes belong to the file, and another with the same voxels may have none."""
+    return bytes([_VERSION]) + digest + hashlib.sha256(repr(notes).encode()).digest()[:4]
+
+
 def cached(key: bytes, cache: Cache) -> Registered | None:
-    content = cache.get(key)
-    content = cache.get(content) if content and content.startswith(_SEE) else content
-    return Registered.from_bytes(content) if content else None
+    return Registered.from_bytes(content) if (content := cache.get(key)) else None
 
 
 def digest_of(image: "nib.Nifti1Image") -> bytes:
@@ -150,9 +146,8 @@ def _digest(code: str, affine: np.ndarray) -> bytes:
     return hashlib.sha256(code.encode() + (np.round(affine, 2) + 0.0).tobytes()).digest()[:DIGEST_BYTES]
 
 
-def cache_key(path: Path) -> bytes:
+def _file_key(path: Path) -> bytes:
     """It changes when any file of the scan does."""
     files = list(files_under(path)) if path.is_dir() else [path, path.with_suffix(".img"), path.with_suffix(".hdr")]
     stamps = [(about.st_size, about.st_mtime_ns) for file in files if file.is_file() and (about := file.stat())]
-    again = "+" if "mni" in "/".join(path.parts[-2:]).casefold() else ""  # The first release trusted such names.
-    return hashlib.sha256(os.fsencode(f"{_VERSION}{again}|{path.resolve()}|{stamps}")).digest()[:20]
+    return hashlib.sha256(os.fsencode(f"{_VERSION}|{path.resolve()}|{stamps}")).digest()[:20]
