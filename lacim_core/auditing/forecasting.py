@@ -1,27 +1,23 @@
 """What to expect of an audited classifier on new data, by the groups of the data's rule."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
 from lacim_core.analysis import sentences
 from lacim_core.analysis.survey import Survey
+from lacim_core.auditing.scores import Scored
 from lacim_core.data import splits
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.samples import NOT_RECORDED, Samples
 from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
-from lacim_core.readers.listing import File
 from lacim_core.shortcuts.forecast import Forecast, Groups, forecast
 
 ANSWERS = ("confirm", "dismiss", "tags", "context_words", "context_names")
 
 
-def forecast_of(
-    plan: Plan, keys: Sequence[int], files: Sequence[File], hits: Tensor, subject: Tensor, notes: list[str]
-) -> Forecast | None:
-    """None if the data has no rule, or cannot be surveyed. `keys` are the scored pictures' places in the library."""
+def forecast_of(plan: Plan, scored: Scored, notes: list[str]) -> Forecast | None:
+    """None if the data has no rule, or cannot be surveyed."""
     try:
         survey = Survey.of(plan, plan.dataset())
         outcome = survey.outcome(plan.method_options)
@@ -33,19 +29,20 @@ def forecast_of(
     notes += outcome.notes
     if (groups := outcome.groups) is None:
         return None
-    rows = _samples(survey.pixels, keys, files, subject)
+    rows, hits = _samples(survey.pixels, scored), torch.from_numpy(~scored.wrong)
     sentence = sentences.of_rule(groups.rule, survey.y, groups.classes, "pictures", outcome.finding.alone)
     return forecast(hits, rows, _columns(survey, groups, rows), groups) | {"sentence": sentence}
 
 
-def _samples(dataset: Dataset, keys: Sequence[int], files: Sequence[File], subject: Tensor) -> Samples:
+def _samples(dataset: Dataset, scored: Scored) -> Samples:
     """Made anew, since a picture that is scored may be in none of the dataset's splits."""
     spec = dataset.spec
-    y = torch.from_numpy(splits.codes([file.label for file in files], spec.classes))
-    contexts = [file.context or NOT_RECORDED for file in files]
+    y = torch.from_numpy(splits.codes(scored.labels, spec.classes))
+    contexts = [file.context or NOT_RECORDED for file in scored.files]
     context = torch.from_numpy(splits.codes(contexts, spec.contexts)) if spec.contexts else None
     nowhere, weight = torch.full_like(y, -1), torch.ones(len(y))
-    return Samples(torch.tensor(keys), y, nowhere, subject, weight, context, store=dataset.train.store)
+    keys, subject = torch.tensor(scored.rows), torch.from_numpy(scored.subject)
+    return Samples(keys, y, nowhere, subject, weight, context, store=dataset.train.store)
 
 
 def _columns(survey: Survey, groups: Groups, rows: Samples) -> Tensor:

@@ -1,9 +1,11 @@
 """What can be asked only of a classifier that is at hand: its answers to changed pictures, and where it looks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,10 +13,16 @@ from lacim_core.analysis import masks, saliency
 from lacim_core.analysis.pictures import overlay
 from lacim_core.analysis.scenes import emptied
 from lacim_core.auditing.classifiers import Classifier
+from lacim_core.auditing.report import Gallery, Report
+from lacim_core.auditing.scores import Scored
 from lacim_core.data.statistics import wilson
+from lacim_core.domains.photos.library import Library, pictures_at
+from lacim_core.errors import InputError
+from lacim_core.readers.listing import folded
 from lacim_core.system import progress
 
 _AT_ONCE, _MASK_SIDE = 16, 224
+_CHANGED, _MAPPED = 96, 4  # pictures
 
 
 def grey(x: Tensor) -> Tensor:
@@ -55,6 +63,23 @@ def answers_to(classifier: Classifier, x: Tensor) -> Tensor:
     return torch.cat([classifier.scores(part).argmax(1) for part in x.split(_AT_ONCE)])
 
 
+def answers_of(classifier: Classifier, library: Library, rows: list[int]) -> dict[int, str]:
+    """By the picture's row, and in the data's own spelling."""
+    labels = {folded(file.label): file.label for file in library.files}
+    if not labels.keys() & set(map(folded, classifier.classes)):
+        raise InputError(
+            f"{classifier.name} knows {', '.join(classifier.classes[:5])}, and the pictures' classes are "
+            f"{', '.join(sorted(labels.values())[:5])}"
+        )
+    batches = [rows[start : start + 64] for start in range(0, len(rows), 64)]
+    answers = {}
+    for batch in progress.counted("Asking the classifier", batches, len(batches)):
+        x = pictures_at([library.files[row] for row in batch], classifier.side, classifier.crop)
+        for row, index in zip(batch, answers_to(classifier, x).tolist(), strict=True):
+            answers[row] = labels.get(folded(classifier.classes[index]), classifier.classes[index])
+    return answers
+
+
 def survival(classifier: Classifier, x: Tensor, before: Tensor) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
     """For each change, the share of the (N,) answers that stay; and a picture that lost its own, before and after."""
     rows, examples = [], {}
@@ -82,3 +107,26 @@ def maps(classifier: Classifier, x: Tensor, answers: Tensor) -> tuple[str, list[
             values = explainer.function(partial(lead, answer), image)
         shown.append(overlay(image, saliency.Explanation(values.detach(), explainer.signed, "")))
     return how, shown
+
+
+def probed(report: Report, classifier: Classifier, scored: Scored) -> Report:
+    """With the changed pictures, and the maps of a few mistakes."""
+    files, names = scored.files, [folded(name) for name in classifier.classes]
+
+    def shown(indices: Sequence[int]) -> tuple[Tensor, Tensor]:
+        answers = torch.tensor([names.index(folded(scored.said[index])) for index in indices])
+        return pictures_at([files[index] for index in indices], classifier.side, classifier.crop), answers
+
+    order = np.random.default_rng(0).permutation(len(files)).tolist()
+    changes, examples = survival(classifier, *shown(order[:_CHANGED]))
+    worst = {name for found in report.found["slices"][:1] for name in found["files"]}
+    telling = sorted(order, key=lambda index: (not scored.wrong[index], files[index].name not in worst))[:_MAPPED]
+    x, answers = shown(telling)
+    how, overlays = maps(classifier, x, answers)
+    captions = [text for index in telling for text in (files[index].label, f"why {scored.caption(index)}")]
+    return replace(
+        report,
+        found=report.found | {"changes": changes, "saliency": how},
+        changed={name: Gallery(list(pair), ["as it is", name]) for name, pair in examples.items()},
+        maps=Gallery([image for pair in zip(x, overlays, strict=True) for image in pair], captions),
+    )

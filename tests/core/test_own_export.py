@@ -11,13 +11,13 @@ from PIL import Image
 import lacim_core as lacim
 from lacim_core.analysis import pictures as drawing
 from lacim_core.analysis.saliency import Explanation
-from lacim_core.auditing import auditor
+from lacim_core.auditing import probes
 
 
 @pytest.fixture(autouse=True)
 def no_probes(monkeypatch):
     """They take most of an audit's time, and have tests of their own."""
-    monkeypatch.setattr(auditor, "_probed", lambda report, *_: report)
+    monkeypatch.setattr(probes, "probed", lambda report, *_: report)
 
 
 @pytest.mark.slow
