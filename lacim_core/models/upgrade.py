@@ -129,3 +129,10 @@ def _added_in_4(dataset: str, method: str, options: Mapping[str, Any]) -> dict[s
     if dataset in ("mri", "ixi"):
         added["own_split"] = "ignore"
     return added
+
+
+def stored_deletion(document: Mapping[str, Any], owner: str, names: list[str]) -> dict[str, Any]:
+    """A record in the bin, of the things with these `names`. Format 1 held only runs and data, and listed no places."""
+    if document["format"] > 1:
+        return dict(document)
+    return {**document, "from": dict.fromkeys(names, "runs" if document["kind"] == "run" else f"uploads/{owner}")}

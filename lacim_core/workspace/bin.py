@@ -3,12 +3,13 @@
 import secrets
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from lacim_core.errors import InputError
+from lacim_core.models.upgrade import stored_deletion
 from lacim_core.system import cache
 from lacim_core.system.paths import bin_folder, home, uploads_folder
 from lacim_core.system.storage import check_format, read_json, write_json
@@ -27,6 +28,14 @@ class Deleted:
     title: str
     kind: str  # run, data, picture, mask, atlas or course
     when: float
+    places: Mapping[str, str]  # the folder that each thing came from, within the home
+
+    @classmethod
+    def read(cls, folder: Path) -> "Deleted":
+        check_format(about := read_json(folder / _ABOUT), FORMAT, folder / _ABOUT)
+        names = [thing.name for thing in folder.iterdir() if thing.name != _ABOUT]
+        about = stored_deletion(about, folder.parent.name, names)
+        return cls(folder, about["title"], about["kind"], about["when"], about["from"])
 
     @property
     def name(self) -> str:
@@ -35,7 +44,7 @@ class Deleted:
 
     def restore(self) -> None:
         """A second call does nothing."""
-        places = {thing: self._place(thing) for thing in self.folder.glob("*") if thing.name != _ABOUT}
+        places = {thing: self._place(thing) for thing in self.folder.glob("*") if thing.name in self.places}
         if taken := [place for place in places.values() if place.exists()]:
             if self.kind in ("run", "data"):
                 raise InputError(f"{taken[0].name} cannot be put back, since another of that name is there")
@@ -54,9 +63,8 @@ class Deleted:
             shutil.rmtree(self.folder)
 
     def _place(self, thing: Path) -> Path:
-        """Where it came from. Format 1 held only runs and data, and listed no places."""
-        usual = "runs" if self.kind == "run" else f"uploads/{self.folder.parent.name}"
-        return (home() / read_json(self.folder / _ABOUT).get("from", {}).get(thing.name, usual)).resolve() / thing.name
+        """Where it came from."""
+        return (home() / self.places[thing.name]).resolve() / thing.name
 
 
 def put_run(run: Run, owner: str, title: str) -> Deleted | None:
@@ -88,8 +96,7 @@ def listed(owner: str) -> list[Deleted]:
     found, own = [], classroom.within_reach(bin_folder(), owner)
     for path in bin_folder().glob(f"*/*/{_ABOUT}"):
         with suppress(InputError, KeyError, TypeError, OSError):
-            check_format(about := read_json(path), FORMAT, path)
-            deleted = Deleted(path.parent, about["title"], about["kind"], about["when"])
+            deleted = Deleted.read(path.parent)
             if time.time() - deleted.when > KEPT_DAYS * 86_400:
                 deleted.destroy()
             elif path.parents[1] in own:
@@ -101,9 +108,9 @@ def put(things: Sequence[Path], owner: str, title: str, kind: str) -> Deleted | 
     """None if the first is gone already, as on a second click."""
     if not things[0].exists():
         return None
-    deleted = Deleted(bin_folder() / owner / secrets.token_hex(6), title, kind, time.time())
-    deleted.folder.mkdir(parents=True)
     places = {thing.name: _within_home(thing.parent) for thing in things}
+    deleted = Deleted(bin_folder() / owner / secrets.token_hex(6), title, kind, time.time(), places)
+    deleted.folder.mkdir(parents=True)
     about = {"format": FORMAT, "title": title, "kind": kind, "when": deleted.when, "from": places}
     write_json(deleted.folder / _ABOUT, about)
     for thing in {thing.name: thing for thing in things if thing.exists()}.values():
