@@ -22,6 +22,9 @@ class Groups(NamedTuple):
     codes: np.ndarray  # each file's place in `names`, or -1
 
 
+NO_GROUPS = Groups((), np.empty(0))
+
+
 class Builder(ABC):
     """A domain says which files are held out, and in what environment each of the others is.
 
@@ -45,11 +48,11 @@ class Builder(ABC):
         """Those of the table that serve as d_s, for a model that is fitted to these files."""
         return self.inventory.attributes
 
-    def rows(self, environment: np.ndarray, contexts: Groups | None) -> Samples:
+    def rows(self, environment: np.ndarray, contexts: Groups) -> Samples:
         """One for each file, to be `assembled`."""
         keys = torch.arange(len(self.y)) * self.inventory.variants
         y, place = torch.from_numpy(self.y), torch.from_numpy(environment)
-        context = torch.from_numpy(contexts.codes) if contexts else None
+        context = torch.from_numpy(contexts.codes) if contexts.names else None
         return Samples(keys, y, place, keys, torch.ones(len(keys)), context)
 
     def marked_or_all(self, marked: np.ndarray, what: str) -> np.ndarray:

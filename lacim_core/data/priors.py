@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.config.options import option
-from lacim_core.data.samples import Samples
+from lacim_core.data.samples import DataSpec, Samples
 from lacim_core.data.store import Store
 from lacim_core.errors import InputError
 
@@ -104,6 +104,10 @@ class Priors:
             return ("agreement",), self.agreement[:, :1]
         return tuple(f"agreement of {name}" for name in classes), self.agreement
 
+    def spec(self, shape: tuple[int, ...], classes: tuple[str, ...], contexts: tuple[str, ...]) -> DataSpec:
+        names, ds = self.attributes(classes)
+        return DataSpec(shape, classes, contexts, self.names, names, tuple(map(tuple, ds.tolist())))
+
 
 def _spread(values: tuple, count: int, name: str, unit: str) -> tuple:
     if len(values) not in (1, count):
@@ -160,7 +164,11 @@ class Sampler:
     priors: Priors
     store: Store | None = None
 
-    def train(self, subjects: Tensor, generator: torch.Generator) -> Samples:
+    def splits(self, train: Tensor, validation: Tensor, test: Tensor, seed: int) -> list[Samples]:
+        generator = torch.Generator().manual_seed(seed)
+        return [self._train(train, generator), self._validation(validation, generator), self.test(test)]
+
+    def _train(self, subjects: Tensor, generator: torch.Generator) -> Samples:
         """Each subject once, in a context drawn from its environment's prior."""
         sizes = self.priors.sizes(len(subjects))
         parts = []
@@ -182,7 +190,7 @@ class Sampler:
         parts = [pool[: sum(own)].split(own) for pool, own in zip(pools, counts, strict=True)]
         return [torch.cat(pair) for pair in zip(*parts, strict=True)]
 
-    def validation(self, subjects: Tensor, generator: torch.Generator) -> Samples:
+    def _validation(self, subjects: Tensor, generator: torch.Generator) -> Samples:
         """Held-out subjects dealt to the environments, in every context that their environment can produce."""
         count = len(self.priors.agreement)
         shares = subjects[torch.randperm(len(subjects), generator=generator)].tensor_split(count)

@@ -120,14 +120,19 @@ def codes(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -
     return np.array([place.get(value, -1) for value in values], dtype=np.int64)
 
 
-def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One code for rows that share either code, directly or through other rows."""
+def connected(count: int, pairs: np.ndarray) -> np.ndarray:
+    """One code for those of `count` things that the (N, 2) `pairs` join, directly or through others."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    size = int(first.max() + second.max()) + 2
-    graph = coo_array((np.ones(len(first)), (first, second + first.max() + 1)), (size, size))
-    return connected_components(graph, directed=False)[1][first].astype(np.int64)
+    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One code for rows that share either code, directly or through other rows."""
+    pairs = np.stack([first, second + first.max() + 1], 1)
+    return connected(int(pairs.max()) + 1, pairs)[first]
 
 
 def held_out(among: np.ndarray, subject: np.ndarray, cell: np.ndarray, share: float) -> np.ndarray:

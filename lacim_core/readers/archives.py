@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from lacim_core.errors import Ambiguous, InputError
 from lacim_core.readers.folders import is_litter, may_be_picture, stands_for
-from lacim_core.readers.text import check_encoding, readable, which_encoding
+from lacim_core.readers.text import readable, which_encoding
 from lacim_core.system import limits, progress
 from lacim_core.system.cache import cache_folder, place_code
 from lacim_core.system.paths import of_any_length, uploads_folder
@@ -138,7 +138,6 @@ def forget(path: Path) -> None:
 
 def _names(entries: list[zipfile.ZipInfo], archive: str, encoding: str | None) -> list[str]:
     """Many programs write names in their system's encoding and do not say which. zipfile takes those for cp437."""
-    check_encoding(encoding or "")
     raw = {
         entry: entry.filename.encode("cp437")
         for entry in entries

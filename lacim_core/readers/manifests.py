@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from lacim_core.errors import Ambiguous, InputError, unknown
 from lacim_core.readers import cells, lists
@@ -168,7 +169,8 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
         ):
             columns["label"] = [""] * len(table.rows)  # a placeholder, such as -1
         for index, line in enumerate(table.lines):
-            row, where = {role: column[index] for role, column in columns.items()}, f"{manifest.name}, line {line}"
+            row: dict[str, Any] = {role: column[index] for role, column in columns.items()}
+            where = f"{manifest.name}, line {line}"
             name, said = row.pop("path").replace("\\", "/"), row.pop("split")
             if (split := codes.get(said.casefold(), split_of(said) or None)) is None:
                 raise InputError(

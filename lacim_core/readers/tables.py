@@ -18,7 +18,7 @@ from typing import Any
 from lacim_core.errors import InputError
 from lacim_core.readers import large_tables, records
 from lacim_core.readers.damage import refused_as
-from lacim_core.readers.text import check_encoding, decode, readable, which_encoding
+from lacim_core.readers.text import decode, readable, which_encoding
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
 MAX_BYTES = 100_000_000
@@ -114,7 +114,6 @@ def read_table(path: Path, expected: Collection[str], encoding: str = "", enough
     content, wanted, suffix = content_of(path), {key(name) for name in expected}, path.suffix.lower()
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old Excel file or has a password: save it as CSV or plain xlsx")
-    check_encoding(encoding)
     if content.startswith(b"PK\3\4"):
         return table_of(path, _sheet_rows(content, path, wanted), wanted)
     if suffix in records.SUFFIXES:
@@ -128,7 +127,6 @@ def read_table(path: Path, expected: Collection[str], encoding: str = "", enough
 
 
 def _in_part(path: Path, wanted: set[str], encoding: str) -> Table:
-    check_encoding(encoding)
     rows, delimiter = large_tables.some_columns(path, lambda heading: key(heading) in wanted, encoding, MAX_ROWS + 1)
     return replace(table_of(path, _filled(rows), None, encoding or "utf-8"), delimiter=delimiter)
 

@@ -38,14 +38,10 @@ class Labelling:
 
     def table(self) -> Path | None:
         """The labels as the option `corrections` takes them. A table is never changed, since a run may name it."""
-        if not self.labels:
-            return None
-        content = as_csv([("path", "label"), *sorted(self.labels.items())])
-        return self.upload.keep(self._table_name(content), content)
+        return self.upload.keep(*self._as_file()) if self.labels else None
 
     def is_applied(self, options: Mapping[str, str]) -> bool:
-        content = as_csv([("path", "label"), *sorted(self.labels.items())])
-        return Path(options.get("corrections", "")).name == (self._table_name(content) if self.labels else "")
+        return Path(options.get("corrections", "")).name == (self._as_file()[0] if self.labels else "")
 
     def pool(self) -> list[Path]:
         """The unlabelled pictures that were uploaded, and those of the folder that was named."""
@@ -63,9 +59,9 @@ class Labelling:
             content = file.read()
             self.upload.keep(f"pool/{hashlib.sha256(content).hexdigest()[:8]}/{PurePosixPath(name).name}", content)
 
-    @staticmethod
-    def _table_name(content: bytes) -> str:
-        return f"corrections-{hashlib.sha256(content).hexdigest()[:12]}.csv"
+    def _as_file(self) -> tuple[str, bytes]:
+        content = as_csv([("path", "label"), *sorted(self.labels.items())])
+        return f"corrections-{hashlib.sha256(content).hexdigest()[:12]}.csv", content
 
     def _read(self) -> dict[str, list]:
         if not (path := self.upload.about / "labels.json").exists():

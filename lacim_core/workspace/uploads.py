@@ -85,15 +85,6 @@ class Upload:
         write_bytes(path, content)
         return path
 
-    def delete(self) -> None:
-        """For good, with its cached pixels. A folder that was only pointed to is forgotten, and not touched."""
-        if self.folder.exists():
-            forget(self.data)
-        if self.folder.is_file():
-            self.folder.unlink()
-        for folder in (self.folder, self.about):
-            shutil.rmtree(folder, ignore_errors=True)
-
     def _details(self) -> dict[str, Any]:
         if not (path := self.about / _DETAILS).exists():
             return {}

@@ -16,7 +16,7 @@ from lacim_core.domains.brains.cohort import identifiers
 from lacim_core.domains.brains.cohort.cohort import Cohort
 from lacim_core.domains.brains.cohort.tables import CohortTable
 from lacim_core.models.plan import Plan
-from lacim_core.workspace import uploads
+from lacim_core.workspace import bin, uploads
 from made_up import listed_cohort as cohort
 
 
@@ -181,7 +181,7 @@ def test_a_download_in_several_zip_files_is_one_cohort_and_an_uploads_copy_goes_
     with Path(shutil.make_archive(tmp_path / "all", "zip", tmp_path / "parts")).open("rb") as file:
         upload = uploads.store("ann", "mri", [("all.zip", file)])
     assert Cohort.open(upload.data).values("diagnosis", at_visit=True) == ["NC", "MCI"]
-    upload.delete()
+    bin.put_data(upload, "ann").destroy()
     assert not list(home.rglob("*.nii"))
 
 

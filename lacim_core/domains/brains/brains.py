@@ -109,9 +109,12 @@ class Brains(OfScans):
     def report(
         self, model: "Model", twin: "Model | None", given: Prepared, how: str, target: str, *atlas: Path | None
     ) -> str:
-        from lacim_core.domains.brains.maps import brain_report
+        """`atlas` is a volume of regions and the table of their names."""
+        from lacim_core.domains.brains.maps import brain_report, regions
 
-        return brain_report.of_one_model(model, twin, given, how, target, *atlas)
+        volume, names = atlas
+        named = regions.read_atlas(volume, names) if volume else None
+        return brain_report.report(given, [brain_report.Finding.of(model, given.x, how, twin, target)], how, named)
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         """Noise only. Moving or mirroring a registered head would undo the registration."""

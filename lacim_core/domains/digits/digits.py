@@ -12,7 +12,7 @@ from lacim_core.config.options import option
 from lacim_core.data.augment import random_affine
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
-from lacim_core.data.samples import DataSpec, Prepared
+from lacim_core.data.samples import Prepared
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.domains.digits import cues, mnist
 from lacim_core.errors import InputError
@@ -137,22 +137,15 @@ class Digits(ContextSource):
         def render(subjects: Tensor, context: Tensor, generator: torch.Generator) -> Tensor:
             return self.cue.draw(grey.images[subjects, None] / 255, context, generator)
 
-        priors, labels = self.priors, grey.digits * len(self.classes) // 10
-        sampler = Sampler(labels, render, self.classes, len(self.contexts), priors)
-        attributes, ds = priors.attributes(self.classes)
-        shape = (3, mnist.SIDE, mnist.SIDE)
-        spec = DataSpec(shape, self.classes, self.contexts, priors.names, attributes, tuple(map(tuple, ds.tolist())))
-        generator = torch.Generator().manual_seed(seed)
-        train, validation = sampler.train(grey.train, generator), sampler.validation(grey.validation, generator)
-        return Dataset(spec, train, validation, sampler.test(grey.test), priors=priors)
+        sampler = Sampler(grey.digits * len(self.classes) // 10, render, self.classes, len(self.contexts), self.priors)
+        spec = self.priors.spec((3, mnist.SIDE, mnist.SIDE), self.classes, self.contexts)
+        return Dataset(spec, *sampler.splits(grey.train, grey.validation, grey.test, seed), priors=self.priors)
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
         return self.cue.move(x, lambda ink: random_affine(ink, generator, turn=0.2, zoom=0.12, shift=0.07))
 
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
-        from lacim_core.domains.digits.handwriting import (
-            find_ink,  # scipy is slow to import and training has no use for it
-        )
+        from lacim_core.domains.digits.handwriting import find_ink  # Its scipy is slow to import.
 
         picture = as_picture(item, name)
         if (drawn := self.cue.already_drawn(picture.image)) is not None:

@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lacim_core.data.pixels import as_bytes
+from lacim_core.data.record import SPLITS
 from lacim_core.domains.photos.landscapes import SCENES, draw_landscape
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.folders import picture_files
 from lacim_core.readers.images import read_picture
 
-SPLITS = ("train", "validation", "test")
 _DRAWN = (600, 100, 200)  # landscapes of each scene in each split
 _MIN_PHOTOS = 5
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lacim_core.data.splits import codes
+from lacim_core.data.splits import codes, connected
 
 # Of 255, between two sketches. Resizing moves sharp edges by more than saving again does, but the rest hardly at all.
 _NEAR, _AT_EDGES, _ON_AVERAGE = 6, 24, 4
@@ -87,15 +87,11 @@ def near_groups(sketches: np.ndarray, exact: np.ndarray, labels: Sequence[str]) 
     A group that holds most of a class is what that class looks like, and no split could keep it whole. Its pictures
     stay apart, and their count is returned too.
     """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     group = exact
     for _ in range(_ROUNDS):  # Each picture sees only a few neighbours, so a long burst is first found in parts.
         if not (pairs := near_pairs(sketches, sorted(np.unique(group, return_index=True)[1].tolist()))):
             break
-        links = coo_array((np.ones(len(pairs)), tuple(group[np.array(pairs).T])), (group.max() + 1,) * 2)
-        group = connected_components(links, directed=False)[1][group]
+        group = connected(int(group.max()) + 1, group[np.array(pairs)])[group]
     sizes, shares = Counter(labels), Counter(zip(group.tolist(), labels, strict=True))
     alike = [own for (own, label), count in shares.items() if count > max(sizes[label] / 2, _SURELY_COPIES)]
     apart = np.isin(group, alike)

@@ -7,7 +7,7 @@ import torch
 
 from lacim_core.data import splits
 from lacim_core.data.arrays import MAX_CLASSES, MAX_ENVIRONMENTS
-from lacim_core.data.building import Builder, Groups
+from lacim_core.data.building import NO_GROUPS, Builder, Groups
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import Priors, flip_labels, usual_context
 from lacim_core.data.samples import NOT_RECORDED
@@ -63,19 +63,19 @@ class PictureBuilder(Builder):
             raise self._too_few("too few pictures are left for training: it needs two classes with a few pictures each")
         if absent := [name for label, name in enumerate(self.classes) if label not in self.y[train]]:
             self.notes.append(f"No training picture has the class {', '.join(absent[:10])}.")
-        contexts = self.contexts if self.has_contexts else None
+        contexts = self.contexts if self.has_contexts else NO_GROUPS
         rows = self.rows(np.where(test, -1, environment), contexts)
         rows = replace(rows, weight=torch.from_numpy(weight).float(), ds=torch.from_numpy(ds[environment]).float())
         parts = [rows[splits.shuffled(mask)] for mask in (train, validation, test)]
-        dataset = self.assembled(parts, names, contexts.names if contexts else (), stand_in, priors)
+        dataset = self.assembled(parts, names, contexts.names, stand_in, priors)
         return replace(dataset, spare_validation=not priors and "validation" not in self.given[validation])
 
     def as_test(self) -> Dataset:
         named = np.array([name.casefold() == "test" for name in self.environments])[self.environment]
         test = self.marked_or_all(self.given == "test" if "test" in self.given else named, "pictures")
-        contexts = self.contexts if self.contexts.names != (NOT_RECORDED,) else None
+        contexts = self.contexts if self.contexts.names != (NOT_RECORDED,) else NO_GROUPS
         rows = replace(self.rows(np.full(len(test), -1), contexts), ds=torch.eye(len(self.titles))[self.environment])
-        return self.assembled([rows[splits.shuffled(test)]], (), contexts.names if contexts else (), self.titles)
+        return self.assembled([rows[splits.shuffled(test)]], (), contexts.names, self.titles)
 
     def _copies(self) -> np.ndarray:
         """One code for each picture and its copies."""

@@ -15,11 +15,11 @@ from lacim_core.config.options import TEXT, option
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
-from lacim_core.data.samples import DataSpec
+from lacim_core.data.record import SPLITS
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.data.store import Store
 from lacim_core.domains.photos.animals import SPECIES
-from lacim_core.domains.photos.compose import SPLITS, Backdrops, in_front_of
+from lacim_core.domains.photos.compose import Backdrops, in_front_of
 from lacim_core.domains.photos.photos import Photos
 from lacim_core.errors import InputError
 
@@ -115,19 +115,11 @@ class Staged(Photos, ContextSource):
             appearance, context = divmod(key // _DRAWS, count)
             return in_front_of(subjects.cutout(appearance), self.backdrops(context, split_of[appearance], key % _DRAWS))
 
-        shape, generator = (3, self.side, self.side), torch.Generator().manual_seed(seed)
+        shape = (3, self.side, self.side)
         sampler = Sampler(subjects.labels, keys, self.classes, count, priors, Store(shape, read, masked=True))
-        attributes, ds = priors.attributes(self.classes)
-        rows = tuple(map(tuple, ds.tolist()))
-        splits = (
-            sampler.train(subjects.splits["train"], generator),
-            sampler.validation(subjects.splits["validation"], generator),
-            sampler.test(subjects.splits["test"]),
-        )
-        spec = DataSpec(shape, self.classes, self.contexts, priors.names, attributes, rows)
-        return Dataset(
-            spec, *(replace(split, subject=subjects.animal[split.subject]) for split in splits), priors=priors
-        )
+        splits = sampler.splits(subjects.splits["train"], subjects.splits["validation"], subjects.splits["test"], seed)
+        splits = [replace(split, subject=subjects.animal[split.subject]) for split in splits]
+        return Dataset(priors.spec(shape, self.classes, self.contexts), *splits, priors=priors)
 
     def measures(self, model: "Model", dataset: Dataset) -> "Result":
         from lacim_core.analysis import evaluation, interventions

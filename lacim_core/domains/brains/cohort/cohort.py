@@ -25,8 +25,8 @@ from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.tables import UNTOLD, CohortTable
 from lacim_core.domains.brains.cohort.visits import MAX_GAP_DAYS, When
 from lacim_core.errors import InputError, unknown
-from lacim_core.readers.tables import check_encoding, key
-from lacim_core.readers.text import readable
+from lacim_core.readers.tables import key
+from lacim_core.readers.text import check_encoding, readable
 
 _MOST_COMPARED = 200
 _LASTING = ("sex", "education", "apoe4", "site")

@@ -1,6 +1,5 @@
 """What a download of scans holds, how each scan fits the template, and how it would be split."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,14 +30,16 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. It names files, so it is for the user's eyes and is never saved."""
     builder, dataset, problem = None, None, ""
     try:
-        dataset = (builder := ScanBuilder(study, options)).dataset(0)
+        builder = ScanBuilder(study, options)
+        dataset = builder.dataset(0)
     except InputError as error:
         problem = str(error)
     cohort, label = study.cohort, builder.label if builder else "diagnosis"
     about = _splits(builder, dataset, len(study.fits))
     cells = Counter((row["environment"], row["label"]) for row in about if "environment" in row)
     known = {name: binning.as_numbers(_values(cohort, name)) for name in columns.ATTRIBUTES if cohort.has(name)}
-    asked = _asked(options, cohort, label, shift := builder.shift if builder else options.shift)
+    shift = builder.shift if builder else options.shift
+    asked = _asked(options, cohort, label, shift)
     scans = [
         {"file": scan.name, "code": fit.code, "quality": round(fit.quality, 2), "flags": list(fit.flags)}
         | {"notes": list(fit.notes), "values": {name: values[index] for name, values in asked.items()}}
@@ -118,16 +119,13 @@ def _asked(options: MriOptions, cohort: Cohort, label: str, shift: str) -> dict[
 
 
 def _splits(builder: ScanBuilder | None, dataset: Dataset | None, count: int) -> list[dict[str, Any]]:
-    about: list[dict[str, Any]] = [{"split": LEFT_OUT, "label": None, "left_out": ""} for _ in range(count)]
-    for index, row in enumerate(about) if builder else ():
-        assert builder is not None
-        row["label"] = builder.classes[builder.y[index]] if builder.y[index] >= 0 else None
-        reasons = [re.sub("^(with|since) ", "", why) for why, rows in builder.dropped.items() if rows[index]]
-        if builder.y[index] < 0:
-            why = builder.cohort.cell(builder.cohort.scans[index], builder.label, at_visit=True).why
-            reasons = [f"{reason}: {why}" if builder.unlabelled.endswith(reason) else reason for reason in reasons]
-        unused = "its subject is held out, or the priors need no more" if dataset else ""
-        row["left_out"] = EXCLUDED if EXCLUDED in reasons else "; ".join(reasons) or unused
+    if builder is None:
+        return [{"split": LEFT_OUT, "label": None, "left_out": ""} for _ in range(count)]
+    unused = "its subject is held out, or the priors need no more" if dataset else ""
+    about = [
+        {"split": LEFT_OUT, "label": label or None, "left_out": builder.why_left_out(index) or unused}
+        for index, label in enumerate(builder.inventory.column("label"))
+    ]
     for row, (split, environment) in zip(about, placed(dataset), strict=True) if dataset else ():
         if split != LEFT_OUT:
             row |= {"split": split, "environment": environment, "left_out": ""}

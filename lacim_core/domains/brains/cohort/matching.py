@@ -21,7 +21,7 @@ _NO_ID = re.compile(
     rf"{identifiers.DAY.pattern}([_T ]\d\d[_:]?\d\d[_:]?\d\d(\.\d+)?)?|\d\.\d+T?|\(\d+\)", re.IGNORECASE
 )
 
-Listing = dict[str, list[tuple[CohortTable, int]]]  # rows that name a file, by their subject
+Rows = dict[str, list[tuple[CohortTable, int]]]  # rows that name a file, by their subject
 
 
 class Roster:
@@ -30,8 +30,8 @@ class Roster:
     def __init__(self, tables: list[CohortTable]) -> None:
         self.tables_of: dict[str, list[CohortTable]] = defaultdict(list)
         self.spelt: dict[str, str] = {}
-        self._whole: dict[tuple[str, ...], Listing] = defaultdict(dict)
-        self._endings: dict[tuple[str, ...], Listing] = defaultdict(dict)
+        self._whole: dict[tuple[str, ...], Rows] = defaultdict(dict)
+        self._endings: dict[tuple[str, ...], Rows] = defaultdict(dict)
         self.codes = {code for table in tables for codes in table.codes for code in codes}
         self.days: dict[str, date | None] = {}  # by image id
         for table in tables:
@@ -46,7 +46,7 @@ class Roster:
                         index = self._endings if start else self._whole
                         index[parts[start:]].setdefault(subject, []).append((table, row))
 
-    def rows_listing(self, name: str) -> Listing:
+    def rows_listing(self, name: str) -> Rows:
         """Those whose path agrees with most of the name, whatever folders or drive come before either."""
         parts = path_parts(name)
         shorter = (rows for start in range(1, len(parts)) if (rows := self._whole.get(parts[start:])))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data import splits
-from lacim_core.data.building import Builder, Groups
+from lacim_core.data.building import NO_GROUPS, Builder, Groups
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import MAX_ENVIRONMENTS, Priors, Sampler
 from lacim_core.data.reading import listed_codes
@@ -49,15 +49,17 @@ class ScanBuilder(Builder):
         }
         self.waiting = {name: np.array(own) & (getattr(options, name) == "leave-out") for name, own in doubts.items()}
         flagged = np.array([bool(fit.flags) for fit in study.fits]) & (options.flagged == "leave-out")
-        self.unlabelled = f"with no {self.label} at their visit"
-        self.dropped = {
-            **{f"since {WAITING[name]}": rows for name, rows in self.waiting.items()},
-            self.unlabelled: self.y < 0,
-            "flagged in registration": flagged,
-            EXCLUDED: np.isin(study.column("code"), list(listed_codes(options.exclude))) | (self.given == LEFT_OUT),
-        }
+        excluded = np.isin(study.column("code"), list(listed_codes(options.exclude))) | (self.given == LEFT_OUT)
+        self.unlabelled = f"no {self.label} at their visit"
+        reasons = [
+            *(("since ", WAITING[name], rows) for name, rows in self.waiting.items()),
+            ("with ", self.unlabelled, self.y < 0),
+            ("", "flagged in registration", flagged),
+            ("", EXCLUDED, excluded),
+        ]
+        self.notes += [f"Scans left out, {link}{why}: {rows.sum()}." for link, why, rows in reasons if rows.any()]
+        self.dropped = {why: rows for _, why, rows in reasons}
         self.used = ~np.any(list(self.dropped.values()), 0)
-        self.notes += [f"Scans left out, {why}: {rows.sum()}." for why, rows in self.dropped.items() if rows.any()]
         if self.label == "diagnosis" and key(self.cohort.roles.get("diagnosis", "")) in columns.OF_CDR:
             self.notes.append("CDR 0, 0.5 and 1 or more stand in for NC, MCI and AD.")
         if self.cohort.absent:
@@ -67,6 +69,15 @@ class ScanBuilder(Builder):
         validated = np.isin(self.subject, self.subject[self.given == "validation"]) & (self.given != "test")
         given = np.where(validated, "validation", self.given)
         self.splitter = splits.Splitter("Scans", self.subject, self.notes, given, self.used, options.adds_scanners)
+
+    def why_left_out(self, index: int) -> str:
+        reasons = [why for why, rows in self.dropped.items() if rows[index]]
+        if EXCLUDED in reasons:
+            return EXCLUDED
+        if self.unlabelled in reasons:
+            cell = self.cohort.cell(self.cohort.scans[index], self.label, at_visit=True)
+            reasons[reasons.index(self.unlabelled)] += f": {cell.why}"
+        return "; ".join(reasons)
 
     def read_attributes(self) -> None:
         """Add them to the table. It is a step of its own, since a stray cell among them must not hide the labels."""
@@ -101,10 +112,10 @@ class ScanBuilder(Builder):
             raise InputError(f"option label: the usable scans have fewer than two values of {self.label}")
         if not self.options.adds_scanners:
             return self._shifted()
-        sampler, generator = self._sampler(), torch.Generator().manual_seed(seed)
+        sampler = self._sampler()
         train, validation, test = map(splits.shuffled, self._split_for_added_scanners())
         self.notes.append("A synthetic scanner effect was added to these real scans. Splits are by subject.")
-        parts = sampler.train(train, generator), sampler.validation(validation, generator), sampler.test(test)
+        parts = sampler.splits(train, validation, test, seed)
         return self._of_parts(parts, sampler.priors.names, scanners.NAMES[: sampler.contexts], sampler.priors)
 
     def as_test(self) -> Dataset:
@@ -116,7 +127,7 @@ class ScanBuilder(Builder):
             return self._of_parts([sampler.test(scans)], (), scanners.NAMES[: sampler.contexts])
         contexts = self._contexts()
         rows = self.rows(np.full(len(self.y), -1), contexts)
-        return self._of_parts([rows[scans]], (), contexts.names if contexts else ())
+        return self._of_parts([rows[scans]], (), contexts.names)
 
     def _of_parts(
         self, parts: Sequence[Samples], names: tuple[str, ...], contexts: tuple[str, ...], priors: Priors | None = None
@@ -169,9 +180,9 @@ class ScanBuilder(Builder):
     def _lacking(self, rows: np.ndarray) -> list[str]:
         return [self.classes[y] for y in np.setdiff1d(self.y[self.used], self.y[rows])]
 
-    def _contexts(self) -> Groups | None:
+    def _contexts(self) -> Groups:
         if self.options.context != AUTO:
-            return self._groups("context", self.options.context) if self.options.context else None
+            return self._groups("context", self.options.context) if self.options.context else NO_GROUPS
         facts = self.cohort.scanners
         kinds = {
             name: binning.by_value(self._of_used([own.get(name) for own in facts])) for name in acquisition.HEADINGS
@@ -180,7 +191,7 @@ class ScanBuilder(Builder):
         told = ([names[group[row]] for names, group in varied.values() if group[row] >= 0] for row in range(len(facts)))
         contexts = self._grouped([", ".join(parts) or None for parts in told])
         if len(set(contexts.names) - {NOT_RECORDED}) < 2:
-            return None
+            return NO_GROUPS
         self.notes.append(f"The context is the scanner, by the recorded {' and '.join(varied)}.")
         return contexts
 
@@ -250,7 +261,7 @@ class ScanBuilder(Builder):
         contexts = self._contexts()
         rows = self.rows(environment, contexts)
         parts = [rows[splits.shuffled(mask)] for mask in (train, validation & (environment >= 0), test)]
-        return self._of_parts(parts, names, contexts.names if contexts else ())
+        return self._of_parts(parts, names, contexts.names)
 
     def _sampler(self) -> Sampler:
         """It puts scans on synthetic scanners."""

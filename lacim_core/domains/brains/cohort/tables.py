@@ -43,15 +43,12 @@ class CohortTable:
         named = self._text("subject") if "subject" in self.roles else _subjects_of(self.paths)
         if "subject" not in self.roles and (owner := identifiers.BIDS.match(path.name)):  # sub-X_sessions.tsv
             named = [owner[0]] * len(named)
-        self.named, self.subjects = named, [identifiers.subject_key(name) for name in named]
-        self.rows: dict[str, list[int]] = defaultdict(list)
-        for row, subject in enumerate(self.subjects):
-            if subject:
-                self.rows[subject].append(row)
-                first = named[self.rows[subject][0]]
-                if first != named[row] and not _same_person(first, named[row]):
-                    where = f"{path}, line {self.content.lines[row]}"
-                    raise InputError(f"{where}: its id differs from an earlier one only in punctuation: rename one")
+        self.named = named
+        self.rename([identifiers.subject_key(name) for name in named])
+        for row, (subject, name) in enumerate(zip(self.subjects, named, strict=True)):
+            if subject and not _same_person(named[self.rows[subject][0]], name):
+                where = f"{path}, line {self.content.lines[row]}"
+                raise InputError(f"{where}: its id differs from an earlier one only in punctuation: rename one")
         self.images = [re.sub(r"\.0$|\D", "", cell) for cell in self._text("image")]
         self.written_visits = self._text("visit")
         self.from_loni = key(self.roles.get("date", "")) == "acqdate"
@@ -59,8 +56,9 @@ class CohortTable:
         self.visits, self.codes = self._visits()
 
     def rename(self, subjects: list[str]) -> None:
-        """Give each row another key of its subject."""
-        self.subjects, self.rows = subjects, defaultdict(list)
+        """Give each row the key of its subject."""
+        self.subjects = subjects
+        self.rows: dict[str, list[int]] = defaultdict(list)
         for row, subject in enumerate(subjects):
             if subject:
                 self.rows[subject].append(row)
@@ -141,6 +139,6 @@ def _subjects_of(paths: list[str]) -> list[str]:
 
 
 def _same_person(first: str, second: str) -> bool:
-    if identifiers.named_in(first) or identifiers.named_in(second):
+    if first == second or identifiers.named_in(first) or identifiers.named_in(second):
         return True
     return identifiers.alike(*(re.sub(r"\.0+$", "", name) for name in (first, second)))

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -103,10 +102,3 @@ def report(
         credit=source.credit,
         side=scan.x.shape[-1],
     )
-
-
-def of_one_model(model: Model, twin: Model | None, given: Prepared, how: str, target: str, *atlas: Path | None) -> str:
-    """`atlas` is a volume of regions and the table of their names."""
-    volume, names = atlas
-    named = regions.read_atlas(volume, names) if volume else None
-    return report(given, [Finding.of(model, given.x, how, twin, target)], how, named)

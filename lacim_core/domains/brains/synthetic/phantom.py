@@ -62,9 +62,8 @@ class Phantom(Brains, ContextSource):
         labels, store = torch.tensor([person.diagnosis for person in people]), _scans(self.side, self.options.effect)
         sampler = Sampler(labels, lambda who, where, _: who * count + where, self.classes, count, self.priors, store)
         test, validation, train = torch.arange(len(people)).split([_TEST, _VALIDATION, _TRAIN])
-        generator, ds = torch.Generator().manual_seed(seed), torch.tensor([person.attributes for person in people])
-        splits = sampler.train(train, generator), sampler.validation(validation, generator), sampler.test(test)
-        rows = [replace(split, ds=ds[split.subject]) for split in splits]
+        ds = torch.tensor([person.attributes for person in people])
+        rows = [replace(split, ds=ds[split.subject]) for split in sampler.splits(train, validation, test, seed)]
         means = rows[0].environment_means()
         spec = DataSpec(self.shape, self.classes, self.contexts, self.priors.names, columns.ATTRIBUTES, means)
         return Dataset(spec, *rows, priors=self.priors)

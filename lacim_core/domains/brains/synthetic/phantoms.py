@@ -66,6 +66,11 @@ def _parts(side: int) -> tuple[Tensor, Tensor, Tensor]:
     return torch.from_numpy(layers.astype(np.float32))[None], torch.from_numpy(places), push
 
 
+def _sampled(layers: Tensor, places: Tensor) -> Tensor:
+    grid = (places / (template.BOX_MM / 2)).flip(0).permute(1, 2, 3, 0)[None]
+    return functional.grid_sample(layers, grid, align_corners=False)[0]
+
+
 def head(number: int, side: int) -> Tensor:
     """(1, side, side, side) in 0-1, as scanner A sees that person."""
     rng, (layers, places, push) = np.random.default_rng([number, 1]), _parts(side)
@@ -77,8 +82,7 @@ def head(number: int, side: int) -> Tensor:
 
     widening = own.severity + (own.attributes[0] - 73) / 70 + rng.normal(0, 0.15)
     moved = places + 1.2 * smooth(3, 7) + 0.6 * smooth(3, 16) + widening * push
-    grid = (moved / (template.BOX_MM / 2)).flip(0).permute(1, 2, 3, 0)[None]
-    healthy, loss = functional.grid_sample(layers, grid, align_corners=False)[0]
+    healthy, loss = _sampled(layers, moved)
     sides = torch.where(places[0] < 0, *(own.severity + rng.normal(0, 0.04, 2)).tolist())
     clean = (healthy - sides * loss) * (1 + 0.015 * smooth(1, 3)[0])
     noise = torch.from_numpy(rng.standard_normal(clean.shape, np.float32))
@@ -96,8 +100,7 @@ def true_region(side: int) -> np.ndarray:
     layers, places, push = _parts(side)
 
     def at(severity: float) -> Tensor:
-        grid = ((places + severity * push) / (template.BOX_MM / 2)).flip(0).permute(1, 2, 3, 0)[None]
-        healthy, loss = functional.grid_sample(layers, grid, align_corners=False)[0]
+        healthy, loss = _sampled(layers, places + severity * push)
         return healthy - severity * loss
 
     change = (at(_SEVERITY[-1]) - at(_SEVERITY[0])).abs()

@@ -34,7 +34,7 @@ def undo(x: Tensor, scanner: Tensor) -> Tensor:
     return (x / _fields(x.shape[-1])[scanner, None]) ** (1 / _GAMMA[scanner].view(-1, 1, 1, 1, 1))
 
 
-def recognise(x: Tensor, typical: Tensor, count: int = len(NAMES)) -> Tensor:
-    """Which of the first `count` scanners makes the `typical` (1, D, D, D) head most like each of `x`."""
-    seen = apply(typical.expand(count, *typical.shape), torch.arange(count))
+def recognise(x: Tensor, typical: Tensor) -> Tensor:
+    """Which scanner makes the `typical` (1, D, D, D) head most like each of `x`."""
+    seen = apply(typical.expand(len(NAMES), *typical.shape), torch.arange(len(NAMES)))
     return torch.cdist(x.flatten(1), seen.flatten(1)).argmin(1)
