@@ -44,7 +44,7 @@ def split_arrays(
         raise InputError("test_environment: give one, and to hold out several give them one name in environment")
     named = "" if test_environment is None else _text(np.asarray(test_environment).item())
     if_alone = f"test_environment: every row is in the environment {environments[0]}, so none is left for training"
-    splitter = splits.Splitter("Rows", who, notes)
+    splitter = splits.Splitter("Rows", who, notes, np.full(count, ""), np.ones(count, bool))
     test = splitter.test(splits.Environments(environments, where, if_alone=if_alone), cell, named)
     train, validation = splitter.rest(test, cell)
     if len(classes) > _MOST_WHOLE_LABELS and _array(y, "y").dtype.kind in "iu":
@@ -63,10 +63,8 @@ def split_arrays(
             which = "y" if len(targets) == 1 else f"column {constant.argmax() + 1} of y"
             raise InputError(f"{which} has the same value in every training row, so there is nothing to predict")
         mean, spread = labels[train].mean(0), labels[train].std(0)
-        labels, units = (
-            ((labels - mean) / spread).astype(np.float32),
-            tuple(zip(mean.tolist(), spread.tolist(), strict=True)),
-        )
+        labels = ((labels - mean) / spread).astype(np.float32)
+        units = tuple(zip(mean.tolist(), spread.tolist(), strict=True))
     answers, homes, subjects, table = map(torch.from_numpy, (labels, index, who, values))
     recorded = None if shown is None else torch.from_numpy(shown)
     rows = Samples(inputs, answers, homes, subjects, torch.ones(count), recorded, table)
@@ -111,11 +109,9 @@ def one_input(item: Any, name: str, kind: str, shape: tuple[int, ...] = ()) -> P
     is_file = isinstance(item, str | os.PathLike)
     if kind == "images" and (is_file or isinstance(item, Image.Image | Picture)):
         picture = as_picture(item, name)
-        image = (
-            picture.image.resize([shape[2], shape[1]]).convert("L" if shape[0] == 1 else "RGB")
-            if shape
-            else picture.image
-        )
+        image = picture.image
+        if shape:
+            image = image.resize([shape[2], shape[1]]).convert("L" if shape[0] == 1 else "RGB")
         return Prepared(as_inputs(np.array(image)[None], kind, name)[0][0], picture.name, picture.warnings)
     if is_file and len(shape) == 1:
         return Prepared(torch.from_numpy(as_vector(item, shape[0], name)), os.fspath(item))

@@ -27,6 +27,7 @@ class Environments:
     if_alone: str = "option test_environment: the data has no environments to choose from"
 
 
+@dataclass(frozen=True)
 class Splitter:
     """Pictures, scans and arrays are all split here. Each array has an entry for every row, and results are masks.
 
@@ -35,21 +36,18 @@ class Splitter:
     split does not depend on the other subjects. `units` is what the notes call the subjects.
     """
 
-    def __init__(
-        self,
-        rows: str,
-        subject: np.ndarray,
-        notes: list[str],
-        given: np.ndarray | None = None,
-        used: np.ndarray | None = None,
-        by_priors: bool = False,
-        lots: np.ndarray | None = None,
-        units: str = "subjects",
-    ) -> None:
-        self.rows, self.subject, self.notes, self.lots, self.units = rows, subject, notes, lots, units
-        self.given = np.full(len(subject), "") if given is None else given
-        self.used = np.ones(len(subject), bool) if used is None else used
-        self._caveat = "" if by_priors else ", so it shares any shortcut, which is looked for in other ways"
+    rows: str
+    subject: np.ndarray
+    notes: list[str]
+    given: np.ndarray
+    used: np.ndarray
+    by_priors: bool = False
+    lots: np.ndarray | None = None
+    units: str = "subjects"
+
+    @property
+    def _caveat(self) -> str:
+        return "" if self.by_priors else ", so it shares any shortcut, which is looked for in other ways"
 
     def test(self, places: Environments, cell: np.ndarray, named: str = "", fold: str = "") -> np.ndarray:
         """The first that applies: a fold, the `named` environment, the data's own, the usual one, a random fifth.

@@ -149,11 +149,7 @@ class Folder:
 
     def name_of(self, place: levels.Place) -> str:
         """From the top, as a table there would name it."""
-        return "/".join((*self._above, *place))
-
-    @cached_property
-    def _above(self) -> tuple[str, ...]:
-        return self.root.relative_to(self.top).parts
+        return "/".join((*self.root.parts[len(self.top.parts) :], *place))
 
     def place_of(self, file: Path) -> levels.Place | None:
         return self._by_file.get(file)

@@ -180,8 +180,8 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
             split = split or (manifest.split if len(manifests) > 1 else "")
             exact = files.exactly(name, manifest.beside)
             found = [exact] if exact else files.find(name, manifest.beside, split or manifest.split)
-            if why := _unusable(name, found, files):
-                skipped[where] = why
+            if len(found) != 1:
+                skipped[where] = _why_not_found(name, found, files)
                 continue
             name = name if exact and manifest.beside == files.root else files.shown(found[0])
             if split == LEFT_OUT or (needs_label and not row["label"]):
@@ -206,14 +206,10 @@ def listing_of(manifests: Sequence[Manifest], files: Locator, needs_label: bool 
     return Listing(layout, kept, attributes, skipped, origins, first.roles, about, notes=_rivals(first))
 
 
-def _unusable(name: str, found: list[Path], files: Locator) -> str:
-    if len(found) > 1:
+def _why_not_found(name: str, found: list[Path], files: Locator) -> str:
+    if found:
         return f"{name[:200]} could be any of {len(found)} files, such as {files.shown(found[0])}"
-    if not found:
-        return (
-            f"{name[:200]} is not {'among the files given' if files.within else 'there'}" if name else "it has no path"
-        )
-    return ""
+    return f"{name[:200]} is not {'among the files given' if files.within else 'there'}" if name else "it has no path"
 
 
 def _rivals(manifest: Manifest) -> tuple[str, ...]:

@@ -110,7 +110,9 @@ def read_table(path: Path, expected: Collection[str], encoding: str = "", enough
     `enough` will do, a text table that is too large to read whole is read without the others.
     """
     if enough and path.suffix.lower() in (".csv", ".tsv") and path.is_file() and path.stat().st_size > MAX_BYTES:
-        return _in_part(path, {key(name) for name in enough}, encoding)
+        kept = set(map(key, enough))
+        some, delimiter = large_tables.some_columns(path, lambda heading: key(heading) in kept, encoding, MAX_ROWS + 1)
+        return replace(table_of(path, _filled(some), None, encoding or "utf-8"), delimiter=delimiter)
     content, wanted, suffix = content_of(path), {key(name) for name in expected}, path.suffix.lower()
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old Excel file or has a password: save it as CSV or plain xlsx")
@@ -124,11 +126,6 @@ def read_table(path: Path, expected: Collection[str], encoding: str = "", enough
         raise InputError(f"{path} is not a table in {encoding.upper()}: save it as CSV in UTF-8, or as xlsx")
     rows, delimiter = _text_rows(text, path, wanted)
     return replace(table_of(path, rows, wanted, encoding), delimiter=delimiter)
-
-
-def _in_part(path: Path, wanted: set[str], encoding: str) -> Table:
-    rows, delimiter = large_tables.some_columns(path, lambda heading: key(heading) in wanted, encoding, MAX_ROWS + 1)
-    return replace(table_of(path, _filled(rows), None, encoding or "utf-8"), delimiter=delimiter)
 
 
 def content_of(path: Path) -> bytes:

@@ -56,7 +56,7 @@ class Mri(Brains, OwnData):
     def test_scan(self, row: Samples) -> Prepared:
         assert isinstance(row.store, Scans)
         index = int(row.x) // Study.variants
-        file, fit = row.store.files[index], row.store.registered(index)
+        file, fit = row.store.study.files[index], row.store.study.registered(index)
         return PreparedScan(row.loaded().x[0], f"scan {file.code}", fit.warnings, registered=fit, file=file.path)
 
     def cohort(self, data: Path) -> Cohort:

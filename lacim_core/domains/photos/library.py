@@ -5,7 +5,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from statistics import median_low
 
@@ -71,7 +71,8 @@ class Library(Inventory):
 
     @cached_property
     def store(self) -> Store:
-        return Store((3, self.side, self.side), partial(_pixels, self.files, self.side, self.cache))
+        """It reads from a copy, since a cycle would hold its memory until the next collection."""
+        return Store((3, self.side, self.side), replace(self).pixels)
 
     @cached_property
     def paths(self) -> list[Path]:
@@ -110,18 +111,14 @@ class Library(Inventory):
         return replace(self, files=files, summaries=self.summaries[rows], excluded=len(self.files) - len(rows))
 
     def pixels(self, index: int) -> np.ndarray:
-        return _pixels(self.files, self.side, self.cache, index)
-
-
-def _pixels(files: list[File], side: int, cache: Cache, index: int) -> np.ndarray:
-    """(3, side, side) bytes, of the file as it was when the library was opened."""
-    file = files[index]
-    if (content := cache.get(b"pixels" + file.digest)) is None:
-        summary, content = _decoded(file.path, side)
-        if _content_digest(summary) != file.digest:
-            raise InputError(f"{file.path} has changed while it was in use: read the files again")
-        cache.put({b"pixels" + file.digest: content})
-    return np.frombuffer(content, np.uint8).reshape(3, side, side)
+        """(3, side, side) bytes, of the file as it was when the library was opened."""
+        file = self.files[index]
+        if (content := self.cache.get(b"pixels" + file.digest)) is None:
+            summary, content = _decoded(file.path, self.side)
+            if _content_digest(summary) != file.digest:
+                raise InputError(f"{file.path} has changed while it was in use: read the files again")
+            self.cache.put({b"pixels" + file.digest: content})
+        return np.frombuffer(content, np.uint8).reshape(3, self.side, self.side)
 
 
 def pictures_at(files: Sequence[File], side: int, crop: float | None = None) -> Tensor:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lacim_core.data.splits import linked
+from lacim_core.data.splits import connected, linked
 from lacim_core.domains.photos import copies, names
 from lacim_core.domains.photos.library import Library
 from lacim_core.readers import tables
@@ -55,18 +55,18 @@ class Related:
         headings = dict.fromkeys([*self.files[0].others, *self.files[-1].others])
         for heading in filter(lambda heading: _OF_A_SOURCE.fullmatch(tables.key(heading)), headings):
             cells = (file.others.get(heading, "") for file in self.files)
-            groups = _grouped((cell, row) for row, cell in enumerate(cells) if not is_blank(cell))
-            groups = {cell: rows for cell, rows in groups.items() if not self._is_too_large(rows, 1 / 2)}
-            self._name(groups)
-            self._join(groups.values(), f"the table gives them one {heading}")
+            self._by_ids(["" if is_blank(cell) else cell for cell in cells], f"the table gives them one {heading}")
 
     def _by_headers(self) -> None:
-        """One id for most of a class is what an anonymiser has put there."""
         for field, digests in zip(_HEADERS, self.library.summaries["whose"].T.tolist(), strict=True):
-            groups = _grouped((digest, row) for row, digest in enumerate(digests) if any(digest))
-            groups = {digest: rows for digest, rows in groups.items() if not self._is_too_large(rows, 1 / 2)}
-            self._name({digest.hex(): rows for digest, rows in groups.items() if isinstance(digest, bytes)})
-            self._join(groups.values(), f"their DICOM headers have one {field}")
+            self._by_ids([own.hex() if any(own) else "" for own in digests], f"their DICOM headers have one {field}")
+
+    def _by_ids(self, ids: list[str], why: str) -> None:
+        """One id for most of a class is what an anonymiser has put there."""
+        groups = _grouped((id, row) for row, id in enumerate(ids) if id)
+        groups = {id: rows for id, rows in groups.items() if not self._is_too_large(rows, 1 / 2)}
+        self._name(groups)
+        self._join(groups.values(), why)
 
     def _by_augmented_names(self) -> None:
         stems, originals = self._stems, self._originals
@@ -190,10 +190,8 @@ class Related:
     def _chained(self, pairs: Iterable[Sequence[int]]) -> list[list[int]]:
         """The rows that pairs connect."""
         ends = np.array(list(pairs), int).reshape(-1, 2)
-        if not len(ends):
-            return []
-        chain = linked(np.arange(len(ends)).repeat(2), ends.ravel())
-        groups = _grouped(zip(chain.tolist(), ends.ravel().tolist(), strict=True))
+        chain = connected(len(self.files), ends)
+        groups = _grouped((chain[row], row) for row in ends.ravel().tolist())
         return [sorted(set(rows)) for rows in groups.values()]
 
     def _some(self, rows: list[int]) -> str:

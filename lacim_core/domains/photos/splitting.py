@@ -102,23 +102,12 @@ class PictureBuilder(Builder):
         names, options = self.environments, self.options
         # Random draws go through the environments in the order in which they appear.
         order = splits.codes(self.environment.tolist())
-        places = splits.Environments(
-            tuple(names[code] for code in dict.fromkeys(self.environment.tolist())),
-            order,
-            "" if self.sampled or len(names) < 2 else self._usual_test(),
-        )
+        in_order = tuple(dict.fromkeys(self.inventory.column("environment")))
+        places = splits.Environments(in_order, order, "" if self.sampled or len(names) < 2 else self._usual_test())
         lots = self._lots() if options.splitting == "stable" else None
-        added = np.array([file.row == corrections.ADDED for file in self.inventory.files])
-        splitter = splits.Splitter(
-            "Pictures",
-            self.subject,
-            self.notes,
-            self.given,
-            ~added,
-            by_priors=self.sampled,
-            lots=lots,
-            units=self._units(),
-        )
+        added = np.array(self.inventory.column("row")) == corrections.ADDED
+        units = self._units()
+        splitter = splits.Splitter("Pictures", self.subject, self.notes, self.given, ~added, self.sampled, lots, units)
         is_exact = lots is None or options.test_fold
         test = splitter.test(places, cell if is_exact else self.y, options.test_environment, options.test_fold)
         self._check_parted(test)

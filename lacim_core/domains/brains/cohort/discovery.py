@@ -68,13 +68,10 @@ def everything_in(path: Path) -> Download:
         elif file.parent not in scans and file.name.upper() != "DICOMDIR" and dicom.is_dicom(file):
             series = dicom.series_in(file.parent, quickly=True)
             folder = name.rpartition("/")[0] or name
-            is_volume = series and series[0].slices > 1
-            scans[file.parent] = (
-                replace(_described(file.parent, folder, series[0].is_t1), header=series[0].scanner)
-                if is_volume
-                else None
-            )
-            skipped |= {} if is_volume else {folder: "its DICOM files are single pictures, and no 3D series"}
+            if series and series[0].slices > 1:
+                scans[file.parent] = replace(_described(file.parent, folder, series[0].is_t1), header=series[0].scanner)
+            else:
+                scans[file.parent], skipped[folder] = None, "its DICOM files are single pictures, and no 3D series"
     missing = {readable(file.relative_to(root).as_posix()): why for file, why in absent.items()}
     if not (found := list(filter(None, scans.values()))):
         cause = f". {absence(missing)}" if missing else ""

@@ -38,6 +38,9 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     about = _splits(builder, dataset, len(study.fits))
     cells = Counter((row["environment"], row["label"]) for row in about if "environment" in row)
     known = {name: binning.as_numbers(_values(cohort, name)) for name in columns.ATTRIBUTES if cohort.has(name)}
+    groups: tuple[str, ...] = ()  # what `test_environment` may name
+    with suppress(InputError):
+        groups = builder.shift_groups().names if builder and not options.adds_scanners else ()
     shift = builder.shift if builder else options.shift
     asked = _asked(options, cohort, label, shift)
     scans = [
@@ -56,7 +59,7 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
             {"file": s.name, "rows": len(s.content.rows), "encoding": s.content.encoding} for s in cohort.tables
         ],
         "columns": cohort.roles,
-        "groups": _groups(builder),
+        "groups": list(groups),
         "contexts": list(dataset.spec.contexts) if dataset else [],
         "waiting": {name: int(rows.sum()) for name, rows in builder.waiting.items() if rows.any()} if builder else {},
         "origins": _origins(options, cohort, label, shift),
@@ -90,14 +93,6 @@ def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
         for scan in found["scans"]
     )
     return [["path", "subject", "visit", *names, "split", "code", ORIGIN], *rows]
-
-
-def _groups(builder: ScanBuilder | None) -> list[str]:
-    """What `test_environment` may name."""
-    with suppress(InputError):
-        if builder and not builder.options.adds_scanners:
-            return list(builder.shift_groups().names)
-    return []
 
 
 def _values(cohort: Cohort, name: str, at_visit: bool = False) -> list[Value]:

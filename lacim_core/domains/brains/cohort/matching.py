@@ -199,28 +199,26 @@ def _best_of_each(scans: list[ScanFile], roster: Roster, skipped: dict[str, str]
             if number == subject and not re.fullmatch(_NOT_A_PERSON, word)
         }
         for when, group in sorted(own.items(), key=lambda pair: str(pair[0])):
-            best, *others = sorted(group, key=partial(discovery.preference, among=group)) if group[1:] else group
+            ranked = sorted(group, key=partial(discovery.preference, among=group)) if group[1:] else group
+            best, names = ranked[0], [scan.name for scan in ranked]
             if subject.isdecimal() and len(ways) > 1 and not best.listed:
-                skipped |= {
-                    s.name: f"its number is used in {' and '.join(sorted(ways))} folders alike" for s in (best, *others)
-                }
-            elif others and not best.is_t1:
-                unsaid.append([best, *others])
+                skipped |= dict.fromkeys(names, f"its number is used in {' and '.join(sorted(ways))} folders alike")
+            elif len(ranked) > 1 and not best.is_t1:
+                unsaid.append(ranked)
             elif not when and len(own) > 1:
-                skipped |= {s.name: "it names no visit, and its subject's other scans do" for s in (best, *others)}
-            elif not when and len(roster.visits_of(subject)) > 1 and len(set(map(_folder, (best, *others)))) > 1:
-                skipped |= {s.name: "its subject has several visits, and it names none" for s in (best, *others)}
+                skipped |= dict.fromkeys(names, "it names no visit, and its subject's other scans do")
+            elif not when and len(roster.visits_of(subject)) > 1 and len(set(map(_folder, ranked))) > 1:
+                skipped |= dict.fromkeys(names, "its subject has several visits, and it names none")
             else:
                 # With nothing to say when, each folder is a sitting of its own.
                 sittings = {
                     "" if when or f"{_folder(scan)}/".startswith(f"{_folder(best)}/") else _folder(scan): scan
-                    for scan in reversed([best, *others])
+                    for scan in reversed(ranked)
                     if scan.is_t1 == best.is_t1
                 }
                 kept += sittings.values()
-                skipped |= {
-                    s.name: "another scan of the same visit is used" for s in others if s not in sittings.values()
-                }
+                spare = (scan.name for scan in ranked if scan not in sittings.values())
+                skipped |= dict.fromkeys(spare, "another scan of the same visit is used")
     if len(unsaid) > len(kept):
         raise _which_scans(unsaid)
     skipped |= {scan.name: _UNSAID for group in unsaid for scan in group}

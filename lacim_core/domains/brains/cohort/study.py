@@ -31,7 +31,7 @@ class Study(Inventory):
 
     variants = len(scanners.NAMES)
     cohort: Cohort  # without the scans that could not be read
-    fits: list[Registered]  # one for each scan, without its voxels: see `Scans`
+    fits: list[Registered]  # one for each scan, without its voxels: see `registered`
     cache: Cache
     options: BrainOptions
 
@@ -69,24 +69,24 @@ class Study(Inventory):
 
     @cached_property
     def store(self) -> "Scans":
-        return Scans(self.files, self.fits, self.cache, self.options)
+        """It reads from a copy, since a cycle would hold its memory until the next collection."""
+        return Scans(replace(self))
+
+    def registered(self, index: int) -> Registered:
+        """As it was when the study was opened."""
+        file, fit = self.files[index], self.fits[index]
+        found = cached(content_key(fit.digest, fit.notes), self.cache) or register_file(file.path, self.cache)
+        if found.digest != file.digest:
+            raise InputError(f"the scan {file.code} has changed while it was in use: read the files again")
+        return found
 
 
 class Scans(Store):
-    def __init__(self, files: list[File], fits: list[Registered], cache: Cache, options: BrainOptions) -> None:
-        def registered(index: int) -> Registered:
-            """As it was when the study was opened."""
-            file, fit = files[index], fits[index]
-            found = cached(content_key(fit.digest, fit.notes), cache) or register_file(file.path, cache)
-            if found.digest != file.digest:
-                raise InputError(f"the scan {file.code} has changed while it was in use: read the files again")
-            return found
-
+    def __init__(self, study: Study) -> None:
         def read(key: int) -> np.ndarray:
-            index, scanner = divmod(key, Study.variants)
-            head = template.at_side(registered(index).values / 255, side)
-            return scanned(torch.from_numpy(head), scanner, options.effect)
+            index, scanner = divmod(key, study.variants)
+            head = template.at_side(study.registered(index).values / 255, side)
+            return scanned(torch.from_numpy(head), scanner, study.options.effect)
 
-        side = int(options.grid)
+        self.study, side = study, int(study.options.grid)
         super().__init__((1, side, side, side), read)
-        self.files, self.registered = files, registered
