@@ -12,6 +12,7 @@ from lacim_core.config.options import option
 from lacim_core.errors import InputError, unknown
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.15
+GIVEN_TEST = "The test set is the one that the data gives."
 _ENOUGH = 5  # subjects of a class; a split that has drawn so many is given no more
 
 
@@ -26,6 +27,7 @@ class Environments:
     if_alone: str = "option test_environment: the data has no environments to choose from"
 
 
+@dataclass(frozen=True)
 class Splitter:
     """Pictures, scans and arrays are all split here. Each array has an entry for every row, and results are masks.
 
@@ -34,21 +36,18 @@ class Splitter:
     split does not depend on the other subjects. `units` is what the notes call the subjects.
     """
 
-    def __init__(
-        self,
-        rows: str,
-        subject: np.ndarray,
-        notes: list[str],
-        given: np.ndarray | None = None,
-        used: np.ndarray | None = None,
-        by_priors: bool = False,
-        lots: np.ndarray | None = None,
-        units: str = "subjects",
-    ) -> None:
-        self.rows, self.subject, self.notes, self.lots, self.units = rows, subject, notes, lots, units
-        self.given = np.full(len(subject), "") if given is None else given
-        self.used = np.ones(len(subject), bool) if used is None else used
-        self._caveat = "" if by_priors else ", so it shares any shortcut, which is looked for in other ways"
+    rows: str
+    subject: np.ndarray
+    notes: list[str]
+    given: np.ndarray
+    used: np.ndarray
+    by_priors: bool = False
+    lots: np.ndarray | None = None
+    units: str = "subjects"
+
+    @property
+    def _caveat(self) -> str:
+        return "" if self.by_priors else ", so it shares any shortcut, which is looked for in other ways"
 
     def test(self, places: Environments, cell: np.ndarray, named: str = "", fold: str = "") -> np.ndarray:
         """The first that applies: a fold, the `named` environment, the data's own, the usual one, a random fifth.
@@ -58,7 +57,7 @@ class Splitter:
         if fold:
             return self.fold(cell * len(places.names) + places.codes, fold, named)
         if not named and (test := self.used & (self.given == "test")).any():
-            self.notes.append("The test set is the one that the data gives.")
+            self.notes.append(GIVEN_TEST)
             return test
         if not (chosen := named or places.usual):
             self.notes.append(f"The test set is a random fifth of all {self.units}{self._caveat}.")
@@ -105,12 +104,6 @@ class Splitter:
         return held_out_by_lot(among, self.subject, cell, share, self.lots[:, draw])
 
 
-def marked_or_all(marked: np.ndarray, rows: str, notes: list[str]) -> np.ndarray:
-    """What to score of data that a model was not trained from."""
-    notes.append("The test set is the one that the data gives." if marked.any() else f"The test set is all its {rows}.")
-    return marked if marked.any() else ~marked
-
-
 def trained_environments(
     names: Sequence[str], environment: np.ndarray, train: np.ndarray
 ) -> tuple[tuple[str, ...], np.ndarray]:
@@ -125,14 +118,19 @@ def codes(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -
     return np.array([place.get(value, -1) for value in values], dtype=np.int64)
 
 
-def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One code for rows that share either code, directly or through other rows."""
+def connected(count: int, pairs: np.ndarray) -> np.ndarray:
+    """One code for those of `count` things that the (N, 2) `pairs` join, directly or through others."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    size = int(first.max() + second.max()) + 2
-    graph = coo_array((np.ones(len(first)), (first, second + first.max() + 1)), (size, size))
-    return connected_components(graph, directed=False)[1][first].astype(np.int64)
+    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def linked(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One code for rows that share either code, directly or through other rows."""
+    pairs = np.stack([first, second + first.max() + 1], 1)
+    return connected(int(pairs.max()) + 1, pairs)[first]
 
 
 def held_out(among: np.ndarray, subject: np.ndarray, cell: np.ndarray, share: float) -> np.ndarray:

@@ -18,7 +18,7 @@ from typing import Any
 from lacim_core.errors import InputError
 from lacim_core.readers import large_tables, records
 from lacim_core.readers.damage import refused_as
-from lacim_core.readers.text import check_encoding, decode, readable, which_encoding
+from lacim_core.readers.text import decode, readable, which_encoding
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".txt")
 MAX_BYTES = 100_000_000
@@ -110,11 +110,12 @@ def read_table(path: Path, expected: Collection[str], encoding: str = "", enough
     `enough` will do, a text table that is too large to read whole is read without the others.
     """
     if enough and path.suffix.lower() in (".csv", ".tsv") and path.is_file() and path.stat().st_size > MAX_BYTES:
-        return _in_part(path, {key(name) for name in enough}, encoding)
+        kept = set(map(key, enough))
+        some, delimiter = large_tables.some_columns(path, lambda heading: key(heading) in kept, encoding, MAX_ROWS + 1)
+        return replace(table_of(path, _filled(some), None, encoding or "utf-8"), delimiter=delimiter)
     content, wanted, suffix = content_of(path), {key(name) for name in expected}, path.suffix.lower()
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{path} is an old Excel file or has a password: save it as CSV or plain xlsx")
-    check_encoding(encoding)
     if content.startswith(b"PK\3\4"):
         return table_of(path, _sheet_rows(content, path, wanted), wanted)
     if suffix in records.SUFFIXES:
@@ -125,12 +126,6 @@ def read_table(path: Path, expected: Collection[str], encoding: str = "", enough
         raise InputError(f"{path} is not a table in {encoding.upper()}: save it as CSV in UTF-8, or as xlsx")
     rows, delimiter = _text_rows(text, path, wanted)
     return replace(table_of(path, rows, wanted, encoding), delimiter=delimiter)
-
-
-def _in_part(path: Path, wanted: set[str], encoding: str) -> Table:
-    check_encoding(encoding)
-    rows, delimiter = large_tables.some_columns(path, lambda heading: key(heading) in wanted, encoding, MAX_ROWS + 1)
-    return replace(table_of(path, _filled(rows), None, encoding or "utf-8"), delimiter=delimiter)
 
 
 def content_of(path: Path) -> bytes:

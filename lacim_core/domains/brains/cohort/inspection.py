@@ -1,6 +1,5 @@
 """What a download of scans holds, how each scan fits the template, and how it would be split."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -16,7 +15,7 @@ from lacim_core.domains.brains.cohort.cohort import Cell, Cohort
 from lacim_core.domains.brains.cohort.columns import Value
 from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.options import AUTO, MriOptions
-from lacim_core.domains.brains.cohort.splitting import EXCLUDED, Builder
+from lacim_core.domains.brains.cohort.splitting import EXCLUDED, ScanBuilder
 from lacim_core.domains.brains.cohort.study import Study
 from lacim_core.domains.brains.cohort.visits import MAX_GAP_DAYS
 from lacim_core.errors import InputError
@@ -31,14 +30,19 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     """The JSON of `lacim inspect`. It names files, so it is for the user's eyes and is never saved."""
     builder, dataset, problem = None, None, ""
     try:
-        dataset = (builder := Builder(study, options)).dataset(0)
+        builder = ScanBuilder(study, options)
+        dataset = builder.dataset(0)
     except InputError as error:
         problem = str(error)
     cohort, label = study.cohort, builder.label if builder else "diagnosis"
     about = _splits(builder, dataset, len(study.fits))
     cells = Counter((row["environment"], row["label"]) for row in about if "environment" in row)
     known = {name: binning.as_numbers(_values(cohort, name)) for name in columns.ATTRIBUTES if cohort.has(name)}
-    asked = _asked(options, cohort, label, shift := builder.shift if builder else options.shift)
+    groups: tuple[str, ...] = ()  # what `test_environment` may name
+    with suppress(InputError):
+        groups = builder.shift_groups().names if builder and not options.adds_scanners else ()
+    shift = builder.shift if builder else options.shift
+    asked = _asked(options, cohort, label, shift)
     scans = [
         {"file": scan.name, "code": fit.code, "quality": round(fit.quality, 2), "flags": list(fit.flags)}
         | {"notes": list(fit.notes), "values": {name: values[index] for name, values in asked.items()}}
@@ -50,12 +54,12 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
     ]
     return {
         "layout": cohort.layout,
-        "subjects": len({scan.subject for scan in cohort.scans}),
+        "subjects": len(set(study.subjects)),
         "tables": [
             {"file": s.name, "rows": len(s.content.rows), "encoding": s.content.encoding} for s in cohort.tables
         ],
         "columns": cohort.roles,
-        "groups": _groups(builder),
+        "groups": list(groups),
         "contexts": list(dataset.spec.contexts) if dataset else [],
         "waiting": {name: int(rows.sum()) for name, rows in builder.waiting.items() if rows.any()} if builder else {},
         "origins": _origins(options, cohort, label, shift),
@@ -65,12 +69,9 @@ def inspect(study: Study, options: MriOptions, data: Path) -> dict[str, Any]:
         "scans": scans,
     } | findings(
         data,
+        builder.inventory if builder else study,
         dataset or problem,
         splits=[row["split"] for row in about if dataset],
-        skipped=cohort.skipped,
-        ignored=cohort.ignored,
-        labels=[row["label"] or "" for row in about],
-        subjects=[scan.subject for scan in cohort.scans],
         columns=_columns(study, label) if builder else {},
         doubts=_doubts(cohort, label, scans) if builder else (),
     )
@@ -94,14 +95,6 @@ def as_manifest(found: Mapping[str, Any]) -> list[list[Any]]:
     return [["path", "subject", "visit", *names, "split", "code", ORIGIN], *rows]
 
 
-def _groups(builder: Builder | None) -> list[str]:
-    """What `test_environment` may name."""
-    with suppress(InputError):
-        if builder and not builder.options.adds_scanners:
-            return list(builder.shift_groups()[0])
-    return []
-
-
 def _values(cohort: Cohort, name: str, at_visit: bool = False) -> list[Value]:
     """A column that cannot be read must not hide the rest. If it is needed, `problem` names it."""
     try:
@@ -120,17 +113,14 @@ def _asked(options: MriOptions, cohort: Cohort, label: str, shift: str) -> dict[
     return {name: _values(cohort, name, name == label) for name in dict.fromkeys(names)}
 
 
-def _splits(builder: Builder | None, dataset: Dataset | None, count: int) -> list[dict[str, Any]]:
-    about: list[dict[str, Any]] = [{"split": LEFT_OUT, "label": None, "left_out": ""} for _ in range(count)]
-    for index, row in enumerate(about) if builder else ():
-        assert builder is not None
-        row["label"] = builder.classes[builder.y[index]] if builder.y[index] >= 0 else None
-        reasons = [re.sub("^(with|since) ", "", why) for why, rows in builder.dropped.items() if rows[index]]
-        if builder.y[index] < 0:
-            why = builder.cohort.cell(builder.cohort.scans[index], builder.label, at_visit=True).why
-            reasons = [f"{reason}: {why}" if builder.unlabelled.endswith(reason) else reason for reason in reasons]
-        unused = "its subject is held out, or the priors need no more" if dataset else ""
-        row["left_out"] = EXCLUDED if EXCLUDED in reasons else "; ".join(reasons) or unused
+def _splits(builder: ScanBuilder | None, dataset: Dataset | None, count: int) -> list[dict[str, Any]]:
+    if builder is None:
+        return [{"split": LEFT_OUT, "label": None, "left_out": ""} for _ in range(count)]
+    unused = "its subject is held out, or the priors need no more" if dataset else ""
+    about = [
+        {"split": LEFT_OUT, "label": label or None, "left_out": builder.why_left_out(index) or unused}
+        for index, label in enumerate(builder.inventory.column("label"))
+    ]
     for row, (split, environment) in zip(about, placed(dataset), strict=True) if dataset else ():
         if split != LEFT_OUT:
             row |= {"split": split, "environment": environment, "left_out": ""}
