@@ -59,12 +59,10 @@ HEADLINES = (
     ("Real pictures (PACS), worst group", "real", "PACS, with style as the shortcut", "worst_group_accuracy"),
 )
 COLUMNS = (
+    ("Plain classifier", "erm", None),
     ("LaCIM-d, as published", "lacim-d", None),
     ("LaCIM-d_s, as published", "lacim-ds", None),
-    ("LaCIM-d + confounder", "lacim-d", "learned"),
-    ("LaCIM-d_s + confounder", "lacim-ds", "learned"),
-    ("Plain classifier", "erm", None),
-    ("Linear", "linear", None),
+    ("LaCIM-d with our addition", "lacim-d", "learned"),
 )
 WITH_ANOTHER_SEED = ("brain-phantom-erm", "brain-phantom-lacim-anchored")  # for the trust checks
 PETS_NOTE = (
@@ -117,9 +115,9 @@ def filled(document: str) -> str:
 
     def table(match: re.Match[str]) -> str:
         grids, names = results.Results.open(results.shipped_folder() / match[1]).by_grid(), match[2].split(" | ")
-        lines = tables.cells([row for name in names for row in grids[name]], match[3].split())
+        lines = cells([row for name in names for row in grids[name]], match[3].split())
         if len(names) > 1:
-            settings = ["Setting", *(name for name in names for _ in grids[name])]
+            settings = ["Setting", *("" if place else name for name in names for place in range(len(grids[name])))]
             lines = [[setting, *line] for setting, line in zip(settings, lines, strict=True)]
         return f"{match[0].splitlines()[0]}\n{tables.markdown_table(lines)}\n"
 
@@ -131,11 +129,29 @@ def filled(document: str) -> str:
     return _HEADLINES.sub(lambda _: f"<!-- headlines -->\n{headlines()}\n", document)
 
 
+def method_of(row: results.Row) -> str:
+    """The docs explain both marks once, in place of a column for each."""
+    return row.method + " + ours" * (row.varied.get("anchor") == "learned") + "†" * (len(row.seeds) == 1)
+
+
+def cells(rows: Sequence[results.Row], metrics: Sequence[str]) -> list[list[str]]:
+    """A heading, and then each row's method, the options that vary, and its figures."""
+    varied = dict.fromkeys(name for row in rows for name in row.varied if name not in ("anchor", "selection"))
+    titles = {name: results.METRICS[name].title for name in metrics}
+    if any(row.selection == "oracle" for row in rows):
+        titles["test_accuracy"] = "Test, best checkpoint"
+    lines = [["Method", *(name.replace("_", " ").capitalize() for name in varied), *titles.values()]]
+    for row in rows:
+        options = [row.varied.get(name, "") for name in varied]
+        lines.append([method_of(row), *options, *(tables.mean_and_spread(row, name) for name in metrics)])
+    return lines
+
+
 def across(option: str, rows: Sequence[results.Row], ceiling: Sequence[results.Row] = ()) -> str:
     """Balanced accuracy, with a column for each value of an option. Folds get their mean too."""
     groups: dict[str, list[results.Row]] = defaultdict(list)
     for row in rows:
-        groups[", ".join(filter(None, (row.method, row.varied.get("anchor"))))].append(row)
+        groups[method_of(row)].append(row)
     groups |= {"The ceiling": list(ceiling)} if ceiling else {}
     metric, heading = "balanced_accuracy", ["Method", *dict.fromkeys(row.varied[option].capitalize() for row in rows)]
     if option == "test_fold":
