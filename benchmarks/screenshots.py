@@ -1,62 +1,124 @@
-"""Take the pictures in docs/: python -m benchmarks.screenshots FOLDER_THAT_HOLDS_OXFORD_IIIT_PET"""
+"""Follow the guides in Chromium, and take their pictures: `python -m benchmarks.screenshots DATA [GUIDE ...]`.
 
+DATA holds `oxford-iiit-pet` and `brain/ixi`. The guides are teachers, researchers (with the audit) and clinicians.
+"""
+
+import io
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
-from playwright.sync_api import Page
+from playwright.sync_api import Locator, Page
 
 from benchmarks.browser import opened, served, settle, visit
-from lacim_core.domains.photos.landscapes import draw_landscape
 from lacim_core.system.paths import product_root
 
-_BREEDS = {"Abyssinian": "snow", "Bengal": "grass"}  # with each one's usual background
-_SIDE, _CAT = 160, 56  # A small cat is hard to tell, so that the background is worth leaning on.
-_ONE_EXCEPTION_IN = 12
+DOCS = product_root() / "docs"
+_WIDTH, _HEIGHT, _SIDEBAR = 1280, 1400, 300
+_PASSCODE = "for-the-pictures"
 
 
-def cats(pets: Path, folder: Path) -> Path:
-    """Two breeds that look alike, in class folders, on drawn backgrounds."""
-    for breed, usual in _BREEDS.items():
-        (folder / breed).mkdir(parents=True)
-        other = next(own for own in _BREEDS.values() if own != usual)
-        for number, path in enumerate(sorted((pets / "images").glob(f"{breed}_*.jpg"))):
-            cat = Image.open(path).convert("RGB")
-            cat.putalpha(Image.fromarray(np.array(Image.open(pets / f"annotations/trimaps/{path.stem}.png")) == 1))
-            cat = cat.crop(cat.getbbox())
-            cat.thumbnail((_CAT, _CAT))
-            picture = draw_landscape(usual if number % _ONE_EXCEPTION_IN else other, number, _SIDE).copy()
-            picture.paste(cat, ((_SIDE - cat.width) // 2, _SIDE - cat.height - 24), cat)
-            picture.save(folder / breed / f"{number}.png")
-    return folder
-
-
-def take(page: Page, name: str) -> None:
+def take(page: Page, name: str, height: int, start: Locator | None = None) -> None:
+    """The top of the window, or the page without its sidebar from `start` down. A palette keeps the file small."""
     settle(page)
-    page.wait_for_timeout(1500)
-    page.mouse.move(1270, 400)
-    page.screenshot(path=product_root() / f"docs/{name}.png")
+    page.mouse.move(_WIDTH - 10, 400)
+    page.wait_for_timeout(2500)
+    if start:
+        start.evaluate("element => element.scrollIntoView()")
+    box = start.bounding_box() if start else None
+    left, top = (_SIDEBAR + 10, max(int(box["y"]) - 12, 0)) if box else (0, 0)
+    picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB").crop((left, top, _WIDTH, top + height))
+    picture.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=3).save(DOCS / f"{name}.png", optimize=True)
 
 
-def main(data: str) -> None:
-    with tempfile.TemporaryDirectory() as name, served(Path(name, "home")) as address, opened(1280, 900) as page:
-        page.set_default_timeout(240_000)
-        page.goto(address)
-        page.get_by_text("Change the dataset or models").wait_for()
-        take(page, "start")
-        visit(page, "Swaps")
-        take(page, "gallery")
-        page.goto(f"{address}/data")
-        page.get_by_text("On this machine").click()
-        folder = cats(Path(data, "oxford-iiit-pet"), Path(name, "Two breeds of cat"))
-        page.get_by_role("textbox", name="The full path of").fill(str(folder))
-        page.get_by_role("button", name="Use it").click()
-        page.get_by_role("button", name="Look for shortcuts").click()
-        page.get_by_role("button", name="No, ignore it").first.click()
-        page.get_by_role("button", name="Change my answer").wait_for()
-        take(page, "shortcuts")
+def press(page: Page, name: str) -> None:
+    page.get_by_role("button", name=name).first.click()
+    settle(page)
+
+
+def give(page: Page, folder: Path) -> None:
+    page.get_by_text("On this machine").click()
+    page.get_by_role("textbox", name="The full path of").fill(str(folder))
+    press(page, "Use it")
+
+
+def choose(page: Page, label: str, option: str) -> None:
+    page.get_by_role("combobox", name=label).first.click()
+    page.get_by_role("option", name=option, exact=True).click()
+    settle(page)
+
+
+def train(page: Page) -> None:
+    press(page, "Train a plain model and LaCIM")
+    page.get_by_text("B: LaCIM").first.wait_for()
+    page.get_by_role("button", name="Make a report").first.wait_for()
+
+
+def teachers(page: Page, data: Path, scratch: Path) -> None:
+    page.get_by_role("textbox", name="Classroom passcode").fill(_PASSCODE)
+    press(page, "Enter")
+    page.get_by_text("Change the dataset or models").wait_for()
+    take(page, "start", 900)
+    press(page, "Take the first lesson")
+    page.get_by_text("Over 90%").click()
+    take(page, "lesson-guess", 520)
+    press(page, "Lock in my guess")
+    take(page, "lesson-try", 890, page.get_by_text("2. Try it"))
+
+
+def researchers(page: Page, data: Path, scratch: Path) -> None:
+    subprocess.run([sys.executable, DOCS / "cats.py", scratch / "photos", data], check=True)
+    page.get_by_text("Change the dataset or models").wait_for()
+    press(page, "Use my pictures")
+    give(page, scratch / "photos")
+    press(page, "Look for shortcuts")
+    press(page, "No, ignore it")
+    page.get_by_role("button", name="Change my answer").wait_for()
+    take(page, "shortcuts", 815)
+    train(page)
+    take(page, "compare", 900)
+    visit(page, "Swaps")
+    take(page, "swaps", 790)
+    visit(page, "Audit")
+    page.get_by_text("One of your models").click()
+    settle(page)
+    choose(page, "Model", "Plain model")
+    take(page, "audit-form", 200, page.get_by_text("A table of predictions"))
+    press(page, "Audit it")
+    take(page, "audit-report", 660, page.get_by_text("Audit of "))
+
+
+def clinicians(page: Page, data: Path, scratch: Path) -> None:
+    page.get_by_text("Change the dataset or models").wait_for()
+    press(page, "Open brain scans")
+    visit(page, "Data")
+    give(page, data / "brain/ixi")
+    choose(page, "Label", "age")
+    page.get_by_text("Settings: what to predict").click()
+    choose(page, "Scanner effect", "added")
+    press(page, "Look for shortcuts")
+    take(page, "scanners", 965)
+    train(page)
+    take(page, "brain-compare", 900)
+    visit(page, "Saliency")
+    take(page, "brain-map", 1000)
+
+
+def main(data: str, *names: str) -> None:
+    for guide in (teachers, researchers, clinicians):
+        if names and guide.__name__ not in names:
+            continue
+        environment = {"LACIM_PASSCODE": _PASSCODE} if guide is teachers else {}
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            served(Path(scratch, "home"), environment) as address,
+            opened(_WIDTH, _HEIGHT) as page,
+        ):
+            page.set_default_timeout(300_000)
+            page.goto(address)
+            guide(page, Path(data).resolve(), Path(scratch))
 
 
 if __name__ == "__main__":
