@@ -65,6 +65,21 @@ def test_the_page_of_commands_and_options_is_current():
     assert reference.PAGE.read_text("utf-8") == reference.page(), "run `python -m benchmarks.reference`"
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_every_picture_is_shown():
+    root, linked = product_root(), set()
+    for page in [*root.glob("*.md"), *root.glob("docs/*.md"), *root.glob("pretrained/*/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            target = (page.parent / path if path else page).resolve()
+            assert target.exists() and (not anchor or anchor in anchors_of(target)), (page.name, path, anchor)
+            linked.add(target)
+    assert set(root.resolve().glob("docs/*.png")) <= linked
+
+
 def test_every_command_in_the_docs_is_well_formed():
     commands = [words for own in PAGES.values() for words in own]
     assert len(commands) > 15
