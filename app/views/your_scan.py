@@ -79,7 +79,7 @@ def choose(files: list[UploadedFile]) -> None:
     """Register the scan that the user means, and keep it for the pages that follow."""
     ids = [file.file_id for file in files]
 
-    def listed() -> dict[str, bool]:
+    def listed() -> dict[str, bool | None]:
         st.session_state.pop("scan", None)
         with on_disk(files) as found:
             return {name: scan.is_t1 for name, scan in found.items()}

@@ -1,6 +1,7 @@
 """The app as a wheel installs it, in Chromium."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -68,7 +69,9 @@ def server(installed, context, tmp_path_factory):
 
 @pytest.fixture
 def blank(tab, server):
-    """It may ask nothing of any other host."""
+    """It may ask nothing of any other host, and finds none of an earlier test's data."""
+    for folder in ("uploads", "bin"):
+        shutil.rmtree(server[1] / folder, ignore_errors=True)
     requests = []
     tab.on("request", lambda request: requests.append(request.url))
     yield tab

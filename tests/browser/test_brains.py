@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import re
+from urllib.parse import quote
 
 import nibabel as nib
 import numpy as np
@@ -50,7 +51,8 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(tab,
         expect(tab.get_by_text("excluded by you: 1")).to_be_visible()
         settle(tab)
         assert tab.locator("figcaption").all_inner_texts() == order
-        tab.goto(f"{address}/train?dataset=mri&steps=3&methods=erm,lacim-ds")
+        briefly = "erm.simulated_scanners=off;lacim-ds.simulated_scanners=off"
+        tab.goto(f"{address}/train?dataset=mri&steps=3&methods=erm,lacim-ds&options={quote(briefly)}")
         tab.get_by_role("button", name="Start training").click()
         wait_until(lambda: len(list(home.glob("runs/*/model.json"))) == 2)
     with served(home, port=port):

@@ -81,8 +81,6 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
     page.get_by_role("button", name="Use my pictures").click()
     page.wait_for_selector("h1:has-text('Data')")
     settle(page)
-    if page.get_by_text("Add other data").count():
-        page.get_by_text("Add other data").click()  # An earlier test has left some.
     page.locator("input[type=file]").first.set_input_files(one_folder)
     page.wait_for_selector("[data-testid=stFileChip]")
     page.wait_for_load_state("networkidle")

@@ -142,7 +142,7 @@ def test_the_papers_networks_have_the_widths_of_table_14(shape, encoder, decoder
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_card_agrees_with_the_cpu_and_its_model_runs_on_one(method, shape, precision):
     dataset, options = toy(SHAPES[shape]), {"steps": 5, "learning_rate": 1e-4}
-    cpu = finish(trainer_for(method, dataset, **options))
-    card = finish(trainer_for(method, dataset, "cuda", precision=precision, **options))
+    cpu = finish(trainer_for(method, dataset, **options), 5)
+    card = finish(trainer_for(method, dataset, "cuda", precision=precision, **options), 5)
     assert card.history[0]["losses"] == pytest.approx(cpu.history[0]["losses"], rel=0.02, abs=0.02)
     assert torch.allclose(card.model().logits(dataset.test.x), cpu.model().logits(dataset.test.x), atol=0.05)
