@@ -11,6 +11,7 @@ import lacim_core as lacim
 from lacim_core.analysis.metrics import with_interval
 from lacim_core.auditing import predictions
 from lacim_core.auditing.report import Report
+from lacim_core.domains.photos.images import READING
 from lacim_core.errors import Ambiguous, InputError, MissingData
 from lacim_core.jobs import worker
 from lacim_core.models import naming
@@ -26,7 +27,6 @@ from ui.shell import advice, data, decisions, draft, identity, locations, troubl
 from ui.widgets import controls, text
 
 FORMS = {"table": "A table of predictions", "onnx": "An ONNX file", "ours": "One of your models"}
-READING = ("layout", "columns", "table", "manifest", "encoding")
 SCORED = {"auto": "The test split, if there is one", "validation": "The validation split", "all": "Every picture"}
 
 
@@ -88,7 +88,7 @@ def ask(form: str) -> Report | None:
     how |= decisions.options(decisions.plan())
     with locations.progress_shown(), TemporaryDirectory() as folder:
         if form == "ours" and name:
-            return lacim.audit(data.folder_of(name), plan.data, **how)
+            return lacim.audit(lacim.load(data.folder_of(name), "auto"), plan.data, **how)
         if not files:
             raise InputError(
                 "train a model first" if form == "ours" else "choose a file first, and wait for it to arrive"

@@ -21,6 +21,8 @@ MOST_BARS = 24  # the worst
 def summary(side: data.Side, test: dict[str, Any]) -> None:
     result = side.model.result
     scores = {"Like training": result["validation"], "Test": result["test"]}
+    if forecasts:
+        del scores["Like training"]
     if side.model.plan.by_balance:
         scores = {name: balanced(score) for name, score in scores.items()}
     if "groups" in test:
@@ -55,7 +57,8 @@ def about(side: data.Side) -> None:
 
 def how_to_read(test: dict[str, Any]) -> str:
     word = sides[0].model.source.context_word
-    words = "**Like training** is held-out data from where the training data came from. Ranges are 95% intervals."
+    words = "" if forecasts else "**Like training** is held-out data from where the training data came from. "
+    words += "Ranges are 95% intervals."
     if sides[0].model.plan.by_balance:
         words += " Each class counts equally."
     if "groups" in test:

@@ -54,8 +54,9 @@ def describe_shortcut(result: Result) -> str:
 def forecast_in_words(forecast: Forecast) -> str:
     usual = f"{with_interval(forecast['usual'])} on data like this"
     if forecast["too_few"]:
-        rare = "; ".join(map(", ".join, forecast["too_few"][:4]))
-        return f"{usual}. If the {forecast['word']} changes it cannot be known, with so few of {rare}"
+        rare = [f"{label} ({context})" for label, context in forecast["too_few"][:4]]
+        groups = f"{'groups' if len(rare) > 1 else 'group'} {', '.join(rare)}"
+        return f"{usual}. If the {forecast['word']} changes it cannot be known, since too few are in the {groups}"
     changed = with_interval({"accuracy": forecast["balanced_accuracy"], "interval": forecast["interval"]})
     return f"{usual}, and {changed} if the {forecast['word']} changes"
 

@@ -12,12 +12,12 @@ import numpy as np
 from lacim_core.analysis.metrics import with_absent, with_interval
 from lacim_core.auditing import predictions, probes, selection
 from lacim_core.auditing.classifiers import Classifier, Given, classifier_of
-from lacim_core.auditing.forecasting import forecast_of
+from lacim_core.auditing.forecasting import ANSWERS, forecast_of
 from lacim_core.auditing.report import Report, balanced_score
 from lacim_core.auditing.scores import Scored
 from lacim_core.auditing.slices import slices_of
 from lacim_core.config.recipe import Recipe
-from lacim_core.domains.photos.images import Images
+from lacim_core.domains.photos.images import READING, Images
 from lacim_core.domains.photos.library import Library, pictures_at
 from lacim_core.domains.photos.related import Related
 from lacim_core.errors import unknown
@@ -25,6 +25,7 @@ from lacim_core.models.plan import Plan
 from lacim_core.readers.layouts import NO_TABLE, Folder
 
 SPLITS = ("auto", "test", "validation", "train", "all")
+OPTIONS = (*READING, "exclude", "corrections", *ANSWERS)  # those of the images dataset that bear on an audit
 _SAMPLED = 64  # pictures
 _OBLONG = 1.2  # the longer side over the shorter
 

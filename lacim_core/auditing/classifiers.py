@@ -14,6 +14,7 @@ from torch import Tensor, nn
 import lacim_core
 from lacim_core.auditing.onnx_files import Network
 from lacim_core.errors import InputError
+from lacim_core.models import naming
 from lacim_core.models.model import Model
 from lacim_core.readers.listing import folded
 
@@ -60,7 +61,7 @@ def classifier_of(thing: Any, given: Given, sample: Pictures) -> Classifier:
             return _of_onnx(Path(thing), given, sample)
         return _of_model(lacim_core.load(thing, "auto"), Path(thing).name)
     if isinstance(thing, Model):
-        return _of_model(thing, thing.plan.title)
+        return _of_model(thing, naming.title(thing.plan))
     if not callable(thing):
         raise InputError(f"a {type(thing).__name__} is not a classifier: give a function, a module, a model or a file")
     name = getattr(thing, "__name__", type(thing).__name__)

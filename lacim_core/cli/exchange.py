@@ -9,7 +9,7 @@ import lacim_core
 from lacim_core.analysis.metrics import with_interval
 from lacim_core.analysis.report import model_card
 from lacim_core.auditing import predictions
-from lacim_core.auditing.forecasting import ANSWERS
+from lacim_core.auditing.auditor import OPTIONS
 from lacim_core.cli.output import Output, table
 from lacim_core.cli.parser import settings
 from lacim_core.cli.writing import target, write, write_table
@@ -18,7 +18,6 @@ from lacim_core.models import export as exporting
 from lacim_core.reports.shortcuts import group_rows
 
 _MOST_SHOWN = 8
-_READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels", "exclude", "corrections")
 
 
 def export(arguments: Namespace) -> Output:
@@ -55,8 +54,8 @@ def audit(arguments: Namespace) -> Output:
         )
     flags = ("classes", "size", "mean", "std", "bgr", "crop", "split", "layout")
     given = {name: getattr(arguments, name) for name in flags}
-    if strange := [name for name in settings(arguments.set) if name not in (*_READING, *ANSWERS)]:
-        raise unknown("option", strange[0], (*_READING, *ANSWERS))
+    if strange := [name for name in settings(arguments.set) if name not in OPTIONS]:
+        raise unknown("option", strange[0], OPTIONS)
     given |= settings(arguments.set)
     report = lacim_core.audit(arguments.predictions or arguments.model, arguments.data, **given)
     found = report.to_json()

@@ -323,7 +323,7 @@ def test_the_forecast_names_a_group_that_is_too_small_and_needs_data_that_splits
     table = by_scene(one_folder, tmp_path / "answers.csv", files)
     found = lacim.audit(table, write_table(tmp_path / "a.csv", [("path", "label", "context"), *rows])).to_json()
     assert found["forecast"]["too_few"] == [["cat", "grass"]] and found["may_have_trained"]
-    assert "cannot be known, with so few of cat, grass" in found["conclusion"]
+    assert "cannot be known, since too few are in the group cat (grass)" in found["conclusion"]
     table = by_scene(one_folder, tmp_path / "answers.csv", files[:20])
     found = lacim.audit(table, write_table(tmp_path / "b.csv", [("path", "label", "context"), *rows[:20]])).to_json()
     assert found["forecast"] is None and found["conclusion"].startswith("answers.csv is right on 100")

@@ -6,10 +6,12 @@ import numpy as np
 import onnx
 import pytest
 
+import lacim_core as lacim
 import made_up
 from benchmarks import costly_files
-from driving import go, named, ok, pointed_at, said
+from driving import OWNER, app, go, named, ok, pointed_at, said
 from lacim_core.jobs import worker
+from lacim_core.workspace import uploads
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -76,3 +78,16 @@ def test_an_encoding_is_chosen_from_previews(folder):
     assert named(at.button, "Central European").label.endswith("műr")
     ok(named(at.button, "Western European\\: mûr").click().run())
     assert "mûr" in set(at.dataframe[-1].value["Label"])
+
+
+def test_the_audit_reads_labels_as_the_data_page_does_and_calls_a_model_by_its_title(folder, home):
+    rows = (f"{path.relative_to(folder)},{path.parts[-2]}" for path in folder.glob("*/*/*"))
+    table = "\n".join(["path,label", *rows]).replace("0.png,cat", "0.png,cat|dog")
+    (folder / "labels.csv").write_text(table)
+    uploads.point_to(OWNER, "images", str(folder)).remember(options={"several_labels": "combine"})
+    at = audited(app(dataset="images"), folder)
+    assert "of 24 pictures" in said(at.main.html)
+    options = {"network": "compact", "steps": 1, "several_labels": "combine"}
+    lacim.train(lacim.Recipe("images", "linear", options=options, data=folder), home / "runs/20990101-linear")
+    ok(at.segmented_control[0].set_value("ours").run())
+    assert "Plain model is right on" in said(ok(named(at.button, "Audit it").click().run()).main.html)

@@ -191,3 +191,11 @@ def test_an_audit_leads_in_one_click_to_a_comparison_with_lacim(pictures, backbo
     worker.work()
     assert ok(at.run()).metric[0].value == "50.0%" and len(at.metric) == 2
     assert Run.saved()[0].recipe.options["anchor"] == "auto"
+
+
+def test_the_settings_that_opened_for_a_problem_stay_open_once_it_is_mended(loni):
+    uploads.point_to(OWNER, "mri", str(loni)).remember(options={"shift": "site", "test_environment": "absent"})
+    at = app("data", dataset="mri")
+    assert at.error and named(at.expander, "Settings").proto.expanded
+    ok(named(at.selectbox, "Test environment").select_index(1).run())
+    assert not at.error and named(at.expander, "Settings").proto.expanded

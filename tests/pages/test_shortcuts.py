@@ -85,6 +85,7 @@ def test_one_button_trains_both_and_every_page_gives_the_cards_verdict(one_folde
     assert set(started(at, "Train a plain")) == {"linear", "lacim-d"}
     worker.work()
     assert go(at, "compare").title[0].value == "Compare" and "the rule's own guess" in words(at)
+    assert "Like training" not in [metric.label for metric in at.metric]  # The forecast says that, of more pictures.
     verdict = at.info[0].value
     assert verdict.startswith(promised) and go(at, "start").info[0].value == verdict
     ok(named(go(at, "compare").button, "Count the answers").click().run())

@@ -101,3 +101,9 @@ def test_the_shipped_atlas_names_the_whole_brain_and_no_cortex_as_ventricle():
     assert {point: atlas.name_at(point) for point in known} == known
     ventricle = np.isin(atlas.labels, [index for index, name in enumerate(atlas.names, 1) if "lateral vent" in name])
     assert (template.tissue("gm") + template.tissue("wm"))[ventricle].mean() < 0.5
+
+
+def test_a_peak_between_two_regions_is_named_as_the_viewer_names_it():
+    """Every peak of a coarse map lies between the atlas's voxels, and the viewer takes the one above."""
+    atlas = regions.shipped()
+    assert atlas.name_at((-47, -49, 57)) != atlas.name_at((-45, -47, 59)) == atlas.name_at((-46, -48, 58))

@@ -42,9 +42,13 @@ def heading(words: str, lead: str) -> None:
 
 
 def fold(label: str, expanded: bool = False, of: str = "") -> DeltaGenerator:
-    """For settings and statistics. With a key it stays open when the page above it changes. `of` tells apart folds
-    that share a label."""
-    return st.expander(label, expanded, key=f"fold {st.session_state.get('page')} {label} {expanded}{of}")
+    """For settings and statistics. It stays open when the page above it changes, and when the reason to open it has
+    passed. `of` tells apart folds that share a label."""
+    name = f"fold {st.session_state.get('page')} {label} {of}"
+    opened = st.session_state.setdefault("opened folds", set())
+    if expanded:
+        opened.add(name)
+    return st.expander(label, name in opened, key=f"{name} {name in opened}")
 
 
 def listed(names: Sequence[str], last: str = "and") -> str:

@@ -29,7 +29,7 @@ from lacim_core.readers.layouts import Folder, list_pictures
 from lacim_core.readers.listing import File
 
 _DRAWN = {"sampling": "priors"}
-_READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels")
+READING = ("layout", "columns", "table", "manifest", "encoding", "several_labels")
 _SPLITTING = ("test_environment", "test_fold", "near_copies", "related", "splitting", "stratify")
 _USUAL_ENDINGS = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic")
 
@@ -41,7 +41,7 @@ class Images(Photos, OwnData):
     options_type = ImageOptions
     opening = ("linear", "lacim-d")
     variant_options: ClassVar[tuple[str, ...]] = (
-        *_READING,
+        *READING,
         "exclude",
         "corrections",
         *_SPLITTING,
@@ -67,7 +67,7 @@ class Images(Photos, OwnData):
         defaults: dict[str, Any] = {"sampling": "auto" if given.keys() & declared(PriorOptions) else "none"}
         if data is not None and "image_size" not in given:
             side = (
-                usual_side(data, **{name: str(given[name]) for name in _READING if name in given})
+                usual_side(data, **{name: str(given[name]) for name in READING if name in given})
                 or ImageOptions.image_size
             )
             defaults["image_size"] = max(min(side, ImageOptions.image_size), LEAST_SIDE)
@@ -86,7 +86,7 @@ class Images(Photos, OwnData):
         """With the pictures that the user has excluded."""
         if data is None:
             raise MissingData("the images dataset needs your pictures: give a folder, a zip file or a manifest as data")
-        listing = list_pictures(data, **{name: getattr(self.options, name) for name in _READING})
+        listing = list_pictures(data, **{name: getattr(self.options, name) for name in READING})
         files = self.chosen(listing.files)
         if self.options.corrections:
             files = corrections.applied(files, Path(self.options.corrections), self.options.test_environment)

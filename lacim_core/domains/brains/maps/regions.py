@@ -37,7 +37,11 @@ class Atlas:
         return tuple(points[np.linalg.norm(points - points.mean(0), axis=1).argmin()].tolist())
 
     def name_at(self, point: tuple[float, ...]) -> str:
-        """The region at an MNI point, or else the nearest one."""
+        """The region at an MNI point, or else the nearest one. Between two voxels it is the upper, as in the viewer."""
+        index = (np.linalg.inv(template.affine(template.FINE)) @ (*point, 1))[:3]
+        voxel = np.floor(index + 0.5).astype(int)
+        if ((voxel >= 0) & (voxel < template.FINE)).all() and (label := self.labels[tuple(voxel)]):
+            return str(self.names[label - 1])
         named = self.labels > 0
         distances = np.linalg.norm(template.coordinates(template.FINE)[:, named].T - point, axis=1)
         name, mm = self.names[self.labels[named][distances.argmin()] - 1], distances.min()
