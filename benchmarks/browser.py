@@ -18,8 +18,9 @@ _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", 
 
 
 def chromium() -> str | None:
-    """`LACIM_CHROMIUM`, or the first Chromium or Chrome on the PATH."""
-    names = (os.environ.get("LACIM_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    """`LACIM_CHROMIUM`, or a Chromium or Chrome on the PATH. The headless shell is the lightest, having no window."""
+    usual = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    names = (os.environ.get("LACIM_CHROMIUM"), *usual)
     return next((path for name in names if name and (path := shutil.which(name))), None)
 
 
@@ -42,7 +43,7 @@ def served(
     home.mkdir(parents=True, exist_ok=True)
     words = [sys.executable, "-m", *command, f"--server.port={port}", "--server.headless=true"]
     words += [*flags, "--server.address=127.0.0.1"] if flags else []
-    with (home / "server.log").open("wb") as log:
+    with (home / "server.log").open("ab") as log:
         variables = {**os.environ, "LACIM_HOME": str(home), **(environment or {})}
         server = subprocess.Popen(words, cwd=home, env=variables, stdout=log, stderr=log)
     try:

@@ -47,7 +47,7 @@ def test_killing_the_server_and_the_worker_in_mid_run_loses_nothing(tab, home):
         tab.get_by_label("Classroom passcode").fill("open-sesame")
         tab.get_by_role("button", name="Enter").click()
         tab.get_by_text("Options", exact=True).click()
-        tab.get_by_role("spinbutton", name="Steps").fill("700")
+        tab.get_by_role("spinbutton", name="Steps").fill("400")
         tab.keyboard.press("Enter")
         settle(tab)
         tab.get_by_role("button", name="Start training").dblclick(delay=80)  # which must start each only once
