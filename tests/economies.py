@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import torch
 
-from lacim_core.analysis import evaluation, masks
+from lacim_core.analysis import contexts, evaluation, masks
 from lacim_core.domains.brains.registration import alignment, registration
 from lacim_core.domains.brains.synthetic import phantom, phantoms
 from lacim_core.models import embedding
+from lacim_core.reports import comparison
 from lacim_core.system import machine
 
 
@@ -48,6 +49,18 @@ def short_measures(monkeypatch):
     threads = torch.get_num_threads()
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def few_swaps(monkeypatch):
+    """Each swap of a background is a pass of the backbone."""
+    for module, name, value in (
+        (contexts, "MOST_SWAPPED", 4),
+        (contexts, "DONORS", 1),
+        (contexts, "_LARGEST_DONOR", 2),
+        (comparison, "_SHOWN", 1),
+    ):
+        monkeypatch.setattr(module, name, value)
 
 
 def _remembered(function, key_of):

@@ -88,6 +88,7 @@ def test_every_command_in_the_docs_is_well_formed():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("few_swaps")
 @pytest.mark.parametrize("page", sorted(page for page, own in PAGES.items() if {words[0] for words in own} - {"app"}))
 def test_a_pages_commands_run_in_order(page, makers, dinov2, tmp_path, monkeypatch, lacim_command):
     monkeypatch.chdir(tmp_path)

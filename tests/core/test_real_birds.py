@@ -19,10 +19,9 @@ from lacim_core.analysis.interventions import as_z_moves
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.plan import Plan
 from lacim_core.networks.surroundings import subject_of
-from lacim_core.reports import comparison
 from lacim_core.shortcuts import tags
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("few_swaps")]
 GROUPS = {("landbird", "land"): 125, ("landbird", "water"): 14, ("waterbird", "land"): 14, ("waterbird", "water"): 125}
 
 
@@ -48,17 +47,6 @@ def pair(birds, tmp_path_factory):
         for name, method, options in (("plain", "linear", {}), ("cured", "", {"confirm": "surroundings", "steps": 60})):
             lacim.train(lacim.Recipe("images", method, options=options, data=birds[0]), folder / name, "cpu")
     return folder / "plain", folder / "cured"
-
-
-@pytest.fixture(autouse=True)
-def few_swaps(monkeypatch):
-    for module, name, value in (
-        (contexts, "MOST_SWAPPED", 4),
-        (contexts, "DONORS", 1),
-        (contexts, "_LARGEST_DONOR", 2),
-        (comparison, "_SHOWN", 1),
-    ):
-        monkeypatch.setattr(module, name, value)
 
 
 def is_exception(truth, name):

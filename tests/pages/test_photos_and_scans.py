@@ -42,7 +42,7 @@ def test_every_page_opens_for_the_pets(shared, backbone):
     every_page(app(**at.query_params, priors="size=24"))
 
 
-def test_own_pictures_go_from_audit_through_training_to_every_page(pictures, backbone):
+def test_own_pictures_go_from_audit_through_training_to_every_page(few_swaps, pictures, backbone):
     at = pointed_at("images", pictures)
     assert "**48 pictures** in 2 classes" in said(at.markdown)
     named(at.number_input, "Image size").set_value(64).run()

@@ -79,7 +79,7 @@ def test_tags_keep_their_names_and_pictures_and_wait_if_a_tagged_file_is_exclude
     assert tags.parsed(started(ok(at.run()), "Train a plain")["lacim-d"]["tags"]) == given
 
 
-def test_one_button_trains_both_and_every_page_gives_the_cards_verdict(one_folder):
+def test_one_button_trains_both_and_every_page_gives_the_cards_verdict(one_folder, few_swaps):
     at = go(pointed_at("images", one_folder), "shortcuts")
     promised = ok(named(at.button, "No, ignore it").click().run()).info[-1].value
     assert set(started(at, "Train a plain")) == {"linear", "lacim-d"}
