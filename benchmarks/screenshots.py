@@ -96,7 +96,6 @@ def clinicians(page: Page, data: Path, scratch: Path) -> None:
     visit(page, "Data")
     give(page, data / "brain/ixi")
     choose(page, "Label", "age")
-    page.get_by_text("Settings: what to predict").click()
     choose(page, "Scanner effect", "added")
     press(page, "Look for shortcuts")
     take(page, "scanners", 965)
