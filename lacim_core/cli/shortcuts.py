@@ -51,7 +51,8 @@ def shortcuts(arguments: Namespace) -> Output:
     paragraphs += [table([["", "Plain model", "LaCIM"], *report.forecast_rows(forecasts)])] if forecasts else []
     paragraphs += map(_paragraph, rules)
     notes = ["should a rule matter where the model is used? Answer no by --set confirm=ID, and yes by dismiss=ID"]
-    return Output(value, "\n\n".join(paragraphs), [*outcome.notes, *(notes if rules else ())])
+    unanswered = any(not own.decision for own in outcome.finding.proposals)
+    return Output(value, "\n\n".join(paragraphs), [*outcome.notes, *(notes if unanswered else ())])
 
 
 def advise(arguments: Namespace) -> Output:

@@ -87,6 +87,11 @@ class Priors:
         """Each environment's size. No image is used twice, so together they cannot exceed `available`."""
         sharing = self.size.count(0)
         left = available - sum(self.size)
+        if left < sharing * MIN_SIZE and not any(self.size):
+            raise InputError(
+                f"there is too little data to be dealt into {sharing} environments with a shortcut: each needs "
+                f"{MIN_SIZE} to train on, and there are {available:,} in all"
+            )
         if left < sharing * MIN_SIZE:
             needed = sum(self.size) + sharing * MIN_SIZE
             raise InputError(f"option size: the environments need {needed:,} images and there are {available:,}")

@@ -16,7 +16,8 @@ def wilson(share: float, count: float) -> list[float]:
     """The 95% Wilson interval of a share of `count` independent trials."""
     centre = share + _Z**2 / (2 * count)
     half = _Z * math.sqrt(max(share * (1 - share), 0) / count + _Z**2 / (4 * count**2))
-    return [min(max(edge / (1 + _Z**2 / count), 0.0), 1.0) for edge in (centre - half, centre + half)]
+    low, high = (edge / (1 + _Z**2 / count) for edge in (centre - half, centre + half))
+    return [max(min(low, share), 0.0), min(max(high, share), 1.0)]  # Rounding could leave out a share of 0 or 1.
 
 
 def scores_by(group: Tensor, hits: Tensor, subject: Tensor, weight: Tensor) -> dict[int, dict[str, Any]]:

@@ -78,7 +78,8 @@ def with_surroundings(backbone: Backbone, samples: Samples, data: Path | None = 
             found |= new
         stacked = np.stack([np.frombuffer(found[key], np.float32) for key in keys])
         rows[start : start + len(x)] = torch.from_numpy(stacked)
-        progress.report("Passing images through the backbone", start + len(x), len(samples))
+        if len(x) < len(samples):  # One batch is a step of some other work, which reports for itself.
+            progress.report("Passing images through the backbone", start + len(x), len(samples))
     return replace(samples, x=rows, store=None, mask=None)
 
 

@@ -20,6 +20,7 @@ import made_up
 from lacim_core.auditing.classifiers import Given, classifier_of
 from lacim_core.auditing.predictions import read_predictions
 from lacim_core.auditing.slices import find_slices
+from lacim_core.data.statistics import wilson
 from lacim_core.readers.listing import File
 
 
@@ -327,3 +328,8 @@ def test_the_forecast_names_a_group_that_is_too_small_and_needs_data_that_splits
     table = by_scene(one_folder, tmp_path / "answers.csv", files[:20])
     found = lacim.audit(table, write_table(tmp_path / "b.csv", [("path", "label", "context"), *rows[:20]])).to_json()
     assert found["forecast"] is None and found["conclusion"].startswith("answers.csv is right on 100")
+
+
+@pytest.mark.parametrize("count", [7, 193, 200, 393])
+def test_a_perfect_score_lies_in_its_interval_so_no_class_is_called_weak(count):
+    assert wilson(1.0, count)[1] == 1 and wilson(0.0, count)[0] == 0

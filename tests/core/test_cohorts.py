@@ -300,3 +300,8 @@ def test_the_recorded_scanner_is_the_context_unless_it_is_declined(tmp_path):
     rows = [f"{('CN', 'AD')[n % 2]},north,{('GE', 'Siemens')[n % 3 == 0]},3" for n in range(18)]
     data = small_cohort(tmp_path / "set", ["dx,site,Manufacturer,Field Strength", *rows])
     assert built(data).spec.contexts == ("GE", "Siemens") and not built(data, context="").spec.contexts
+
+
+def test_a_cohort_too_small_for_an_added_scanner_is_not_told_to_change_an_option_that_it_never_set(loni):
+    with pytest.raises(lacim.InputError, match=r"^there is too little data .* needs 20 to train on"):
+        Plan.of(lacim.Recipe("mri", options={"scanner_effect": "added"}, data=loni)).dataset()

@@ -175,3 +175,10 @@ def test_the_small_network_is_under_30_mb_and_answers_as_the_model_does(birds, p
     assert out.stat().st_size < 30e6 and (answers != model.over(test, model.logits).argmax(1).numpy()).sum() <= 1
     about = session.get_modelmeta()
     assert "Forecast" in about.description and json.loads(about.custom_metadata_map["lacim"])["classes"]
+
+
+def test_an_answered_rule_is_not_asked_about_again(birds, pair, lacim_command):
+    words = ["shortcuts", "--data", birds[0], "--json"]
+    card, notes = lacim_command(*words)
+    answered = lacim_command(*words, "--set", f"confirm={','.join(rule['id'] for rule in card['rules'])}")[1]
+    assert "should a rule matter" in notes and "should a rule matter" not in answered

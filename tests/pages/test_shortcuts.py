@@ -124,3 +124,11 @@ def test_the_lesson_on_real_birds_shows_the_terms_and_then_trains_its_models(din
     worker.work()
     guessed(ok(at.run()), "Over 80%")
     assert "Each group has only 6 pictures" in words(ok(named(at.button, "Explain it").click().run()))
+
+
+def test_other_data_opens_on_what_was_found(one_folder):
+    at = go(pointed_at("images", one_folder), "shortcuts")
+    ok(named(at.segmented_control, "Show").set_value("tag").run())
+    for dataset in ("digits", "images"):
+        ok(named(go(at, "start").sidebar.selectbox, "Dataset").set_value(dataset).run())
+    assert named(go(at, "shortcuts").segmented_control, "Show").value == "found"

@@ -9,7 +9,7 @@ import torch
 
 import lacim_core as lacim
 import made_up
-from driving import OWNER, app, component, go, named, ok, words
+from driving import OWNER, app, component, go, named, ok, said, words
 from lacim_core.domains.brains.maps import regions, scanner_check
 from lacim_core.domains.brains.registration import template
 from lacim_core.jobs import worker
@@ -107,3 +107,11 @@ def test_a_peak_between_two_regions_is_named_as_the_viewer_names_it():
     """Every peak of a coarse map lies between the atlas's voxels, and the viewer takes the one above."""
     atlas = regions.shipped()
     assert atlas.name_at((-47, -49, 57)) != atlas.name_at((-45, -47, 59)) == atlas.name_at((-46, -48, 58))
+
+
+def test_compare_says_that_the_second_of_a_first_pair_is_still_training(pictures):
+    uploads.point_to(OWNER, "images", str(pictures))
+    at = app("train", dataset="images", network="compact", steps="1", methods="erm,lacim-d")
+    ok(named(at.button, "Start training").click().run())
+    worker._attempt(min(Run.saved(), key=lambda run: run.recipe.method))
+    assert "still training" in said(go(at, "compare").info) and "train another" not in said(at.info)

@@ -50,6 +50,7 @@ def _exchange(last: str, new: str, names: Sequence[str]) -> None:
         aside = st.session_state.setdefault("set aside", {})
         aside[last] = {name: get(name) for name in names}
         _values().update(dict.fromkeys(names, "") | aside.pop(new, {}))
+        _values().pop("shortcuts.view", None)  # Tagging would hide what was found in the new data.
 
 
 def on_this_page(control: str) -> str:

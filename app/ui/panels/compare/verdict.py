@@ -14,7 +14,7 @@ from lacim_core.reports import shortcuts
 from lacim_core.shortcuts.forecast import Forecast
 from lacim_core.shortcuts.verdict import Verdict
 from ui.panels.compare import cards
-from ui.shell import data
+from ui.shell import data, state
 from ui.shell.data import Side
 from ui.widgets import text
 
@@ -35,7 +35,9 @@ def of(a: Side, b: Side) -> Verdict | None:
 
 
 def show(a: Side, b: Side) -> None:
-    if a.name == b.name:
+    if a.name == b.name and state.get("trained"):
+        st.info("A second model is still training. Until it is done, A and B are the same.")
+    elif a.name == b.name:
         st.info("A and B are the same model, so there is nothing to compare. Choose or train another.")
     elif found := of(a, b):
         told(found)

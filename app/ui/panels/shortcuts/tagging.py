@@ -24,12 +24,13 @@ _OFFERED, _POINTS, _LISTED = 24, 400, 120
 
 def show(survey: Survey) -> None:
     """It comes before anything that a tag changes, so that the pictures stay where they are."""
-    ways = {"click": "Tag pictures", "lasso": "Draw round them"}
+    ways = {"click": "Click on them", "lasso": "Draw round them"}
     ways |= {"words": "Type phrases"} if survey.pixels.spec.is_image else {}
     way = controls.segments("How", "give", ways, label_visibility="collapsed")
+    example = "on land, on water" if survey.pixels.spec.is_image else "old scanner, new scanner"
     if way == "words":
         _phrases()
-    elif (name := _name()) is not None:
+    elif (name := _name(example)) is not None:
         (_by_click if way == "click" else _by_lasso)(survey, name)
     if decisions.tagged():
         tagged = decisions.tags_at_hand(survey.plan)
@@ -73,7 +74,7 @@ def _bring_back() -> None:
         decisions.tag(name, codes)
 
 
-def _name() -> str | None:
+def _name(example: str) -> str | None:
     """The context that the next click gives, or "" to take a tag away."""
 
     def typed() -> None:
@@ -81,7 +82,7 @@ def _name() -> str | None:
         decisions.set_tag_names(list(dict.fromkeys(filter(None, given)))[:16])
 
     st.session_state["tag names"] = ", ".join(names := decisions.tag_names())
-    st.text_input("The contexts, with commas", None, 300, "tag names", on_change=typed, placeholder="on land, on water")
+    st.text_input("The contexts, with commas", None, 300, "tag names", on_change=typed, placeholder=example)
     if not names:
         return None
     titles = {name: text.plain(name) for name in names} | {"": "No tag"}
