@@ -13,6 +13,7 @@ from lacim_core.data.dataset import Dataset
 from lacim_core.data.inventory import Inventory
 from lacim_core.data.priors import Priors
 from lacim_core.data.samples import DataSpec, Samples
+from lacim_core.errors import InputError
 
 
 class Groups(NamedTuple):
@@ -73,6 +74,11 @@ class Builder(ABC):
         Their d_s are the table's attributes, with the training median for a missing value. If it has none they keep
         those that they have, which `stand_in` names.
         """
+        if len(parts) > 1 and not len(parts[1]):
+            raise InputError(
+                f"too few are left for training ({len(parts[0])}) to set any aside for validation: give more data, "
+                "or hold less of it out for the test"
+            )
         inventory, subject = self.inventory, torch.from_numpy(self.subject)
         files = [part.x // inventory.variants for part in parts]
         parts = [

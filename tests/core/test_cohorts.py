@@ -305,3 +305,9 @@ def test_the_recorded_scanner_is_the_context_unless_it_is_declined(tmp_path):
 def test_a_cohort_too_small_for_an_added_scanner_is_not_told_to_change_an_option_that_it_never_set(loni):
     with pytest.raises(lacim.InputError, match=r"^there is too little data .* needs 20 to train on"):
         Plan.of(lacim.Recipe("mri", options={"scanner_effect": "added"}, data=loni)).dataset()
+
+
+def test_a_fold_that_leaves_nobody_for_validation_is_a_message(tmp_path):
+    recipe = lacim.Recipe("mri", options={"test_fold": "1/2"}, data=made_up.loni_download(tmp_path / "small", 18))
+    with pytest.raises(lacim.InputError, match="too few are left for training"):
+        Plan.of(recipe).dataset()

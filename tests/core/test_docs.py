@@ -35,7 +35,7 @@ PAGES = {page.name: commands_of(page) for page in [product_root() / "README.md",
 
 
 def write_answers(path):
-    rows = [f"{file.relative_to('photos')},cat" for file in (path.parent / "photos").rglob("*.png")]
+    rows = [f"{file.relative_to('photos')},Bengal" for file in (path.parent / "photos").rglob("*.png")]
     path.write_text("\n".join(["path,prediction", *rows]))
 
 
@@ -48,7 +48,7 @@ def write_atlas(path):
 def makers(pictures, loni):
     """What to put at each path that the docs' commands read. Add to it when a page names another."""
     return {
-        "photos": lambda path: shutil.copytree(pictures, path),
+        "photos": lambda path: made_up.picture_folder(path, classes=("Abyssinian", "Bengal")),
         "new": lambda path: shutil.copytree(pictures / "zoo", path),
         "answers.csv": write_answers,
         "net.onnx": lambda path: onnx.save(onnx.parser.parse_model(NETWORK), path),

@@ -12,7 +12,6 @@ import lacim_core as lacim
 from lacim_core.analysis import pictures as drawing
 from lacim_core.analysis.saliency import Explanation
 from lacim_core.auditing import probes
-from lacim_core.models import embedding
 
 
 @pytest.fixture(autouse=True)
@@ -21,15 +20,8 @@ def no_probes(monkeypatch):
     monkeypatch.setattr(probes, "probed", lambda report, *_: report)
 
 
-@pytest.fixture
-def shallow(dinov2, monkeypatch, tmp_path):
-    """Two of the backbone's twelve blocks, which are all alike. The real birds' tests export the whole."""
-    monkeypatch.setitem(dinov2.network._modules, "blocks", dinov2.network.blocks[:2])
-    monkeypatch.setattr(embedding, "cache_folder", lambda: tmp_path / "features")
-
-
 @pytest.mark.slow
-def test_the_default_models_export_is_audited_with_the_answers_of_predict(pictures, shallow, tmp_path, lacim_command):
+def test_the_default_models_export_is_audited_with_the_answers_of_predict(pictures, dinov2, tmp_path, lacim_command):
     lacim.train(lacim.Recipe("images", options={"steps": 5}, data=pictures), tmp_path / "run", "cpu")
     lacim_command("export", tmp_path / "run", "--out", tmp_path / "net.onnx")
     rows, _ = lacim_command("predict", tmp_path / "run", pictures, "--json")

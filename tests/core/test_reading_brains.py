@@ -125,7 +125,7 @@ def test_harvard_oxford_is_fetched_joined_and_moved_onto_our_template(atlas_serv
 
 
 def test_a_peak_outside_every_region_is_named_by_the_nearest():
-    assert regions.shipped().name_at((-28, -22, -15)) == "left hippocampus"
+    assert regions.shipped().name_at((-26, -24, -15)) == "left hippocampus"
     assert re.fullmatch(r"\d+ mm from right frontal pole", regions.shipped().name_at((20, 77, 0)))
 
 

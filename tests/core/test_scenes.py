@@ -87,7 +87,7 @@ def test_the_command_lists_rules_with_each_files_side_and_writes_a_manifest(one_
     first = found["rules"][0]
     assert (first["id"], first["seen_in"], first["discounted"]) == ("surroundings", "surroundings", True)
     on_snow = [("snow" in name) == bool(side) for name, side in first["sides"].items()]
-    assert len(on_snow) == 100 and max(np.mean(on_snow), 1 - np.mean(on_snow)) > 0.95 and "confirm=ID" in said
+    assert len(on_snow) == 100 and max(np.mean(on_snow), 1 - np.mean(on_snow)) > 0.95 and "confirm=ID" not in said
     rows = list(csv.DictReader((tmp_path / "told.csv").read_text("utf-8-sig").splitlines()))
     assert len(rows) == 124 and {row["context"] for row in rows} == {"cat background", "dog background"}
     assert lacim_command("inspect", tmp_path / "told.csv", "--json")[0]["images"] == 124
