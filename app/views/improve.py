@@ -39,7 +39,7 @@ def train_again() -> None:
 answer = text.title("Improve and hand over")
 if (upload := locations.chosen(state.get("dataset"))) is None:
     raise MissingData("this page is for your own pictures: give them first")
-worker.keep_warm()
+worker.keep_warm(for_files=True)
 survey, work = surveys.of(plan := decisions.plan()), Labelling(upload)
 outcome = surveys.outcome(survey)
 advice = surveys.kept(survey, (outcome, "advice"), lambda: Advice(survey, outcome))

@@ -12,7 +12,7 @@ from ui.widgets import controls, text
 answer = text.title("Shortcuts")
 if draft.plan().source.own_data and draft.plan().data is None:
     raise MissingData("shortcuts are looked for in your own data: give it first")
-worker.keep_warm()
+worker.keep_warm(for_files=draft.plan().data is not None)
 survey = surveys.of(plan := decisions.plan(), rules.first_look)
 views = {"found": "What was found", "tag": "I know the context"}
 with st.container(horizontal=True, horizontal_alignment="distribute"):

@@ -68,13 +68,13 @@ def wake() -> None:
             _start(1)
 
 
-def keep_warm() -> None:
-    """Have workers ready for the next few minutes, so that a run begins at once."""
+def keep_warm(for_files: bool = False) -> None:
+    """Have workers ready for the next few minutes, so that a run begins at once. Only one trains on a user's files."""
     if _server_lives():
         with suppress(OSError):  # Starting a run will say what is wrong.
             home().mkdir(parents=True, exist_ok=True)
             (home() / _WARM_FILE).touch()
-            for lane in range(_lanes()):
+            for lane in range(1 if for_files else _lanes()):
                 _start(lane)
 
 

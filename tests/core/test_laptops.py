@@ -138,7 +138,8 @@ def test_under_the_server_warm_workers_train_side_by_side_and_leave_when_it_does
     monkeypatch.setenv(worker.SERVER_VARIABLE, str(server.pid))
     runs = []
     try:
-        worker.keep_warm()
+        worker.keep_warm(for_files=True)
+        assert sum(slot.parent == home for slot in worker._started) == 1
         worker.keep_warm()
         workers = [process for slot, process in worker._started.items() if slot.parent == home]
         options = {"steps": 1_000_000, "size": 50, "environments": 2}
