@@ -128,7 +128,15 @@ def test_the_viewer_keeps_what_is_typed_takes_the_keyboard_and_saves_no_face(bla
     head[template.depth() > 14] = 1  # in place of the scalp and the face
     nib.save(nib.Nifti1Image(head, template.affine(96)), path := tmp_path / "Ann Smith T1.nii")
     blank.goto(f"{server[0]}/your_scan?dataset=brain-phantom&your_scan.opacity=0")
+    # A place that came only with the volumes would land in the middle of what is being typed.
+    blank.evaluate(
+        "() => { const get = fetch, held = new Promise((go) => (window.release = go));"
+        "window.fetch = async (url, ...more) => (/media/.test(url) && (await held), get(url, ...more)) }"
+    )
     blank.locator("input[type=file]").first.set_input_files(path)
+    expect(blank.locator(".viewer [name=x]")).to_be_enabled()
+    assert blank.locator(".viewer [name=x]").input_value()
+    blank.evaluate("release()")
     expect(blank.locator(".place")).to_contain_text("MNI")
     settle(blank)
     # A busy server answers the first coordinate only after the last has been typed.

@@ -42,8 +42,16 @@ function viewer(root) {
     });
     const { fixed } = active();
     Object.assign(find("slice"), { min: data.centre[fixed] - data.box / 2, max: data.centre[fixed] + data.box / 2, value: view.at[fixed] });
-    [..."xyz"].forEach((axis, index) => typing !== axis && (find(axis).value = Math.round(view.at[index])));
+    showPlace();
     describe();
+  }
+
+  // Writing to a field drops its selection, so one that is already right is left alone.
+  function showPlace() {
+    [..."xyz"].forEach((axis, index) => {
+      const mm = String(Math.round(view.at[index]));
+      if (typing !== axis && find(axis).value !== mm) find(axis).value = mm;
+    });
   }
 
   // What Save as HTML takes in place of a canvas: the same picture, with all beyond the brain blacked out.
@@ -183,6 +191,7 @@ function viewer(root) {
     [data, tell] = [given, setTriggerValue];
     if (another) Object.assign(view, { zoom: 1, centre: [...data.centre] });
     if (moved) [view.at, told] = [[...data.at], at];
+    showPlace();
     for (const axis of "xyz") find(axis).disabled = false;
     if (!fresh) return redraw();
     loaded = null;
