@@ -10,11 +10,15 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from weakref import WeakSet
 
-from playwright.sync_api import BrowserContext, Page, sync_playwright
+from playwright.sync_api import BrowserContext, Page, TimeoutError, WebSocket, sync_playwright
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 LACIM_APP = ("lacim_core", "app")
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_unanswered: WeakSet[Page] = WeakSet()  # They have asked their server to run the script, and it has not finished.
 
 
 def chromium() -> str | None:
@@ -67,6 +71,7 @@ def launched(width: int = 1366, height: int = 900) -> Iterator[BrowserContext]:
         browser = playwright.chromium.launch(executable_path=chromium(), args=_FLAGS)
         context = browser.new_context(viewport={"width": width, "height": height})
         context.set_default_timeout(90_000)
+        context.on("page", lambda page: page.on("websocket", lambda link: _follow(page, link)))
         yield context
         browser.close()
 
@@ -77,11 +82,48 @@ def opened(width: int = 1366, height: int = 900) -> Iterator[Page]:
         yield context.new_page()
 
 
+def _follow(page: Page, link: WebSocket) -> None:
+    """A page looks idle until its server replies, which a busy one does late. Its messages tell the two apart."""
+
+    def sent(frame: bytes | str) -> None:
+        message = BackMsg.FromString(frame) if isinstance(frame, bytes) else BackMsg()
+        if message.HasField("rerun_script") and not message.rerun_script.is_auto_rerun:
+            _unanswered.add(page)
+
+    def received(frame: bytes | str) -> None:
+        message = ForwardMsg.FromString(frame) if isinstance(frame, bytes) else ForwardMsg()
+        if message.HasField("script_finished") and message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
+            _unanswered.discard(page)
+
+    link.on("framesent", sent)
+    link.on("framereceived", received)
+
+
 def settle(page: Page) -> None:
     """Wait until the page's script has finished and its old elements are gone."""
-    page.wait_for_timeout(300)
+    page.wait_for_timeout(200)
+    patience = time.monotonic() + 30  # A click in a fragment that has just gone is never answered.
+    while page in _unanswered and time.monotonic() < patience:
+        page.wait_for_timeout(50)
+    page.wait_for_timeout(100)
     page.wait_for_selector("[data-test-script-state=notRunning]")
     page.wait_for_function("!document.querySelector('[data-stale=true], [data-testid=stSkeleton]')")
+
+
+def choose(page: Page, label: str, option: str | re.Pattern[str], typed: str = "") -> None:
+    """Pick from a list. It closes when the page moves under it, as when a picture arrives, so it is opened anew."""
+    box = page.get_by_role("combobox", name=label).first
+    for tries_left in reversed(range(10)):
+        box.click()
+        if typed:
+            box.fill(typed)
+        try:
+            page.get_by_role("option", name=option).first.click(timeout=5000)
+            return
+        except TimeoutError:
+            if not tries_left:
+                raise
+            box.blur()
 
 
 def visit(page: Page, title: str) -> None:

@@ -4,6 +4,7 @@ DATA holds `oxford-iiit-pet` and `brain/ixi`. The guides are teachers, researche
 """
 
 import io
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,7 +13,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Locator, Page
 
-from benchmarks.browser import opened, served, settle, visit
+from benchmarks.browser import choose, opened, served, settle, visit
 from lacim_core.system.paths import product_root
 
 DOCS = product_root() / "docs"
@@ -44,9 +45,8 @@ def give(page: Page, folder: Path) -> None:
     press(page, "Use it")
 
 
-def choose(page: Page, label: str, option: str) -> None:
-    page.get_by_role("combobox", name=label).first.click()
-    page.get_by_role("option", name=option, exact=True).click()
+def pick(page: Page, label: str, option: str) -> None:
+    choose(page, label, re.compile(f"^{option}$"))
     settle(page)
 
 
@@ -84,7 +84,7 @@ def researchers(page: Page, data: Path, scratch: Path) -> None:
     visit(page, "Audit")
     page.get_by_text("One of your models").click()
     settle(page)
-    choose(page, "Model", "Plain model")
+    pick(page, "Model", "Plain model")
     take(page, "audit-form", 200, page.get_by_text("A table of predictions"))
     press(page, "Audit it")
     take(page, "audit-report", 660, page.get_by_text("Audit of "))
@@ -95,8 +95,8 @@ def clinicians(page: Page, data: Path, scratch: Path) -> None:
     press(page, "Open brain scans")
     visit(page, "Data")
     give(page, data / "brain/ixi")
-    choose(page, "Label", "age")
-    choose(page, "Scanner effect", "added")
+    pick(page, "Label", "age")
+    pick(page, "Scanner effect", "added")
     press(page, "Look for shortcuts")
     take(page, "scanners", 965)
     train(page)

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import lacim_core as lacim
 import made_up
-from benchmarks.browser import free_port, served, settle, visit
+from benchmarks.browser import choose, free_port, served, settle, visit
 from support import wait_until
 
 
@@ -24,13 +24,6 @@ def point_at(page, folder):
 def type_in(page, label, value):
     page.get_by_label(label, exact=True).fill(value)
     page.get_by_label(label, exact=True).press("Enter")
-    settle(page)
-
-
-def choose(page, label, option):
-    settle(page)  # A list closes if the page moves under it.
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option).first.click()
     settle(page)
 
 
@@ -55,16 +48,13 @@ def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(tab,
         tab.get_by_text("Switch, rename or remove").click()
         type_in(tab, "Its name", "Skin")
         tab.get_by_text("Every image").click()
-        settle(tab)
-        tab.get_by_role("combobox", name="Excluded files").click()
-        tab.keyboard.type("ann/1.")
-        settle(tab)
-        tab.get_by_role("option", name="benign/ann/1.png").click()
+        choose(tab, "Excluded files", "benign/ann/1.png", typed="ann/1.")
         expect(tab.get_by_text("excluded by you: 1")).to_be_visible()
         tab.keyboard.press("Escape")
         tab.get_by_role("button", name="Train on these").click()
         tab.get_by_text("Options", exact=True).click()
         choose(tab, "Network", "compact")
+        settle(tab)
         type_in(tab, "Steps", "3")
         tab.get_by_role("button", name="Start training").click()
         wait_until(lambda: len(list(home.glob("runs/*/model.json"))) == 2)
@@ -72,6 +62,7 @@ def test_an_unclear_folder_is_corrected_and_every_choice_outlives_a_restart(tab,
         tab.goto(f"{address}/data?dataset=mri")
         tab.get_by_text("Change the dataset or models").click()
         choose(tab, "Dataset", "Your images")
+        settle(tab)
         tab.get_by_text("How the files are read").click()
         tab.get_by_text("Switch, rename or remove").click()
         expect(tab.get_by_text("excluded by you: 1")).to_be_visible()

@@ -12,7 +12,6 @@ def upload_and_audit(page, address, dataset, folder):
     page.goto(f"{address}/data?dataset={dataset}")
     page.locator("input[type=file]").set_input_files(folder)
     page.wait_for_selector("[data-testid=stFileChip]")
-    page.wait_for_load_state("networkidle")
     expect(page.get_by_role("button", name="Use these files")).to_be_enabled()
     page.get_by_role("button", name="Use these files").click()
     expect(page.get_by_text("Ready:")).to_be_visible()
@@ -83,7 +82,6 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
     settle(page)
     page.locator("input[type=file]").first.set_input_files(one_folder)
     page.wait_for_selector("[data-testid=stFileChip]")
-    page.wait_for_load_state("networkidle")
     page.get_by_role("button", name="Use these files").click()
     expect(page.get_by_text("Ready: 8")).to_be_visible()
     page.get_by_role("button", name="Look for shortcuts").click()
@@ -107,7 +105,6 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
     pool = [made_up.animal(tmp_path / f"new-{n}.png", n % 2, ("snow", "grass")[n // 2 % 2], 700 + n) for n in range(22)]
     page.locator("input[type=file]").set_input_files(pool)
     page.wait_for_selector("[data-testid=stFileChip]")
-    page.wait_for_load_state("networkidle")
     page.get_by_role("button", name="Rank them").click()
     for left in range(22, 2, -1):
         expect(page.get_by_text(f"{left} pictures are waiting")).to_be_visible()
