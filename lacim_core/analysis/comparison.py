@@ -5,7 +5,7 @@ from typing import Any
 
 from lacim_core.analysis.metrics import balanced
 from lacim_core.models.plan import Plan
-from lacim_core.models.results import used_rules
+from lacim_core.models.results import fair_test, used_rules
 from lacim_core.shortcuts.forecast import Forecast
 from lacim_core.shortcuts.verdict import LACIM, PLAIN, Test, Verdict
 
@@ -44,15 +44,22 @@ def forecasts(plans: Sequence[Plan], results: Sequence[Result]) -> list[Forecast
 def verdict(plans: Sequence[Plan], results: Sequence[Result], titles: Sequence[str], p: float | None = None) -> Verdict:
     """`p` is that of a paired test on their test set. Built-in data breaks its shortcut there, so that decides."""
     source, called = plans[0].source, names(plans, titles)
-    scores = [balanced(result["test"]) if plans[0].by_balance else result["test"] for result in results]
-    if not source.own_data:
-        return Verdict.of(None, Test(scores, False, p), called)
-    cures = [ignores_a_rule(result) for result in results]
-    test = Test(scores, any(map(test_may_share, results)), p)
-    found = Verdict.of(forecasts(plans, results), test, called, only_one(cures), inputs_of(plans[0]))
-    if any(cures) or not any("shortcut" in result for result in results):
-        return found
-    return Verdict(found.use, found.headline, (*found.reasons, "Neither was trained to ignore anything."))
+    scores = [balanced(test) if plans[0].by_balance else test for test in map(fair_test, results)]
+    remarks = [
+        f"The checkpoint of {name} was chosen on test data, so its score here is that of its last step."
+        for name, result in zip(called, results, strict=True)
+        if "test_at_last_step" in result
+    ]
+    p = None if remarks else p  # It compared the checkpoints that were kept.
+    if source.own_data:
+        cures = [ignores_a_rule(result) for result in results]
+        test = Test(scores, any(map(test_may_share, results)), p)
+        found = Verdict.of(forecasts(plans, results), test, called, only_one(cures), inputs_of(plans[0]))
+        if not any(cures) and any("shortcut" in result for result in results):
+            remarks.append("Neither was trained to ignore anything.")
+    else:
+        found = Verdict.of(None, Test(scores, False, p), called)
+    return Verdict(found.use, found.headline, (*found.reasons, *remarks))
 
 
 def only_one(cures: Sequence[bool]) -> int | None:

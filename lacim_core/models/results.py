@@ -37,6 +37,11 @@ class Result(TypedDict, total=False):
     notes: list[str]
 
 
+def fair_test(result: Mapping[str, Any]) -> Summary:
+    """The test scores to judge by. Those of a checkpoint that was chosen on the test set flatter it."""
+    return result.get("test_at_last_step") or result["test"]
+
+
 def rules_of(result: Mapping[str, Any]) -> list[dict[str, Any]]:
     """Those that its model found or was given. Most methods look for none."""
     return result.get("shortcut", {}).get("rules", [])

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from lacim_core.analysis import comparison, gallery, pictures, predictions, saliency, sentences
 from lacim_core.analysis.contexts import Contexts
 from lacim_core.analysis.metrics import balanced, paired_test, with_interval
@@ -21,6 +19,7 @@ from lacim_core.models.model import Model
 from lacim_core.models.results import rules_of
 from lacim_core.reports import chart, methods_text, render, shortcuts
 from lacim_core.shortcuts.forecast import Forecast
+from lacim_core.shortcuts.groups import turns
 
 _SHOWN, _MOST_GROUPS = 4, 24
 
@@ -92,7 +91,10 @@ def _titles(models: Sequence[Model]) -> list[str]:
 def _as_tested(model: Model, test: dict[str, Any], contexts: Contexts, is_own: bool) -> dict[str, Any]:
     """Its result, with this test in place of its own."""
     result: dict[str, Any] = {**model.result, "test": test}
-    if result.get("forecast") and not is_own:
+    if is_own:
+        return result
+    result.pop("test_at_last_step", None)  # It is of the model's own test set.
+    if result.get("forecast"):
         result["forecast"] = result["forecast"] | {"test_shares_shortcut": contexts.shares_shortcut(result["forecast"])}
     return result
 
@@ -155,8 +157,7 @@ def _of_tests(tests: list[dict[str, Any]], names: list[str]) -> dict[str, Any]:
 def _telling(answers: Sequence[gallery.Answers], dataset: Dataset) -> list[int]:
     """Where the models differ, whichever is right, with the classes taking turns."""
     order = (answers[0].guess != answers[1].guess).long().argsort(descending=True, stable=True)[: 10 * _SHOWN]
-    turn = torch.stack([(dataset.test.y[order][:place] == y).sum() for place, y in enumerate(dataset.test.y[order])])
-    return order[turn.argsort(stable=True)][:_SHOWN].tolist()
+    return order[turns(dataset.test.y[order]).argsort(stable=True)][:_SHOWN].tolist()
 
 
 def _said(models: Sequence[Model], given: Prepared, label: int) -> list[str]:

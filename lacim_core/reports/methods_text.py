@@ -48,7 +48,12 @@ def paragraph(models: Sequence[Model], names: Sequence[str], tested: int, swappe
             f"context, by {how}. "
             "Intervals are 95% Wilson intervals over subjects, combined across groups by the MOVER method."
         )
-    said.append(f"A test set of {tested:,} {inputs} had no part in fitting.")
+    said.append(f"Neither classifier was trained on the test set of {tested:,} {inputs}.")
+    said += [
+        f"The checkpoint of {name} was chosen on test data, which overstates its scores there."
+        for name, model in zip(names, models, strict=True)
+        if model.plan.method_options.selection == "oracle"
+    ]
     if swapped:
         said.append(
             f"For {swapped:,} of them, the subject was cut out automatically and pasted on backgrounds of each context."

@@ -14,10 +14,11 @@ from lacim_core.analysis.evaluation import measure
 from lacim_core.errors import TrainingError
 from lacim_core.jobs import worker
 from lacim_core.models import catalog
+from lacim_core.models.plan import Plan
 from lacim_core.networks.folding import folded
 from lacim_core.system.adam import Adam
 from lacim_core.system.devices import cards
-from lacim_core.training import checkpoint
+from lacim_core.training import checkpoint, crossval
 from lacim_core.training.run import CHECKPOINT_FILE, Run, State
 from support import finish, toy, trainer_for, two_cues, wait_until
 
@@ -103,6 +104,28 @@ def test_an_oracle_result_carries_the_honest_one():
     result = lacim.train(quick(selection="oracle")).result
     assert result["selection"] == "oracle"
     assert result["test_at_last_step"] == lacim.train(quick()).result["test"]
+
+
+@pytest.mark.slow
+def test_a_report_judges_an_oracle_by_its_last_step_and_says_how_it_was_chosen(lacim_command, tmp_path):
+    result, out = lacim.load("digits-vrex-oracle").result, tmp_path / "report.html"
+    flattered, honest = (f"{result[key]['accuracy']:.1%}" for key in ("test", "test_at_last_step"))
+    said = lacim_command("report", "digits-erm", "digits-vrex-oracle", "--out", out, "--json")[0]["conclusion"]
+    assert honest in said and flattered not in said and "paired" not in said and "chosen on test data" in said
+    assert "checkpoint of B was chosen on" in out.read_text("utf-8").partition('<p class="methods">')[2]
+
+
+def test_cross_validation_gives_an_oracles_last_step(pictures):
+    def score(accuracy):
+        return {"accuracy": accuracy, "balanced_accuracy": accuracy, "balanced_interval": [accuracy - 0.1, accuracy]}
+
+    def turn(fold):
+        options = {"network": "compact", "selection": "oracle", "test_fold": fold}
+        return Plan.of(lacim.Recipe("images", "erm", options=options, data=pictures))
+
+    result = {"test": score(0.9), "test_at_last_step": score(0.6)}
+    (table,) = crossval.tables((turn(fold), result) for fold in ("1/2", "2/2"))
+    assert table.to_json()["methods"]["erm"]["mean"] == 0.6
 
 
 def test_divergence_says_what_to_do():
