@@ -15,7 +15,7 @@ from lacim_core.analysis.survey import Outcome, Survey
 from lacim_core.data.inventory import DIGEST_BYTES
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.samples import Samples
-from lacim_core.data.statistics import mean_interval, wilson
+from lacim_core.data.statistics import mean_score, wilson
 from lacim_core.errors import InputError
 from lacim_core.readers.images import decode_picture, file_content
 from lacim_core.shortcuts import heads, labels, proposals, tags
@@ -167,9 +167,8 @@ class Advice:
                 except InputError as error:
                     skipped[str(path)] = str(error)
             if pictures:
-                blank = torch.zeros(len(pictures), dtype=torch.long)
                 with progress.listening(lambda *_: None):
-                    features.append(self.survey.seen(Samples(torch.stack(pictures), blank, blank, blank, blank)).x)
+                    features.append(self.survey.seen(Samples.unlabelled(torch.stack(pictures))).x)
         return kept, torch.cat(features) if features else torch.zeros(0), skipped
 
 
@@ -186,13 +185,12 @@ def _request(group: dict[str, Any], want: int, word: str) -> str:
 def _width(forecast: Forecast, wanted: list[dict[str, Any]]) -> int | None:
     """Half of the forecast's interval in points, were the groups as large as is wanted."""
     sizes = {(own["label"], own["context"]): own["want"] for own in wanted}
-    shares = []
+    scores = []
     for group in forecast["groups"]:
         count = sizes.get((group["label"], group["context"]), group["count"])
         if not count:
             return None
         share = 0.5 if group["count"] < ENOUGH and count > group["count"] else group["accuracy"]
-        low, high = wilson(share, count)
-        shares.append((share, low, high))
-    low, high = mean_interval(shares)
+        scores.append({"accuracy": share, "interval": wilson(share, count)})
+    low, high = mean_score(scores)["interval"]
     return round(50 * (high - low))

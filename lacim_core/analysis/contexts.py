@@ -181,5 +181,4 @@ def _first(codes: Tensor, names: Sequence[str]) -> list[list[int]]:
 
 def _as_rows(pictures: Sequence[Image.Image], model: Model) -> Samples:
     """So that their features are kept on disk."""
-    blank = torch.zeros(len(pictures), dtype=torch.long)
-    return Samples(torch.stack([as_tensor(own, model.spec.shape[-1]) for own in pictures]), blank, blank, blank, blank)
+    return Samples.unlabelled(torch.stack([as_tensor(own, model.spec.shape[-1]) for own in pictures]))

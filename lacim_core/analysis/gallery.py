@@ -8,6 +8,7 @@ from torch import Tensor
 
 from lacim_core.data.samples import Samples
 from lacim_core.models.model import Model
+from lacim_core.shortcuts.groups import counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,7 @@ def flips(model: Model, answers: Answers) -> Tensor:
 def commonest_contexts(train: Samples, classes: int, contexts: int) -> Tensor:
     """(classes,) the context that each has most often in training."""
     assert train.context is not None
-    return (train.y * contexts + train.context).bincount(minlength=classes * contexts).view(classes, -1).argmax(1)
+    return counts(train.context, train.y, contexts, classes).argmax(1)
 
 
 def telling_first(answers: Sequence[Answers]) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.samples import DataSpec, Samples
-from lacim_core.data.statistics import mean_interval, scores_by, wilson
+from lacim_core.data.statistics import mean_score, scores_by, wilson
 
 FEWEST_IN_A_GROUP = 5  # subjects; a smaller group scores 0 or 1 by luck
 _MOST_IN_CONFUSION = 20  # classes
@@ -133,12 +133,8 @@ def _by_class(outputs: Tensor, samples: Samples, spec: DataSpec) -> dict[str, An
     scores = scores_by(samples.y, outputs.argmax(1) == samples.y, samples.subject, samples.weight)
     classes: list[dict[str, Any]] = [{"label": spec.classes[y]} | own for y, own in scores.items()]
     shares = torch.bincount(samples.y, samples.weight.double()) / samples.weight.double().sum()
-    summary: dict[str, Any] = {
-        "balanced_accuracy": float(np.mean([row["accuracy"] for row in classes])),
-        "balanced_interval": mean_interval([(row["accuracy"], *row["interval"]) for row in classes]),
-        "majority_accuracy": float(shares.max()),
-        "classes": classes,
-    }
+    summary = {f"balanced_{part}": value for part, value in mean_score(classes).items()}
+    summary |= {"majority_accuracy": float(shares.max()), "classes": classes}
     if len(scores) > 1:  # each class against the rest
         top = outputs.amax(1).double()
         rest = torch.cat([-part.double().log_softmax(1).amax(1) for part in outputs.split(1024)])
@@ -185,9 +181,8 @@ def balanced(summary: dict[str, Any]) -> dict[str, Any]:
     """The balanced accuracy, in the form of a score. Where classes are `absent`, it is that of the others."""
     if summary["balanced_accuracy"] is not None:
         return {"accuracy": summary["balanced_accuracy"], "interval": summary["balanced_interval"]}
-    rows = [(row["accuracy"], *row["interval"]) for row in summary["classes"]]
-    mean, absent = float(np.mean([row[0] for row in rows])), summary.get("absent_classes", ["one class"])
-    return {"accuracy": mean, "interval": mean_interval(rows), "absent": absent, "classes": len(rows)}
+    classes, absent = summary["classes"], summary.get("absent_classes", ["one class"])
+    return mean_score(classes) | {"absent": absent, "classes": len(classes)}
 
 
 def reweighted(summary: dict[str, Any], spec: DataSpec, table: np.ndarray) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from lacim_core.analysis.metrics import measure_of
+from lacim_core.analysis.saliency import log_odds_gradient
 from lacim_core.data.samples import Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.model import Model
@@ -28,18 +28,8 @@ def attack(model: Model, x: Tensor, y: Tensor, budget: float, how: str) -> Tenso
     stride = budget if how == "FGSM" else 2.5 * budget / ATTACK_STEPS[how]
     low, high, attacked = (x - budget).clamp_min(0), (x + budget).clamp_max(1), x
     for _ in range(steps):
-        attacked = (attacked + stride * _uphill(model, attacked, y)).clamp(low, high)
+        attacked = (attacked - stride * log_odds_gradient(model, attacked, y).sign()).clamp(low, high)
     return attacked
-
-
-def _uphill(model: Model, x: Tensor, y: Tensor) -> Tensor:
-    """The sign of the loss's gradient. The log-odds give the same sign, and never round to a flat 0."""
-    with torch.enable_grad():
-        x = x.detach().requires_grad_()
-        logits = model.differentiable_logits(x)
-        true = functional.one_hot(y, logits.shape[1]).bool()
-        against = logits.masked_fill(true, -torch.inf).logsumexp(1) - logits[true]
-        return torch.autograd.grad(against.sum(), x)[0].sign()
 
 
 def curve(

@@ -182,14 +182,17 @@ def usual_method(*models: Model) -> str:
 
 def gradient_maps(model: Model, x: Tensor) -> Tensor:
     """`gradient` of the prediction for many inputs, as (N, *sides). It needs no Captum, so training can use it."""
-    maps = []
-    for part in x.split(_at_once(x[0])):
-        with torch.enable_grad():
-            logits = model.differentiable_logits(part := part.detach().requires_grad_())
-            chosen = functional.one_hot(logits.argmax(1), logits.shape[1]).bool()
-            log_odds = logits[chosen] - logits.masked_fill(chosen, -torch.inf).logsumexp(1)
-            maps.append(torch.autograd.grad(log_odds.sum(), part)[0].abs().amax(1))
-    return torch.cat(maps)
+    return torch.cat([log_odds_gradient(model, part).abs().amax(1) for part in x.split(_at_once(x[0]))])
+
+
+@torch.enable_grad()
+def log_odds_gradient(model: Model, x: Tensor, y: Tensor | None = None) -> Tensor:
+    """For each of (N, *shape), that of its class in `y`, or of its answer. Unlike a loss's, it never rounds to 0."""
+    x = x.detach().requires_grad_()
+    logits = model.differentiable_logits(x)
+    chosen = functional.one_hot(logits.argmax(1) if y is None else y, logits.shape[1]).bool()
+    log_odds = logits[chosen] - logits.masked_fill(chosen, -torch.inf).logsumexp(1)
+    return torch.autograd.grad(log_odds.sum(), x)[0]
 
 
 def share_within(values: Tensor, mask: Tensor) -> float:

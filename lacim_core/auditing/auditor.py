@@ -13,10 +13,11 @@ from lacim_core.analysis.metrics import with_absent, with_interval
 from lacim_core.auditing import predictions, probes, selection
 from lacim_core.auditing.classifiers import Classifier, Given, classifier_of
 from lacim_core.auditing.forecasting import ANSWERS, forecast_of
-from lacim_core.auditing.report import Report, balanced_score
+from lacim_core.auditing.report import Report
 from lacim_core.auditing.scores import Scored
 from lacim_core.auditing.slices import slices_of
 from lacim_core.config.recipe import Recipe
+from lacim_core.data.statistics import mean_score
 from lacim_core.domains.photos.images import READING, Images
 from lacim_core.domains.photos.library import Library, pictures_at
 from lacim_core.domains.photos.related import Related
@@ -95,7 +96,7 @@ def audit(
     notes += _doubts(scored, subjects, answers, split)
     by_class = scored.classes()
     found = {"classifier": name, "split": split, **scored.score()}
-    found |= {f"balanced_{part}": value for part, value in balanced_score(by_class).items()}
+    found |= {f"balanced_{part}": value for part, value in mean_score(by_class).items()}
     found |= {"classes": by_class, "groups": scored.groups()}
     found = with_absent(found, sorted(set(library.column("label"))))
     found["forecast"] = forecast_of(plan, scored, notes)

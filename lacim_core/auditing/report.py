@@ -6,22 +6,21 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
 from lacim_core.analysis import saliency
-from lacim_core.analysis.metrics import balanced, scores_by, with_interval
+from lacim_core.analysis.metrics import balanced, with_interval
 from lacim_core.analysis.pictures import to_image
 from lacim_core.analysis.report import forecast_in_words
-from lacim_core.data.statistics import mean_interval
 from lacim_core.errors import InputError
 from lacim_core.models.held_out import own_dataset
 from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.reports import render
 from lacim_core.reports.shortcuts import group_rows
+from lacim_core.shortcuts.forecast import balanced_accuracy
 from lacim_core.system.storage import write_bytes
 
 _MOST_GROUPS = 30
@@ -74,10 +73,7 @@ class Report:
             "audited": torch.tensor([not self.wrong[names[row]] for row in rows]),
             "trained": model.over(test, model.logits).argmax(1) == test.y,
         }
-        return {
-            who: balanced_score(list(scores_by(test.y, own, test.subject, test.weight).values())) | {"count": len(rows)}
-            for who, own in hits.items()
-        }
+        return {who: balanced_accuracy(own, test) | {"count": len(rows)} for who, own in hits.items()}
 
     def sections(self) -> str:
         """The findings, as a part of a page."""
@@ -113,12 +109,6 @@ class Report:
             with_interval=with_interval,
             **values,
         )
-
-
-def balanced_score(classes: list[dict[str, Any]]) -> dict[str, Any]:
-    """The mean of the classes' scores."""
-    shares = [(row["accuracy"], *row["interval"]) for row in classes]
-    return {"accuracy": float(np.mean([share for share, _, _ in shares])), "interval": mean_interval(shares)}
 
 
 def conclusion(found: dict[str, Any]) -> str:

@@ -88,6 +88,11 @@ class Samples:
         return self[torch.isin(self.subject, torch.tensor(kept))]
 
     @classmethod
+    def unlabelled(cls, x: Tensor) -> "Samples":
+        blank = torch.zeros(len(x), dtype=torch.long)
+        return cls(x, blank, blank, blank, blank)
+
+    @classmethod
     def join(cls, parts: list["Samples"]) -> "Samples":
         columns: dict[str, Any] = {
             name: torch.cat([getattr(part, name) for part in parts]) for name in parts[0]._columns()

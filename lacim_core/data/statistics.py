@@ -1,7 +1,7 @@
 """Intervals and tests that several layers share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -34,11 +34,12 @@ def scores_by(group: Tensor, hits: Tensor, subject: Tensor, weight: Tensor) -> d
     }
 
 
-def mean_interval(shares: Sequence[tuple[float, float, float]]) -> list[float]:
-    """The interval of the mean of independent shares, each given with its own two ends (Zou and Donner's MOVER)."""
-    share, low, high = np.array(shares).T
-    below, above = (float(np.linalg.norm(end - share)) / len(share) for end in (low, high))
-    return [float(share.mean()) - below, float(share.mean()) + above]
+def mean_score(scores: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """The mean `accuracy` of independent scores, with an `interval` from their own (Zou and Donner's MOVER)."""
+    shares, low, high = np.array([(own["accuracy"], *own["interval"]) for own in scores]).T
+    below, above = (float(np.linalg.norm(end - shares)) / len(shares) for end in (low, high))
+    mean = float(shares.mean())
+    return {"accuracy": mean, "interval": [mean - below, mean + above]}
 
 
 def difference_log_p(counts: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from lacim_core.shortcuts import heads, labels
-from lacim_core.shortcuts.groups import joined, means_within
+from lacim_core.shortcuts.groups import joined, means_by, means_within
 from lacim_core.shortcuts.heads import Head, Problem
 from lacim_core.shortcuts.parts import Parts
 from lacim_core.shortcuts.ridge import own_spread, principal_axes
@@ -156,9 +156,7 @@ class Cures:
         A backdrop that never varies within a class cannot teach how it shows in the features, so this assumes it.
         """
         assert self.alone is not None
-        y = self.y[seen].unique(return_inverse=True)[1]
-        sums = torch.zeros(int(y.max()) + 1, self.alone.shape[1]).index_add(0, y, self.alone[seen])
-        means = sums / y.bincount()[:, None]
+        means = means_by(self.alone[seen], self.y[seen].unique(return_inverse=True)[1])
         means = (means - means.mean(0)) * (_AS_THEY_ARE / len(means)) ** 0.5
         return torch.block_diag(means, means) / self.spread
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lacim_core.data.samples import Samples
-from lacim_core.data.statistics import mean_interval, scores_by
+from lacim_core.data.statistics import mean_score, scores_by
 from lacim_core.shortcuts.rules import FEWEST, SURE, Proposal
 
 Forecast = dict[str, Any]  # plain JSON; docs/reference.md describes its keys
@@ -66,13 +66,13 @@ def forecast(hits: Tensor, rows: Samples, column: Tensor, groups: Groups) -> For
     ]
     seen = [own for own in listed if own["count"]]
     share = len(seen) / max(len(listed), 1)
-    low, high = mean_interval([(own["accuracy"], *own["interval"]) for own in seen]) if seen else (0, 1)
+    low, high = mean_score(seen)["interval"] if seen else (0, 1)
     rarest = sorted(listed, key=lambda own: own["count"])[:_MOST_GROUPS]
     return {
         "balanced_accuracy": fmean(own["accuracy"] for own in seen) if share == 1 else None,
         "interval": [share * low, share * high + 1 - share],
         "too_few": [[own["label"], own["context"]] for own in rarest if own["count"] < FEWEST],
-        "usual": like_these(hits, rows),
+        "usual": balanced_accuracy(hits, rows),
         "groups": listed if len(listed) <= _MOST_GROUPS else rarest,
         "rule": groups.rule.id,
         "word": groups.word,
@@ -81,11 +81,9 @@ def forecast(hits: Tensor, rows: Samples, column: Tensor, groups: Groups) -> For
     }
 
 
-def like_these(hits: Tensor, rows: Samples) -> dict[str, Any]:
-    """Balanced accuracy on inputs like the training set's."""
-    classes = scores_by(rows.y, hits, rows.subject, rows.weight).values()
-    interval = mean_interval([(own["accuracy"], *own["interval"]) for own in classes])
-    return {"accuracy": fmean(own["accuracy"] for own in classes), "interval": interval}
+def balanced_accuracy(hits: Tensor, rows: Samples) -> dict[str, Any]:
+    """The score of (N,) `hits`, with each class counting equally."""
+    return mean_score(scores_by(rows.y, hits, rows.subject, rows.weight).values())
 
 
 def shares_shortcut(trained: float, tested: float, count: int, contexts: int) -> bool:

@@ -9,11 +9,16 @@ def label_codes(y: Tensor) -> Tensor:
     return y if y.dtype == torch.long else (y[:, 0] > y[:, 0].median()).long()
 
 
+def means_by(values: Tensor, group: Tensor) -> Tensor:
+    """(groups, D): the mean of the rows of (N, D) that have each number in (N,) `group`, or 0 if none has."""
+    sums = values.new_zeros(int(group.max()) + 1, values.shape[1]).index_add(0, group, values)
+    return sums / group.bincount()[:, None].clamp_min(1)
+
+
 def means_within(values: Tensor, group: Tensor) -> Tensor:
     """For each row of (N, D), the mean of the rows that share its (N,) group."""
     group = group.unique(return_inverse=True)[1]
-    sums = values.new_zeros(int(group.max()) + 1, values.shape[1]).index_add(0, group, values)
-    return (sums / group.bincount()[:, None])[group]
+    return means_by(values, group)[group]
 
 
 def label_table(contexts: list[Tensor], y: Tensor, environment: Tensor, classes: int) -> tuple[Tensor, Tensor]:

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lacim_core.data.statistics import mean_interval, scores_by
-from lacim_core.shortcuts.groups import counts, means_within
+from lacim_core.data.statistics import mean_score, scores_by
+from lacim_core.shortcuts.groups import counts, means_by, means_within
 from lacim_core.shortcuts.parts import Parts
 from lacim_core.shortcuts.ridge import Fit, Ridge, principal_axes
 from lacim_core.shortcuts.rules import FEWEST, LEAST_STRENGTH, Description, Rule, strength, usual_contexts
@@ -34,12 +33,7 @@ def told_by(values: Tensor, y: Tensor, subject: Tensor) -> tuple[Tensor, dict[st
     judged = [own for own in by_class if own["count"] >= FEWEST]
     if len(judged) < 2:
         return scores, {}
-    interval = mean_interval([(own["accuracy"], *own["interval"]) for own in judged])
-    return scores, {
-        "accuracy": fmean(own["accuracy"] for own in judged),
-        "interval": interval,
-        "chance": 1 / len(by_class),
-    }
+    return scores, mean_score(judged) | {"chance": 1 / len(by_class)}
 
 
 def in_surroundings(parts: Parts, scores: Tensor, y: Tensor) -> tuple[Rule, float]:
@@ -123,7 +117,7 @@ def settled(description: Description, ridge: Ridge, k: Tensor, y: Tensor) -> Rul
 def by_nearest_mean(fit: Fit, k: Tensor) -> Fit:
     """A heavy penalty shrinks every score towards the commonest context. Here a context's typical row has a margin
     of 1."""
-    centres = _centres(fit.held_out, k)
+    centres = means_by(fit.held_out, k)
     scale = 2 / torch.cdist(centres, centres).fill_diagonal_(torch.inf).square().min().clamp_min(1e-20)
     weight, bias = scale * centres.T, -scale * centres.square().sum(1) / 2
     return Fit(fit.weight @ weight, fit.bias @ weight + bias, fit.held_out @ weight + bias)
@@ -134,18 +128,13 @@ def nearest(points: Tensor, centres: Tensor) -> Tensor:
     k = torch.cdist(points, centres).argmin(1)
     for _ in range(_REFITS):
         k = k.unique(return_inverse=True)[1]
-        k = torch.cdist(points, _centres(points, k)).argmin(1)
+        k = torch.cdist(points, means_by(points, k)).argmin(1)
     return k.unique(return_inverse=True)[1]
-
-
-def _centres(points: Tensor, k: Tensor) -> Tensor:
-    sums = points.new_zeros(int(k.max()) + 1, points.shape[1]).index_add(0, k, points)
-    return sums / k.bincount()[:, None].clamp_min(1)
 
 
 def _clusters(scores: Tensor, y: Tensor) -> Tensor:
     """Classes may share a context. So the nearest of their mean scores are joined, until the contexts part best."""
-    means = _centres(scores, y.unique(return_inverse=True)[1])
+    means = means_by(scores, y.unique(return_inverse=True)[1])
     if len(means) < 3:
         return nearest(scores, means)
 
@@ -156,9 +145,9 @@ def _clusters(scores: Tensor, y: Tensor) -> Tensor:
     distances, best = torch.cdist(some, some), (-2.0, means)
     for contexts in range(2, min(len(means), _MOST_CONTEXTS) + 1):
         joined = torch.from_numpy(fcluster(tree, contexts, "maxclust")).long().unique(return_inverse=True)[1]
-        k = nearest(some, _centres(means, joined))
+        k = nearest(some, means_by(means, joined))
         if 0 < k.max() < len(k) - 1:
-            best = max(best, (_silhouette(distances, k), _centres(some, k)), key=lambda cut: cut[0])
+            best = max(best, (_silhouette(distances, k), means_by(some, k)), key=lambda cut: cut[0])
     return nearest(scores, best[1])
 
 

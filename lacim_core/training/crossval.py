@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from lacim_core.analysis import comparison
@@ -12,24 +11,16 @@ from lacim_core.analysis.metrics import balanced
 from lacim_core.config.options import as_json
 from lacim_core.config.recipe import Recipe
 from lacim_core.data.source import OwnData
-from lacim_core.data.statistics import mean_interval
+from lacim_core.data.statistics import mean_score
 from lacim_core.errors import InputError, unknown
 from lacim_core.models.plan import Plan
+from lacim_core.models.results import fair_test
 from lacim_core.shortcuts.forecast import mean_of
 from lacim_core.shortcuts.verdict import Test, Verdict
 
 BY = {"environment": "test_environment", "subject": "test_fold"}  # the option that names what a run holds out
 MAX_FOLDS = 20
-_KEPT = (
-    "accuracy",
-    "interval",
-    "balanced_accuracy",
-    "balanced_interval",
-    "auroc",
-    "count",
-    "classes",
-    "absent_classes",
-)
+_KEPT = ("accuracy", "interval", "auroc", "count", "classes", "absent_classes")
 
 
 def turns(recipe: Recipe, by: str, folds: int = 5) -> list[Recipe]:
@@ -106,24 +97,27 @@ class Table:
 
     def _summary(self, method: str) -> dict[str, Any]:
         """A method that lacks a turn gets no mean, since it would not be over the same data as the others'."""
-        folds: list[dict[str, Any]] = [
-            {"held_out": name}
-            | {key: result["test"][key] for key in _KEPT if key in result["test"]}
-            | dict(zip(("balanced_accuracy", "balanced_interval"), balanced(result["test"]).values(), strict=False))
-            | ({"shortcut": result["shortcut"]["status"]} if "shortcut" in result else {})
-            for name in self.held_out
-            if (result := self.results[method].get(name))
-        ]
+        results = self.results[method]
+        folds = [_turn(name, results[name]) for name in self.held_out if name in results]
         summary: dict[str, Any] = {"title": self.titles[method], "folds": folds}
         if len(folds) < len(self.held_out):
             return summary
         worst = min(folds, key=lambda fold: fold["balanced_accuracy"])
+        mean = mean_score([balanced(fold) for fold in folds])
         return summary | {
-            "mean": fmean(fold["balanced_accuracy"] for fold in folds),
-            "interval": mean_interval([(fold["balanced_accuracy"], *fold["balanced_interval"]) for fold in folds]),
+            "mean": mean["accuracy"],
+            "interval": mean["interval"],
             "worst": worst["balanced_accuracy"],
             "worst_interval": worst["balanced_interval"],
         }
+
+
+def _turn(held_out: str, result: Mapping[str, Any]) -> dict[str, Any]:
+    test = fair_test(result)
+    score = balanced(test)
+    turn = {"held_out": held_out} | {key: test[key] for key in _KEPT if key in test}
+    turn |= {"balanced_accuracy": score["accuracy"], "balanced_interval": score["interval"]}
+    return turn | ({"shortcut": result["shortcut"]["status"]} if "shortcut" in result else {})
 
 
 def tables(runs: Iterable[tuple[Plan, Mapping[str, Any]]]) -> list[Table]:

@@ -154,27 +154,27 @@ class Run:
     @property
     def history(self) -> list[dict[str, Any]]:
         """Reports with `step`, `seconds`, `losses`, validation's `environments` and `worst-group`."""
-        return read_json(self.folder / PROGRESS_FILE).get("history", []) if self._has(PROGRESS_FILE) else []
+        return self._progress().get("history", [])
 
     @property
     def preparing(self) -> tuple[str, int, int, float | None] | None:
         """Before the first step: what is being done, how many are done, of how many, and the seconds left."""
-        return read_json(self.folder / PROGRESS_FILE).get("preparing") if self._has(PROGRESS_FILE) else None
+        return self._progress().get("preparing")
 
     @property
     def early_test(self) -> dict[str, Any] | None:
         """The test scores, while the slower measures are still being taken."""
-        return read_json(self.folder / PROGRESS_FILE).get("test") if self._has(PROGRESS_FILE) else None
+        return self._progress().get("test")
 
     @property
     def provisional(self) -> dict[str, Any] | None:
         """The scores on a part of the test set at a recent `step`, until the steps end."""
-        return read_json(self.folder / PROGRESS_FILE).get("provisional") if self._has(PROGRESS_FILE) else None
+        return self._progress().get("provisional")
 
     @property
     def frame(self) -> dict[str, Any] | None:
         """S and Z at the last report, as `analysis.latents.frame` gives them, until the steps end."""
-        return read_json(self.folder / PROGRESS_FILE).get("frame") if self._has(PROGRESS_FILE) else None
+        return self._progress().get("frame")
 
     @property
     def error(self) -> str:
@@ -253,6 +253,9 @@ class Run:
         document = read_json(self.folder / RUN_FILE)
         check_format(document, FORMAT, self.folder / RUN_FILE)
         return document
+
+    def _progress(self) -> dict[str, Any]:
+        return read_json(self.folder / PROGRESS_FILE) if self._has(PROGRESS_FILE) else {}
 
     def _has(self, name: str) -> bool:
         return (self.folder / name).exists()

@@ -10,7 +10,7 @@ from lacim_core.data.samples import Samples
 from lacim_core.networks import scanning
 from lacim_core.networks.ridge import RidgeEncoder
 from lacim_core.networks.scanners import MOST_SCANNERS, Scanners
-from lacim_core.shortcuts.groups import means_within
+from lacim_core.shortcuts.groups import joined, means_within
 from lacim_core.shortcuts.heads import steadied
 from lacim_core.shortcuts.scanners import finding, imitating
 
@@ -38,7 +38,7 @@ def solve(
     scanners, classes = encoder.scanners, encoder.offsets.shape[1]
     keys, traces = train.mapped(encoder.key, scanners.traces)
     standard = scanners.standardise_by(traces)
-    k = _joined([own for own in rules if _leaves_a_trace(standard, own, train)], standard)
+    k = _combined([own for own in rules if _leaves_a_trace(standard, own, train)], standard)
     if k.any():
         _learn(scanners, train, standard, k)
     scores = _held_out_scores(encoder, train, simulate, generator)
@@ -66,11 +66,11 @@ def _leaves_a_trace(standard: Tensor, k: Tensor, train: Samples) -> bool:
     return bool(((read * within).sum() + overall) / (within.square().sum() + 1) >= _LEAST_TRACE)
 
 
-def _joined(rules: list[Tensor], standard: Tensor) -> Tensor:
+def _combined(rules: list[Tensor], standard: Tensor) -> Tensor:
     """Each combination of contexts, the commonest first. A rare one's rows join the nearest by their traces."""
     if not rules:
         return torch.zeros(len(standard), dtype=torch.long)
-    k = finding.by_size(torch.stack(rules, 1).unique(dim=0, return_inverse=True)[1])
+    k = finding.by_size(joined(*rules))
     count = min(max(int((k.bincount() >= _FEWEST).sum()), 1), MOST_SCANNERS)
     centres = torch.stack([standard[k == own].mean(0) for own in range(count)])
     return torch.where(k < count, k, torch.cdist(standard, centres).argmin(1))
