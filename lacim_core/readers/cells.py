@@ -10,7 +10,9 @@ from lacim_core.readers.tables import Table
 
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "–", "—", "?", "missing", "unknown"}
 _NARROW = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,]\d{3})+")
+_TWO_NUMBERS = re.compile(r"\d[\s'’]+(?!\d{3}(?!\d))\d")  # A space or an apostrophe may only mark thousands.
 _DECIMAL = re.compile(r"[-+]?[\d.,]*[.,]\d+")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})")
 _WORDY_DATES = ("%d-%b-%Y", "%d-%b-%y", "%d %b %Y", "%d %B %Y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y", "%Y%m%d")
@@ -35,7 +37,7 @@ def numbers(table: Table, heading: str | None) -> list[float]:
         plain = cell.replace(",", "") if mark == "." else cell.replace(".", "").replace(",", ".")
         if is_blank(cell):
             values.append(math.nan)
-        elif re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", plain) and _grouped_well(cell, mark):
+        elif _NUMBER.fullmatch(plain) and _grouped_well(cell, mark) and not _TWO_NUMBERS.search(written):
             values.append(float(plain))
         else:
             raise InputError(f"{table.name}, line {line}: {heading} is {written[:40]!r}, which is not a number")

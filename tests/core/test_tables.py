@@ -73,3 +73,10 @@ def test_labels_stay_text_through_both_exports(tmp_path):
     for name, write in (("a.csv", spreadsheets.as_csv), ("a.xlsx", spreadsheets.as_xlsx)):
         (tmp_path / name).write_bytes(write(rows))
         assert read_table(tmp_path / name, ["label"]).column("label") == labels
+
+
+@pytest.mark.parametrize("cell", ["12 16", "3 4", "5'10", "1 2345"])
+def test_two_numbers_in_a_cell_are_not_joined_into_one(cell):
+    assert cells.numbers(column("1 234", "1'234'567", "> 1 700", "- 5"), "v") == [1234, 1234567, 1700, -5]
+    with pytest.raises(InputError, match=r"line 2.*not a number"):
+        cells.numbers(column(cell), "v")
