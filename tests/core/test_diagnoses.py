@@ -114,3 +114,10 @@ def test_of_a_very_large_table_only_the_columns_that_are_needed_are_read(tmp_pat
 def test_a_scan_that_is_still_in_icloud_is_listed(tmp_path):
     cohort = listed_cohort(tmp_path, {ADNI: "", "P2/.t1.nii.icloud": "", "t.csv": MERGE})
     assert "iCloud" in cohort.skipped["P2/t1.nii"] and cohort.absent == 1
+
+
+@pytest.mark.parametrize("ending", ["", ".0"])
+def test_diagnoses_that_are_counted_from_zero_are_not_adnis_codes(ending, tmp_path):
+    table = "RID,diagnosis\n" + "".join(f"{11 + code},{code}{ending}\n" for code in range(3))
+    cohort = listed_cohort(tmp_path, {f"{11 + code}/t1.nii": "" for code in range(3)} | {"labels.csv": table})
+    assert list(diagnoses(cohort).values()) == [f"{code}{ending}" for code in range(3)]

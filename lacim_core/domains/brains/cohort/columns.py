@@ -166,7 +166,8 @@ def is_missing(cell: str) -> bool:
 
 def _diagnoses(table: Table, heading: str) -> list[Value]:
     codes = _CODES.get(key(heading))
-    if key(heading) == "diagnosis" and table.find("RID", "PTID") and "0" not in table.column(heading):  # DXSUM
+    from_zero = any(re.fullmatch(r"0([.,]0*)?", cell) for cell in table.column(heading))
+    if key(heading) == "diagnosis" and table.find("RID", "PTID") and not from_zero:  # DXSUM
         codes = _CODES["dxcurren"]
     if codes and cells.is_numeric(table, heading):
         return [codes.get(number) for number in cells.numbers(table, heading)]
