@@ -1,5 +1,6 @@
 """Unpack a zip file, within its own folder and within limits."""
 
+import lzma
 import os
 import re
 import secrets
@@ -69,7 +70,7 @@ def unpack(
         raise
     except InputError as error:
         raise InputError(f"{name} is refused: {error}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError) as error:
         raise InputError(f"{name} is damaged or is not a zip file") from error
     except RuntimeError as error:
         raise InputError(f"{name} has a password or a rare compression: unpack it yourself") from error

@@ -17,7 +17,7 @@ import lacim_core as lacim
 from lacim_core.analysis.report import model_card
 from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
-from lacim_core.readers import cells, tables
+from lacim_core.readers import archives, cells, tables
 from lacim_core.system import wording
 from lacim_core.training import memory, running
 from lacim_core.training.run import CHECKPOINT_FILE, Run
@@ -176,3 +176,12 @@ def test_the_bin_undoes_and_then_leaves_no_pixels_even_under_a_linked_home(pictu
     monkeypatch.setattr(time, "time", lambda now=time.time(): now + 8 * 86_400)  # noqa: B008
     assert not bin.listed("ann") and not [path for path in real.rglob("*") if path.is_file()]
     assert (tmp_path / "set.zip").exists() and not Run.saved()
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
+def test_a_zip_file_whose_packed_bytes_are_damaged_is_refused(compression, tmp_path):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", compression) as archive:
+        archive.writestr("a.txt", str(list(range(999))))
+    damaged = buffer.getvalue()[:44] + b"\xff" * 40 + buffer.getvalue()[84:]
+    with pytest.raises(lacim.InputError, match="is damaged"):
+        archives.unpack(io.BytesIO(damaged), "a.zip", tmp_path)
