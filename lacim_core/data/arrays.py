@@ -14,7 +14,7 @@ from lacim_core.data import splits
 from lacim_core.data.samples import DataSpec, Prepared, Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.images import Picture, as_picture
-from lacim_core.readers.vectors import as_vector
+from lacim_core.readers.vectors import as_array, as_vector
 
 KINDS = ("vectors", "features", "images", "volumes")
 MAX_CLASSES, MAX_ENVIRONMENTS = 1000, 64
@@ -157,7 +157,7 @@ def _array(given: Any, name: str) -> np.ndarray:
     if any(np.ma.isMaskedArray(part) and np.ma.is_masked(part) for part in parts):
         raise InputError(f"{name} has masked values: fill them in, or leave those rows out")
     try:
-        return np.asarray(given.detach().cpu() if isinstance(given, Tensor) else given)
+        return as_array(given)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array: its rows differ in shape") from error
 

@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 from lacim_core.errors import InputError
 from lacim_core.readers import dicom
 from lacim_core.readers.damage import refused_as
+from lacim_core.readers.vectors import as_array
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 64_000_000
@@ -151,7 +152,7 @@ def as_picture(source: Any, name: str, enough: int | None = None) -> Picture:
         return read_picture(source, enough)
     if isinstance(source, Image.Image):
         return Picture(_upright_rgb(source.copy()), name)
-    array = np.asarray(source.detach().cpu() if hasattr(source, "detach") else source)
+    array = as_array(source)
     if array.ndim == 3 and array.shape[-1] not in (1, 3, 4):
         array = np.moveaxis(array, 0, -1)
     if array.ndim == 3 and array.shape[-1] == 1:

@@ -1,4 +1,4 @@
-"""A vector from a JSON file, or from Python."""
+"""Numbers from a JSON file, or from Python."""
 
 import json
 import os
@@ -10,6 +10,14 @@ import numpy as np
 from lacim_core.errors import InputError
 
 MAX_BYTES = 1_000_000
+
+
+def as_array(source: Any) -> np.ndarray:
+    """Also of a tensor that has gradients, lies on another device, or is in bfloat16, which numpy lacks."""
+    if hasattr(source, "detach"):
+        source = source.detach().cpu()
+        source = source.float() if "bfloat16" in str(source.dtype) else source
+    return np.asarray(source)
 
 
 def as_vector(source: Any, size: int, name: str) -> np.ndarray:

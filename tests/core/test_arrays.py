@@ -14,6 +14,7 @@ from PIL import Image
 import lacim_core as lacim
 import made_up
 from lacim_core.models import export
+from lacim_core.readers.images import as_picture
 from lacim_core.shortcuts import scouts
 
 RNG = np.random.default_rng(0)
@@ -149,3 +150,9 @@ def test_thin_volumes_can_be_searched_for_a_shortcut(method, monkeypatch):
         "shortcut"
         in lacim.train(lacim.Recipe(method=method, options={"anchor": "learned", "steps": 1}), dataset=data).result
     )
+
+
+def test_tensors_in_bfloat16_are_read():
+    x = torch.from_numpy(marked(9, 12)).bfloat16()
+    assert torch.equal(lacim.Dataset.from_arrays(x, Y).test.x, lacim.Dataset.from_arrays(x.float(), Y).test.x)
+    assert as_picture(x[0], "x").image == as_picture(x[0].float(), "x").image
