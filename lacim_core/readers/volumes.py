@@ -157,6 +157,13 @@ def _open(path: Path, files: ExitStack) -> Any:
     return image_type.from_file_map(file_map, mmap=False)
 
 
+def files_of(path: Path) -> list[Path]:
+    """All that may hold part of a scan: a folder's files, or a volume with the other half of its pair."""
+    if path.is_dir():
+        return list(files_under(path))
+    return list(dict.fromkeys([path, _sibling(path, "hdr", "img"), _sibling(path, "img", "hdr")]))
+
+
 def _sibling(path: Path, suffix: str, other: str) -> Path:
     """The other file of a header and data pair, in the same letter case; `path` itself if it has no such suffix."""
     for old, new in ((suffix, other), (suffix.upper(), other.upper())):

@@ -27,9 +27,10 @@ from lacim_core.domains.brains import baselines
 from lacim_core.domains.brains.maps import brain_report, exports, groups, planes, regions
 from lacim_core.domains.brains.maps.backdrop import Backdrop
 from lacim_core.domains.brains.registration import alignment, quality, registration, template
-from lacim_core.domains.brains.synthetic import artefacts
+from lacim_core.domains.brains.synthetic import artefacts, phantoms
 from lacim_core.models.plan import Plan
 from lacim_core.readers.volumes import read_scan
+from lacim_core.system.cache import cache_for
 from lacim_core.training import crossval
 
 
@@ -262,3 +263,15 @@ def test_another_seed_is_compared_by_the_map_that_it_would_show():
     assert brain_report.Finding.of(model, x, "gradient", other).like_another_seed == pytest.approx(
         np.corrcoef(*shown)[0, 1]
     )
+
+
+@pytest.mark.parametrize("ending", ["hdr", "hdr.gz"])
+def test_a_pair_whose_voxels_alone_were_replaced_is_read_again(ending, tmp_path):
+    path, cache, codes = tmp_path / f"head.{ending}", cache_for(tmp_path, "scans"), set()
+    for number in range(2):
+        other = tmp_path / f"other.{ending}"
+        nib.save(nib.Nifti1Pair(phantoms.head(number, 48)[0].numpy(), template.affine(48)), other)
+        for file in tmp_path.glob("other.img*" if number else "other.*"):
+            file.replace(file.with_name(file.name.replace("other", "head")))
+        codes.add(registration.register_file(path, cache).code)
+    assert len(codes) == 2

@@ -15,8 +15,7 @@ from lacim_core.data.reading import CODE_LETTERS
 from lacim_core.domains.brains.registration import template
 from lacim_core.domains.brains.registration.quality import fits, match
 from lacim_core.errors import InputError
-from lacim_core.readers.folders import files_under
-from lacim_core.readers.volumes import CHECK_SIDES, read_scan
+from lacim_core.readers.volumes import CHECK_SIDES, files_of, read_scan
 from lacim_core.system.cache import Cache
 
 if TYPE_CHECKING:
@@ -148,6 +147,6 @@ def _digest(code: str, affine: np.ndarray) -> bytes:
 
 def _file_key(path: Path) -> bytes:
     """It changes when any file of the scan does."""
-    files = list(files_under(path)) if path.is_dir() else [path, path.with_suffix(".img"), path.with_suffix(".hdr")]
-    stamps = [(about.st_size, about.st_mtime_ns) for file in files if file.is_file() and (about := file.stat())]
+    abouts = [file.stat() for file in files_of(path) if file.is_file()]
+    stamps = [(about.st_size, about.st_mtime_ns) for about in abouts]
     return hashlib.sha256(os.fsencode(f"{_VERSION}|{path.resolve()}|{stamps}")).digest()[:20]
