@@ -48,6 +48,11 @@ class Listing:
         """One field of every file."""
         return [getattr(file, name) for file in self.files]
 
+    @property
+    def other_headings(self) -> list[str]:
+        """Of the columns with no role. A file that no table lists has none."""
+        return list(dict.fromkeys(heading for file in self.files for heading in file.others))
+
 
 PREDICTION_HEADINGS = (
     *("prediction", "predicted", "pred", "predicted_label", "predicted_class", "y_pred"),

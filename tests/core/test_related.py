@@ -209,3 +209,17 @@ def test_new_data_is_scored_whole_unless_it_marks_a_test_set(folders, scored, ru
     if folders == ("a",):
         assert result["test"]["balanced_accuracy"] is None and "no b" in result["notes"][0]
         assert "no b" in lacim_command("evaluate", run, "--data", tmp_path / "new")[0]
+
+
+def test_a_tables_other_columns_still_count_once_a_picture_is_added(tmp_path, lacim_command):
+    """The table is in the middle of the list: after the class folders, and before the added picture."""
+    trained = [f"train/{label}/{word}{label}.png" for label in "ab" for word in "cdefghij"]
+    listed = [f"val/{word}{label}.png" for label in "ab" for word in "klmnopqrstuvwxyz"]
+    folder = folder_of(tmp_path / "set", [*trained, *listed])
+    rows = (f"{name},{name[-5]},clip {row // 2},{name[-5]}x" for row, name in enumerate(listed))
+    (folder / "val.csv").write_text("\n".join(["path,label,video,camera", *rows]))
+    save(tmp_path / "new.png", blotches(99))
+    (tmp_path / "corrections.csv").write_text("path,label\nnew.png,a\n")
+    found, _ = lacim_command("inspect", folder, f"--set=corrections={tmp_path / 'corrections.csv'}", "--json")
+    assert "the column camera" in [entry["column"] for entry in found["confounds"]]
+    assert "the table gives them one video" in " ".join(found["notes"])

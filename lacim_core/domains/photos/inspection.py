@@ -114,7 +114,9 @@ def _columns(library: Library) -> dict[str, Sequence[Any]]:
         "the pictures' colour": np.where(grey, "grey", np.array(_TINTS)[means.argmax(1)]).tolist(),
     }
     del columns["the pictures' size" if len(np.unique(about["size"], axis=0)) > 30 else "the pictures' count of pixels"]
-    return columns | {f"the column {name}": [file.others.get(name, "") for file in files] for name in files[-1].others}
+    for name in library.other_headings:
+        columns[f"the column {name}"] = [file.others.get(name, "") for file in files]
+    return columns
 
 
 def _duplicates(library: Library, splits: list[str]) -> list[dict[str, Any]]:

@@ -52,8 +52,7 @@ class Related:
 
     def _by_columns(self) -> None:
         """A table's columns that have no role, and that name a source."""
-        headings = dict.fromkeys([*self.files[0].others, *self.files[-1].others])
-        for heading in filter(lambda heading: _OF_A_SOURCE.fullmatch(tables.key(heading)), headings):
+        for heading in filter(lambda heading: _OF_A_SOURCE.fullmatch(tables.key(heading)), self.library.other_headings):
             cells = (file.others.get(heading, "") for file in self.files)
             self._by_ids(["" if is_blank(cell) else cell for cell in cells], f"the table gives them one {heading}")
 
