@@ -49,9 +49,9 @@ def split_arrays(
     train, validation = splitter.rest(test, cell)
     if len(classes) > _MOST_WHOLE_LABELS and _array(y, "y").dtype.kind in "iu":
         notes.append(f"y was taken as {len(classes):,} classes. To predict it as a measurement, give it as floats.")
-    names, index = splits.trained_environments(("All",) if environment is None else environments, where, train)
+    titles = ("All",) if environment is None else environments
+    names, index, validation = splitter.trained_environments(titles, where, train, validation)
     index[test] = -1
-    validation &= index >= 0
     if not (test.any() and validation.any()) or (classes and len(set(labels[train].tolist())) < 2):
         raise InputError(f"{count} rows are too few to hold some out, and still train on two values of y")
     if absent := [classes[code] for code in np.setdiff1d(labels, labels[train])] if classes else []:

@@ -13,6 +13,7 @@ from lacim_core.errors import InputError, unknown
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.15
 GIVEN_TEST = "The test set is the one that the data gives."
+_NOT_TRAINED_ON = "they are for validation and their environment is not trained on"
 _ENOUGH = 5  # subjects of a class; a split that has drawn so many is given no more
 
 
@@ -92,24 +93,29 @@ class Splitter:
         validation = own = free & (self.given == "validation")
         place = np.zeros(len(free), int) if environment is None else environment
         if not np.isin(place[own], place[free & ~own]).any():
+            self._say_left_out(own, _NOT_TRAINED_ON)
             validation = self._share(free & ~own, cell, VALIDATION_SHARE, 1)
         train = free & ~own & ~np.isin(self.subject, self.subject[validation])
-        if lost := int((self.used & ~(train | validation | test)).sum()):
-            self.notes.append(f"{self.rows} left out, since a copy or the same subject is held out: {lost}.")
+        self._say_left_out(self.used & ~(train | validation | own | test), "a copy or the same subject is held out")
         return train, validation
+
+    def trained_environments(
+        self, names: Sequence[str], environment: np.ndarray, train: np.ndarray, validation: np.ndarray
+    ) -> tuple[tuple[str, ...], np.ndarray, np.ndarray]:
+        """Those that have training rows; each row's place among them, or -1; and the validation rows that have one."""
+        trained = np.unique(environment[train]).tolist()
+        place = codes(environment.tolist(), trained)
+        self._say_left_out(validation & (place < 0), _NOT_TRAINED_ON)
+        return tuple(names[code] for code in trained), place, validation & (place >= 0)
+
+    def _say_left_out(self, rows: np.ndarray, why: str) -> None:
+        if rows.any():
+            self.notes.append(f"{self.rows} left out, since {why}: {rows.sum()}.")
 
     def _share(self, among: np.ndarray, cell: np.ndarray, share: float, draw: int) -> np.ndarray:
         if self.lots is None:
             return held_out(among, self.subject, cell, share)
         return held_out_by_lot(among, self.subject, cell, share, self.lots[:, draw])
-
-
-def trained_environments(
-    names: Sequence[str], environment: np.ndarray, train: np.ndarray
-) -> tuple[tuple[str, ...], np.ndarray]:
-    """Those that have training rows, and each row's place among them, or -1."""
-    trained = np.unique(environment[train]).tolist()
-    return tuple(names[code] for code in trained), codes(environment.tolist(), trained)
 
 
 def codes(values: Sequence[Hashable], names: Sequence[Hashable] | None = None) -> np.ndarray:

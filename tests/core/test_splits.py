@@ -122,3 +122,19 @@ def test_a_class_that_is_only_in_the_test_is_named():
     y, site = ["cat", "dog"] * 25 + ["owl"] * 10, ["a"] * 40 + ["b"] * 20
     dataset = lacim.Dataset.from_arrays(X, y, environment=site, test_environment="b")
     assert "No training row has the class owl" in " ".join(dataset.notes)
+
+
+@pytest.mark.parametrize(("places", "lost"), [(["far"], 8), (["far", "home"], 4)])
+def test_validation_pictures_of_an_environment_that_is_not_trained_on_are_counted(folder, tmp_path, places, lost):
+    rows = ["path,label,environment,split"]
+    for path in sorted(folder.glob("*/*.png")):
+        number = int(path.stem)
+        split = "validation" if number < 4 else "test" if number < 8 else "train"
+        place = places[number % len(places)] if split == "validation" else "home"
+        rows.append(f"{path},{path.parent.name},{place},{split}")
+    (tmp_path / "set.csv").write_text("\n".join(rows))
+    dataset = dataset_of(tmp_path / "set.csv", related="apart", near_copies="apart")
+    assert len(splits_of(dataset)) == 40 - lost
+    assert [note for note in dataset.notes if "left out" in note] == [
+        f"Pictures left out, since they are for validation and their environment is not trained on: {lost}."
+    ]

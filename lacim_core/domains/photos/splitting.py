@@ -50,15 +50,18 @@ class PictureBuilder(Builder):
     def dataset(self, seed: int) -> Dataset:
         if len(self.classes) < 2:
             raise InputError(f"it has one class, {self.classes[0]}, and training needs two")
-        train, validation, test = self._split()
+        splitter = self._splitter()
+        train, validation, test = self._split(splitter)
         priors = Priors.of(self.options, len(self.classes)) if self.sampled else None
         if priors:
             names, (environment, weight) = priors.names, self._draw(priors, train, validation, test, seed)
             stand_in, ds = priors.attributes(self.classes)
+            train &= environment >= 0
         else:
-            names, environment = splits.trained_environments(self.titles, self.environment, train)
+            names, environment, validation = splitter.trained_environments(
+                self.titles, self.environment, train, validation
+            )
             weight, stand_in, ds = np.ones(len(self.y)), names, np.eye(len(names))
-        train, validation = train & (environment >= 0), validation & (environment >= 0)
         if not validation.any() or len(set(self.y[train])) < 2:
             raise self._too_few("too few pictures are left for training: it needs two classes with a few pictures each")
         if absent := [name for label, name in enumerate(self.classes) if label not in self.y[train]]:
@@ -96,7 +99,13 @@ class PictureBuilder(Builder):
             )
         return groups
 
-    def _split(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _splitter(self) -> splits.Splitter:
+        """Pictures that the user has added are never held out."""
+        lots = self._lots() if self.options.splitting == "stable" else None
+        own = np.array(self.inventory.column("row")) != corrections.ADDED
+        return splits.Splitter("Pictures", self.subject, self.notes, self.given, own, self.sampled, lots, self._units())
+
+    def _split(self, splitter: splits.Splitter) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Masks of the training, validation and test pictures."""
         cell = self.y * len(self.contexts.names) + self.contexts.codes if self.by_context else self.y
         names, options = self.environments, self.options
@@ -104,10 +113,7 @@ class PictureBuilder(Builder):
         order = splits.codes(self.environment.tolist())
         in_order = tuple(dict.fromkeys(self.inventory.column("environment")))
         places = splits.Environments(in_order, order, "" if self.sampled or len(names) < 2 else self._usual_test())
-        lots = self._lots() if options.splitting == "stable" else None
-        added = np.array(self.inventory.column("row")) == corrections.ADDED
-        units = self._units()
-        splitter = splits.Splitter("Pictures", self.subject, self.notes, self.given, ~added, self.sampled, lots, units)
+        lots, added = splitter.lots, ~splitter.used
         is_exact = lots is None or options.test_fold
         test = splitter.test(places, cell if is_exact else self.y, options.test_environment, options.test_fold)
         self._check_parted(test)

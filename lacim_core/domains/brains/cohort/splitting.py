@@ -225,11 +225,13 @@ class ScanBuilder(Builder):
         names = tuple(name for name in dict.fromkeys([NOT_RECORDED, OTHER, *shown]) if name in present)
         return Groups(names, splits.codes(texts, names))
 
-    def _held_out(self, test: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _held_out(
+        self, test: np.ndarray, cell: np.ndarray, environment: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The training and validation scans that go with a test set."""
         rest = self.used & ~np.isin(self.subject, self.subject[test])
         can_spare = splits.held_out(rest, self.subject, cell, splits.VALIDATION_SHARE).any()
-        train, validation = self.splitter.rest(test, cell if can_spare else self.y)
+        train, validation = self.splitter.rest(test, cell if can_spare else self.y, environment)
         if len(set(self.y[rest])) < 2 and rest.any() and (gone := self._lacking(rest)):
             raise InputError(
                 f"the test set takes every scan of {' and '.join(gone)}, which leaves none to train on: hold out "
@@ -255,12 +257,12 @@ class ScanBuilder(Builder):
         test = self.splitter.test(places, self.y, self.options.test_environment, self.options.test_fold)
         if self.options.environments:
             names, group = self._groups("environments", self.options.environments)
-        train, validation = self._held_out(test, self.y * len(names) + group)
-        names, environment = splits.trained_environments(names, group, train)
+        train, validation = self._held_out(test, self.y * len(names) + group, group)
+        names, environment, validation = self.splitter.trained_environments(names, group, train, validation)
         environment[test] = -1
         contexts = self._contexts()
         rows = self.rows(environment, contexts)
-        parts = [rows[splits.shuffled(mask)] for mask in (train, validation & (environment >= 0), test)]
+        parts = [rows[splits.shuffled(mask)] for mask in (train, validation, test)]
         return self._of_parts(parts, names, contexts.names)
 
     def _sampler(self) -> Sampler:
