@@ -311,3 +311,31 @@ def test_a_fold_that_leaves_nobody_for_validation_is_a_message(tmp_path):
     recipe = lacim.Recipe("mri", options={"test_fold": "1/2"}, data=made_up.loni_download(tmp_path / "small", 18))
     with pytest.raises(lacim.InputError, match="too few are left for training"):
         Plan.of(recipe).dataset()
+
+
+@pytest.mark.slow
+def test_a_column_that_goes_with_the_label_is_not_said_to_be_a_shortcut(tmp_path, lacim_command):
+    folder = small_cohort(tmp_path, ["age,ventricles", *(f"{50 + n},{20 + n}" for n in range(19))])
+    (warning,) = lacim_command("inspect", folder, "--set=label=age", "--json")[0]["warnings"]
+    assert warning.startswith("The label goes with ventricles: age ")
+    assert warning.endswith(". If that is not part of what you classify, a model could take it as a shortcut.")
+
+
+def test_a_median_that_divides_nothing_asks_for_cuts(tmp_path):
+    folder = small_cohort(tmp_path, ["score", *"00000000123456"])
+    with pytest.raises(lacim.InputError, match="option label_cuts: no scan has score under 0"):
+        built(folder, label="score")
+
+
+def test_a_test_environment_needs_a_column_of_environments(tmp_path):
+    folder = small_cohort(tmp_path, ["diagnosis", "CN", "AD"])
+    with pytest.raises(lacim.InputError, match="option test_environment: the scans have no age or site that differs"):
+        built(folder, test_environment="north")
+
+
+def test_validation_scans_from_a_site_of_their_own_give_way_to_a_random_share(tmp_path):
+    places = ["north,train"] * 6 + ["south,val"] * 4 + ["west,test"] * 4
+    rows = (f"{('CN', 'AD')[row % 2]},{place}" for row, place in enumerate(places))
+    dataset = built(small_cohort(tmp_path, ["diagnosis,site,split", *rows]))
+    assert (len(dataset.train), len(dataset.validation), len(dataset.test)) == (4, 2, 4)
+    assert "their environment is not trained on: 4." in " ".join(dataset.notes)

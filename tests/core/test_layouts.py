@@ -183,7 +183,7 @@ def test_confounds_are_told_before_training(tmp_path, shared, lacim_command):
     assert {"the files' format", "the pictures' size"} <= {entry["column"] for entry in found["confounds"]}
     assert "nothing to compare" not in " ".join(found["warnings"])
     warning = lacim_command("inspect", shared / "data/ham10000", "--set=image_size=16", "--json")[0]["warnings"][0]
-    assert "follows the environment" in warning and ("17 of 417" in warning or "400 of 417" in warning)
+    assert "goes with the environment" in warning and ("17 of 417" in warning or "400 of 417" in warning)
 
 
 def test_duplicates_are_counted_past_those_that_are_listed(tmp_path, lacim_command, monkeypatch):

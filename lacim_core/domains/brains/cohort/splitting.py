@@ -146,7 +146,7 @@ class ScanBuilder(Builder):
         if self.options.label_cuts or binning.is_measured(values):
             cuts = [float(cut) for cut in self.options.label_cuts.split(",") if cut] or binning.quantiles(values, 2)
             names, y = binning.by_cuts(values, cuts, self.label)
-            if self.options.label_cuts and (empty := [name for at, name in enumerate(names) if at not in y]):
+            if empty := [name for at, name in enumerate(names) if at not in y]:
                 raise InputError(f"option label_cuts: no scan has {empty[0]}; choose cuts within the values")
             return names, y
         names, y = binning.by_value(values)
@@ -249,10 +249,11 @@ class ScanBuilder(Builder):
     def _shifted(self) -> Dataset:
         names, group = self.shift_groups(self.options.test_environment)
         usual = self._testable(names, group) if self.options.shift == AUTO else names[-1]
-        if_alone = (
-            f"option shift: every scan falls in one group of {self.options.shift}; choose another, or test on a "
-            "fifth of all subjects (test_fold=1/5)"
-        )
+        if self.options.shift == AUTO:
+            cause = "option test_environment: the scans have no age or site that differs; choose a column with shift"
+        else:
+            cause = f"option shift: every scan falls in one group of {self.shift}; choose another"
+        if_alone = f"{cause}, or test on a fifth of all subjects (test_fold=1/5)"
         places = splits.Environments(names, group, usual, f"{self.shift}:", if_alone)
         test = self.splitter.test(places, self.y, self.options.test_environment, self.options.test_fold)
         if self.options.environments:
