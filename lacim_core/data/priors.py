@@ -39,7 +39,8 @@ class PriorOptions:
     label_noise: tuple[float, ...] = option(
         (0.0,),
         "Label noise",
-        "Share of wrong labels, for all environments or for each. The test set gets their mean.",
+        "Share of wrong labels, for all environments or for each. The test set gets their mean, except with "
+        "waterbirds and images, where only training labels change.",
         high=0.5,
         separators=",",
     )
@@ -86,16 +87,15 @@ class Priors:
     def sizes(self, available: int) -> list[int]:
         """Each environment's size. No image is used twice, so together they cannot exceed `available`."""
         sharing = self.size.count(0)
-        left = available - sum(self.size)
-        if left < sharing * MIN_SIZE and not any(self.size):
-            raise InputError(
-                f"there is too little data to be dealt into {sharing} environments with a shortcut: each needs "
-                f"{MIN_SIZE} to train on, and there are {available:,} in all"
-            )
-        if left < sharing * MIN_SIZE:
-            needed = sum(self.size) + sharing * MIN_SIZE
+        needed = sum(self.size) + sharing * MIN_SIZE
+        if needed <= available:
+            return [size or (available - sum(self.size)) // sharing for size in self.size]
+        if any(self.size):
             raise InputError(f"option size: the environments need {needed:,} images and there are {available:,}")
-        return [size or left // sharing for size in self.size]
+        raise InputError(
+            f"there is too little data to be dealt into {sharing} environments with a shortcut: each needs "
+            f"{MIN_SIZE} to train on, and there are {available:,} in all"
+        )
 
     def attributes(self, classes: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
         """The names and (environments, A) values of d_s: the agreement, per class if the classes ever differ."""
