@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -85,6 +85,11 @@ def split_of(name: str) -> str:
     """The split that a name such as `Training Set`, `id_val` or `test2017` stands for, or ""."""
     words = [word.removesuffix("list") for word in _words(name) if word not in _BESIDE_A_SPLIT]
     return SPLIT_NAMES.get("".join(words), "")
+
+
+def split_among(folders: Iterable[str]) -> str:
+    """The first that any of them stands for, or ""."""
+    return next(filter(None, map(split_of, folders)), "")
 
 
 def folded(label: str) -> str:

@@ -16,7 +16,8 @@ _ROLES = {
     "subject": "identit|subject|patient",
     "label": r"label|class|categor|annotation|truth|\bgt\b",
 }
-_NAME = re.compile(r'"?(.*?\.(?:jpe?g|png|bmp|gif|tiff?|webp|avif|heic|dcm))"?(?=[\s,;]|$)(.*)', re.IGNORECASE)
+PICTURE_ENDING = r"\.(?:jpe?g|png|bmp|gif|tiff?|webp|avif|heic|dcm)"
+_NAME = re.compile(rf'"?(.*?{PICTURE_ENDING})"?(?=[\s,;]|$)(.*)', re.IGNORECASE)
 _PROBED = 20  # lines
 
 

@@ -36,7 +36,7 @@ _SPLITS, _NUMBERED = {"": "", LEFT_OUT: LEFT_OUT}, {"0": "train", "1": "validati
 _WATERBIRDS = {"label": {"0": "landbird", "1": "waterbird"}, "context": {"0": "land", "1": "water"}}
 _PROBED, _MOST_OFFERED = 60, 12
 _MOST_OTHERS = 100  # columns with no role that are kept
-_PICTURE = re.compile(r".*\.(jpe?g|png|bmp|gif|tiff?|webp|avif|heic|dcm)", re.IGNORECASE)
+_PICTURE = re.compile(f".*{lists.PICTURE_ENDING}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from lacim_core.errors import Ambiguous
 from lacim_core.readers.contents import NO_TABLE, Folder
-from lacim_core.readers.levels import Place
-from lacim_core.readers.listing import PREDICTION_HEADINGS, File, Listing, folded, split_of
+from lacim_core.readers.listing import PREDICTION_HEADINGS, File, Listing, folded, split_among
 from lacim_core.readers.manifests import Manifest, listing_of
 
 
@@ -42,7 +41,7 @@ def with_class_folders(listing: Listing, folder: Folder, tables: Sequence[Manife
         replace(
             file,
             label=spelling.get(_plain(file.label), file.label),
-            split=file.split or _split_of(folder.place_of(file.path) or ()) or own_split,
+            split=file.split or split_among((folder.place_of(file.path) or ())[:-1]) or own_split,
         )
         for file in listing.files
     ]
@@ -67,18 +66,15 @@ def with_class_folders(listing: Listing, folder: Folder, tables: Sequence[Manife
 def _in_class_folders(folder: Folder, listed: Sequence[File], split: str) -> Listing | None:
     """The pictures of the splits that `listed` leaves alone. A table that lists part of a split means just that."""
     places = set(filter(None, (folder.place_of(file.path) for file in listed)))
-    homes, taken = {place[:-1] for place in places}, set(map(_split_of, places))
-    others = [p for p in folder.pictures if p[:-1] not in homes and (not _split_of(p) or _split_of(p) not in taken)]
+    homes = {place[:-1] for place in places}
+    taken = set(map(split_among, homes)) - {""}
+    others = [place for place in folder.pictures if place[:-1] not in homes and split_among(place[:-1]) not in taken]
     rest = folder.classes_among(others) if places and others else None
     if rest is None:
         return None
     # Without a split on either side, other folders are as likely to hold what was set aside.
     is_held_out = {split, *taken} & {"validation", "test"} and not any(file.split == "train" for file in listed)
     return rest if is_held_out or "split" in rest.origins else None
-
-
-def _split_of(place: Place) -> str:
-    return next(filter(None, map(split_of, place[:-1])), "")
 
 
 def _plain(label: str) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from lacim_core.errors import InputError
+from lacim_core.readers.damage import refused_as
 from lacim_core.readers.listing import split_of
 from lacim_core.readers.text import decode
 
@@ -79,7 +80,7 @@ def _parquet(content: bytes, path: Path) -> Iterator[list[str]]:
     from pyarrow import compute, parquet
 
     too_large = InputError(f"{path} is beyond the limit of {_MOST_CELLS:,} cells and {_MOST_LETTERS // 10**6} MB")
-    try:
+    with refused_as(f"{path} is damaged or is not Parquet"):
         about, schema = parquet.read_metadata(pa.BufferReader(content)), parquet.read_schema(pa.BufferReader(content))
         plain = [own.name for own in schema if not pa.types.is_nested(own.type) and "binary" not in str(own.type)]
         size = sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups))
@@ -95,10 +96,6 @@ def _parquet(content: bytes, path: Path) -> Iterator[list[str]]:
             columns.append([texts[index] for index in coded.indices.fill_null(len(texts) - 1).to_numpy().tolist()])
             if (letters := letters + sum(map(len, columns[-1]))) > _MOST_LETTERS:
                 raise too_large
-    except InputError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise InputError(f"{path} is damaged or is not Parquet ({' '.join(str(error).split())[:200]})") from error
     yield plain
     yield from map(list, zip(*columns, strict=True))
 

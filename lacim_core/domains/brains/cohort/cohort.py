@@ -25,6 +25,7 @@ from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.tables import UNTOLD, CohortTable
 from lacim_core.domains.brains.cohort.visits import MAX_GAP_DAYS, When
 from lacim_core.errors import InputError, unknown
+from lacim_core.readers.manifests import parse_mapping
 from lacim_core.readers.tables import key
 from lacim_core.readers.text import check_encoding, readable
 
@@ -72,7 +73,7 @@ class Cohort:
         `needed` are the headings that its other options name.
         """
         check_encoding(encoding)
-        download, remapped = discovery.everything_in(path), columns.parse_mapping(mapping)
+        download, remapped = discovery.everything_in(path), parse_mapping(mapping, tuple(columns.ROLES))
         tables, ignored = _read(download.tables, remapped, encoding, needed)
         # LONI's collection table gives only the group at entry, so any other table is asked first.
         tables.sort(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import date
 
 from lacim_core.domains.brains.cohort import acquisition, identifiers
-from lacim_core.readers import cells, manifests
+from lacim_core.readers import cells
 from lacim_core.readers.tables import Table, key
 
 # Each role's headings, best first. Case and punctuation do not matter.
@@ -88,11 +88,6 @@ _MOST_CLASSES = 20
 _MONTHS = {name: str(at) for at, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
 _MISSING_CODE = re.compile(r"-[14]([.,]0*)?")
 Value = str | float | None
-
-
-def parse_mapping(text: str) -> dict[str, str]:
-    """Read `role=heading,role=heading`."""
-    return manifests.parse_mapping(text, tuple(ROLES))
 
 
 def recognise(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:

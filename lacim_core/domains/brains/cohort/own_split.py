@@ -5,7 +5,7 @@ from lacim_core.domains.brains.cohort.cohort import Cohort
 from lacim_core.domains.brains.cohort.discovery import ScanFile
 from lacim_core.domains.brains.cohort.tables import CohortTable
 from lacim_core.errors import InputError
-from lacim_core.readers.listing import LEFT_OUT, split_of
+from lacim_core.readers.listing import LEFT_OUT, split_among, split_of
 
 _MOST_SPELLINGS = 6
 
@@ -28,7 +28,7 @@ def of_cohort(cohort: Cohort, label: str, notes: list[str]) -> list[str]:
     ways = {
         f"the column {heading}": [split_of(str(value or "")) for value in cohort.values(heading)] if heading else [],
         "its tables' names": [_by_table(cohort, scan) for scan in cohort.scans],
-        "its folders": [next(filter(None, map(split_of, scan.name.split("/")[:-1])), "") for scan in cohort.scans],
+        "its folders": [split_among(scan.name.split("/")[:-1]) for scan in cohort.scans],
     }
     for origin, given in ways.items():
         # A lone folder named test may as well be the first half of a test and retest.
