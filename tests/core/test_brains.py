@@ -94,8 +94,9 @@ def test_totals_name_the_region_and_side_by_the_shipped_atlas_or_another(shared)
 def test_the_shipped_map_finds_the_true_region_and_fails_with_random_weights():
     model = lacim.load(MODEL)
     rows = model.plan.dataset().test[:9]
-    assert anatomy.density(anatomy.mean_map(model, rows), phantoms.true_region(48)) > 4
-    assert anatomy.density(anatomy.mean_map(anatomy.randomised(model), rows), phantoms.true_region(48)) < 2
+    region = phantoms.true_region(48)
+    assert anatomy.where_it_looks(model, rows, region)["true_region_density"] > 4
+    assert anatomy.where_it_looks(anatomy.randomised(model), rows, region)["true_region_density"] < 2
     assert anatomy.outside_share(template.brain(48) * 1.0) == 0
 
 

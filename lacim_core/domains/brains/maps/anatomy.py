@@ -9,17 +9,12 @@ import torch
 
 from lacim_core.analysis import saliency
 from lacim_core.data.samples import Samples
-from lacim_core.domains.brains.registration import template
+from lacim_core.domains.brains.maps import groups
+from lacim_core.domains.brains.registration import quality, template
 from lacim_core.models.model import Model, frozen
 
-GROUP_SCANS = 24  # half of those whose mean map a result describes
+_DESCRIBED = 48  # scans whose mean map a result describes
 _SAME = 0.99  # a correlation at which no difference can be seen
-
-
-def mean_map(model: Model, samples: Samples) -> np.ndarray:
-    """The mean gradient map. Each scan's is scaled to sum to 1 first, so that none outweighs the rest."""
-    maps = torch.cat([saliency.gradient_maps(model, x) for x in samples.batches()])
-    return (maps / maps.sum((1, 2, 3), keepdim=True).clamp_min(1e-30)).mean(0).numpy()
 
 
 def density(values: np.ndarray, region: np.ndarray) -> float:
@@ -34,7 +29,8 @@ def outside_share(values: np.ndarray) -> float:
 
 def where_it_looks(model: Model, samples: Samples, region: np.ndarray | None) -> dict[str, float]:
     """`region` is where the label is known to come from."""
-    values = mean_map(model, shown := samples[: 2 * GROUP_SCANS])
+    shown = samples[:_DESCRIBED]
+    values = groups.subject_maps(model, shown).mean(0).numpy()
     found = {
         "outside_brain": outside_share(values),
         "ventricle_density": density(values, template.around_ventricles(len(values))),
@@ -45,8 +41,7 @@ def where_it_looks(model: Model, samples: Samples, region: np.ndarray | None) ->
 
 def agreement(first: np.ndarray, second: np.ndarray) -> float:
     """The correlation of two maps inside the brain."""
-    a, b = (values[template.brain(len(values))] for values in (first, second))
-    return float(np.corrcoef(a, b)[0, 1]) if a.std() and b.std() else 0.0
+    return quality.correlation(first, second, template.brain(len(first)))
 
 
 def are_one(maps: Sequence[np.ndarray]) -> bool:

@@ -16,7 +16,7 @@ def fits(values: np.ndarray) -> bool:
 
 def match(values: np.ndarray) -> float:
     """The correlation with the template inside the brain. Atrophy lowers it, as a bad fit does."""
-    return _correlation(values, template.tissue("t1"), template.brain(template.FINE))
+    return correlation(values, template.tissue("t1"), template.brain(template.FINE))
 
 
 def tissue_match(values: np.ndarray) -> float:
@@ -32,12 +32,10 @@ def tissue_match(values: np.ndarray) -> float:
 
     values, brain = template.standardised(values), template.brain(template.FINE)
     tissue = values > _TISSUE
-    return _correlation(
-        contrast(values, tissue), contrast(template.tissue("t1"), brain), binary_erosion(tissue) & brain
-    )
+    return correlation(contrast(values, tissue), contrast(template.tissue("t1"), brain), binary_erosion(tissue) & brain)
 
 
-def _correlation(first: np.ndarray, second: np.ndarray, within: np.ndarray) -> float:
-    if within.sum() < 1000 or not first[within].std():
+def correlation(first: np.ndarray, second: np.ndarray, within: np.ndarray) -> float:
+    if within.sum() < 1000 or not first[within].std() or not second[within].std():
         return 0.0
     return float(np.corrcoef(first[within], second[within])[0, 1])
