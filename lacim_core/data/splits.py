@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lacim_core.config.options import option
 from lacim_core.errors import InputError, unknown
 
 TEST_SHARE, VALIDATION_SHARE = 0.2, 0.15
@@ -173,11 +172,6 @@ def held_out_by_lot(
         fewest, most = min(max(int(due / 2), 1), _ENOUGH), min(max(int(2 * due), 1), len(own) - 1)
         chosen += subjects[own[lots[own].argsort(kind="stable")][: min(max(drawn, fewest), most)]].tolist()
     return among & np.isin(subject, chosen)
-
-
-def fold_option() -> str:
-    help = "Such as 2/5: hold out the second of five folds of the subjects, and train on every environment."
-    return option("", "Test fold", help, kind=str, pattern=r"([1-9]\d?/[1-9]\d?)?")
 
 
 def impute_median(values: np.ndarray, train: np.ndarray) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from lacim_core.config.options import TEXT, option
-from lacim_core.data import reading, splits
+from lacim_core.config.options import option
+from lacim_core.data import reading
 from lacim_core.data.priors import PriorOptions
 from lacim_core.readers import labels, levels
 from lacim_core.readers.layouts import LAYOUTS
@@ -23,7 +23,7 @@ class ImageOptions(PriorOptions):
         pattern=levels.PATTERN,
     )
     columns: str = reading.columns_option("label=Edema,path=image_id")
-    table: str = option("", "Table", "Which of the folder's tables to read, or none.", kind=str, pattern=TEXT)
+    table: str = reading.text_option("Table", "Which of the folder's tables to read, or none.")
     manifest: str = reading.manifest_option()
     encoding: str = reading.encoding_option()
     several_labels: str = option(
@@ -34,22 +34,16 @@ class ImageOptions(PriorOptions):
         choices=labels.SEVERAL,
     )
     exclude: str = reading.exclude_option("pictures")
-    corrections: str = option(
-        "",
+    corrections: str = reading.text_option(
         "Corrections",
         "A table of path and label. It changes a picture's label, leaves it out if that is blank, or adds a picture.",
-        kind=str,
-        pattern=TEXT,
         is_path=True,
     )
-    test_environment: str = option(
-        "",
+    test_environment: str = reading.text_option(
         "Test environment",
         "The environment to hold out. By default the data's own test split, or else the last that has every class.",
-        kind=str,
-        pattern=TEXT,
     )
-    test_fold: str = splits.fold_option()
+    test_fold: str = reading.fold_option()
     near_copies: str = option(
         "together",
         "Near copies",

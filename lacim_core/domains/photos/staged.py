@@ -11,10 +11,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from lacim_core.config.options import TEXT, option
+from lacim_core.config.options import option
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
+from lacim_core.data.reading import text_option
 from lacim_core.data.record import SPLITS
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.data.store import Store
@@ -63,12 +64,9 @@ class StagedOptions(PriorOptions):
         pattern=r"[^\0\n/\\.;=:,][^\0\n/\\;=:,]{0,60}",
         separators=",",
     )
-    backgrounds: str = option(
-        "",
+    backgrounds: str = text_option(
         "Folder of backgrounds",
         "Your own photos, in a folder for each scene. Without it, the scenes are drawn.",
-        kind=str,
-        pattern=TEXT,
         is_path=True,
     )
     image_size: int = option(64, "Image size", "The side of the square that models are given.", low=64, high=256)

@@ -3,15 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lacim_core.config.options import TEXT, option
-from lacim_core.data import reading, splits
+from lacim_core.config.options import option
+from lacim_core.data import reading
 from lacim_core.domains.brains.brains import BrainOptions
 
 AUTO = "auto"
-
-
-def _text(default: str, label: str, help: str, pattern: str = TEXT) -> Any:
-    return option(default, label, help, kind=str, pattern=pattern)
 
 
 def _left_out(label: str, help: str) -> Any:
@@ -21,40 +17,39 @@ def _left_out(label: str, help: str) -> Any:
 @dataclass(frozen=True)
 class MriOptions(BrainOptions):
     agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.85,))
-    label: str = _text("diagnosis", "Label", "The column to predict: any but an identifier.")
-    label_cuts: str = _text(
-        "",
+    label: str = reading.text_option("Label", "The column to predict: any but an identifier.", "diagnosis")
+    label_cuts: str = reading.text_option(
         "Label's cuts",
         "Where to divide a measured label into classes, such as 60,75. By default at its median.",
-        r"(-?\d{1,9}(\.\d{1,9})?(, ?-?\d{1,9}(\.\d{1,9})?){0,18})?",
+        pattern=r"(-?\d{1,9}(\.\d{1,9})?(, ?-?\d{1,9}(\.\d{1,9})?){0,18})?",
     )
-    shift: str = _text(
-        AUTO,
+    shift: str = reading.text_option(
         "Shift",
         "The column that makes the environments. A measured one is cut into low, middle and high. auto: age or else "
         "site, where a group of it holds every class; otherwise the test set is a fifth of all subjects.",
+        AUTO,
     )
-    test_environment: str = _text(
-        "", "Test environment", "The group of the shift's column to hold out. By default the last."
+    test_environment: str = reading.text_option(
+        "Test environment", "The group of the shift's column to hold out. By default the last."
     )
-    test_fold: str = splits.fold_option()
+    test_fold: str = reading.fold_option()
     own_split: str = option(
         "use",
         "The cohort's own split",
         "use: where a column, tables or folders mark scans as train and test, they are kept so.",
         choices=("use", "ignore"),
     )
-    environments: str = _text(
-        "", "Training environments", "Another column to divide the training scans by, as a shift in sex needs."
+    environments: str = reading.text_option(
+        "Training environments", "Another column to divide the training scans by, as a shift in sex needs."
     )
     test_classes: str = option(
         "all", "Classes in the test set", "any: accept a test set that lacks a class.", choices=("all", "any")
     )
-    context: str = _text(
-        AUTO,
+    context: str = reading.text_option(
         "Context",
         "A column that may be a shortcut. Some methods are told it. auto: the scanner, where the recorded site, maker, "
         "model or field strength differs between scans.",
+        AUTO,
     )
     scanner_effect: str = option(
         "none",
@@ -72,12 +67,8 @@ class MriOptions(BrainOptions):
     )
     exclude: str = reading.exclude_option("scans")
     columns: str = reading.columns_option("subject=Patient,diagnosis=Status")
-    scans: str = option(
-        "",
-        "T1 scans",
-        "Text that the path of each T1 holds, where their names do not say. * stands for anything.",
-        kind=str,
-        pattern=TEXT,
+    scans: str = reading.text_option(
+        "T1 scans", "Text that the path of each T1 holds, where their names do not say. * stands for anything."
     )
     manifest: str = reading.manifest_option()
     encoding: str = reading.encoding_option()
