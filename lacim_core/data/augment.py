@@ -26,9 +26,3 @@ def random_affine(
         sides = zip(grid.unbind(-1), x.shape[:1:-1], strict=True)
         grid, padding = torch.stack([along.clamp(1 / side - 1, 1 - 1 / side) for along, side in sides], -1), "zeros"
     return functional.grid_sample(x, grid, padding_mode=padding, align_corners=False)
-
-
-def move_photo(x: Tensor, generator: torch.Generator) -> Tensor:
-    """Mirror half of (N, C, H, W), and move each a little without leaving a black edge."""
-    mirrored = torch.where(to_device(torch.rand(len(x), 1, 1, 1, generator=generator), x.device) < 0.5, x.flip(-1), x)
-    return random_affine(mirrored, generator, turn=0.05, zoom=0.08, shift=0.05, padding="border")

@@ -47,9 +47,9 @@ class Cue(ABC):
     def read(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The ink and the context of each image."""
 
-    @abstractmethod
     def move(self, x: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
-        """Apply a geometric change to the digits and leave the contexts where they are."""
+        """Apply a geometric change to the digits. A cue that has a place of its own must stay where it is."""
+        return change(x)
 
     def context_of_pen(self, colour: np.ndarray) -> int | None:
         """The context that a user chose by writing in this RGB colour, if any."""
@@ -96,9 +96,6 @@ class Colour(Cue):
     def read(self, x: Tensor) -> tuple[Tensor, Tensor]:
         context = (x.sum((2, 3)) @ functional.normalize(self.colours, dim=1).T).argmax(1)
         return x.amax(1, keepdim=True) / self.colours[context].amax(1)[:, None, None, None], context
-
-    def move(self, x: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
-        return change(x)
 
     def context_of_pen(self, colour: np.ndarray) -> int | None:
         likeness = functional.cosine_similarity(self.colours, torch.from_numpy(colour)[None])
@@ -209,9 +206,6 @@ class Filter(Layer):
     def peel(self, x: Tensor) -> tuple[Tensor, Tensor]:
         context = self.shows(x.amax(1)).long()
         return _mapped(x, self.inverse, context), context
-
-    def move(self, x: Tensor, change: Callable[[Tensor], Tensor]) -> Tensor:
-        return change(x)
 
     def _misfit(self, x: Tensor) -> Tensor:
         return (x - x.mean(1, keepdim=True)).abs().mean()

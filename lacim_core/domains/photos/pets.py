@@ -56,10 +56,9 @@ class Pets(Staged):
         pets, held = test + validation + train, len(test) + len(validation)
         times = min(max(round(_TRAINING_IMAGES / len(train)), 1), _MOST_APPEARANCES)
         animal = torch.cat([torch.arange(held), torch.arange(held, len(pets)).repeat(times)])
-        parts = torch.arange(len(animal)).split([len(test), len(validation), len(train) * times])
+        sizes = [len(test), len(validation), len(train) * times]
         labels = torch.tensor([pet.species for pet in pets])[animal]
-        splits = dict(zip(("test", "validation", "train"), parts, strict=True))
-        return Subjects(labels, animal, splits, lambda index: self._placed(oxford.cutout(pets[animal[index]]), index))
+        return Subjects(labels, animal, sizes, lambda index: self._placed(oxford.cutout(pets[animal[index]]), index))
 
     @classmethod
     def defaults_for(cls, data: Path | None, given: Mapping[str, Any]) -> Mapping[str, Any]:

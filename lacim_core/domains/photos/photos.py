@@ -9,12 +9,13 @@ from torch import Tensor
 
 from lacim_core.analysis import masks
 from lacim_core.analysis.scenes import Cutout
-from lacim_core.data.augment import move_photo
+from lacim_core.data.augment import random_affine
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.samples import Prepared
 from lacim_core.data.source import Swappable
 from lacim_core.domains.photos.compose import Backdrops
 from lacim_core.readers.images import as_picture
+from lacim_core.system.transfer import to_device
 
 # For training on pixels, as chosen on the validation animals of `scenes`. A backbone's heads have their own.
 _PIXEL_DEFAULTS: dict[str, float] = {"steps": 2400, "batch_size": 32, "s_dim": 32, "z_dim": 8}
@@ -46,7 +47,10 @@ class Photos(Swappable):
         return _PIXEL_DEFAULTS | {"reconstruction_weight": round(0.1 * min(1, (64 / self.side) ** 2), 4)}
 
     def augment(self, x: Tensor, generator: torch.Generator) -> Tensor:
-        return move_photo(x, generator)
+        """Mirror half of them, and move each a little without leaving a black edge."""
+        mirrored = to_device(torch.rand(len(x), 1, 1, 1, generator=generator), x.device) < 0.5
+        x = torch.where(mirrored, x.flip(-1), x)
+        return random_affine(x, generator, turn=0.05, zoom=0.08, shift=0.05, padding="border")
 
     def prepare(self, item: Any, name: str, context: int | None = None) -> Prepared:
         picture = as_picture(item, name, self.side if self.own_data else None)  # as the training pictures were read

@@ -1,6 +1,5 @@
 """Drawn cats and dogs in drawn landscapes: a stand-in for the paper's NICO animals that needs no download."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,16 +13,11 @@ _TEST, _VALIDATION, _TRAIN = 500, 300, 4000
 _drawn = lru_cache(_TEST + _VALIDATION + _TRAIN)(draw_animal)
 
 
-@dataclass(frozen=True)
-class SceneOptions(StagedOptions):
-    agreement: tuple[tuple[float, ...], ...] = ((1.0,), (0.98,))
-
-
 class Scenes(Staged):
     name = "scenes"
     title = "Drawn animals"
     credit = "synthetic pictures that this project draws by code"
-    options_type = SceneOptions
+    options_type = StagedOptions
     presets = (
         Preset("Strong shortcut", "Cats are on snow and dogs on grass in 99 of 100 training images.", {}),
         Preset("Moderate shortcut", "Three in 100 images break the rule.", {"agreement": "0.99,0.95"}),
@@ -34,8 +28,5 @@ class Scenes(Staged):
     )
 
     def subjects(self, data: Path | None) -> Subjects:
-        test, validation, train = (animals := torch.arange(_TEST + _VALIDATION + _TRAIN)).split(
-            [_TEST, _VALIDATION, _TRAIN]
-        )
-        splits = {"train": train, "validation": validation, "test": test}
-        return Subjects(animals % 2, animals, splits, lambda animal: _drawn(animal % 2, animal // 2, self.side))
+        animals, sizes = torch.arange(_TEST + _VALIDATION + _TRAIN), [_TEST, _VALIDATION, _TRAIN]
+        return Subjects(animals % 2, animals, sizes, lambda animal: _drawn(animal % 2, animal // 2, self.side))

@@ -1,7 +1,7 @@
 """What `scenes` and `pets` share: cats and dogs, each of which can be put in front of any scene."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -78,7 +78,7 @@ class Subjects:
 
     labels: Tensor  # of every appearance
     animal: Tensor  # which animal it is of
-    splits: Mapping[str, Tensor]  # the appearances in each split
+    sizes: list[int]  # how many are for the test, for validation and for training, in that order
     cutout: Callable[[int], Image.Image]  # an appearance as an RGBA square
 
 
@@ -102,7 +102,8 @@ class Staged(Photos, ContextSource):
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         subjects, count, priors = self.subjects(data), len(self.contexts), self.priors
-        split_of = {index: split for split in SPLITS for index in subjects.splits[split].tolist()}
+        test, validation, train = torch.arange(len(subjects.labels)).split(subjects.sizes)
+        split_of = np.repeat(SPLITS[::-1], subjects.sizes).tolist()
         self.backdrops(0, "train", 0)  # A wrong folder is refused now, and not at the first step.
 
         def keys(appearances: Tensor, context: Tensor, generator: torch.Generator) -> Tensor:
@@ -115,7 +116,7 @@ class Staged(Photos, ContextSource):
 
         shape = (3, self.side, self.side)
         sampler = Sampler(subjects.labels, keys, self.classes, count, priors, Store(shape, read, masked=True))
-        splits = sampler.splits(subjects.splits["train"], subjects.splits["validation"], subjects.splits["test"], seed)
+        splits = sampler.splits(train, validation, test, seed)
         splits = [replace(split, subject=subjects.animal[split.subject]) for split in splits]
         return Dataset(priors.spec(shape, self.classes, self.contexts), *splits, priors=priors)
 
