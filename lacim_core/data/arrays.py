@@ -14,7 +14,7 @@ from lacim_core.data import splits
 from lacim_core.data.samples import DataSpec, Prepared, Samples
 from lacim_core.errors import InputError, unknown
 from lacim_core.readers.images import Picture, as_picture
-from lacim_core.readers.vectors import as_vector
+from lacim_core.readers.vectors import as_array, as_vector
 
 KINDS = ("vectors", "features", "images", "volumes")
 MAX_CLASSES, MAX_ENVIRONMENTS = 1000, 64
@@ -49,9 +49,9 @@ def split_arrays(
     train, validation = splitter.rest(test, cell)
     if len(classes) > _MOST_WHOLE_LABELS and _array(y, "y").dtype.kind in "iu":
         notes.append(f"y was taken as {len(classes):,} classes. To predict it as a measurement, give it as floats.")
-    names, index = splits.trained_environments(("All",) if environment is None else environments, where, train)
+    titles = ("All",) if environment is None else environments
+    names, index, validation = splitter.trained_environments(titles, where, train, validation)
     index[test] = -1
-    validation &= index >= 0
     if not (test.any() and validation.any()) or (classes and len(set(labels[train].tolist())) < 2):
         raise InputError(f"{count} rows are too few to hold some out, and still train on two values of y")
     if absent := [classes[code] for code in np.setdiff1d(labels, labels[train])] if classes else []:
@@ -157,7 +157,7 @@ def _array(given: Any, name: str) -> np.ndarray:
     if any(np.ma.isMaskedArray(part) and np.ma.is_masked(part) for part in parts):
         raise InputError(f"{name} has masked values: fill them in, or leave those rows out")
     try:
-        return np.asarray(given.detach().cpu() if isinstance(given, Tensor) else given)
+        return as_array(given)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} is not an array: its rows differ in shape") from error
 

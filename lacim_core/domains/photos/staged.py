@@ -1,7 +1,7 @@
 """What `scenes` and `pets` share: cats and dogs, each of which can be put in front of any scene."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +11,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from lacim_core.config.options import TEXT, option
+from lacim_core.config.options import option
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.pixels import as_tensor
 from lacim_core.data.priors import PriorOptions, Priors, Sampler
+from lacim_core.data.reading import text_option
 from lacim_core.data.record import SPLITS
 from lacim_core.data.source import ContextSource, Preset
 from lacim_core.data.store import Store
@@ -63,12 +64,9 @@ class StagedOptions(PriorOptions):
         pattern=r"[^\0\n/\\.;=:,][^\0\n/\\;=:,]{0,60}",
         separators=",",
     )
-    backgrounds: str = option(
-        "",
+    backgrounds: str = text_option(
         "Folder of backgrounds",
         "Your own photos, in a folder for each scene. Without it, the scenes are drawn.",
-        kind=str,
-        pattern=TEXT,
         is_path=True,
     )
     image_size: int = option(64, "Image size", "The side of the square that models are given.", low=64, high=256)
@@ -80,7 +78,7 @@ class Subjects:
 
     labels: Tensor  # of every appearance
     animal: Tensor  # which animal it is of
-    splits: Mapping[str, Tensor]  # the appearances in each split
+    sizes: list[int]  # how many are for the test, for validation and for training, in that order
     cutout: Callable[[int], Image.Image]  # an appearance as an RGBA square
 
 
@@ -104,7 +102,8 @@ class Staged(Photos, ContextSource):
 
     def build(self, seed: int, data: Path | None = None) -> Dataset:
         subjects, count, priors = self.subjects(data), len(self.contexts), self.priors
-        split_of = {index: split for split in SPLITS for index in subjects.splits[split].tolist()}
+        test, validation, train = torch.arange(len(subjects.labels)).split(subjects.sizes)
+        split_of = np.repeat(SPLITS[::-1], subjects.sizes).tolist()
         self.backdrops(0, "train", 0)  # A wrong folder is refused now, and not at the first step.
 
         def keys(appearances: Tensor, context: Tensor, generator: torch.Generator) -> Tensor:
@@ -117,7 +116,7 @@ class Staged(Photos, ContextSource):
 
         shape = (3, self.side, self.side)
         sampler = Sampler(subjects.labels, keys, self.classes, count, priors, Store(shape, read, masked=True))
-        splits = sampler.splits(subjects.splits["train"], subjects.splits["validation"], subjects.splits["test"], seed)
+        splits = sampler.splits(train, validation, test, seed)
         splits = [replace(split, subject=subjects.animal[split.subject]) for split in splits]
         return Dataset(priors.spec(shape, self.classes, self.contexts), *splits, priors=priors)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datetime import date
 
 from lacim_core.domains.brains.cohort import acquisition, identifiers
-from lacim_core.readers import cells, manifests
+from lacim_core.readers import cells
 from lacim_core.readers.tables import Table, key
 
 # Each role's headings, best first. Case and punctuation do not matter.
@@ -90,11 +90,6 @@ _MISSING_CODE = re.compile(r"-[14]([.,]0*)?")
 Value = str | float | None
 
 
-def parse_mapping(text: str) -> dict[str, str]:
-    """Read `role=heading,role=heading`."""
-    return manifests.parse_mapping(text, tuple(ROLES))
-
-
 def recognise(table: Table, mapping: Mapping[str, str]) -> dict[str, str]:
     """The heading of each role that the table has. A role that the user mapped takes no other heading."""
     found = {role: table.find(*([mapping[role]] if role in mapping else names)) for role, names in ROLES.items()}
@@ -166,7 +161,8 @@ def is_missing(cell: str) -> bool:
 
 def _diagnoses(table: Table, heading: str) -> list[Value]:
     codes = _CODES.get(key(heading))
-    if key(heading) == "diagnosis" and table.find("RID", "PTID") and "0" not in table.column(heading):  # DXSUM
+    from_zero = any(re.fullmatch(r"0([.,]0*)?", cell) for cell in table.column(heading))
+    if key(heading) == "diagnosis" and table.find("RID", "PTID") and not from_zero:  # DXSUM
         codes = _CODES["dxcurren"]
     if codes and cells.is_numeric(table, heading):
         return [codes.get(number) for number in cells.numbers(table, heading)]

@@ -146,7 +146,7 @@ class ScanBuilder(Builder):
         if self.options.label_cuts or binning.is_measured(values):
             cuts = [float(cut) for cut in self.options.label_cuts.split(",") if cut] or binning.quantiles(values, 2)
             names, y = binning.by_cuts(values, cuts, self.label)
-            if self.options.label_cuts and (empty := [name for at, name in enumerate(names) if at not in y]):
+            if empty := [name for at, name in enumerate(names) if at not in y]:
                 raise InputError(f"option label_cuts: no scan has {empty[0]}; choose cuts within the values")
             return names, y
         names, y = binning.by_value(values)
@@ -225,11 +225,13 @@ class ScanBuilder(Builder):
         names = tuple(name for name in dict.fromkeys([NOT_RECORDED, OTHER, *shown]) if name in present)
         return Groups(names, splits.codes(texts, names))
 
-    def _held_out(self, test: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _held_out(
+        self, test: np.ndarray, cell: np.ndarray, environment: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The training and validation scans that go with a test set."""
         rest = self.used & ~np.isin(self.subject, self.subject[test])
         can_spare = splits.held_out(rest, self.subject, cell, splits.VALIDATION_SHARE).any()
-        train, validation = self.splitter.rest(test, cell if can_spare else self.y)
+        train, validation = self.splitter.rest(test, cell if can_spare else self.y, environment)
         if len(set(self.y[rest])) < 2 and rest.any() and (gone := self._lacking(rest)):
             raise InputError(
                 f"the test set takes every scan of {' and '.join(gone)}, which leaves none to train on: hold out "
@@ -247,20 +249,21 @@ class ScanBuilder(Builder):
     def _shifted(self) -> Dataset:
         names, group = self.shift_groups(self.options.test_environment)
         usual = self._testable(names, group) if self.options.shift == AUTO else names[-1]
-        if_alone = (
-            f"option shift: every scan falls in one group of {self.options.shift}; choose another, or test on a "
-            "fifth of all subjects (test_fold=1/5)"
-        )
+        if self.options.shift == AUTO:
+            cause = "option test_environment: the scans have no age or site that differs; choose a column with shift"
+        else:
+            cause = f"option shift: every scan falls in one group of {self.shift}; choose another"
+        if_alone = f"{cause}, or test on a fifth of all subjects (test_fold=1/5)"
         places = splits.Environments(names, group, usual, f"{self.shift}:", if_alone)
         test = self.splitter.test(places, self.y, self.options.test_environment, self.options.test_fold)
         if self.options.environments:
             names, group = self._groups("environments", self.options.environments)
-        train, validation = self._held_out(test, self.y * len(names) + group)
-        names, environment = splits.trained_environments(names, group, train)
+        train, validation = self._held_out(test, self.y * len(names) + group, group)
+        names, environment, validation = self.splitter.trained_environments(names, group, train, validation)
         environment[test] = -1
         contexts = self._contexts()
         rows = self.rows(environment, contexts)
-        parts = [rows[splits.shuffled(mask)] for mask in (train, validation & (environment >= 0), test)]
+        parts = [rows[splits.shuffled(mask)] for mask in (train, validation, test)]
         return self._of_parts(parts, names, contexts.names)
 
     def _sampler(self) -> Sampler:
