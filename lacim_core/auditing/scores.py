@@ -52,7 +52,7 @@ class Scored:
         """Each recorded column that divides the pictures into a few groups."""
         files = self.files
         answers = set(map(key, (*PREDICTION_HEADINGS, *SCORE_HEADINGS)))  # Errors follow those by definition.
-        others = [name for name in files[0].others if key(name) not in answers]
+        others = [name for name in self.library.other_headings if key(name) not in answers]
         found = {role: [getattr(file, role) for file in files] for role in ("environment", "context", "split")}
         found |= {name: [file.others.get(name, "") for file in files] for name in others}
         found = {name: _in_thirds(cells) if len(set(cells)) > _MOST_VALUES else cells for name, cells in found.items()}

@@ -211,6 +211,7 @@ def test_new_data_is_scored_whole_unless_it_marks_a_test_set(folders, scored, ru
         assert "no b" in lacim_command("evaluate", run, "--data", tmp_path / "new")[0]
 
 
+@pytest.mark.slow
 def test_a_tables_other_columns_still_count_once_a_picture_is_added(tmp_path, lacim_command):
     """The table is in the middle of the list: after the class folders, and before the added picture."""
     trained = [f"train/{label}/{word}{label}.png" for label in "ab" for word in "cdefghij"]
@@ -223,3 +224,6 @@ def test_a_tables_other_columns_still_count_once_a_picture_is_added(tmp_path, la
     found, _ = lacim_command("inspect", folder, f"--set=corrections={tmp_path / 'corrections.csv'}", "--json")
     assert "the column camera" in [entry["column"] for entry in found["confounds"]]
     assert "the table gives them one video" in " ".join(found["notes"])
+    (tmp_path / "answers.csv").write_text("\n".join(["path,prediction", *(f"{name},a" for name in trained + listed)]))
+    audited = lacim.audit(tmp_path / "answers.csv", folder, split="all").to_json()
+    assert "camera" in {group["by"] for group in audited["groups"]}
