@@ -21,7 +21,7 @@ from lacim_core.training.run import new_folder
 
 def crossval(arguments: Namespace) -> Output:
     dataset, methods = arguments.dataset, arguments.method or ["linear", DEFAULT_METHOD]
-    maps = arguments.maps and target(arguments.maps, (".zip",), arguments.data)
+    maps = arguments.maps and target(arguments.maps, (".zip",), arguments.data, flag="--maps")
     if maps and not SOURCES.named(dataset).can("anatomy"):
         raise InputError(f"--maps is for scans, and not for {dataset}")
     shares = shared_out([(dataset, method) for method in methods], settings(arguments.set))

@@ -8,12 +8,12 @@ from lacim_core.system import spreadsheets
 from lacim_core.system.storage import write_bytes
 
 
-def target(name: str, endings: tuple[str, ...], *inputs: str) -> Path:
+def target(name: str, endings: tuple[str, ...], *inputs: str, flag: str = "--out") -> Path:
     path = Path(name)
     if not name.lower().endswith(endings):
-        raise InputError(f"--out {name}: the name must end in {' or '.join(endings)}")
+        raise InputError(f"{flag} {name}: the name must end in {' or '.join(endings)}")
     if any(path.resolve() == Path(given).resolve() for given in inputs):
-        raise InputError(f"--out {name} is also an input, and would be overwritten")
+        raise InputError(f"{flag} {name} is also an input, and would be overwritten")
     return path
 
 

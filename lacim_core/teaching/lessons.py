@@ -144,7 +144,9 @@ def filled(text: str, results: Results) -> str:
 
     def shown(match: re.Match[str]) -> str:
         value = figure(match[1], results)
-        return f"{value:.0%}" if isinstance(value, float) and 0 <= value <= 1 else f"{value:,.4g}"
+        if isinstance(value, float) and 0 <= value <= 1:
+            return f"{value:.0%}"
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
 
     return _FIGURE.sub(shown, text)
 

@@ -115,6 +115,7 @@ def test_a_lessons_figures_and_answer_follow_the_models_result():
     guess, results = found["1-shortcut"].guess, {"a": {"test": {"accuracy": 0.754, "count": 1000}}}
     assert guess.choices[guess.answer(results)] == "60% to 90%"
     assert lessons.filled("{a.test.accuracy} of {a.test.count} {as typed}", results) == "75% of 1,000 {as typed}"
+    assert lessons.filled("{a.count} in {a.seconds}", {"a": {"count": 12_345, "seconds": 8.25}}) == "12,345 in 8.25"
     with pytest.raises(lacim.InputError, match="did you mean accuracy"):
         lessons.filled("{a.test.acuracy}", results)
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from PIL import Image
 
 from lacim_core import InputError
 from lacim_core.analysis.pictures import to_image
-from lacim_core.cli import main
+from lacim_core.cli import main, output
 from lacim_core.domains.photos import oxford
+from lacim_core.models import embedding
+from lacim_core.system import progress
 
 MODEL = "digits-lacim-anchored"
 
@@ -132,3 +135,31 @@ def test_a_teachers_own_command_downloads_though_a_passcode_is_set(lacim_command
 def test_a_sweep_refuses_a_slip_in_the_networks_name_before_it_trains(lacim_command, tmp_path):
     (path := tmp_path / "slip.toml").write_text('methods = "erm"\noptions = { network = "compcat" }')
     assert "'compcat' is not compact" in lacim_command("sweep", path, status=2)[1]
+
+
+def test_a_wrong_ending_is_blamed_on_the_flag_that_gave_it(lacim_command, tmp_path):
+    errors = lacim_command("crossval", "--dataset=mri", "--data", tmp_path, "--maps", "maps.txt", status=2)[1]
+    assert "--maps maps.txt: the name must end in .zip" in errors
+
+
+def test_progress_is_printed_only_every_few_seconds(monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(output, "time", clock)
+    ticker = output.Ticker()
+    for second in range(10):
+        clock.monotonic = lambda now=second: now
+        ticker("Reading", second, 10)
+    out, errors = capsys.readouterr()
+    assert not out and [line.partition(",")[0] for line in errors.splitlines()] == [
+        "Reading: 4 of 10",
+        "Reading: 8 of 10",
+    ]
+
+
+def test_one_batch_through_the_backbone_does_not_interrupt_the_progress_of_other_work(backbone, digits):
+    reports = []
+    with progress.listening(lambda what, done, total: reports.append((done, total))):
+        embedding.embedded(backbone, digits.test[:32])
+        assert not reports
+        embedding.embedded(backbone, digits.test[:33])
+    assert reports == [(32, 33), (33, 33)]
