@@ -30,7 +30,12 @@ FORMS = {"table": "A table of predictions", "onnx": "An ONNX file", "ours": "One
 SCORED = {"auto": "The test split, if there is one", "validation": "The validation split", "all": "Every picture"}
 
 
-def fingerprint() -> int:
+def reading(plan: Plan) -> dict[str, Any]:
+    """The options that decide which pictures there are, and their labels."""
+    return {name: plan.recipe.options[name] for name in (*READING, "exclude", "corrections")}
+
+
+def fingerprint(plan: Plan) -> int:
     """It changes with anything that an audit's figures depend on: the files, their labels, and which are excluded."""
     assert plan.data is not None
     try:
@@ -38,7 +43,7 @@ def fingerprint() -> int:
         about = tuple((item, item.path.stat().st_mtime_ns) for item in items)
     except (InputError, OSError):
         about = ()
-    return hash((plan.data, plan.recipe.options["exclude"], repr(about)))
+    return hash((plan.data, repr(reading(plan)), repr(about)))
 
 
 def listed(typed: str, kind: type = str) -> list[Any] | None:
@@ -48,7 +53,7 @@ def listed(typed: str, kind: type = str) -> list[Any] | None:
         raise InputError(f"{typed[:60]!r} is not one number, or three with commas between them") from error
 
 
-def ask(form: str) -> Report | None:
+def ask(plan: Plan, form: str) -> Report | None:
     """The form, and the audit if it was just sent."""
     files: list[Any] = []
     given: dict[str, Any] = {}
@@ -84,8 +89,7 @@ def ask(form: str) -> Report | None:
     if given.get("size") is not None and not 8 <= given["size"] <= 1024:
         raise InputError(f"Size is {given['size']:,}, and must be from 8 to 1,024")
     assert plan.data is not None
-    how = {name: plan.recipe.options[name] for name in (*READING, "exclude", "corrections")}
-    how |= decisions.options(decisions.plan())
+    how = reading(plan) | decisions.options(decisions.plan())
     with locations.progress_shown(), TemporaryDirectory() as folder:
         if form == "ours" and name:
             return lacim.audit(lacim.load(data.folder_of(name), "auto"), plan.data, **how)
@@ -144,13 +148,13 @@ if plan.data is None:
 locations.show_chosen(plan.recipe.dataset)
 forms = {key: title for key, title in FORMS.items() if key != "onnx" or not classroom.is_on()}
 try:
-    if new := ask(controls.segments("Classifier", "form", forms, label_visibility="collapsed")):
-        st.session_state["audited"] = plan.data, fingerprint(), new
+    if new := ask(plan, controls.segments("Classifier", "form", forms, label_visibility="collapsed")):
+        st.session_state["audited"] = plan.data, fingerprint(plan), new
 except InputError as error:
     st.session_state.pop("audited", None)
     st.error(text.plain(advice.in_words(str(error))))
 audited, as_it_was, report = st.session_state.get("audited", (None, None, None))
-if audited == plan.data and as_it_was != fingerprint():
+if audited == plan.data and as_it_was != fingerprint(plan):
     st.info("The pictures or their labels have changed since the last audit. Audit it again.")
 elif audited == plan.data:
     text.section(f"Audit of {text.plain(report.found['classifier'])}")

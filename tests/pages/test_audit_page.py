@@ -12,6 +12,7 @@ from benchmarks import costly_files
 from driving import OWNER, app, go, named, ok, pointed_at, said
 from lacim_core.jobs import worker
 from lacim_core.workspace import uploads
+from lacim_core.workspace.labelling import Labelling
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -91,3 +92,12 @@ def test_the_audit_reads_labels_as_the_data_page_does_and_calls_a_model_by_its_t
     lacim.train(lacim.Recipe("images", "linear", options=options, data=folder), home / "runs/20990101-linear")
     ok(at.segmented_control[0].set_value("ours").run())
     assert "Plain model is right on" in said(ok(named(at.button, "Audit it").click().run()).main.html)
+
+
+def test_old_figures_go_when_a_label_is_corrected_in_the_app(folder):
+    at = audited(pointed_at("images", folder), folder)
+    (upload,) = uploads.listed(OWNER, "images")
+    (labelling := Labelling(upload)).give("zoo/dog/0.png", "cat")
+    upload.remember(options={"corrections": str(labelling.table())})
+    assert "Audit it again" in said(ok(at.run()).info) and "50.0%" not in said(at.main.html)
+    assert "54.2%" in said(audited(go(at, "data"), folder).main.html)
