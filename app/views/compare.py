@@ -144,9 +144,8 @@ def search(sides: tuple[data.Side, ...]) -> None:
         right.markdown(
             f"**{text.plain(side.title)}**  \nEncoder: {with_interval(encoder)}  \nSearch: {with_interval(ending)}"
         )
-        right.caption(
-            f"{'Balanced' if evened else 'Plain'} accuracy, on the first {found['count']} of the test. {side.rule}."
-        )
+        measure = "Balanced accuracy" if evened else "Plain accuracy" if accuracy else "R²"
+        right.caption(f"{measure}, on the first {found['count']} of the test. {side.rule}.")
     values = [value for trace in chart.data for value in trace.y]
     # Left to itself the axis would blow a single test input up into a cliff.
     chart.update_yaxes(range=[min(values) - 0.05, min(max(values) + 0.05, 1.005)])

@@ -132,3 +132,22 @@ def test_other_data_opens_on_what_was_found(one_folder):
     for dataset in ("digits", "images"):
         ok(named(go(at, "start").sidebar.selectbox, "Dataset").set_value(dataset).run())
     assert named(go(at, "shortcuts").segmented_control, "Show").value == "found"
+
+
+def test_the_weights_follow_the_users_answer_whichever_side_lacim_is_on(one_folder):
+    at = go(pointed_at("images", one_folder), "shortcuts")
+    started(ok(named(at.button, "Yes, it matters").click().run()), "Train a plain")
+    worker.work()
+    names, tables = sorted(run.name for run in Run.saved()), []
+    for a, b in (names, names[::-1]):
+        at = app("compare", dataset="images", a=a, b=b)
+        tables.append(ok(named(at.button, "Each picture's group").click().run()).session_state["handed over"][-1])
+    assert tables[0] == tables[1]
+
+
+def test_tagging_says_what_to_do_first_and_that_its_figures_are_a_forecast(one_folder):
+    at = go(pointed_at("images", one_folder), "shortcuts")
+    ok(named(at.segmented_control, "Show").set_value("tag").run())
+    assert "Name them first" in words(at) and "A forecast" in words(at)
+    ok(named(at.text_input, "The contexts").set_value("snow, grass").run())
+    assert "Name them first" not in words(at) and "least sure" not in unfolded(at)

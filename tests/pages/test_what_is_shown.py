@@ -115,3 +115,10 @@ def test_compare_says_that_the_second_of_a_first_pair_is_still_training(pictures
     ok(named(at.button, "Start training").click().run())
     worker._attempt(min(Run.saved(), key=lambda run: run.recipe.method))
     assert "still training" in said(go(at, "compare").info) and "train another" not in said(at.info)
+    assert [bar.proto.text.startswith("**Training") for bar in at.get("progress")] == [False, True]
+    assert "These are for" in words(at) and "neither model is clearly better" not in words(at)
+
+
+def test_the_search_on_measurements_is_not_called_an_accuracy():
+    page = words(app("compare", dataset="simulation"))
+    assert "R², on the first" in page and "accuracy, on the first" not in page

@@ -14,7 +14,7 @@ SYMBOLS = ("circle", "x", "diamond", "triangle-up", "square", "star", "cross", "
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _NAMED = {"green": "#1a9e6e", "red": "#b5261e", "blue": "#0072b2", "orange": "#e69f00", "yellow": "#c9bb00"}
 _NAMED |= {"magenta": "#c02bc0", "cyan": "#22b8c9", "white": "#8a8a8a", "pink": "#ee8aa6", "mint": "#7fd69a"}
-_NAMED |= {"grass": "#1a9e6e", "snow": "#56a4e9"}
+_NAMED |= {"grass": "#1a9e6e", "snow": "#56a4e9", "not tagged": "#a9acb5"}
 GREY, GRID = "#80848f", "rgba(128,128,128,0.22)"  # These, and all the colours here, show on light and on dark.
 # For a drawing that is a picture of its own, and so cannot take the page's colour of text.
 INK = "<style>svg{color:#1f2430}@media(prefers-color-scheme:dark){svg{color:#e8e6e1}}</style>"

@@ -27,15 +27,17 @@ from ui.widgets import text
 def show(sides: Sequence[Side]) -> None:
     found = verdict.of(*sides)
     if found and found.use is not None:
-        chosen, why = sides[found.use], "the recommended model"
+        chosen, why = sides[found.use], ", the recommended model"
     else:
         chosen = sides[int(comparison.ignores_a_rule(sides[1].model.result))]
-        why = "though neither model is clearly better"
-    st.markdown(f"These are for **{text.plain(chosen.short)}**, {why}.")
+        why = ", though neither model is clearly better" if found else ""
+    st.markdown(f"These are for **{text.plain(chosen.short)}**{why}.")
+    # Only a model that uses contexts was trained with the user's answers.
+    answered = next((side for side in reversed(sides) if side.model.plan.anchor != "none"), sides[1])
     makers = {
         "The network (ONNX), with its card": ("model.zip", partial(_network, chosen.model, False)),
         "The same in 8 bits, for a phone": ("small-model.zip", partial(_network, chosen.model, True)),
-        "Each picture's group and weight": ("weights.csv", partial(_weights, sides[1].model)),
+        "Each picture's group and weight": ("weights.csv", partial(_weights, answered.model)),
     }
     with st.container(horizontal=True):
         pressed = [title for title in makers if st.button(title, icon=":material/construction:")]

@@ -24,6 +24,7 @@ def expectation(survey: Survey, outcome: Outcome) -> None:
         survey, (outcome, "verdict"), lambda: (survey.verdict(outcome), survey.forecasts(outcome))
     )
     if found and forecasts:
+        st.caption("A forecast for the plain model and LaCIM, if you train them now:")
         verdict.told(found)
         with text.fold("The forecast, group by group"):
             verdict.forecast(forecasts, ["Plain model", "LaCIM"], sentences.inputs_of(survey.pixels.spec))

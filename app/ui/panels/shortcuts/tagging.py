@@ -38,7 +38,7 @@ def show(survey: Survey) -> None:
         short = tags.FEWEST - sum(map(len, tagged.values()))
         with st.container(horizontal=True, vertical_alignment="center"):
             more = (
-                f"Tag {short} more, and they spread." if short > 0 else "About ten of each class and context is enough."
+                f"Tag {short} more, and they spread." if short > 0 else "About six of each class and context is enough."
             )
             st.caption(f"Tagged so far. {text.plain(counts)}. {more}", width="stretch")
             st.button("Remove the tags", on_click=_remove)
@@ -84,6 +84,7 @@ def _name(example: str) -> str | None:
     st.session_state["tag names"] = ", ".join(names := decisions.tag_names())
     st.text_input("The contexts, with commas", None, 300, "tag names", on_change=typed, placeholder=example)
     if not names:
+        st.caption("Name them first, and press Enter. Then you are shown examples to tag.")
         return None
     titles = {name: text.plain(name) for name in names} | {"": "No tag"}
     return st.radio("Tag as", list(titles), format_func=titles.__getitem__, horizontal=True)
@@ -110,7 +111,8 @@ def _by_click(survey: Survey, name: str) -> None:
         for row, x in zip(rows, train[rows].loaded().x if rows else (), strict=True)
     ]
     thumbnails.row(tiles, "", False, lambda code: decisions.tag(name, {code} & set(codes)), "tagging", wrap=True)
-    st.button("Offer the least sure next", on_click=state.forget, args=("offered",))
+    help = "Ones that have no tag. Once your tags have spread, those in most doubt come first."
+    st.button("Offer others", help=help, on_click=state.forget, args=("offered",))
 
 
 def _next_to_tag(survey: Survey, tagged: list[bool]) -> list[int]:

@@ -87,10 +87,11 @@ def _bars(runs: list[Run], active: list[bool]) -> None:
     if [run.state.active for run in runs] != active:
         st.rerun()
     shown = runs if len(runs) < 3 else [run for run in runs if run.state.active][:2]
-    with st.container(border=True, horizontal=True):
+    with st.container(border=True, horizontal=True, key="training"):
         for run in shown:
             share, words = bar(run)
-            st.progress(share, f"**Training {text.plain(naming.title(data.planned(run.recipe)))}.** {words}")
+            title = text.plain(naming.title(data.planned(run.recipe)))
+            st.progress(share, f"**{'Training ' if run.state.active else ''}{title}.** {words}")
 
 
 def poll_seconds() -> int:
