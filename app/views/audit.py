@@ -1,6 +1,7 @@
 """Audit a classifier that was trained elsewhere, on the user's pictures."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,17 +14,17 @@ from lacim_core.auditing import predictions
 from lacim_core.auditing.report import Report
 from lacim_core.domains.photos.images import READING
 from lacim_core.errors import Ambiguous, InputError, MissingData
-from lacim_core.jobs import worker
 from lacim_core.models import naming
+from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
 from lacim_core.shortcuts.origins import BEST
 from lacim_core.teaching import classroom
-from lacim_core.training.run import Run, State
+from lacim_core.training.run import Run
 from ui.panels.shortcuts import tagging
 from ui.panels.train import progress
-from ui.shell import advice, data, decisions, draft, identity, locations, trouble
+from ui.shell import advice, data, decisions, draft, identity, locations
 from ui.widgets import controls, text
 
 FORMS = {"table": "A table of predictions", "onnx": "An ONNX file", "ours": "One of your models"}
@@ -89,7 +90,7 @@ def ask(plan: Plan, form: str) -> Report | None:
     if given.get("size") is not None and not 8 <= given["size"] <= 1024:
         raise InputError(f"Size is {given['size']:,}, and must be from 8 to 1,024")
     assert plan.data is not None
-    how = reading(plan) | decisions.options(decisions.plan())
+    how: dict[str, Any] = reading(plan) | decisions.options(decisions.plan())
     with locations.progress_shown(), TemporaryDirectory() as folder:
         if form == "ours" and name:
             return lacim.audit(lacim.load(data.folder_of(name), "auto"), plan.data, **how)
@@ -110,33 +111,26 @@ def ask(plan: Plan, form: str) -> Report | None:
             raise InputError(words.replace(str(chosen[0]), chosen[0].name)) from error
 
 
-@trouble.shown()  # A fragment runs outside the page's own handler.
-def next_step(report: Report, step: Plan, run: Run | None, was_active: bool) -> None:
-    worker.wake()
-    if run is None:
-        if st.button("Train LaCIM on these pictures", type="primary", icon=":material/play_arrow:"):
-            progress.start([step.recipe])
-            st.rerun()
-    elif run.state.active != was_active:
-        st.rerun()
-    elif run.state is not State.FINISHED:
-        progress.show(run)
-    else:
-        try:
-            scores = report.beside(model := data.model(run.name))
-        except InputError as error:
-            st.warning(text.sentence(str(error)))
-            progress.show(run)
-            return
-        titles = {"audited": report.found["classifier"], "trained": naming.title(model.plan)}
-        for column, (key, score) in zip(st.columns(2, border=True), scores.items(), strict=True):
-            column.metric(text.plain(titles[key]), f"{score['accuracy']:.1%}")
-            column.caption(f"Balanced accuracy: {with_interval(score)}")
-        st.caption(
-            f"Both on the same {scores['trained']['count']:,} pictures, which LaCIM did not train on. The audited "
-            "classifier may have."
-        )
-        progress.show(run)
+def outcome(report: Report, run: Run) -> None:
+    if run.finished:
+        side_by_side(report, data.model(run.name))
+    progress.show(run)
+
+
+def side_by_side(report: Report, model: Model) -> None:
+    try:
+        scores = report.beside(model)
+    except InputError as error:
+        st.warning(text.sentence(str(error)))
+        return
+    titles = {"audited": report.found["classifier"], "trained": naming.title(model.plan)}
+    for column, (key, score) in zip(st.columns(2, border=True), scores.items(), strict=True):
+        column.metric(text.plain(titles[key]), f"{score['accuracy']:.1%}")
+        column.caption(f"Balanced accuracy: {with_interval(score)}")
+    st.caption(
+        f"Both on the same {scores['trained']['count']:,} pictures, which LaCIM did not train on. The audited "
+        "classifier may have."
+    )
 
 
 plan = draft.plan()
@@ -167,6 +161,8 @@ elif audited == plan.data:
     step = Plan.of(
         decisions.applied(replace(plan.recipe, method="lacim-d", options=draft.options() | {"anchor": BEST}))
     )
-    run = identity.run_of(step.recipe)
-    active = run is not None and run.state.active
-    st.fragment(next_step, run_every=progress.poll_seconds() if active else None)(report, step, run, active)
+    if run := identity.run_of(step.recipe):
+        progress.watch([run], partial(outcome, report, run))
+    elif st.button("Train LaCIM on these pictures", type="primary", icon=":material/play_arrow:"):
+        progress.start([step.recipe])
+        st.rerun()

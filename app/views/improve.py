@@ -5,7 +5,6 @@ import streamlit as st
 from lacim_core.analysis import shortcut
 from lacim_core.analysis.advice import Advice
 from lacim_core.errors import MissingData
-from lacim_core.jobs import worker
 from lacim_core.reports import shortcuts
 from lacim_core.workspace.labelling import Labelling
 from ui.panels.improve import handover, labelling, rounds
@@ -39,7 +38,7 @@ def train_again() -> None:
 answer = text.title("Improve and hand over")
 if (upload := locations.chosen(state.get("dataset"))) is None:
     raise MissingData("this page is for your own pictures: give them first")
-worker.keep_warm(for_files=True)
+progress.keep_warm()
 survey, work = surveys.of(plan := decisions.plan()), Labelling(upload)
 outcome = surveys.outcome(survey)
 advice = surveys.kept(survey, (outcome, "advice"), lambda: Advice(survey, outcome))

@@ -3,7 +3,6 @@
 import streamlit as st
 
 from lacim_core.errors import MissingData
-from lacim_core.jobs import worker
 from ui.panels.shortcuts import rules, tagging
 from ui.panels.train import progress
 from ui.shell import decisions, draft, locations, pages, surveys
@@ -12,7 +11,7 @@ from ui.widgets import controls, text
 answer = text.title("Shortcuts")
 if draft.plan().source.own_data and draft.plan().data is None:
     raise MissingData("shortcuts are looked for in your own data: give it first")
-worker.keep_warm(for_files=draft.plan().data is not None)
+progress.keep_warm()
 survey = surveys.of(plan := decisions.plan(), rules.first_look)
 views = {"found": "What was found", "tag": "I know the context"}
 with st.container(horizontal=True, horizontal_alignment="distribute"):

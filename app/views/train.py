@@ -8,10 +8,8 @@ import streamlit as st
 
 from lacim_core.config.options import Option, declared
 from lacim_core.config.recipe import MAX_SEED, Recipe
-from lacim_core.data import SOURCES
 from lacim_core.data.source import OwnData, Source
 from lacim_core.errors import InputError
-from lacim_core.jobs import worker
 from lacim_core.methods.defaults import unsuited
 from lacim_core.methods.options import Options
 from lacim_core.models.plan import PRESET, Plan
@@ -153,7 +151,7 @@ text.heading(
     "Train",
     "Train a plain model and LaCIM on the same data, and then compare them. Training goes on if you leave this page.",
 )
-worker.keep_warm(for_files=SOURCES[state.get("dataset")].own_data)
+progress.keep_warm()
 new_runs()
 text.section("Your runs")
 runs.show()

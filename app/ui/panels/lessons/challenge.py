@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from lacim_core.analysis.metrics import with_interval
 from lacim_core.data.source import ContextSource
-from lacim_core.jobs import worker
 from lacim_core.models import naming
 from lacim_core.models.plan import Plan
 from lacim_core.teaching import lessons
@@ -51,10 +51,7 @@ def show(lesson: lessons.Lesson, name: str) -> None:
             st.rerun()
         st.caption(f"The goal is a test accuracy of {challenge.goal:.0%}.")
     if run and not over:
-        active = run.state.active
-        st.fragment(_outcome, run_every=progress.poll_seconds() if active else None)(
-            lesson, name, challenge, run, active
-        )
+        progress.watch([run], partial(_outcome, lesson, name, challenge, run))
 
 
 def _slot(name: str) -> str:
@@ -73,10 +70,7 @@ def _design(challenge: lessons.Challenge, name: str) -> tuple[dict[str, Any], Pl
     return challenge.start, Plan.of(challenge.recipe(challenge.start | palette))
 
 
-def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, run: Run, was_active: bool) -> None:
-    worker.wake()
-    if run.state.active != was_active:
-        st.rerun()
+def _outcome(lesson: lessons.Lesson, name: str, challenge: lessons.Challenge, run: Run) -> None:
     if run.state is not State.FINISHED:
         progress.show(run)
         return

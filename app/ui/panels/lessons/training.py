@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from lacim_core.jobs import worker
 from lacim_core.teaching.lessons import Training
 from lacim_core.training.run import Run
 from ui.panels.data import fetching
 from ui.panels.train import progress
-from ui.shell import identity, trouble
+from ui.shell import identity
 
 
 def models(training: Training) -> dict[str, str]:
@@ -21,7 +20,7 @@ def models(training: Training) -> dict[str, str]:
     if not fetching.offer(plans[0]):
         return {}
     if any(run.state.active for run in runs):
-        st.fragment(_wait, run_every=progress.poll_seconds())(runs)
+        progress.watch(runs, lambda: _bars(runs))
     elif st.button("Train the two models", type="primary", icon=":material/play_arrow:"):
         progress.start(
             [plan.recipe for plan in plans if not ((run := identity.run_of(plan.recipe)) and run.finished)],
@@ -34,10 +33,6 @@ def models(training: Training) -> dict[str, str]:
     return {}
 
 
-@trouble.shown()
-def _wait(runs: list[Run]) -> None:
-    worker.wake()
-    if not any(run.state.active for run in runs):
-        st.rerun()
+def _bars(runs: list[Run]) -> None:
     for run in runs:
         st.progress(*progress.bar(run))

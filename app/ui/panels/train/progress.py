@@ -1,5 +1,6 @@
 """One run as it trains: progress, losses, validation scores, latents and reconstructions."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from threading import Lock
 from typing import Any
@@ -22,7 +23,7 @@ from lacim_core.workspace import bin
 from ui.panels.compare import cards
 from ui.panels.data import deleting
 from ui.panels.train import finding
-from ui.shell import advice, data, identity, locations, pages, sidebar, trouble
+from ui.shell import advice, data, draft, identity, locations, pages, sidebar, trouble
 from ui.shell import state as address
 from ui.widgets import charts, frames, pictures, sketch, text
 
@@ -55,6 +56,12 @@ def start(recipes: list[Recipe], compared: bool = True) -> list[Run]:
     return runs
 
 
+def keep_warm() -> None:
+    """For a page that can start runs on the draft, so that they begin at once."""
+    plan = draft.plan()
+    worker.keep_warm(for_files=plan.source.own_data or plan.data is not None)
+
+
 def _stands_for(run: Run, plan: Plan) -> bool:
     """Whether training its recipe again would give the same model."""
     if not (run.finished and is_whole(run.folder)):
@@ -74,29 +81,48 @@ def under_way() -> list[Run]:
     return runs if any(run.state.active for run in runs) else []
 
 
+def watch(
+    runs: list[Run], draw: Callable[[], None], status: Callable[[Run], object] = lambda run: run.state.active
+) -> None:
+    """Call `draw`, and again every few seconds while any of the runs is training.
+
+    When one is deleted or its `status` changes, the whole page is drawn again. That starts or stops the polling, and
+    lets the sidebar list what has finished.
+    """
+
+    def statuses() -> list[object]:
+        return [(run.folder.exists(), status(run)) for run in runs]
+
+    before, training = statuses(), any(run.state.active for run in runs)
+    # Each redrawing costs a laptop's browser a quarter of a second, which the run then lacks.
+    seconds = 3 if classroom.is_on() else 2
+
+    @st.fragment(run_every=seconds if training else None)
+    def poll() -> None:
+        worker.wake()
+        if training:
+            address.polled()
+        if statuses() != before:
+            st.rerun()
+        with trouble.shown():  # A fragment runs outside the page's own handler.
+            draw()
+
+    poll()
+
+
 def follow() -> None:
-    """A bar for each of those. The page is drawn again as each one ends."""
+    """A bar for each run that is `under_way`."""
     if runs := under_way():
-        st.fragment(_bars, run_every=poll_seconds())(runs, [run.state.active for run in runs])
+        watch(runs, lambda: _bars(runs))
 
 
-@trouble.shown()
-def _bars(runs: list[Run], active: list[bool]) -> None:
-    worker.wake()
-    address.polled()
-    if [run.state.active for run in runs] != active:
-        st.rerun()
+def _bars(runs: list[Run]) -> None:
     shown = runs if len(runs) < 3 else [run for run in runs if run.state.active][:2]
     with st.container(border=True, horizontal=True, key="training"):
         for run in shown:
             share, words = bar(run)
             title = text.plain(naming.title(data.planned(run.recipe)))
             st.progress(share, f"**{'Training ' if run.state.active else ''}{title}.** {words}")
-
-
-def poll_seconds() -> int:
-    """Each redrawing costs a laptop's browser a quarter of a second, which the run then lacks."""
-    return 3 if classroom.is_on() else 2
 
 
 def resume(run: Run) -> None:
@@ -127,8 +153,8 @@ def show(run: Run, label: str = "") -> None:
         frames.show(frame)
     with st.container() if state.active else st.expander("Curves and details"):
         if state is State.FINISHED:
-            finding.notice(data.model(run.name).result)
-            finding.rules(data.model(run.name))
+            finding.notice(model.result)
+            finding.rules(model)
         if history:
             _charts(history, plan.method_options.steps)
         if (preview := run.folder / PREVIEW_FILE).exists():
@@ -152,7 +178,7 @@ def bar(run: Run) -> tuple[float, str]:
 def _progress(run: Run, state: State, history: list[dict[str, Any]], steps: int) -> tuple[float, str]:
     step = history[-1]["step"] if history else 0
     if state is State.QUEUED:
-        words = f"Waiting: number {[*worker.waiting(), run].index(run) + 1} in the queue"
+        words = f"Waiting: number {[*queue.waiting(), run].index(run) + 1} in the queue"
     elif state is State.STOPPING:
         words = "Stopping…"
     elif preparing := run.preparing:

@@ -6,7 +6,6 @@ from typing import Any
 import streamlit as st
 
 from lacim_core.errors import InputError
-from lacim_core.jobs import worker
 from lacim_core.models.plan import Plan
 from lacim_core.training.run import MAX_TITLE, Run, State
 from ui.panels.compare import cards
@@ -44,8 +43,8 @@ def show() -> None:
             on_change=lambda: _rename(runs[name], st.session_state[key]),
             width=260,
         )
-    every = progress.poll_seconds() if any(own.active for own in states.values()) else None
-    st.fragment(_watch, run_every=every)(runs[name], labels[name], states)
+    watched = [run for run in runs.values() if run.name == name or states[run.name].active]
+    progress.watch(watched, lambda: _in_full(runs[name], labels[name]), lambda run: run.state)  # as the table has it
     rows = [{"Run": labels[name], "State": str(states[name])} | _about(runs[name], plans.get(name)) for name in runs]
     st.expander(f"All {len(rows)} of your runs").dataframe(rows, key="runs", placeholder="")
 
@@ -58,13 +57,7 @@ def _followed(states: dict[str, State], of_this_dataset: list[str]) -> str:
     return next(name for name in names if name in states)
 
 
-def _watch(run: Run, label: str, states: dict[str, State]) -> None:
-    worker.wake()
-    if active := [name for name, own in states.items() if own.active]:
-        state.polled()
-    changed = (Run(run.folder.with_name(name)).state is not states[name] for name in {*active, run.name})
-    if not run.folder.exists() or any(changed):
-        st.rerun()  # Start or stop polling, and let the sidebar list what has finished.
+def _in_full(run: Run, label: str) -> None:
     with st.container(border=True):
         try:
             progress.show(run, label)
