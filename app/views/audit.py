@@ -152,9 +152,7 @@ if audited == plan.data and as_it_was != fingerprint(plan):
     st.info("The pictures or their labels have changed since the last audit. Audit it again.")
 elif audited == plan.data:
     text.section(f"Audit of {text.plain(report.found['classifier'])}")
-    st.download_button(
-        "Download the report", report.html, "audit.html", "text/html", icon=":material/download:", on_click="ignore"
-    )
+    controls.download("Download the report", report.html, "audit.html")
     st.html(report.sections())
     tagging.from_slices(report.found["slices"])
     text.section("The next step", "LaCIM trains on the same pictures, for a comparison.")

@@ -13,7 +13,7 @@ from lacim_core.data.priors import MIN_SIZE, Priors, usual_context
 from lacim_core.data.source import ContextSource
 from lacim_core.errors import InputError
 from ui.panels.explore import learned_prior
-from ui.shell import data, draft, pages
+from ui.shell import data, draft, pages, state
 from ui.widgets import forms, pictures, priors_table, sketch, text
 
 
@@ -120,17 +120,11 @@ def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) 
         if not source.own_data:
             other_options(priors)
     with right:
-        st.session_state["test agreement"] = round(100 * float(priors.test_agreement.mean()))
-        st.slider(
-            f"Test images that have the usual {word}",
-            0,
-            100,
-            format="%d%%",
-            key="test agreement",
-            on_change=lambda: draft.save(
-                draft.options() | {"test_agreement": st.session_state["test agreement"] / 100}
-            ),
+        percent = round(100 * float(priors.test_agreement.mean()))
+        binding = state.bound(
+            "test agreement", percent, changed=lambda new: draft.change({"test_agreement": new / 100})
         )
+        st.slider(f"Test images that have the usual {word}", 0, 100, format="%d%%", **binding)
         diagnosis(priors, training_data())
         pressed = st.button("Train on these", type="primary", icon=":material/arrow_forward:", disabled=not applied)
         if pressed and applied and forms.all_valid():

@@ -58,7 +58,7 @@ def of_test() -> tuple[Samples, list[int]]:
         + (f" No {word} is recorded, so each point's group is the rule's own guess." if known and known.rule else "")
     )
     if marks.names:
-        pictures.png_button("The plots, as PNG", lambda: scatter.as_png(side, found, marks), "latents.png")
+        controls.download("The plots, as PNG", lambda: scatter.as_png(side, found, marks), "latents.png")
     return samples, [row for row in gallery.lasso(shown) or () if row < len(samples)]
 
 

@@ -116,12 +116,11 @@ name = next(name for name in (state.get(state.on_this_page("name")), *names) if 
 numbers, done = lessons.numbers(names), sum(map(course.is_done, names))
 titles = {own: f"Lesson {numbers[own]}: {found[own].title}{' ✓' if course.is_done(own) else ''}" for own in names}
 with st.sidebar:
-    controls.palette(state.get("palette") == "safe")
+    controls.palette()
     for problem in problems:
         st.warning(text.plain(problem))
 with st.container(horizontal=True, vertical_alignment="center", key="course"):
-    listing = state.bound(state.on_this_page("name"), name, str(done))
-    listing["on_change"] = lambda: open_lesson(st.session_state[listing["key"]])
+    listing = state.bound(state.on_this_page("name"), name, str(done), open_lesson)
     st.selectbox("Lesson", names, format_func=titles.__getitem__, label_visibility="collapsed", **listing)
     st.progress(done / len(names), f"You have done {done} of {len(names)}.", width=220)
     with st.popover("Hand in", icon=":material/assignment_turned_in:"):

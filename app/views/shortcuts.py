@@ -5,7 +5,7 @@ import streamlit as st
 from lacim_core.errors import MissingData
 from ui.panels.shortcuts import rules, tagging
 from ui.panels.train import progress
-from ui.shell import decisions, draft, locations, pages, surveys
+from ui.shell import decisions, draft, locations, pages, state, surveys
 from ui.widgets import controls, text
 
 answer = text.title("Shortcuts")
@@ -13,6 +13,7 @@ if draft.plan().source.own_data and draft.plan().data is None:
     raise MissingData("shortcuts are looked for in your own data: give it first")
 progress.keep_warm()
 survey = surveys.of(plan := decisions.plan(), rules.first_look)
+state.tie_to_data("view")  # Tagging would hide what was found in the new data.
 views = {"found": "What was found", "tag": "I know the context"}
 with st.container(horizontal=True, horizontal_alignment="distribute"):
     view = (

@@ -79,8 +79,7 @@ def method_choice(source: Source, known: dict[str, Variant]) -> list[str]:
         label = f"**{titles[name]}**: {known[name].summary_on(source)}"
         st.checkbox(label, key=key, on_change=choose, args=(after,), wrap=True)
     with text.fold("Other methods"):
-        binding = state.bound("methods", names)
-        binding["on_change"] = lambda: choose(st.session_state[binding["key"]])
+        binding = state.bound("methods", names, changed=choose)
         st.multiselect("Methods", list(titles), format_func=titles.__getitem__, **binding)
     return names
 

@@ -109,11 +109,10 @@ def preset_choice(label: str = "Preset") -> None:
     if design := designs.get(current.recipe.data or dataset):
         presets[CUSTOM] = design
 
-    def apply() -> None:
-        save(with_preset(presets[st.session_state["preset"]]).changes())
+    def take(chosen: str) -> None:
+        save(with_preset(presets[chosen]).changes())
 
-    st.session_state["preset"] = title
-    st.selectbox(label, list(presets), key="preset", on_change=apply)
+    st.selectbox(label, list(presets), **state.bound("design", title, changed=take))
     st.caption(presets[title].summary or text.sentence(naming.describe_priors(current) or "as you set it"))
 
 

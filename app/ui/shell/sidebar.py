@@ -29,8 +29,7 @@ def _in_use() -> None:
         st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
     legend = st.container(key="legend", gap=None)
     with st.expander("Change the dataset or models", type="compact", key="dataset and models"):
-        binding = state.bound("dataset", dataset)
-        binding["on_change"] = lambda: state.choose_dataset(st.session_state[binding["key"]])
+        binding = state.bound("dataset", dataset, changed=state.choose_dataset)
         st.selectbox("Dataset", list(pages.datasets()), format_func=lambda name: SOURCES[name].title, **binding)
         _pick_both(choices)
     locations.note_chosen()

@@ -18,6 +18,7 @@ OF_A_DATASET = (*_OF_DATA, "rules", "data", "paint", *_OF_TRAIN)
 DEFAULTS = {"dataset": "digits"} | dict.fromkeys((*OF_A_DATASET, "order", "seed", "palette"), "")
 _IN_FLIGHT = 3  # seconds
 _WRITTEN = "url as last written"
+_TIED = "controls tied to the data"
 
 
 def get(name: str) -> str:
@@ -50,7 +51,13 @@ def _exchange(last: str, new: str, names: Sequence[str]) -> None:
         aside = st.session_state.setdefault("set aside", {})
         aside[last] = {name: get(name) for name in names}
         _values().update(dict.fromkeys(names, "") | aside.pop(new, {}))
-        _values().pop("shortcuts.view", None)  # Tagging would hide what was found in the new data.
+        for control in st.session_state.get(_TIED, ()):
+            _values().pop(control, None)
+
+
+def tie_to_data(control: str) -> None:
+    """This page's control goes back to its default when other data is chosen. Others keep their values."""
+    st.session_state.setdefault(_TIED, set()).add(on_this_page(control))
 
 
 def on_this_page(control: str) -> str:
@@ -86,11 +93,12 @@ def write_url() -> None:
     st.session_state[_WRITTEN] = wanted
 
 
-def bound(name: str, value: Any, where: str = "") -> dict[str, Any]:
-    """Arguments that make a widget show `value` and store the user's change under `name`."""
+def bound(name: str, value: Any, where: str = "", changed: Callable[[Any], None] | None = None) -> dict[str, Any]:
+    """Arguments that make a widget show `value`. The user's change goes to `changed`, or is stored under `name`."""
     key = f"widget {name} {where}"
     st.session_state[key] = value
-    return {"key": key, "on_change": lambda: put(**{name: st.session_state[key]})}
+    store = changed or (lambda new: put(**{name: new}))
+    return {"key": key, "on_change": lambda: store(st.session_state[key])}
 
 
 def steady(name: str, value: Any, options: Any) -> dict[str, Any]:

@@ -1,6 +1,8 @@
-"""Widgets whose values live in the address, so that a link shows the same view. A wrong value is dropped."""
+"""Widgets that pages share. Their values live in the address, so that a link shows the same view. A wrong value is
+dropped."""
 
 import math
+import mimetypes
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -62,13 +64,20 @@ def number(
     return value
 
 
-def palette(safe: bool) -> None:
+def palette() -> None:
     """It reaches Start, the lessons and new runs."""
 
-    def changed() -> None:
+    def changed(to_safe: bool) -> None:
         st.session_state["palette changed"] = True  # The sidebar then finds the models' twins.
-        state.put(palette="safe" if st.session_state["safe palette"] else "")
+        state.put(palette="safe" if to_safe else "")
 
-    st.session_state["safe palette"] = safe
     help = "Blue and orange digits, with models that were trained on those."
-    st.toggle("Colour-blind palette", key="safe palette", on_change=changed, help=help)
+    st.toggle(
+        "Colour-blind palette", help=help, **state.bound("palette", state.get("palette") == "safe", changed=changed)
+    )
+
+
+def download(label: str, content: str | bytes | Callable[[], str | bytes], file: str, **more: Any) -> None:
+    """A click on it does not run the page again. A function is called only on that click."""
+    more.setdefault("icon", ":material/download:")
+    st.download_button(label, content, file, mimetypes.guess_type(file)[0], on_click="ignore", **more)

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
@@ -73,7 +73,3 @@ def captions(samples: Samples, spec: DataSpec) -> list[str]:
     if samples.context is None:
         return [spec.classes[y] for y in samples.y]
     return [f"{spec.classes[y]}\n{spec.contexts[k]}" for y, k in zip(samples.y, samples.context, strict=True)]
-
-
-def png_button(label: str, content: Callable[[], bytes], name: str) -> None:
-    st.download_button(label, content, name, "image/png", icon=":material/download:", on_click="ignore")

@@ -57,7 +57,7 @@ def one_scan(
                 _download_map(side, cube, scan, name, how, "" if target == "prediction" else "unit of S")
             report = partial(brain_report.report, scan, findings, how, atlas, name)
             file = f"{files.file_name(scan, name, *(side.title for side in sides), how)}.html"
-            st.download_button("Report", report, file, "text/html", icon=":material/description:", on_click="ignore")
+            controls.download("Report", report, file, icon=":material/description:")
         _regions(sides, cubes, is_phantom=not isinstance(scan, PreparedScan))
         with text.fold("Can these maps be trusted?"):
             _checks(sides, findings)
@@ -164,7 +164,7 @@ def _differences(
 def _download_map(side: Side, values: np.ndarray, scan: Prepared | None, label: str, *method: str) -> None:
     content = partial(files.nifti_bytes, values, scan)
     name = f"{files.file_name(scan, label, side.title, *method)}.nii.gz"
-    st.download_button(f"Map of {side.letter} as NIfTI", content, name, icon=":material/download:", on_click="ignore")
+    controls.download(f"Map of {side.letter} as NIfTI", content, name)
 
 
 def _regions(sides: Sequence[Side], cubes: list[np.ndarray], is_phantom: bool) -> None:

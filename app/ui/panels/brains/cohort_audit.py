@@ -19,7 +19,7 @@ from lacim_core.models.plan import Plan
 from lacim_core.system.cache import cache_for
 from ui.panels.brains import registering
 from ui.panels.data import audits, description, reading
-from ui.shell import draft
+from ui.shell import draft, state
 from ui.widgets import forms, text
 
 _HEADINGS = {"code": "Code", "subject": "Subject", "visit": "Visit", "date": "Scan date"}
@@ -41,15 +41,14 @@ def show(plan: Plan) -> None:
         reading.trouble(plan, error)
         reading.text_options(plan, "columns", "scans", "encoding")
         return
-    if "audit" not in st.session_state or st.session_state["audit"][0].data != plan.recipe.data:
-        registering.wait_for(plan)
+    state.kept("registered", plan.data, partial(registering.wait_for, plan))
     findings = st.container()
     with text.fold(f"How the files are read: {len(cohort.roles)} columns recognised"):
         about_tables = st.container()
         reading.columns(list(columns.ROLES), cohort.roles, cohort.headings, plan.source.options.columns)
         reading.text_options(plan, "scans", "encoding")
         reading.start_again()
-    found = audits.found(plan, lambda source, data: source.inspect(data)[0])
+    found = audits.found(plan)
     with about_tables:
         audits.tables(found)
     with findings:
@@ -98,12 +97,13 @@ def _waiting(plan: Plan, counts: Mapping[str, int]) -> None:
 
 
 def _cohort(plan: Plan) -> Cohort:
-    assert isinstance(plan.source, Mri) and plan.data is not None
-    key = plan.data, *(plan.recipe.options[name] for name in ("columns", "scans", "manifest", "encoding"))
-    if st.session_state.get("cohort", [None])[0] != key:
+    def matched() -> Cohort:
+        assert isinstance(plan.source, Mri) and plan.data is not None
         with st.spinner("Matching scans to visits…"):
-            st.session_state["cohort"] = key, plan.source.cohort(plan.data)
-    return st.session_state["cohort"][1]
+            return plan.source.cohort(plan.data)
+
+    key = plan.data, *(plan.recipe.options[name] for name in ("columns", "scans", "manifest", "encoding"))
+    return state.kept("cohort", key, matched)
 
 
 def _registered(plan: Plan, cohort: Cohort, scan: Mapping[str, Any]) -> Registered:

@@ -10,6 +10,7 @@ from ui.panels.brains import atlases
 from ui.panels.explore import gallery
 from ui.shell import state
 from ui.shell.selection import Gallery
+from ui.widgets import controls
 
 
 def show(shown: Gallery, how: str) -> None:
@@ -41,14 +42,6 @@ def show(shown: Gallery, how: str) -> None:
         all_maps(models, "Every test scan's map, answer and region totals", how, titles)
 
 
-def all_maps(models: list[Model], label: str, how: str = "gradient", titles: Sequence[str] = ()) -> None:
+def all_maps(models: list[Model], label: str, how: str, titles: Sequence[str] = ()) -> None:
     atlas, help = atlases.current(), "One zip file. It takes about a second for each scan and model."
-    st.download_button(
-        label,
-        lambda: exports.all_maps(models, how, atlas, titles),
-        f"maps-{how}.zip",
-        "application/zip",
-        help=help,
-        icon=":material/download:",
-        on_click="ignore",
-    )
+    controls.download(label, lambda: exports.all_maps(models, how, atlas, titles), f"maps-{how}.zip", help=help)

@@ -7,6 +7,7 @@ import streamlit as st
 from lacim_core.reports import comparison
 from ui.shell import data, locations, trouble
 from ui.shell.data import Side
+from ui.widgets import controls
 
 
 def button(sides: Sequence[Side], label: str = "Make a report") -> None:
@@ -26,6 +27,4 @@ def button(sides: Sequence[Side], label: str = "Make a report") -> None:
                 found = comparison.of([side.model for side in sides], None, title, held.masks if held else None)
                 st.session_state["report"] = names, found.html
         if (made := st.session_state.get("report")) and made[0] == names:
-            st.download_button(
-                "Save the report", made[1], "report.html", type="primary", icon=":material/download:", on_click="ignore"
-            )
+            controls.download("Save the report", made[1], "report.html", type="primary")

@@ -57,7 +57,7 @@ def draw(story: Story) -> None:
             state.put(**dict(zip("ab", story["models"], strict=True)))
             st.switch_page(pages.path("intervene"))
         if story["has_palette"]:
-            controls.palette(state.get("palette") == "safe")
+            controls.palette()
     with text.fold("How LaCIM does it"), st.container(horizontal=True, vertical_alignment="center"):
         subject, word = story["subject"], story["curves"]["word"]
         graph.causal_graph(subject, word)

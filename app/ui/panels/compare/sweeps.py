@@ -74,7 +74,7 @@ def browser(plan: Plan) -> None:
             ("Markdown", "md", tables.as_markdown),
             ("LaTeX", "tex", tables.as_latex),
         ):
-            st.download_button(label, write(sweep), f"results.{suffix}", icon=":material/download:", on_click="ignore")
+            controls.download(label, write(sweep), f"results.{suffix}")
 
 
 def noisy_reference() -> None:

@@ -1,26 +1,28 @@
 """What the audits of pictures and of scans share."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from lacim_core.data.source import OwnData
 from lacim_core.models.plan import Plan
-from ui.shell import advice, data, locations, pages
+from ui.shell import advice, data, locations, pages, state
 from ui.widgets import forms, text
 
 _SPLITS = {"train": "for training", "validation": "for checks on the way", "test": "for the test"}
 
 
-def found(plan: Plan, audit: Callable[[Any, Path], dict[str, Any]]) -> dict[str, Any]:
+def found(plan: Plan) -> dict[str, Any]:
     """The audit, kept until the data or its options change."""
-    assert plan.data is not None
-    if st.session_state.get("audit", [None])[0] != plan.recipe:
+
+    def inspected() -> dict[str, Any]:
+        assert isinstance(plan.source, OwnData) and plan.data is not None
         with locations.progress_shown():
-            st.session_state["audit"] = plan.recipe, audit(plan.source, plan.data)
-    return st.session_state["audit"][1]
+            return plan.source.inspect(plan.data)[0]
+
+    return state.kept("audit", plan.recipe, inspected)
 
 
 def verdict(plan: Plan, audit: Mapping[str, Any]) -> None:
@@ -36,8 +38,7 @@ def verdict(plan: Plan, audit: Mapping[str, Any]) -> None:
         looking = st.button("Look for shortcuts", type="primary", icon=":material/rule:", disabled="problem" in audit)
         training = st.button("Train on these", type="tertiary", disabled="problem" in audit)
         if st.button("Read the files again", type="tertiary", icon=":material/refresh:") and plan.data:
-            for kept in ("audit", "cohort", "levels", "library"):
-                st.session_state.pop(kept, None)
+            state.forget("audit", "cohort", "registered", "levels", "library")
             data.forget(plan.data)
             st.rerun()
     if (looking or training) and forms.all_valid():

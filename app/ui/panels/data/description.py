@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from lacim_core.models.plan import Plan
 from lacim_core.readers import tables
 from lacim_core.system import spreadsheets
 from ui.shell import draft, locations
-from ui.widgets import pictures, text
+from ui.widgets import controls, pictures, text
 
 _ON_A_PAGE = 50
 
@@ -83,14 +84,9 @@ def _exchange(plan: Plan, found: Mapping[str, Any]) -> None:
     source = plan.source
     assert isinstance(source, OwnData)
     with st.container(horizontal=True, vertical_alignment="center"):
-        for title, write in (("CSV", spreadsheets.as_csv), ("Excel", spreadsheets.as_xlsx)):
-            st.download_button(
-                f"This table, as {title}",
-                lambda write=write: write(source.as_manifest(found)),  # type: ignore[misc]
-                f"description.{'csv' if title == 'CSV' else 'xlsx'}",
-                icon=":material/download:",
-                on_click="ignore",
-            )
+        manifest = partial(source.as_manifest, found)
+        controls.download("This table, as CSV", lambda: spreadsheets.as_csv(manifest()), "description.csv")
+        controls.download("This table, as Excel", lambda: spreadsheets.as_xlsx(manifest()), "description.xlsx")
         current = source.options.manifest
         with st.popover("Give it back, edited", icon=":material/upload:", key=f"give back {current}"):
             st.markdown("Change any value. Set a split to `left out`, or delete the row, to drop a file.")

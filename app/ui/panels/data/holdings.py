@@ -16,8 +16,7 @@ def choose(dataset: str, notices: DeltaGenerator) -> Path | None:
     if upload := locations.chosen(dataset):
         own = {each.name: each.title for each in uploads.listed(identity.owner(), dataset)}
         with text.fold("Switch, rename or remove"), st.container(horizontal=True, vertical_alignment="bottom"):
-            binding = state.bound("data", upload.name, str(hash(tuple(own.items()))))
-            binding["on_change"] = lambda: locations.select(st.session_state[binding["key"]])
+            binding = state.bound("data", upload.name, str(hash(tuple(own.items()))), locations.select)
             st.selectbox("Data", list(own), format_func=own.__getitem__, **binding)
             key = f"name of {upload.name} {upload.title}"
             st.text_input(

@@ -14,7 +14,7 @@ from lacim_core.errors import InputError
 from lacim_core.models.plan import Plan
 from lacim_core.readers.manifests import COLUMNS
 from ui.panels.data import audits, description, reading
-from ui.shell import draft
+from ui.shell import draft, state
 from ui.widgets import forms, pictures, text
 
 _HEADINGS = {name: name.capitalize() for name in ("file", "label", "environment", "context", "subject", "visit")}
@@ -24,7 +24,7 @@ _THUMBNAIL, _EXAMPLES, _MOST_NAMED = 64, 16, 6
 
 def show(plan: Plan) -> None:
     try:
-        found = audits.found(plan, lambda source, data: source.inspect(data)[0])
+        found = audits.found(plan)
     except InputError as error:
         reading.trouble(plan, error)
         with suppress(InputError), text.fold("Name the folder levels yourself", plan.source.options.layout != "auto"):
@@ -121,6 +121,4 @@ def _how(plan: Plan, found: Mapping[str, Any]) -> None:
 def _library(plan: Plan) -> Library:
     """The one that the audit was made from."""
     assert isinstance(plan.source, Images)
-    if st.session_state.get("library", [None])[0] != plan.recipe:
-        st.session_state["library"] = plan.recipe, plan.source.library(plan.data)
-    return st.session_state["library"][1]
+    return state.kept("library", plan.recipe, partial(plan.source.library, plan.data))

@@ -1,6 +1,8 @@
 """How the user's files are read: the question if that is unclear, and each folder level's and column's role."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 
 import streamlit as st
 
@@ -9,7 +11,7 @@ from lacim_core.errors import Ambiguous, InputError
 from lacim_core.models.plan import Plan
 from lacim_core.readers import levels, manifests
 from lacim_core.readers.layouts import NO_TABLE, Folder
-from ui.shell import advice, draft
+from ui.shell import advice, draft, state
 from ui.widgets import forms, text
 
 _FIFTH = "1/5"
@@ -56,15 +58,7 @@ def columns(roles: Sequence[str], found: Mapping[str, str], headings: Sequence[s
 def folder_levels(plan: Plan, layout: str) -> None:
     """`layout` is the one in use, or "" if there is none yet."""
     assert plan.data is not None
-    if st.session_state.get("levels", [None])[0] != plan.data:
-        folder = Folder(plan.data)
-        places = [] if folder.given else list(folder.pictures)
-        st.session_state["levels"] = (
-            plan.data,
-            levels.examples(places) if places else [],
-            list(folder.tables if places else ()),
-        )
-    _, names, tables = st.session_state["levels"]
+    names, tables = state.kept("levels", plan.data, partial(_names_and_tables, plan.data))
     if tables:
         current = plan.recipe.options["table"]
         choices, words = list(dict.fromkeys(["", *tables, NO_TABLE, current])), {"": "whichever lists the pictures"}
@@ -86,6 +80,14 @@ def folder_levels(plan: Plan, layout: str) -> None:
                 st.error(f"The {twice[0]} is named twice. Choose one place for it, and set the other to ignore.")
             else:
                 draft.apply({"layout": "/".join([*chosen, *([levels.BY_NAME] if by_name else [])]) or "auto"})
+
+
+def _names_and_tables(data: Path) -> tuple[list[list[str]], list[str]]:
+    """Examples of each level's folders, and the tables that lie among them."""
+    folder = Folder(data)
+    if folder.given or not folder.pictures:
+        return [], []
+    return levels.examples(list(folder.pictures)), list(folder.tables)
 
 
 def text_options(plan: Plan, *names: str) -> None:

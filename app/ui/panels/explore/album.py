@@ -17,7 +17,7 @@ from lacim_core.workspace import album
 from ui.panels.data import deleting
 from ui.shell import identity, locations, selection, state
 from ui.shell.data import Side
-from ui.widgets import text
+from ui.widgets import controls, text
 
 MOST_FILES = album.MAX_PICTURES
 
@@ -80,9 +80,8 @@ def table(sides: Sequence[Side]) -> None:
     )
     rows = predictions.by_file(given)
     with st.container(horizontal=True):
-        for title, ending, write in (("CSV", "csv", spreadsheets.as_csv), ("Excel", "xlsx", spreadsheets.as_xlsx)):
-            content = lambda write=write: write(rows)  # noqa: E731
-            st.download_button(title, content, f"answers.{ending}", icon=":material/download:", on_click="ignore")
+        controls.download("CSV", lambda: spreadsheets.as_csv(rows), "answers.csv")
+        controls.download("Excel", lambda: spreadsheets.as_xlsx(rows), "answers.xlsx")
         if chosen := held.get(state.get("image")):
             st.button(
                 f"Remove {text.plain(chosen.name[:40])}",

@@ -122,9 +122,7 @@ def sheet(sides: Sequence[Side], inputs: Sequence[Selected], how: str) -> None:
     key = "Orange speaks for the true class and blue against it." if found[0].signed else "Brighter is stronger."
     st.caption(note := f"{explainer.reading} {key} Each map has its own scale.")
     short = [heading.replace(" + ", "\n+ ").replace(", ", ",\n") for heading in headings]
-    pictures.png_button(
-        "The sheet, as PNG", lambda: slides.grid_png(rows, explainer.title, note, short), "saliency.png"
-    )
+    controls.download("The sheet, as PNG", lambda: slides.grid_png(rows, explainer.title, note, short), "saliency.png")
 
 
 def _colour_bar(explanation: saliency.Explanation, photo: bool, scale: float | None = None) -> str:

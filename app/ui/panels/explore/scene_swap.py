@@ -57,7 +57,7 @@ def show(sides: Sequence[Side], chosen: Selected) -> None:
     with buttons:
         if known:
             st.button("Other backgrounds", on_click=state.put, kwargs={state.on_this_page("turn"): turn + 1})
-        pictures.png_button("As PNG", lambda: _png(sides, columns, chosen.label), "swaps.png")
+        controls.download("As PNG", lambda: _png(sides, columns, chosen.label), "swaps.png")
     if painted:
         st.caption("The subject was cut out by your corrected mask.")
     elif subject and subject.mask.doubt:

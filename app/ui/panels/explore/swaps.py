@@ -132,4 +132,4 @@ def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int = 
         table.append([(x, f"S\n{said}"), *cells[row * count :][:count]])
     pictures.grid([[pictures.figure(*cell, width) if cell else "" for cell in row] for row in table])
     note = "S comes from the row and Z from the column. Under each picture is the model's answer to it."
-    pictures.png_button("The grid, as PNG", lambda: slides.grid_png(table, side.title, note), "swaps.png")
+    controls.download("The grid, as PNG", lambda: slides.grid_png(table, side.title, note), "swaps.png")

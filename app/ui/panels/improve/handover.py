@@ -21,7 +21,7 @@ from lacim_core.system.spreadsheets import as_csv
 from ui.panels.compare import verdict
 from ui.shell import data, locations, trouble
 from ui.shell.data import Side
-from ui.widgets import text
+from ui.widgets import controls, text
 
 
 def show(sides: Sequence[Side]) -> None:
@@ -50,9 +50,7 @@ def show(sides: Sequence[Side]) -> None:
             with locations.progress_shown():
                 st.session_state["handed over"] = chosen.name, "answers.csv", _answers(chosen, files)
     if (made := st.session_state.get("handed over")) and made[0] == chosen.name:
-        st.download_button(
-            f"Save {made[1]}", made[2], made[1], type="primary", icon=":material/download:", on_click="ignore"
-        )
+        controls.download(f"Save {made[1]}", made[2], made[1], type="primary")
 
 
 def _network(model: Model, small: bool) -> bytes:

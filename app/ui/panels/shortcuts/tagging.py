@@ -77,12 +77,13 @@ def _bring_back() -> None:
 def _name(example: str) -> str | None:
     """The context that the next click gives, or "" to take a tag away."""
 
-    def typed() -> None:
-        given = (" ".join(own.split())[:30] for own in st.session_state["tag names"].split(","))
+    def typed(listing: str) -> None:
+        given = (" ".join(own.split())[:30] for own in listing.split(","))
         decisions.set_tag_names(list(dict.fromkeys(filter(None, given)))[:16])
 
-    st.session_state["tag names"] = ", ".join(names := decisions.tag_names())
-    st.text_input("The contexts, with commas", None, 300, "tag names", on_change=typed, placeholder=example)
+    names = decisions.tag_names()
+    binding = state.bound("tag names", ", ".join(names), changed=typed)
+    st.text_input("The contexts, with commas", None, 300, placeholder=example, **binding)
     if not names:
         st.caption("Name them first, and press Enter. Then you are shown examples to tag.")
         return None

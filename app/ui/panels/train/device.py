@@ -5,6 +5,7 @@ import streamlit as st
 from lacim_core.system import devices
 from lacim_core.teaching import classroom
 from lacim_core.workspace import device
+from ui.shell import state
 from ui.widgets import text
 
 
@@ -13,15 +14,8 @@ def show() -> None:
     chosen, working = device.chosen(), [name for name in devices.present() if not devices.trouble(name)]
     if working and not classroom.is_on():
         options = list(dict.fromkeys(["auto", *working, "cpu", chosen]))
-        st.session_state["device"] = chosen
-        st.selectbox(
-            "Device",
-            options,
-            key="device",
-            on_change=lambda: device.choose(st.session_state["device"]),
-            help="For the runs that start next, and for the pages.",
-            width=160,
-        )
+        help = "For the runs that start next, and for the pages."
+        st.selectbox("Device", options, help=help, width=160, **state.bound("device", chosen, changed=device.choose))
     st.caption(text.plain(f"Trains on {devices.title(device.for_training())}."), width="content")
     if note := devices.fallback_note(chosen):
         st.warning(text.sentence(note))

@@ -25,7 +25,7 @@ from ui.panels.data import deleting
 from ui.panels.train import finding
 from ui.shell import advice, data, draft, identity, locations, pages, sidebar, trouble
 from ui.shell import state as address
-from ui.widgets import charts, frames, pictures, sketch, text
+from ui.widgets import charts, controls, frames, pictures, sketch, text
 
 _starting = Lock()  # A second click's script starts while the first one's is still running.
 
@@ -212,8 +212,7 @@ def _buttons(run: Run, state: State, label: str) -> None:
         elif st.button("Open in Compare", type="primary", icon=":material/leaderboard:", key=f"open {run.name}"):
             sidebar.compare_with_baseline(run.name)
             st.switch_page(pages.path("compare"))
-        words = f"Download {text.plain(label[:40])}"
-        st.download_button(words, run.archive, f"{run.name}.zip", "application/zip", icon=":material/download:")
+        controls.download(f"Download {text.plain(label[:40])}", run.archive, f"{run.name}.zip")
         if state is State.FINISHED:
             _exports(run)
         delete_button(run, label)
@@ -242,9 +241,7 @@ def _exports(run: Run) -> None:
                 with trouble.shown(), st.spinner("Making it…"), locations.progress_shown():
                     st.session_state["exported"] = file, make()
             if (made := st.session_state.get("exported")) and made[0] == file:
-                st.download_button(
-                    "Save the file", made[1], file, type="primary", icon=":material/download:", on_click="ignore"
-                )
+                controls.download("Save the file", made[1], file, type="primary")
         st.caption(f"The network takes {model.source.preparation}.")
 
 
