@@ -67,7 +67,7 @@ def counted(plan: Plan) -> None:
 def birds(plan: Plan) -> None:
     picture_audit.show(plan)
     with text.fold("Use more or fewer of the birds"):
-        draft.apply(forms.form(draft.editable(("sample",)), plan.recipe.options, "data"))
+        draft.apply(forms.form(draft.editable(("sample",)), plan.recipe.options))
 
 
 source = draft.plan().source

@@ -94,7 +94,7 @@ def samples(dataset: Dataset) -> None:
 def other_options(priors: Priors) -> None:
     options = draft.editable()
     with text.fold("Settings"):
-        if forms.changed(chosen := forms.form(options, plan.recipe.options, "data", 2), options, plan.recipe.options):
+        if forms.changed(chosen := forms.form(options, plan.recipe.options, 2), options, plan.recipe.options):
             # Rates for each class would not fit another number of classes.
             means = {"agreement": priors.agreement.mean(1).round(3).tolist()}
             means["test_agreement"] = round(float(priors.test_agreement.mean()), 3)

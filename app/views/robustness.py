@@ -62,28 +62,13 @@ for side in sides:
     scores = [point["encoder"] for point in points]
     start, attacked = (scores[BUDGETS.index(budget)]["accuracy"] for budget in (0, QUOTED))
     kept.append(f"{text.plain(side.short)} from {start:.0%} to **{attacked:.0%}**")
-    charts.band(chart, side, BUDGETS, scores)
-    charts.line(
-        chart,
-        side.series,
-        BUDGETS,
-        [score["accuracy"] for score in scores],
-        name=charts.as_text(side.title + (f" ({side.model.selection_rule})" if side.peeked else "")),
-    )
+    series, name = side.series, side.title + (f" ({side.model.selection_rule})" if side.peeked else "")
+    charts.band(chart, series, BUDGETS, scores)
+    charts.line(chart, series, BUDGETS, [score["accuracy"] for score in scores], name=charts.as_text(name))
     if "search" in points[0]:
-        style = {
-            "mode": "lines+markers",
-            "line": {"color": side.colour, "dash": "dot"},
-            "marker": {"symbol": side.symbol, "size": 9},
-        }
-        charts.line(
-            chart,
-            side.series,
-            BUDGETS,
-            [point["search"]["accuracy"] for point in points],
-            name=f"{side.letter}, search",
-            **style,
-        )
+        searched = [point["search"]["accuracy"] for point in points]
+        style = {"line": {"color": series.colour, "dash": "dot"}, "marker": {"symbol": series.symbol, "size": 9}}
+        charts.line(chart, series, BUDGETS, searched, name=f"{side.letter}, search", mode="lines+markers", **style)
 charts.level(chart, 1 / len(spec.classes), "Guessing")
 answer.markdown(
     f"An attacker who knows the model, and may move every pixel by {QUOTED:.0%}, takes {text.listed(kept)}. Ignoring "

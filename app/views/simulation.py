@@ -94,16 +94,13 @@ st.caption(
     "Synthetic vectors whose true S and Z are known, so that recovery can be measured (the paper's section 7.8)."
 )
 if state.get("dataset") == "simulation":
-    sides = list(data.pair())
+    sides: tuple[data.Side, ...] = data.pair()
 else:
     st.caption(
         "These are the pretrained simulation models. Choose the Simulation dataset in the sidebar to pick or train "
         "others."
     )
-    sides = [
-        data.Side(letter, name, data.model(name))
-        for letter, name in zip("AB", ("simulation-lacim-pooled", "simulation-lacim-ds"), strict=True)
-    ]
+    sides = data.sides(["simulation-lacim-pooled", "simulation-lacim-ds"])
 if latent_sides := [side for side in sides if side.model.has_latents]:
     scores = [f"**{own.model.result['latents']['mcc_s']:.2f}** for {text.plain(own.title)}" for own in latent_sides]
     answer.markdown(f"The S that a model finds correlates with the true one by {text.listed(scores)}.")
@@ -113,12 +110,9 @@ else:
 
 text.section("More environments", "Mean ± standard deviation over seeds, each of them another random world.")
 grids = sweeps.shipped("simulation").by_grid()
-for tab, rows in zip(st.tabs([*grids, "The paper's Table 5"]), [*grids.values(), None], strict=True):
+*ours, theirs = st.tabs([*grids, "The paper's Table 5"])
+for tab, rows in zip(ours, grids.values(), strict=True):
     with tab:
-        if rows:
-            sweeps.table(rows, METRICS)
-        else:
-            st.dataframe(pd.DataFrame.from_dict(TABLE_5, "index", columns=["MCC S", "MCC Z"]))
-            st.caption(
-                "Quoted from Sun et al.: pooled MCC with a confounder per sample. Their random matrices are not ours."
-            )
+        sweeps.table(rows, METRICS)
+theirs.dataframe(pd.DataFrame.from_dict(TABLE_5, "index", columns=["MCC S", "MCC Z"]))
+theirs.caption("Quoted from Sun et al.: pooled MCC with a confounder per sample. Their random matrices are not ours.")

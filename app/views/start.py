@@ -27,7 +27,7 @@ else:
     source = SOURCES[state.get("dataset")]
     if state.get("a") and issubclass(source, ContextSource):
         story.draw(story_values.of(data.pair()))
-    elif state.get("a") and source.own_data and source.can("scenes"):
+    elif state.get("a") and pages.own_pictures(source):
         own_story.show()
     else:
         story.draw(story.opening() | {"has_palette": False})

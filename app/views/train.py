@@ -105,7 +105,7 @@ def new_runs() -> None:
     with text.fold("Options"):
         by = crossval.way(source) if isinstance(source, OwnData) else "once"
         if source.kind == "vectors" or not source.presets:  # No other page edits its options.
-            draft.apply(forms.form(draft.editable(), plan.recipe.options, "data"))
+            draft.apply(forms.form(draft.editable(), plan.recipe.options))
         seed_column, *columns = st.columns(4)
         with seed_column:
             seed = remembered(SEED, "seed", 0)

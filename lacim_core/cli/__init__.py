@@ -6,7 +6,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module
 
 from lacim_core.cli import overwriting
@@ -43,7 +43,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(words)
         module = import_module(f"{__name__}.{_MODULES.get(arguments.command, 'commands')}")
         outputs = filter(None, (getattr(arguments, flag, None) for flag in _WRITTEN))
-        with progress.listening(Ticker()), overwriting.refused(outputs), _on(getattr(arguments, "device", "auto")):
+        with (
+            redirect_stdout(sys.stderr),  # Standard output is for the result, and a download prints its progress.
+            progress.listening(Ticker()),
+            overwriting.refused(outputs),
+            _on(getattr(arguments, "device", "auto")),
+        ):
             output = getattr(module, arguments.command)(arguments)
     except (InputError, TrainingError, OSError, ModuleNotFoundError) as error:
         choices = {"choices": error.choices} if isinstance(error, Ambiguous) else {}

@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -68,8 +67,7 @@ def train(arguments: Namespace) -> Output:
     if plan.source.terms and plan.data and not plan.data.exists():
         print(f"lacim: this is {plan.source.credit}. {plan.source.terms}", file=sys.stderr)
     reuse_freed_memory()
-    with redirect_stdout(sys.stderr):  # A download prints its progress.
-        model = running.train(recipe, out, arguments.device, report)
+    model = running.train(recipe, out, arguments.device, report)
     return replace(_result({"title": model.plan.title} | model.result), notes=[f"the model is in {out}"])
 
 
@@ -83,8 +81,7 @@ def evaluate(arguments: Namespace) -> Output:
     changes, own = settings(arguments.set), declared(model.source.options_type)
     if strange := [name for name in changes if name not in own]:
         raise unknown(f"{model.recipe.dataset} option", strange[0], own)
-    with redirect_stdout(sys.stderr):
-        plan, dataset, same = held_out.data_for(model, arguments.data, changes)
+    plan, dataset, same = held_out.data_for(model, arguments.data, changes)
     for part in ("shape", "classes", "targets"):
         if (theirs := getattr(dataset.spec, part)) != (ours := getattr(model.spec, part)):
             raise InputError(f"{arguments.model} was trained with the {part} {ours}, and this data has {theirs}")

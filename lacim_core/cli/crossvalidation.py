@@ -2,7 +2,6 @@
 
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
 
 from lacim_core.analysis.report import crossval_rows
 from lacim_core.cli.output import Output, table
@@ -39,8 +38,7 @@ def crossval(arguments: Namespace) -> Output:
     for number, recipe in enumerate(recipes, 1):
         held = recipe.options[turns.BY[arguments.by]]
         print(f"{number}/{len(recipes)}  {recipe.method}, with {held} held out", file=sys.stderr)
-        with redirect_stdout(sys.stderr):
-            finished.append(running.train(recipe, new_folder(recipe), arguments.device))
+        finished.append(running.train(recipe, new_folder(recipe), arguments.device))
     if maps:
         from lacim_core.reports import scans
 

@@ -1,9 +1,7 @@
 """The commands that look at a dataset before any training: `shortcuts` and `advise`."""
 
-import sys
 import textwrap
 from argparse import Namespace
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -83,8 +81,7 @@ def _surveyed(dataset: str, arguments: Namespace, everything: bool = False) -> t
     plan = Plan.of(Recipe(dataset, options=options, data=arguments.data))
     if not plan.source.own_data and plan.anchor == "auto":  # It would only be shown the context that it was drawn with.
         plan = Plan.of(Recipe(dataset, options=options | {"anchor": "learned"}, data=arguments.data))
-    with redirect_stdout(sys.stderr):
-        plan.fetch()
+    plan.fetch()
     survey = Survey.of(plan, plan.dataset(), choose_device(arguments.device))
     if not survey.pixels.spec.classes:
         raise InputError("shortcuts are proposed for labels that are classes, and this data has measurements")

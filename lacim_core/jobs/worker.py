@@ -163,7 +163,7 @@ def _warm_up() -> None:
     gc.enable()
 
 
-def _slot(lane: int = 0) -> FileLock:
+def _slot(lane: int) -> FileLock:
     return FileLock(home() / f"worker{lane or ''}.lock")
 
 

@@ -38,7 +38,7 @@ class Layer:
 def show(
     backdrop: Backdrop,
     layers: Sequence[Layer],
-    atlas: regions.Atlas | None = None,
+    atlas: regions.Atlas,
     key: tuple[str, str] = ("against", "for"),
     adjustable: bool = True,
 ) -> None:
@@ -46,7 +46,7 @@ def show(
 
     `key` names the signs. A map that has a threshold of its own is not `adjustable`, and all of it is shown.
     """
-    atlas, name = atlas or regions.shipped(), state.on_this_page("at")
+    name = state.on_this_page("at")
     place = st.container()
     with st.container(horizontal=True, gap="medium"):
         threshold = controls.number("Threshold", "threshold", 0, 100, 25, format="%d%%", width=240) if adjustable else 0

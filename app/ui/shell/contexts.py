@@ -20,7 +20,7 @@ def of(sides: Sequence[Side]) -> Contexts:
     models, dataset = [side.model for side in sides], data.trained_on(sides[0].model)
     kept, partner = _known.setdefault(models[0], {}), data.BY_CONTENT[Model](models[-1])
     if partner not in kept or kept[partner].dataset is not dataset:
-        held = locations.holding(models[0].recipe.dataset, models[0].plan.data)
+        held = locations.holding(models[0].plan)
         kept[partner] = replace(Contexts.of(models, dataset), masks=held.masks if held else None)
     return kept[partner]
 

@@ -49,23 +49,18 @@ _lock = Lock()
 
 
 @dataclass(frozen=True)
-class Side(charts.Lettered):
+class Side:
     """One of the two models that are being compared."""
 
     letter: str
     name: str
     model: Model
-    called: str = ""  # in place of its method's title
-    in_short: str = ""
+    called: str
+    short: str  # for running text
 
     @property
     def title(self) -> str:
-        return f"{self.letter}: {self.called or naming.title(self.model.plan)}"
-
-    @property
-    def short(self) -> str:
-        """For running text."""
-        return self.in_short or self.title
+        return f"{self.letter}: {self.called}"
 
     @property
     def series(self) -> charts.Series:

@@ -8,6 +8,7 @@ from pathlib import Path
 import streamlit as st
 
 from lacim_core.errors import InputError, MissingData
+from lacim_core.models.plan import Plan
 from lacim_core.system import progress
 from lacim_core.system.paths import uploads_folder
 from lacim_core.teaching import classroom
@@ -28,8 +29,9 @@ def note_chosen() -> None:
     st.session_state["data in use"] = upload.name if upload else ""
 
 
-def holding(dataset: str, data: Path | None) -> uploads.Upload | None:
-    return next((upload for upload in uploads.listed(identity.owner(), dataset) if upload.data == data), None)
+def holding(plan: Plan) -> uploads.Upload | None:
+    """The user's upload of a plan's data, if they still have it."""
+    return next((own for own in uploads.listed(identity.owner(), plan.recipe.dataset) if own.data == plan.data), None)
 
 
 def data(dataset: str) -> Path | None:
@@ -53,6 +55,11 @@ def title(data: Path) -> str:
         if path.is_file() and uploads.is_upload(path.name)
     )
     return next((own.own_title for own in held if own.data == data), "") or data.name
+
+
+def title_of(plan: Plan) -> str:
+    """What the user calls a plan's data, or "" if it is not their own."""
+    return title(plan.data) if plan.source.own_data and plan.data else ""
 
 
 def check_present(data: Path | None) -> None:

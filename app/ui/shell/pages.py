@@ -27,7 +27,7 @@ def _visible(source: "type[Source]") -> bool:
     return source.kind != "vectors"
 
 
-def _own_pictures(source: "type[Source]") -> bool:
+def own_pictures(source: "Source | type[Source]") -> bool:
     return source.own_data and source.can("scenes")
 
 
@@ -55,8 +55,8 @@ PAGES = (
     Page("latents", "S and Z", "scatter_plot", _visible),
     Page("your_image", "Try a picture", "draw", lambda source: source.can("handwriting") or source.can("scenes")),
     Page("your_scan", "Your scan", "neurology", lambda source: source.can("anatomy"), "mri"),
-    Page("improve", "Improve and hand over", "trending_up", _own_pictures, "images"),
-    Page("audit", "Audit", "fact_check", _own_pictures, "images"),
+    Page("improve", "Improve and hand over", "trending_up", own_pictures, "images"),
+    Page("audit", "Audit", "fact_check", own_pictures, "images"),
     Page("simulation", "Simulation", "science"),
     Page("robustness", "Robustness", "shield", _visible),
     Page("theory", "Theory", "function"),
@@ -176,7 +176,7 @@ def begin(chosen: Path) -> None:
     st.switch_page(path(steps(state.get("dataset"))[0].script))
 
 
-def navigate(admitted: bool = True) -> StreamlitPage:
+def navigate(admitted: bool) -> StreamlitPage:
     """The page that the address names. One that does not serve the dataset leads to one that does."""
     entries = [st.Page(path(page.script), title=page.title, icon=f":material/{page.icon}:") for page in PAGES]
     current = st.navigation(entries, position="hidden")

@@ -179,7 +179,7 @@ def album_of(model: Model) -> str:
     """Each set of the user's files has uploads of its own, which follow it if it is moved."""
     if not (model.source.own_data and (where := model.plan.data)):
         return ""
-    held = locations.holding(model.recipe.dataset, where)
+    held = locations.holding(model.plan)
     return held.name if held else where.name
 
 
@@ -188,16 +188,15 @@ def uploads(model: Model) -> dict[str, album.Kept]:
     return {kept.key: kept for kept in held}
 
 
-def prepared(model: Model, kept: album.Kept) -> Prepared:
-    """In the colour that was chosen for the user's own digits."""
-    paint = state.get("paint") if model.source.can("handwriting") else AS_IT_IS
-    return _prepared(
-        model, kept, None if paint == AS_IT_IS else paint if paint in model.spec.contexts else model.spec.contexts[0]
-    )
+def paint(model: Model) -> str | None:
+    """The colour that was chosen for the user's own digits, if any."""
+    if not model.source.can("handwriting") or (chosen := state.get("paint")) == AS_IT_IS:
+        return None
+    return chosen if chosen in model.spec.contexts else model.spec.contexts[0]
 
 
 @lru_cache(1100)
-def _prepared(model: Model, kept: album.Kept, context: str | None) -> Prepared:
+def prepared(model: Model, kept: album.Kept, context: str | None) -> Prepared:
     return model.prepare(kept.picture(model.spec.shape[-1] if model.source.own_data else None), context)
 
 
@@ -205,7 +204,7 @@ def of_upload(model: Model) -> Selected | None:
     if (kept := uploads(model).get(state.get("image"))) is None:
         return None
     try:
-        return Selected(kept.key, kept.name, prepared(model, kept), kept.folder / "mask.png", upload=kept)
+        return Selected(kept.key, kept.name, prepared(model, kept, paint(model)), kept.folder / "mask.png", upload=kept)
     except InputError:
         return None
 
@@ -241,5 +240,5 @@ def of_row(shown: Gallery, row: int) -> Selected:
 
 def _mask_file(model: Model, code: str) -> Path:
     """With the user's data if it is theirs, so that they go and come back with it."""
-    held = locations.holding(model.recipe.dataset, model.plan.data) if model.source.own_data else None
-    return held.about / f"masks/{code}.png" if held else album.mask_file(identity.owner(), model.recipe.dataset, code)
+    held = locations.holding(model.plan) if model.source.own_data else None
+    return held.masks / f"{code}.png" if held else album.mask_file(identity.owner(), model.recipe.dataset, code)

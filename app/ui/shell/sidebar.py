@@ -60,7 +60,7 @@ def _pick_both(choices: dict[str, data.Choice]) -> None:
     if not (a := _pick("a", choices, labels, _usual_baseline(choices), "Usually the plain model.")):
         state.put(b="")
         return
-    held = locations.holding(state.get("dataset"), choices[a].plan.data)
+    held = locations.holding(choices[a].plan)
     if held and (not state.get("data") or st.session_state.get("last a", a) != a):
         state.put(data=held.name)  # It follows the model, so that every page speaks of the same data.
     st.session_state["last a"] = a
@@ -180,6 +180,6 @@ def _pick(slot: str, choices: dict[str, data.Choice], labels: dict[str, str], us
     changes = ", ".join(f"{option}={value}" for option, value in choices[name].changes.items())
     changes = locations.without_paths(changes)[:200]
     origin = "pretrained" if choices[name].pretrained else f"seed {plan.recipe.seed}"
-    origin += f", on {locations.title(plan.data)}" if plan.data and plan.source.own_data else ""
+    origin += f", on {title}" if (title := locations.title_of(plan)) else ""
     st.caption(text.plain(f"{plan.recipe.method}, {origin}{', ' if changes else ''}{changes}"))
     return name

@@ -23,10 +23,13 @@ PERCENT = {"range": [0, 1.04], "tickformat": ".0%"}
 _STYLES = {"A": ("#d2700f", "dash", "square"), "B": ("#3b78e7", "solid", "circle")}
 
 
-class Lettered:
+@dataclass(frozen=True)
+class Series:
     """How model A or B is drawn."""
 
     letter: str
+    title: str
+    checkpoint: str = ""  # how it was chosen
 
     @property
     def colour(self) -> str:
@@ -41,14 +44,7 @@ class Lettered:
         return _STYLES[self.letter][2]
 
 
-@dataclass(frozen=True)
-class Series(Lettered):
-    letter: str
-    title: str
-    checkpoint: str = ""  # how it was chosen
-
-
-def figure(x: str = "", y: str = "", height: int = 320, xaxis: Any = None, yaxis: Any = None) -> go.Figure:
+def figure(x: str = "", y: str = "", height: int = 320, yaxis: Any = None) -> go.Figure:
     return go.Figure(
         layout={
             "template": "none",
@@ -56,7 +52,7 @@ def figure(x: str = "", y: str = "", height: int = 320, xaxis: Any = None, yaxis
             "margin": {"l": 10, "r": 10, "t": 30, "b": 10},
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "font": {"size": 13},
-            "xaxis": {"title": {"text": x}, "automargin": True, "showgrid": False, "zeroline": False} | (xaxis or {}),
+            "xaxis": {"title": {"text": x}, "automargin": True, "showgrid": False, "zeroline": False},
             "yaxis": {"title": {"text": y}, "automargin": True, "gridcolor": GRID, "zeroline": False} | (yaxis or {}),
         }
     )
@@ -85,7 +81,7 @@ def line(chart: go.Figure, side: Series, x: Sequence[float], y: Sequence[float],
     chart.add_scatter(x=list(x), y=list(y), **{"name": as_text(side.title), "mode": "lines", "line": style} | more)
 
 
-def band(chart: go.Figure, side: Lettered, x: Sequence[float], scores: Sequence[dict[str, Any]]) -> None:
+def band(chart: go.Figure, side: Series, x: Sequence[float], scores: Sequence[dict[str, Any]]) -> None:
     """The 95% intervals around a line."""
     edge = [score["interval"][0] for score in scores] + [score["interval"][1] for score in reversed(scores)]
     quiet = {"mode": "none", "showlegend": False, "hoverinfo": "skip"}

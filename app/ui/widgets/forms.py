@@ -34,8 +34,8 @@ def in_words(name: str, value: str) -> str:
     return _IN_WORDS.get(name, {}).get(value, value or AUTOMATIC)
 
 
-def widget(option: Option, value: Any, key: str, name: str = "", on_change: Callable[[], None] | None = None) -> Any:
-    """With `name`, it keeps within the classroom's limits."""
+def widget(option: Option, value: Any, key: str, name: str, on_change: Callable[[], None] | None = None) -> Any:
+    """It keeps within the classroom's limits."""
     shared: dict[str, Any] = {"help": option.help, "key": key, "on_change": on_change}
     if option.choices:
         allowed = classroom.ONLY.get(name) if classroom.is_on() else None
@@ -88,10 +88,10 @@ def cells(options: Mapping[str, Option], columns: int = 4) -> Iterator[tuple[str
                 yield name, options[name]
 
 
-def form(options: Mapping[str, Option], values: Mapping[str, Any], key: str, columns: int = 4) -> dict[str, Any]:
+def form(options: Mapping[str, Option], values: Mapping[str, Any], columns: int = 4) -> dict[str, Any]:
     """A new `values` gives new widgets, so a preset shows at once."""
     return {
-        name: widget(option, values[name], f"{key} {name} {values[name]}", name)
+        name: widget(option, values[name], f"data {name} {values[name]}", name)
         for name, option in cells(options, columns)
     }
 

@@ -42,7 +42,7 @@ def figure(x: Tensor | Image.Image, caption: str, width: int, marked: bool = Fal
 def strip(
     images: Sequence[Tensor | Image.Image] | Tensor,
     captions: Sequence[str],
-    width: int = 64,
+    width: int,
     marks: Sequence[bool] = (),
 ) -> None:
     """A row that wraps. A marked image has a frame and a bold caption."""

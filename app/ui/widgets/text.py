@@ -51,8 +51,8 @@ def fold(label: str, expanded: bool = False, of: str = "") -> DeltaGenerator:
     return st.expander(label, name in opened, key=f"{name} {name in opened}")
 
 
-def listed(names: Sequence[str], last: str = "and") -> str:
-    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+def listed(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def section(title: str, how_to_read: str = "") -> None:

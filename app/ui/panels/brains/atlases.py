@@ -62,7 +62,7 @@ def _read(files: list[tuple[str, bytes]]) -> regions.Atlas:
         try:
             return replace(regions.read_atlas(*paths), title=files[0][0])
         except InputError as error:
-            names = {str(path): name for path, (name, _) in zip(paths, files, strict=True)}
-            raise InputError(
-                next((str(error).replace(p, n) for p, n in names.items() if p in str(error)), str(error))
-            ) from None
+            message = str(error)
+            for path, (name, _) in zip(paths, files, strict=True):
+                message = message.replace(str(path), name)
+            raise InputError(message) from None

@@ -183,10 +183,8 @@ def _regions(sides: Sequence[Side], cubes: list[np.ndarray], is_phantom: bool) -
             column.caption(f"{side.letter}'s map is empty.")
             continue
         totals = regions.totals(values, atlas)
-        rows, names = (
-            [{"Region": row.region, "Share": row.share, "Density": row.density} for row in totals],
-            [row.region for row in totals],
-        )
+        rows = [{"Region": row.region, "Share": row.share, "Density": row.density} for row in totals]
+        names = [row.region for row in totals]
         column.markdown(f"**{'Both models' if same else text.plain(side.title)}**")
         key = f"regions {side.letter} {hash(tuple(names))}"
         column.dataframe(

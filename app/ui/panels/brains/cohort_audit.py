@@ -132,9 +132,7 @@ def _question(plan: Plan, cohort: Cohort, groups: list[str]) -> None:
     with left:
         chosen |= reading.held_out_choice(plan, groups)
     with rest:
-        chosen |= forms.form(
-            draft.editable(("label_cuts", "scanner_effect", "grid", "flagged", *added)), values, "data", 3
-        )
+        chosen |= forms.form(draft.editable(("label_cuts", "scanner_effect", "grid", "flagged", *added)), values, 3)
     if chosen["label"] == values["shift"] != values["label"]:  # One column cannot be both.
         chosen["shift"] = AUTO
     chosen |= {"test_environment": ""} if chosen["shift"] != values["shift"] else {}

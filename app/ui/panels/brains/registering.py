@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import streamlit as st
@@ -25,7 +25,7 @@ _ON_A_SHEET = 18
 @dataclass
 class _Job:
     thread: threading.Thread | None = None
-    told: tuple[str, int, int] = field(default=("Registering scans", 0, 1))
+    told: tuple[str, int, int] = ("Registering scans", 0, 1)
 
 
 _jobs: dict[object, _Job] = {}

@@ -24,7 +24,7 @@ def test_score(plan: Plan, result: Mapping[str, Any]) -> str:
 
 
 def facts(plan: Plan) -> dict[str, str]:
-    title = locations.title(plan.data) if plan.source.own_data and plan.data else plan.source.title
+    title = locations.title_of(plan) or plan.source.title
     steps = f"{plan.method_options.steps:,}"
     return {"Data": title, "Priors": naming.describe_priors(plan), "Steps": steps, "Seed": str(plan.recipe.seed)}
 
@@ -32,7 +32,7 @@ def facts(plan: Plan) -> dict[str, str]:
 def origin(name: str, plan: Plan) -> str:
     if (folder := data.folder_of(name)).parent != runs_folder():
         return "Pretrained: it comes with the app."
-    on = f" on {locations.title(plan.data)}" if plan.source.own_data and plan.data else ""
+    on = f" on {title}" if (title := locations.title_of(plan)) else ""
     return f"Yours, trained{on} at {datetime.fromtimestamp((folder / MODEL_FILE).stat().st_mtime):%H:%M on %d %b}."
 
 

@@ -10,7 +10,7 @@ from ui.shell.data import Side
 
 def show(sides: Sequence[Side]) -> None:
     source = sides[0].model.source
-    if source.own_data and source.can("scenes"):
+    if pages.own_pictures(source):
         _of_real_swaps(sides)
         return
     for column, side in zip(st.columns(2), sides, strict=True):

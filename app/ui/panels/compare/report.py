@@ -22,8 +22,8 @@ def button(sides: Sequence[Side], label: str = "Make a report") -> None:
             with trouble.shown(), st.spinner("Making it…"), locations.progress_shown():
                 data.trained_on(sides[1].model)
                 plan = sides[1].model.plan
-                held = locations.holding(plan.recipe.dataset, plan.data) if plan.source.own_data else None
-                title = locations.title(plan.data) if held and plan.data else ""
+                held = locations.holding(plan) if plan.source.own_data else None
+                title = locations.title_of(plan) if held else ""
                 found = comparison.of([side.model for side in sides], None, title, held.masks if held else None)
                 st.session_state["report"] = names, found.html
         if (made := st.session_state.get("report")) and made[0] == names:

@@ -54,10 +54,9 @@ def forecasts_of(sides: Sequence[Side]) -> list[Forecast] | None:
     return comparison.forecasts([side.model.plan for side in sides], [side.model.result for side in sides])
 
 
-def forecast(forecasts: Sequence[Forecast], names: Sequence[str], inputs: str, groups: bool = True) -> None:
+def forecast(forecasts: Sequence[Forecast], names: Sequence[str], inputs: str) -> None:
     _table(["What to expect", *names], shortcuts.forecast_rows(forecasts, inputs))
-    if groups:
-        _table(["Group", inputs.capitalize(), *names], shortcuts.group_rows(forecasts))
+    _table(["Group", inputs.capitalize(), *names], shortcuts.group_rows(forecasts))
     guessed = " No context is recorded, so the groups are estimated." if forecasts[-1]["guessed"] else ""
     st.caption(
         f"Each of your training {inputs} was answered by a fit that left it out. A **group** is one class in one "

@@ -115,7 +115,7 @@ def _how(plan: Plan, found: Mapping[str, Any]) -> None:
     with first:
         chosen = reading.held_out_choice(plan, list(found["environments"]))
     with rest:
-        draft.apply(chosen | forms.form(draft.editable(("sampling", "image_size")), plan.recipe.options, "data", 2))
+        draft.apply(chosen | forms.form(draft.editable(("sampling", "image_size")), plan.recipe.options, 2))
 
 
 def _library(plan: Plan) -> Library:

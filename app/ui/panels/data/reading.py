@@ -91,7 +91,7 @@ def _names_and_tables(data: Path) -> tuple[list[list[str]], list[str]]:
 
 
 def text_options(plan: Plan, *names: str) -> None:
-    draft.apply(forms.form(draft.editable(names), plan.recipe.options, "data"))
+    draft.apply(forms.form(draft.editable(names), plan.recipe.options))
 
 
 def units(source: Source) -> str:

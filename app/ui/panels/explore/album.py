@@ -1,13 +1,12 @@
 """The user's uploaded pictures, with both models' answers to each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import streamlit as st
 
 from lacim_core.analysis import predictions
-from lacim_core.data.samples import Prepared
 from lacim_core.errors import InputError
 from lacim_core.models.model import Model
 from lacim_core.readers.folders import is_litter
@@ -18,8 +17,6 @@ from ui.panels.data import deleting
 from ui.shell import identity, locations, selection, state
 from ui.shell.data import Side
 from ui.widgets import controls, text
-
-MOST_FILES = album.MAX_PICTURES
 
 
 def keep(model: Model, files: Sequence[tuple[str, bytes]]) -> None:
@@ -40,12 +37,12 @@ def keep(model: Model, files: Sequence[tuple[str, bytes]]) -> None:
 
 
 def uploader(model: Model, what: str) -> None:
-    limits = f"{what}: up to {MOST_FILES}, each of at most {MAX_PIXELS // 10**6} megapixels"
+    limits = f"{what}: up to {album.MAX_PICTURES}, each of at most {MAX_PIXELS // 10**6} megapixels"
     files = st.file_uploader(limits, accept_multiple_files=True, max_upload_size=MAX_BYTES // 10**6)
     taken = st.session_state.setdefault("pictures taken", set())
-    if len(files) > MOST_FILES:
+    if len(files) > album.MAX_PICTURES:
         raise InputError(
-            f"that is {len(files):,} files and the limit is {MOST_FILES}: remove some, or use `lacim predict`"
+            f"that is {len(files):,} files and the limit is {album.MAX_PICTURES}: remove some, or use `lacim predict`"
         )
     if new := [file for file in files if file.file_id not in taken and not is_litter(file.name)]:
         keep(model, [(file.name, file.getvalue()) for file in new])
@@ -62,9 +59,7 @@ def table(sides: Sequence[Side]) -> None:
     with locations.progress_shown():
         for kept in progress.counted("Answering", held.values(), len(held)):
             try:
-                thumbnail, *both = _answered(
-                    tuple(side.model for side in sides), _Same(selection.prepared(model, kept))
-                )
+                thumbnail, *both = _answered(tuple(side.model for side in sides), kept, selection.paint(model))
             except InputError as error:
                 thumbnail, both = None, [{"file": kept.name, "error": str(error)}] * len(sides)
             for own, answer in zip(given.values(), both, strict=True):
@@ -95,20 +90,8 @@ def table(sides: Sequence[Side]) -> None:
             st.button(f"Move these {len(held)} to the bin", on_click=deleting.remove_files, args=every)
 
 
-class _Same:
-    """Lets a cache know an input by its identity, since a tensor has no useful hash."""
-
-    def __init__(self, given: Prepared) -> None:
-        self.given = given
-
-    def __hash__(self) -> int:
-        return id(self.given)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.given is self.given
-
-
 @lru_cache(1100)
-def _answered(models: tuple[Model, ...], one: _Same) -> list[Any]:
-    answers: list[Mapping[str, Any]] = [model.predict_prepared([one.given])[0] for model in models]
-    return [selection.small(one.given.x), *answers]
+def _answered(models: tuple[Model, ...], kept: album.Kept, paint: str | None) -> list[Any]:
+    """Its thumbnail, and then each model's answer."""
+    given = selection.prepared(models[0], kept, paint)
+    return [selection.small(given.x), *(model.predict_prepared([given])[0] for model in models)]

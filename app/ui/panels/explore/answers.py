@@ -27,10 +27,8 @@ def _captions(model: Model, rows: list[Prediction], label: int | None) -> list[s
     return [predictions.describe(row) + mark for row, mark in zip(rows, marks, strict=True)]
 
 
-def said(model: Model, given: Prepared | Tensor, label: int | None = None) -> str:
-    if isinstance(given, Prepared):
-        return verdicts(model, given.x[None], label, given.doubtful)[0]
-    return verdicts(model, given[None], label)[0]
+def said(model: Model, given: Prepared, label: int | None = None) -> str:
+    return verdicts(model, given.x[None], label, given.doubtful)[0]
 
 
 def in_every_context(

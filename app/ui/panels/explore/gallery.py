@@ -148,7 +148,7 @@ def _turn(page: int) -> None:
 def _tile(shown: Gallery, key: str) -> thumbnails.Tile | None:
     if (row := shown.row(key)) is None:
         with suppress(InputError):
-            given = selection.prepared(shown.model, selection.uploads(shown.model)[key])
+            given = selection.prepared(shown.model, selection.uploads(shown.model)[key], selection.paint(shown.model))
             source = selection.small(given.x)
             return {"key": key, "src": source, "words": f"Yours: {given.name}", "name": given.name, "marks": []}
         return None

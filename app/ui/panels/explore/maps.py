@@ -49,10 +49,9 @@ def side_by_side(
 ) -> str:
     """Returns what the maps show, in a sentence."""
     first, *columns = st.columns([1, *[2] * len(sides)], gap="medium")
+    x, photo = chosen.x, scene_swap.picture_of(sides, chosen) if sides[0].model.source.can("scenes") else None
     with first:
-        x, label = chosen.x, class_choice(sides, chosen) if target == "prediction" else None
-    photo = scene_swap.picture_of(sides, chosen) if sides[0].model.source.can("scenes") else None
-    with first:
+        label = class_choice(sides, chosen) if target == "prediction" else None
         pictures.strip([photo or x], [""], 200)
         strided = how in ("gradient", "smoothgrad") and not sides[0].model.spec.features
         st.caption(f"{saliency.EXPLAINERS[how].reading}{_CHECKERS if strided else ''} Each map has its own scale.")

@@ -20,7 +20,7 @@ from ui.widgets import charts, controls, pictures, text
 _NEAREST_AMONG = 300
 
 
-def generative_side(sides: tuple[Side, ...]) -> Side | None:
+def generative_side(sides: Sequence[Side]) -> Side | None:
     """The model to decode with: B, unless the user picks A or only A has a decoder."""
     able = {side.letter: side for side in reversed(sides) if side.model.has_latents}
     if not able:
@@ -119,7 +119,7 @@ def keep_detail(model: Model) -> bool:
     return offered and controls.toggle("Keep the detail", "detail", True, help=help)
 
 
-def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int = 64) -> None:
+def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int) -> None:
     model, count = side.model, len(columns)
     if detail:
         swapped = model.swap(rows.repeat_interleave(count, 0), torch.cat([columns.x] * len(rows)), keep_detail=True)

@@ -22,6 +22,7 @@ _ON_ONE_IMAGE = ("pixel-swap", "latent-swap", "saliency")
 def show(steps: Sequence[lessons.Step], sides: tuple[Side, ...], results: lessons.Results) -> None:
     if len({side.model.plan.variant for side in sides}) > 1 or len({step.activity for step in steps}) < len(steps):
         raise InputError("a lesson's models must take the same kind of input, and it can use each activity once")
+    others = {"test-prior": prior_curve.show, "latents": _latents, "checkpoints": _checkpoints, "finding": _finding}
     chosen = None
     for step in steps:
         st.markdown(lessons.filled(step.text, results))
@@ -29,8 +30,7 @@ def show(steps: Sequence[lessons.Step], sides: tuple[Side, ...], results: lesson
             shown = selection.Gallery.of(sides)
             _on_one_image(step.activity, shown, chosen := chosen or gallery.choose(shown))
         else:
-            others = {"test-prior": prior_curve.show, "latents": _latents, "checkpoints": _checkpoints}
-            (others | {"finding": _finding})[step.activity](sides)
+            others[step.activity](sides)
 
 
 def _on_one_image(activity: str, shown: selection.Gallery, chosen: selection.Selected) -> None:
@@ -42,7 +42,7 @@ def _on_one_image(activity: str, shown: selection.Gallery, chosen: selection.Sel
         maps.side_by_side(shown.sides, chosen, saliency.usual_method(shown.model))
     elif activity == "saliency":
         raise InputError("the saliency activity is for pictures")
-    elif decoder := swaps.generative_side(tuple(shown.sides)):
+    elif decoder := swaps.generative_side(shown.sides):
         swaps.of_one(shown.sides, decoder, chosen, 88)
 
 

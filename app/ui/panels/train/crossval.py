@@ -34,10 +34,8 @@ def expanded(recipes: list[Recipe], by: str) -> list[Recipe]:
     """Turn by turn, so that the methods can be compared before all have finished."""
     if by == "once":
         return recipes
-    own = [
-        Recipe(r.dataset, r.method, r.seed, {**r.options, **dict.fromkeys(crossval.BY.values(), "")}, r.data)
-        for r in recipes
-    ]
+    unset = dict.fromkeys(crossval.BY.values(), "")
+    own = [replace(recipe, options={**recipe.options, **unset}) for recipe in recipes]
     return [turn for turns in zip(*(crossval.turns(r, by, _FOLDS) for r in own), strict=True) for turn in turns]
 
 
