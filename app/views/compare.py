@@ -20,8 +20,8 @@ from ui.widgets import controls, text
 
 def summary(side: data.Side, test: dict[str, Any], like_training: bool) -> None:
     result = side.model.result
-    parts = {"Like training": "validation", "Test": "test"} if like_training else {"Test": "test"}
-    scores = {name: cards.measured(side.model.plan, result[part]) for name, part in parts.items()}
+    scores = {"Like training": cards.measured(side.model.plan, result["validation"])} if like_training else {}
+    scores["Test"] = cards.measured(side.model.plan, result["test"])
     if "groups" in test:
         worst = worst_group(test)
         scores[f"Worst group ({worst['count']:,} in it)"] = worst

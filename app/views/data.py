@@ -34,7 +34,7 @@ def own(dataset: str, what: str, invitation: str, layouts: str, audit: Callable[
             audit(draft.plan())
 
 
-def pets() -> None:
+def pets(source: Pets) -> None:
     st.markdown(f"The pet photos are {source.credit}. They are not part of this app.")
     folder = holdings.choose("pets", st.container())
     try:
@@ -104,12 +104,6 @@ elif isinstance(source, Mri):
         cohort_audit.show,
     )
 elif isinstance(source, Pets):
-    pets()
+    pets(source)
 else:
-    own(
-        source.name,
-        "the data",
-        f"Give the files of {text.plain(source.title)}.",
-        "",
-        counted,
-    )
+    own(source.name, "the data", f"Give the files of {text.plain(source.title)}.", "", counted)

@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 import streamlit as st
 import torch
+from streamlit.delta_generator import DeltaGenerator
 
 from lacim_core.analysis.environments import diagnose
 from lacim_core.data.dataset import Dataset
 from lacim_core.data.priors import MIN_SIZE, Priors, usual_context
-from lacim_core.data.source import ContextSource
+from lacim_core.data.samples import DataSpec
+from lacim_core.data.source import ContextSource, Source
 from lacim_core.errors import InputError
+from lacim_core.models.plan import Plan
 from ui.panels.explore import learned_prior
 from ui.shell import data, draft, pages, state
 from ui.widgets import forms, pictures, priors_table, sketch, text
 
 
-def diagnosis(priors: Priors, dataset: Dataset) -> None:
+def diagnosis(priors: Priors, dataset: Dataset, word: str, answer: DeltaGenerator) -> None:
     sizes = dataset.train.environment.bincount().tolist()
     found = diagnose(priors, sizes, len(dataset.spec.contexts))
     answer.markdown(
@@ -25,7 +28,7 @@ def diagnosis(priors: Priors, dataset: Dataset) -> None:
         f"**{found.shortcut_test_accuracy:.0%}** in the test. About **{found.rule_breakers:,}** of the {sum(sizes):,} "
         f"training images are **exceptions**, which lack their class's usual {word}."
     )
-    spread(priors, dataset.spec.classes)
+    spread(priors, dataset.spec.classes, word)
     if found.test_outside:
         st.caption("The test lies **outside** all that training shows, so a model must reach beyond it.")
     else:
@@ -39,7 +42,7 @@ def diagnosis(priors: Priors, dataset: Dataset) -> None:
         st.success("These environments differ enough to reveal a shortcut.")
 
 
-def spread(priors: Priors, classes: tuple[str, ...]) -> None:
+def spread(priors: Priors, classes: tuple[str, ...], word: str) -> None:
     """Each environment's prior and the test's, on a line for each class that differs."""
     rates = np.vstack([priors.agreement, priors.test_agreement])
     names = classes if np.ptp(rates, axis=1).any() else [""]
@@ -47,19 +50,19 @@ def spread(priors: Priors, classes: tuple[str, ...]) -> None:
     sketch.ranges(sketch.percent(f"Images with the usual {word}"), rows, "Training environments", "Test")
 
 
-def training_data() -> Dataset:
+def training_data(plan: Plan) -> Dataset:
     """Drawn training data does not depend on the test's prior, so its slider need not draw it again."""
-    if source.own_data:
-        return draft.dataset()
+    if plan.source.own_data:
+        return data.built(plan)
     options = {name: value for name, value in draft.options().items() if name != "test_agreement"}
     return data.built(data.planned(replace(plan.recipe, options=options)))
 
 
-def most_images() -> int | None:
+def most_images(plan: Plan) -> int | None:
     """That the training environments can share."""
-    if source.own_data:
+    if plan.source.own_data:
         return None
-    kept = {name: value for name, value in draft.options().items() if name in (*source.variant_options, "source")}
+    kept = {name: value for name, value in draft.options().items() if name in (*plan.source.variant_options, "source")}
     try:
         return len(data.built(data.planned(replace(plan.recipe, options=kept))).train)
     except InputError:
@@ -68,12 +71,12 @@ def most_images() -> int | None:
 
 def save(values: dict[str, Any]) -> None:
     sizes = list(values["size"]) * (len(values["agreement"]) // len(values["size"]))
-    if (most := most_images()) and (needed := sum(size or MIN_SIZE for size in sizes)) > most:
+    if (most := most_images(draft.plan())) and (needed := sum(size or MIN_SIZE for size in sizes)) > most:
         raise InputError(f"these environments need {needed:,} images, and there are {most:,}")
     draft.save(draft.options() | values)
 
 
-def samples(dataset: Dataset) -> None:
+def samples(source: Source, dataset: Dataset) -> None:
     spec, train = dataset.spec, dataset.train
     more = ". A frame marks an exception" if dataset.priors else ""
     text.section("Samples", f"The first {source.input_word}s of each environment{more}.")
@@ -85,13 +88,13 @@ def samples(dataset: Dataset) -> None:
             odd = own.context != usual_context(own.y, len(spec.contexts))
         rows = list(dict.fromkeys([*range(min(count, len(own))), *odd.nonzero()[:1, 0].tolist()]))
         lacking = f"{int(odd.sum()):,} of them without" if odd.any() else "all with"
-        lacking = f", {lacking} the usual {word}" if dataset.priors else ""
+        lacking = f", {lacking} the usual {source.context_word}" if dataset.priors else ""
         st.markdown(f"**{text.plain(name)}**: {len(own):,} {source.input_word}s{lacking}")
         shown = own[rows].loaded()
         pictures.strip(shown.x, pictures.captions(shown, spec), width, odd[rows].tolist())
 
 
-def other_options(priors: Priors) -> None:
+def other_options(plan: Plan, priors: Priors) -> None:
     options = draft.editable()
     with text.fold("Settings"):
         if forms.changed(chosen := forms.form(options, plan.recipe.options, 2), options, plan.recipe.options):
@@ -104,7 +107,8 @@ def other_options(priors: Priors) -> None:
             st.rerun()
 
 
-def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) -> None:
+def design(plan: Plan, priors: Priors, names: ContextSource | DataSpec, answer: DeltaGenerator) -> None:
+    classes, contexts, word = names.classes, names.contexts, plan.source.context_word
     left, right = st.columns([3 if len(classes) < 3 else 4, 2], gap="large" if len(classes) < 3 else "medium")
     with left:
         draft.preset_choice()
@@ -113,46 +117,41 @@ def design(priors: Priors, classes: tuple[str, ...], contexts: tuple[str, ...]) 
             f"often each class has its usual {word} there."
         )
         applied = priors_table.editor(priors_table.to_table(priors, classes, contexts), save)
-        if most := most_images():
+        if most := most_images(plan):
             st.caption(f"The environments share {most:,} images, and each needs at least {MIN_SIZE}.")
         if priors.paired:
             st.caption("With two shortcuts, each rate is that of either one on its own. They are drawn independently.")
-        if not source.own_data:
-            other_options(priors)
+        if not plan.source.own_data:
+            other_options(plan, priors)
     with right:
         percent = round(100 * float(priors.test_agreement.mean()))
         binding = state.bound(
             "test agreement", percent, changed=lambda new: draft.change({"test_agreement": new / 100})
         )
         st.slider(f"Test images that have the usual {word}", 0, 100, format="%d%%", **binding)
-        diagnosis(priors, training_data())
+        diagnosis(priors, training_data(plan), word, answer)
         pressed = st.button("Train on these", type="primary", icon=":material/arrow_forward:", disabled=not applied)
         if pressed and applied and forms.all_valid():
             st.switch_page(pages.path("train"))
 
 
-def usable_dataset() -> Dataset:
+def usable_dataset(source: Source) -> Dataset:
     """Priors that the user's data cannot fill must not lock them out of the table."""
     try:
         return draft.dataset()
     except InputError:
-        priors = {name: value for name, value in draft.options().items() if name not in source.variant_options}
-        if priors:
-            st.button(
-                "Reset the priors",
-                on_click=draft.save,
-                args=({k: v for k, v in draft.options().items() if k not in priors},),
-            )
+        if priors := [name for name in draft.options() if name not in source.variant_options]:
+            st.button("Reset the priors", on_click=draft.forget, args=(priors,))
         raise
 
 
 plan = draft.plan()
-source, word = plan.source, plan.source.context_word
+source = plan.source
 answer = text.title("Environments")
 if isinstance(source, ContextSource):
-    design(source.priors, source.classes, source.contexts)
-elif (given := usable_dataset()).priors:
-    design(given.priors, given.spec.classes, given.spec.contexts)
+    design(plan, source.priors, source, answer)
+elif (given := usable_dataset(source)).priors:
+    design(plan, given.priors, given.spec, answer)
 else:
     answer.markdown(
         f"An **environment** is one source of data, such as a hospital or a camera. Yours come with the data, and "
@@ -160,5 +159,5 @@ else:
     )
     if source.reads_data:
         pages.link("data", "Choose how the data is split")
-samples(training_data())
+samples(source, training_data(plan))
 learned_prior.show()

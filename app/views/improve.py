@@ -1,9 +1,12 @@
 """What to do after the finding: collect, label, check, train again, and hand the model over."""
 
+from typing import Any
+
 import streamlit as st
 
 from lacim_core.analysis import shortcut
 from lacim_core.analysis.advice import Advice
+from lacim_core.analysis.survey import Outcome, Survey
 from lacim_core.errors import MissingData
 from lacim_core.reports import shortcuts
 from lacim_core.workspace.labelling import Labelling
@@ -13,8 +16,8 @@ from ui.shell import decisions, draft, locations, pages, state, surveys
 from ui.widgets import controls, pictures, text
 
 
-def collect() -> None:
-    if not wanted or not outcome.groups:
+def collect(survey: Survey, outcome: Outcome, wanted: list[dict[str, Any]]) -> None:
+    if not outcome.groups:
         return
     grid = shortcut.grid(survey, outcome.groups)
     cells = {(row["label"], cell["context"]): cell for row in grid for cell in row["cells"]}
@@ -30,7 +33,7 @@ def collect() -> None:
             pictures.strip(shown, [""] * len(shown), 96)
 
 
-def train_again() -> None:
+def train_again(work: Labelling) -> None:
     draft.save(draft.options() | {"corrections": str(work.table() or "")})
     progress.start(decisions.pair(decisions.plan()))
 
@@ -52,7 +55,7 @@ views = {"collect": "What to collect"} if wanted else {}
 views |= {"pool": "Label new pictures", "check": "Labels to check", "hand": "Hand over"}
 view, past = controls.segments("Show", "view", views, label_visibility="collapsed"), rounds.of(plan)
 if view == "collect":
-    collect()
+    collect(survey, outcome, wanted)
     st.caption("Put them in your folder, or give unlabelled ones under **Label new pictures**.")
 elif view == "pool":
     labelling.pool(advice, work)
@@ -66,7 +69,7 @@ else:
 is_new = not work.is_applied(draft.options())
 if view != "hand" and (work.log or is_new):
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.button("Train again with my labels", type="primary", disabled=not is_new, on_click=train_again)
+        st.button("Train again with my labels", type="primary", disabled=not is_new, on_click=train_again, args=(work,))
         st.button("Undo the last", disabled=not work.log, on_click=work.undo, icon=":material/undo:")
         st.caption(f"Pictures that you have decided on: {len(work.labels):,}. Your files are never changed.")
 if len(past) > 1 and view != "hand":

@@ -1,6 +1,7 @@
 """Guided lessons: guess, try, and then read why."""
 
 import re
+from functools import partial
 
 import streamlit as st
 
@@ -12,22 +13,22 @@ from ui.shell import data, identity, state
 from ui.widgets import controls, text
 
 
-def standing(own: Course, choices: list[str]) -> str | None:
+def standing(own: Course, name: str, choices: list[str]) -> str | None:
     """A guess that is no longer among the choices is asked again, unless the lesson is done."""
     guess = own.lessons.get(name, {}).get("guess")
     return guess if guess in choices or own.is_done(name) else None
 
 
-def ask(question: str, choices: list[str]) -> str | None:
+def ask(course: Course, name: str, question: str, choices: list[str]) -> str | None:
     """The guess, once it is locked."""
     key = f"guess {name} {course.attempt}"
 
     def lock() -> None:
         now = Course.of(identity.owner())
-        if standing(now, choices) is None and st.session_state.get(key):
+        if standing(now, name, choices) is None and st.session_state.get(key):
             now.save(lessons=now.lessons | {name: {"guess": st.session_state[key]}})
 
-    if guess := standing(course, choices):
+    if guess := standing(course, name, choices):
         shown = list(dict.fromkeys([*choices, guess]))
         st.container(key="guess").radio(question, shown, shown.index(guess), horizontal=True, disabled=True)
         st.caption(f"You locked in: **{text.plain(guess)}**.")
@@ -37,7 +38,8 @@ def ask(question: str, choices: list[str]) -> str | None:
     return None
 
 
-def guided(lesson: lessons.Lesson) -> None:
+def guided(course: Course, found: dict[str, lessons.Lesson], name: str) -> None:
+    lesson, names = found[name], list(found)
     assert lesson.guess is not None
     models = lesson.safe_models if state.get("palette") == "safe" and lesson.safe_models else lesson.models
     if lesson.training and not (models := training.models(lesson.training)):
@@ -47,7 +49,7 @@ def guided(lesson: lessons.Lesson) -> None:
     st.markdown(lessons.filled(lesson.intro, results))
     text.section("1. Guess")
     choices = lesson.guess.choices
-    if (guess := ask(lessons.filled(lesson.guess.question, results), choices)) is None:
+    if (guess := ask(course, name, lessons.filled(lesson.guess.question, results), choices)) is None:
         return
     text.section("2. Try it")
     activities.show(lesson.steps, sides, results)
@@ -79,15 +81,15 @@ def open_lesson(name: str) -> None:
     state.put(**dict.fromkeys(("image", "lasso", *state.FILTERS), ""), **{state.on_this_page("name"): name})
 
 
-def begin_again() -> None:
+def begin_again(first: str) -> None:
     if (now := Course.of(identity.owner())).lessons:  # A second click finds nothing to begin again.
         now.save()  # It may have been read from an earlier release's file.
         deleting.remove_files([now.path], f"Attempt {now.attempt} at the course", "course")
         now.save(attempt=now.attempt + 1, lessons={})
-    open_lesson(names[0])
+    open_lesson(first)
 
 
-def hand_in() -> None:
+def hand_in(course: Course, found: dict[str, lessons.Lesson]) -> None:
     """There is no download while the name is being edited, since it could leave before the new name arrives."""
 
     def named() -> None:
@@ -107,7 +109,8 @@ def hand_in() -> None:
         page = course.hand_in(found)
         st.download_button("Download my hand-in", page, file, "text/html", type="primary", on_click="ignore")
     help = "This attempt goes to the bin. The hand-in counts your attempts."
-    st.button("Begin the course again", type="tertiary", on_click=begin_again, help=help, disabled=not course.lessons)
+    begin = partial(begin_again, next(iter(found)))
+    st.button("Begin the course again", type="tertiary", on_click=begin, help=help, disabled=not course.lessons)
 
 
 (found, problems), course = lessons.listed(), Course.of(identity.owner())
@@ -124,11 +127,11 @@ with st.container(horizontal=True, vertical_alignment="center", key="course"):
     st.selectbox("Lesson", names, format_func=titles.__getitem__, label_visibility="collapsed", **listing)
     st.progress(done / len(names), f"You have done {done} of {len(names)}.", width=220)
     with st.popover("Hand in", icon=":material/assignment_turned_in:"):
-        hand_in()
+        hand_in(course, found)
 state.put(**{state.on_this_page("name"): name})
 deleting.show("course")
 st.title(text.plain(found[name].title), anchor=False)
 if found[name].challenge:
     challenge.show(found[name], name)
 else:
-    guided(found[name])
+    guided(course, found, name)

@@ -1,6 +1,7 @@
 """Where each model looks."""
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from lacim_core.analysis.saliency import PATCHES
 from lacim_core.domains.brains.brains import Brains
@@ -17,7 +18,8 @@ TARGETS = {
 ON_A_SHEET = 6
 
 
-def of_pictures() -> None:
+def of_pictures(shown: selection.Gallery, answer: DeltaGenerator) -> None:
+    sides, source = shown.sides, shown.model.source
     chosen, place = gallery.choose(shown), st.container()
     with text.fold("Settings"), st.container(horizontal=True, gap="medium"):
         view = controls.segments("Show", "show", {"one": "This picture", "sheet": "A sheet"})
@@ -34,6 +36,7 @@ def of_pictures() -> None:
             others = [row for row in gallery.matching(shown)[: ON_A_SHEET + 1].tolist() if row != chosen.index]
             maps.sheet(sides, [chosen, *(selection.of_row(shown, row) for row in others[: ON_A_SHEET - 1])], how)
         found = maps.side_by_side(sides, chosen, how, target, search) if view == "one" else ""
+    caveat = f"Only a swap shows whether a model leans on the {source.context_word}."
     answer.markdown(f"{found or 'These maps show which parts of a picture each answer rests on.'} {caveat}")
     for side in sides:
         if seen := side.model.result.get("saliency"):
@@ -43,7 +46,8 @@ def of_pictures() -> None:
             )
 
 
-def of_brain() -> None:
+def of_brain(shown: selection.Gallery, answer: DeltaGenerator) -> None:
+    sides, source = shown.sides, shown.model.source
     views = {"one": "One scan", "mean": "Many scans"}
     if controls.segments("Show", "show", views, label_visibility="collapsed") == "mean":
         brain.group_means(sides, shown.everything, answer)
@@ -55,8 +59,5 @@ def of_brain() -> None:
 
 
 sides = data.pair()
-source = sides[0].model.source
 answer = text.title("Saliency")
-caveat = f"Only a swap shows whether a model leans on the {source.context_word}."
-shown = selection.Gallery.of(sides)
-(of_brain if source.can("anatomy") else of_pictures)()
+(of_brain if sides[0].model.source.can("anatomy") else of_pictures)(selection.Gallery.of(sides), answer)

@@ -20,7 +20,6 @@ from ui.shell import advice, data, decisions, draft, locations, pages, state
 from ui.widgets import forms, text
 
 SEED = Option("Seed", "It decides the first weights and every random draw.", int, high=MAX_SEED)
-unusual: list[str] = []  # what the user has changed, to be named where it cannot be overlooked
 
 
 def opening(source: Source, recipe: Recipe) -> dict[str, Any]:
@@ -34,8 +33,8 @@ def changed_options() -> dict[str, str]:
     return dict(parse_qsl(state.get("options"), keep_blank_values=True, separator=";"))
 
 
-def remembered(option: Option, name: str, usual: Any, variant: str = "") -> Any:
-    """A widget whose value is in the address once it is not the usual one. An address can name no folder."""
+def remembered(option: Option, name: str, usual: Any, unusual: list[str], variant: str = "") -> Any:
+    """A widget whose value is in the address, and in `unusual`, once it is changed. An address can name no folder."""
     slot = f"{variant}.{name}"
     try:
         value = option.parse(name, changed_options().get(slot, usual) if variant else state.get(name) or usual)
@@ -98,6 +97,7 @@ def new_runs() -> None:
         names = method_choice(source, known)
     shared: dict[str, Any] = dict(draft.options())
     chosen: dict[str, dict[str, Any]] = {}
+    unusual: list[str] = []  # what the user has changed, to be named where it cannot be overlooked
 
     def recipe(variant: Variant, options: dict[str, Any], seed: int = 0) -> Recipe:
         return Recipe(dataset, variant.method.name, seed, shared | variant.options | options, plan.recipe.data)
@@ -108,7 +108,7 @@ def new_runs() -> None:
             draft.apply(forms.form(draft.editable(), plan.recipe.options))
         seed_column, *columns = st.columns(4)
         with seed_column:
-            seed = remembered(SEED, "seed", 0)
+            seed = remembered(SEED, "seed", 0, unusual)
         # One value of each for all, so that the methods get the same encoder and budget.
         for column, name in zip(columns, SHARED, strict=True):
             option = PRESET if name == "preset" else declared(Options)[name]
@@ -116,9 +116,8 @@ def new_runs() -> None:
                 option = replace(option, choices=tuple(own for own in option.choices if not unsuited(own, source)))
             with column:
                 if name != "preset" or not classroom.is_on():
-                    shared[name] = remembered(
-                        option, name, opening(source, recipe(known["erm"], {})).get(name, "default")
-                    )
+                    usual = opening(source, recipe(known["erm"], {}))
+                    shared[name] = remembered(option, name, usual.get(name, "default"), unusual)
         for tab, name in zip(
             st.tabs([known[name].title_on(plan) for name in names]) if names else (), names, strict=True
         ):
@@ -126,7 +125,7 @@ def new_runs() -> None:
                 usual = opening(source, recipe(known[name], {}))
                 chosen[name] = {}
                 for own, option in forms.cells(known[name].editable(source, usual["network"])):
-                    chosen[name][own] = remembered(option, own, usual[own], name)
+                    chosen[name][own] = remembered(option, own, usual[own], unusual, name)
     if by != "once":
         unusual.append("Cross-validation")
     if unusual:

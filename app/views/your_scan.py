@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from lacim_core.data import SOURCES
@@ -100,7 +101,7 @@ def choose(files: list[UploadedFile]) -> None:
         st.session_state["scan"] = Opened(name, fit, Backdrop.of_image(scan.image, fit.to_mni), doubts)
 
 
-def show(opened: Opened) -> None:
+def show(opened: Opened, sides: tuple[data.Side, ...], answer: DeltaGenerator) -> None:
     fit, source = opened.fit, sides[0].model.source
     assert isinstance(source, Brains)
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -133,7 +134,7 @@ def forget() -> None:
     st.session_state["scans taken"] = st.session_state.get("scans taken", 0) + 1
 
 
-def models() -> tuple[data.Side, ...]:
+def models(credit: DeltaGenerator) -> tuple[data.Side, ...]:
     """Models that have seen only phantoms have nothing to say of a real head, so they are not the first choice."""
     ways = {"sidebar": "The two that are chosen in the sidebar"} if state.get("a") else {}
     ways |= {"age": "Older or younger, trained on real heads"}
@@ -158,10 +159,10 @@ with st.container(key="private files"):  # A file's name, in a message too, stay
             choose(files)
 choice, result, credit = st.container(), st.container(), st.container()
 with choice:
-    sides = models()
+    sides = models(credit)
 if "scan" in st.session_state:
     with result:
-        show(st.session_state["scan"])
+        show(st.session_state["scan"], sides, answer)
 else:
     answer.markdown(
         "Give one scan, and see each model's answer and the regions that it rests on. The scan stays on this machine "

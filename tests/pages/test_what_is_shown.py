@@ -122,3 +122,17 @@ def test_compare_says_that_the_second_of_a_first_pair_is_still_training(pictures
 def test_the_search_on_measurements_is_not_called_an_accuracy():
     page = words(app("compare", dataset="simulation"))
     assert "R², on the first" in page and "accuracy, on the first" not in page
+
+
+def test_a_second_worker_is_kept_warm_only_for_built_in_data(monkeypatch):
+    asked = []
+    monkeypatch.setattr(worker, "keep_warm", lambda for_files: asked.append(for_files))
+    for dataset in ("digits", "images"):
+        app("train", dataset=dataset)
+    assert asked == [False, True]
+
+
+def test_a_pages_settings_outlast_a_change_of_dataset():
+    at = ok(named(app("saliency").segmented_control, "Show").set_value("sheet").run())
+    ok(named(at.sidebar.selectbox, "Dataset").set_value("scenes").run())
+    assert named(at.segmented_control, "Show").value == "sheet"
