@@ -76,6 +76,10 @@ def save(values: dict[str, Any]) -> None:
     draft.save(draft.options() | values)
 
 
+def save_test(percent: int) -> None:
+    draft.save(draft.options() | {"test_agreement": percent / 100})
+
+
 def samples(source: Source, dataset: Dataset) -> None:
     spec, train = dataset.spec, dataset.train
     more = ". A frame marks an exception" if dataset.priors else ""
@@ -125,9 +129,7 @@ def design(plan: Plan, priors: Priors, names: ContextSource | DataSpec, answer: 
             other_options(plan, priors)
     with right:
         percent = round(100 * float(priors.test_agreement.mean()))
-        binding = state.bound(
-            "test agreement", percent, changed=lambda new: draft.change({"test_agreement": new / 100})
-        )
+        binding = state.bound("test agreement", percent, changed=save_test)
         st.slider(f"Test images that have the usual {word}", 0, 100, format="%d%%", **binding)
         diagnosis(priors, training_data(plan), word, answer)
         pressed = st.button("Train on these", type="primary", icon=":material/arrow_forward:", disabled=not applied)
