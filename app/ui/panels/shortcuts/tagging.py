@@ -113,7 +113,7 @@ def _by_click(survey: Survey, name: str) -> None:
     ]
     thumbnails.row(tiles, "", False, lambda code: decisions.tag(name, {code} & set(codes)), "tagging", wrap=True)
     help = "Ones that have no tag. Once your tags have spread, those in most doubt come first."
-    st.button("Offer others", help=help, on_click=state.forget, args=("offered",))
+    st.button("Offer more to tag", help=help, on_click=state.forget, args=("offered",))
 
 
 def _next_to_tag(survey: Survey, tagged: list[bool]) -> list[int]:
