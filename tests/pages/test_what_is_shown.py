@@ -13,6 +13,7 @@ from driving import OWNER, app, component, go, named, ok, said, words
 from lacim_core.domains.brains.maps import regions, scanner_check
 from lacim_core.domains.brains.registration import template
 from lacim_core.jobs import worker
+from lacim_core.system.paths import runs_folder
 from lacim_core.training.run import Run
 from lacim_core.workspace import uploads
 
@@ -136,3 +137,27 @@ def test_a_pages_settings_outlast_a_change_of_dataset():
     at = ok(named(app("saliency").segmented_control, "Show").set_value("sheet").run())
     ok(named(at.sidebar.selectbox, "Dataset").set_value("scenes").run())
     assert named(at.segmented_control, "Show").value == "sheet"
+
+
+def first_of_a_pair_trained(pictures):
+    uploads.point_to(OWNER, "images", str(pictures))
+    at = app("train", dataset="images", network="compact", steps="1", methods="erm,lacim-d")
+    ok(named(at.button, "Start training").click().run())
+    plain, ours = sorted(Run.saved(), key=lambda run: run.recipe.method)
+    worker._attempt(plain)
+    return ok(at.run()), ours
+
+
+def test_a_run_that_ends_while_the_page_is_drawn_still_becomes_model_b(pictures, monkeypatch):
+    at, ours = first_of_a_pair_trained(pictures)
+    monkeypatch.setattr(worker, "keep_warm", lambda for_files: worker.work())  # after the sidebar, before the runs
+    assert named(ok(at.run()).selectbox, "Run").value == ours.name == at.query_params["b"]
+
+
+def test_the_second_of_a_pair_stays_in_view_when_it_fails_whatever_the_order_of_their_names(pictures, monkeypatch):
+    numbers = iter((2, 1))  # Within one second, names sort by the method and not by time.
+    monkeypatch.setattr("lacim_core.training.run.new_folder", lambda recipe: runs_folder() / f"run-{next(numbers)}")
+    at, ours = first_of_a_pair_trained(pictures)
+    ours.fail("it ran out of luck")
+    ours.dequeue()
+    assert "it ran out of luck" in words(ok(at.run()))

@@ -21,8 +21,12 @@ def draw() -> None:
 
 def _in_use() -> None:
     dataset = state.get("dataset")
+    trained = state.get("trained").split(",") if state.get("trained") else []
+    # Before the models are listed, so that a run which ends in between is not let go unseen.
+    if trained and not any(run.name in trained and run.state.active for run in identity.runs()):
+        state.put(trained="")
     choices, problems = data.choices(dataset)
-    _take_up_trained(choices)
+    _take_up_trained(trained, choices)
     if st.session_state.pop("palette changed", False):
         _follow_the_palette(choices)
     if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
@@ -118,10 +122,8 @@ def _is_baseline(plan: Plan) -> bool:
     return plan.recipe.method == plan.source.opening[0] or not plan.recipe.method.startswith("lacim")
 
 
-def _take_up_trained(choices: dict[str, data.Choice]) -> None:
+def _take_up_trained(names: list[str], choices: dict[str, data.Choice]) -> None:
     """Runs that were started together become the pair, as each finishes."""
-    if not (names := state.get("trained").split(",") if state.get("trained") else []):
-        return
     done = {name: choices[name] for name in names if name in choices}
     if done and st.session_state.get("taken up") != list(done):
         last = min(reversed(done.values()), key=lambda choice: _is_baseline(choice.plan))
@@ -130,8 +132,6 @@ def _take_up_trained(choices: dict[str, data.Choice]) -> None:
             pair["a"] = next(name for name, choice in done.items() if choice.shares_test_with(last))
         state.put(**pair)
         st.session_state["taken up"] = list(done)
-    if not any(run.name in names and run.state.active for run in identity.runs()):
-        state.put(trained="")
 
 
 def _usual_baseline(choices: dict[str, data.Choice]) -> str:

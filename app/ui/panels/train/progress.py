@@ -114,6 +114,13 @@ def follow() -> None:
     """A bar for each run that is `under_way`."""
     if runs := under_way():
         watch(runs, lambda: _bars(runs))
+    catch_up()
+
+
+def catch_up() -> None:
+    """If the last of those runs has ended since the sidebar was drawn, no poll is left to draw the page again."""
+    if address.get("trained") and not under_way():
+        st.rerun()
 
 
 def _bars(runs: list[Run]) -> None:

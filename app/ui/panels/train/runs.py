@@ -20,16 +20,17 @@ def show() -> None:
     if not (runs := {run.name: run for run in identity.runs()}):
         st.info("No runs yet. Press **Start training**: the curves appear here as it goes.")
         return
-    plans = {}
+    plans, started = {}, {}
     for run in runs.values():
         with suppress(InputError):
             plans[run.name] = data.planned(run.recipe)
+            started[run.name] = run.created.timestamp()  # Its name tells only the second, which a pair shares.
     labels = {name: name for name in runs} | data.labels(plans)
     for name, plan in plans.items():
         labels[name] += "" if plan.recipe.dataset == state.get("dataset") else f" ({plan.source.title.lower()})"
     states = {name: run.state for name, run in runs.items()}
-    here = [name for name, plan in plans.items() if plan.recipe.dataset == state.get("dataset")]
-    name = _followed(states, here)
+    here = [name for name in started if plans[name].recipe.dataset == state.get("dataset")]
+    name = _followed(states, sorted(here, key=started.__getitem__, reverse=True))
     # These stay outside the part that polls, so that no poll can set them.
     with st.container(horizontal=True, vertical_alignment="bottom"):
         st.selectbox("Run", list(runs), format_func=labels.__getitem__, **state.steady("run", name, labels))
@@ -45,6 +46,7 @@ def show() -> None:
         )
     watched = [run for run in runs.values() if run.name == name or states[run.name].active]
     progress.watch(watched, lambda: _in_full(runs[name], labels[name]), lambda run: run.state)  # as the table has it
+    progress.catch_up()
     rows = [{"Run": labels[name], "State": str(states[name])} | _about(runs[name], plans.get(name)) for name in runs]
     st.expander(f"All {len(rows)} of your runs").dataframe(rows, key="runs", placeholder="")
 
