@@ -1,6 +1,7 @@
 """Audit a classifier that was trained elsewhere, on the user's pictures."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,24 +14,29 @@ from lacim_core.auditing import predictions
 from lacim_core.auditing.report import Report
 from lacim_core.domains.photos.images import READING
 from lacim_core.errors import Ambiguous, InputError, MissingData
-from lacim_core.jobs import worker
 from lacim_core.models import naming
+from lacim_core.models.model import Model
 from lacim_core.models.plan import Plan
 from lacim_core.readers import archives
 from lacim_core.readers.layouts import list_pictures
 from lacim_core.shortcuts.origins import BEST
 from lacim_core.teaching import classroom
-from lacim_core.training.run import Run, State
+from lacim_core.training.run import Run
 from ui.panels.shortcuts import tagging
 from ui.panels.train import progress
-from ui.shell import advice, data, decisions, draft, identity, locations, trouble
+from ui.shell import advice, data, decisions, draft, identity, locations
 from ui.widgets import controls, text
 
 FORMS = {"table": "A table of predictions", "onnx": "An ONNX file", "ours": "One of your models"}
 SCORED = {"auto": "The test split, if there is one", "validation": "The validation split", "all": "Every picture"}
 
 
-def fingerprint() -> int:
+def reading(plan: Plan) -> dict[str, Any]:
+    """The options that decide which pictures there are, and their labels."""
+    return {name: plan.recipe.options[name] for name in (*READING, "exclude", "corrections")}
+
+
+def fingerprint(plan: Plan) -> int:
     """It changes with anything that an audit's figures depend on: the files, their labels, and which are excluded."""
     assert plan.data is not None
     try:
@@ -38,7 +44,7 @@ def fingerprint() -> int:
         about = tuple((item, item.path.stat().st_mtime_ns) for item in items)
     except (InputError, OSError):
         about = ()
-    return hash((plan.data, plan.recipe.options["exclude"], repr(about)))
+    return hash((plan.data, repr(reading(plan)), repr(about)))
 
 
 def listed(typed: str, kind: type = str) -> list[Any] | None:
@@ -48,7 +54,7 @@ def listed(typed: str, kind: type = str) -> list[Any] | None:
         raise InputError(f"{typed[:60]!r} is not one number, or three with commas between them") from error
 
 
-def ask(form: str) -> Report | None:
+def ask(plan: Plan, form: str) -> Report | None:
     """The form, and the audit if it was just sent."""
     files: list[Any] = []
     given: dict[str, Any] = {}
@@ -84,8 +90,7 @@ def ask(form: str) -> Report | None:
     if given.get("size") is not None and not 8 <= given["size"] <= 1024:
         raise InputError(f"Size is {given['size']:,}, and must be from 8 to 1,024")
     assert plan.data is not None
-    how = {name: plan.recipe.options[name] for name in (*READING, "exclude", "corrections")}
-    how |= decisions.options(decisions.plan())
+    how: dict[str, Any] = reading(plan) | decisions.options(decisions.plan())
     with locations.progress_shown(), TemporaryDirectory() as folder:
         if form == "ours" and name:
             return lacim.audit(lacim.load(data.folder_of(name), "auto"), plan.data, **how)
@@ -106,33 +111,26 @@ def ask(form: str) -> Report | None:
             raise InputError(words.replace(str(chosen[0]), chosen[0].name)) from error
 
 
-@trouble.shown()  # A fragment runs outside the page's own handler.
-def next_step(report: Report, step: Plan, run: Run | None, was_active: bool) -> None:
-    worker.wake()
-    if run is None:
-        if st.button("Train LaCIM on these pictures", type="primary", icon=":material/play_arrow:"):
-            progress.start([step.recipe])
-            st.rerun()
-    elif run.state.active != was_active:
-        st.rerun()
-    elif run.state is not State.FINISHED:
-        progress.show(run)
-    else:
-        try:
-            scores = report.beside(model := data.model(run.name))
-        except InputError as error:
-            st.warning(text.sentence(str(error)))
-            progress.show(run)
-            return
-        titles = {"audited": report.found["classifier"], "trained": naming.title(model.plan)}
-        for column, (key, score) in zip(st.columns(2, border=True), scores.items(), strict=True):
-            column.metric(text.plain(titles[key]), f"{score['accuracy']:.1%}")
-            column.caption(f"Balanced accuracy: {with_interval(score)}")
-        st.caption(
-            f"Both on the same {scores['trained']['count']:,} pictures, which LaCIM did not train on. The audited "
-            "classifier may have."
-        )
-        progress.show(run)
+def outcome(report: Report, run: Run) -> None:
+    if run.finished:
+        side_by_side(report, data.model(run.name))
+    progress.show(run)
+
+
+def side_by_side(report: Report, model: Model) -> None:
+    try:
+        scores = report.beside(model)
+    except InputError as error:
+        st.warning(text.sentence(str(error)))
+        return
+    titles = {"audited": report.found["classifier"], "trained": naming.title(model.plan)}
+    for column, (key, score) in zip(st.columns(2, border=True), scores.items(), strict=True):
+        column.metric(text.plain(titles[key]), f"{score['accuracy']:.1%}")
+        column.caption(f"Balanced accuracy: {with_interval(score)}")
+    st.caption(
+        f"Both on the same {scores['trained']['count']:,} pictures, which LaCIM did not train on. The audited "
+        "classifier may have."
+    )
 
 
 plan = draft.plan()
@@ -144,25 +142,25 @@ if plan.data is None:
 locations.show_chosen(plan.recipe.dataset)
 forms = {key: title for key, title in FORMS.items() if key != "onnx" or not classroom.is_on()}
 try:
-    if new := ask(controls.segments("Classifier", "form", forms, label_visibility="collapsed")):
-        st.session_state["audited"] = plan.data, fingerprint(), new
+    if new := ask(plan, controls.segments("Classifier", "form", forms, label_visibility="collapsed")):
+        st.session_state["audited"] = plan.data, fingerprint(plan), new
 except InputError as error:
     st.session_state.pop("audited", None)
     st.error(text.plain(advice.in_words(str(error))))
 audited, as_it_was, report = st.session_state.get("audited", (None, None, None))
-if audited == plan.data and as_it_was != fingerprint():
+if audited == plan.data and as_it_was != fingerprint(plan):
     st.info("The pictures or their labels have changed since the last audit. Audit it again.")
 elif audited == plan.data:
     text.section(f"Audit of {text.plain(report.found['classifier'])}")
-    st.download_button(
-        "Download the report", report.html, "audit.html", "text/html", icon=":material/download:", on_click="ignore"
-    )
+    controls.download("Download the report", report.html, "audit.html")
     st.html(report.sections())
     tagging.from_slices(report.found["slices"])
     text.section("The next step", "LaCIM trains on the same pictures, for a comparison.")
     step = Plan.of(
         decisions.applied(replace(plan.recipe, method="lacim-d", options=draft.options() | {"anchor": BEST}))
     )
-    run = identity.run_of(step.recipe)
-    active = run is not None and run.state.active
-    st.fragment(next_step, run_every=progress.poll_seconds() if active else None)(report, step, run, active)
+    if run := identity.run_of(step.recipe):
+        progress.watch([run], partial(outcome, report, run))
+    elif st.button("Train LaCIM on these pictures", type="primary", icon=":material/play_arrow:"):
+        progress.start([step.recipe])
+        st.rerun()

@@ -13,6 +13,7 @@ from driving import OWNER, app, component, go, named, ok, said, words
 from lacim_core.domains.brains.maps import regions, scanner_check
 from lacim_core.domains.brains.registration import template
 from lacim_core.jobs import worker
+from lacim_core.system.paths import runs_folder
 from lacim_core.training.run import Run
 from lacim_core.workspace import uploads
 
@@ -115,3 +116,48 @@ def test_compare_says_that_the_second_of_a_first_pair_is_still_training(pictures
     ok(named(at.button, "Start training").click().run())
     worker._attempt(min(Run.saved(), key=lambda run: run.recipe.method))
     assert "still training" in said(go(at, "compare").info) and "train another" not in said(at.info)
+    assert [bar.proto.text.startswith("**Training") for bar in at.get("progress")] == [False, True]
+    assert "These are for" in words(at) and "neither model is clearly better" not in words(at)
+
+
+def test_the_search_on_measurements_is_not_called_an_accuracy():
+    page = words(app("compare", dataset="simulation"))
+    assert "R², on the first" in page and "accuracy, on the first" not in page
+
+
+def test_a_second_worker_is_kept_warm_only_for_built_in_data(monkeypatch):
+    asked = []
+    monkeypatch.setattr(worker, "keep_warm", lambda for_files: asked.append(for_files))
+    for dataset in ("digits", "images"):
+        app("train", dataset=dataset)
+    assert asked == [False, True]
+
+
+def test_a_pages_settings_outlast_a_change_of_dataset():
+    at = ok(named(app("saliency").segmented_control, "Show").set_value("sheet").run())
+    ok(named(at.sidebar.selectbox, "Dataset").set_value("scenes").run())
+    assert named(at.segmented_control, "Show").value == "sheet"
+
+
+def first_of_a_pair_trained(pictures):
+    uploads.point_to(OWNER, "images", str(pictures))
+    at = app("train", dataset="images", network="compact", steps="1", methods="erm,lacim-d")
+    ok(named(at.button, "Start training").click().run())
+    plain, ours = sorted(Run.saved(), key=lambda run: run.recipe.method)
+    worker._attempt(plain)
+    return ok(at.run()), ours
+
+
+def test_a_run_that_ends_while_the_page_is_drawn_still_becomes_model_b(pictures, monkeypatch):
+    at, ours = first_of_a_pair_trained(pictures)
+    monkeypatch.setattr(worker, "keep_warm", lambda for_files: worker.work())  # after the sidebar, before the runs
+    assert named(ok(at.run()).selectbox, "Run").value == ours.name == at.query_params["b"]
+
+
+def test_the_second_of_a_pair_stays_in_view_when_it_fails_whatever_the_order_of_their_names(pictures, monkeypatch):
+    numbers = iter((2, 1))  # Within one second, names sort by the method and not by time.
+    monkeypatch.setattr("lacim_core.training.run.new_folder", lambda recipe: runs_folder() / f"run-{next(numbers)}")
+    at, ours = first_of_a_pair_trained(pictures)
+    ours.fail("it ran out of luck")
+    ours.dequeue()
+    assert "it ran out of luck" in words(ok(at.run()))

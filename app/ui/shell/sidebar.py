@@ -21,16 +21,19 @@ def draw() -> None:
 
 def _in_use() -> None:
     dataset = state.get("dataset")
+    trained = state.get("trained").split(",") if state.get("trained") else []
+    # Before the models are listed, so that a run which ends in between is not let go unseen.
+    if trained and not any(run.name in trained and run.state.active for run in identity.runs()):
+        state.put(trained="")
     choices, problems = data.choices(dataset)
-    _take_up_trained(choices)
+    _take_up_trained(trained, choices)
     if st.session_state.pop("palette changed", False):
         _follow_the_palette(choices)
     if missing := [name for name in (state.get("a"), state.get("b")) if name and name not in choices]:
         st.toast(text.plain(f"{missing[0][:80]} is not among your models, so it is not shown."))
     legend = st.container(key="legend", gap=None)
     with st.expander("Change the dataset or models", type="compact", key="dataset and models"):
-        binding = state.bound("dataset", dataset)
-        binding["on_change"] = lambda: state.choose_dataset(st.session_state[binding["key"]])
+        binding = state.bound("dataset", dataset, changed=state.choose_dataset)
         st.selectbox("Dataset", list(pages.datasets()), format_func=lambda name: SOURCES[name].title, **binding)
         _pick_both(choices)
     locations.note_chosen()
@@ -61,7 +64,7 @@ def _pick_both(choices: dict[str, data.Choice]) -> None:
     if not (a := _pick("a", choices, labels, _usual_baseline(choices), "Usually the plain model.")):
         state.put(b="")
         return
-    held = locations.holding(state.get("dataset"), choices[a].plan.data)
+    held = locations.holding(choices[a].plan)
     if held and (not state.get("data") or st.session_state.get("last a", a) != a):
         state.put(data=held.name)  # It follows the model, so that every page speaks of the same data.
     st.session_state["last a"] = a
@@ -119,10 +122,8 @@ def _is_baseline(plan: Plan) -> bool:
     return plan.recipe.method == plan.source.opening[0] or not plan.recipe.method.startswith("lacim")
 
 
-def _take_up_trained(choices: dict[str, data.Choice]) -> None:
+def _take_up_trained(names: list[str], choices: dict[str, data.Choice]) -> None:
     """Runs that were started together become the pair, as each finishes."""
-    if not (names := state.get("trained").split(",") if state.get("trained") else []):
-        return
     done = {name: choices[name] for name in names if name in choices}
     if done and st.session_state.get("taken up") != list(done):
         last = min(reversed(done.values()), key=lambda choice: _is_baseline(choice.plan))
@@ -131,8 +132,6 @@ def _take_up_trained(choices: dict[str, data.Choice]) -> None:
             pair["a"] = next(name for name, choice in done.items() if choice.shares_test_with(last))
         state.put(**pair)
         st.session_state["taken up"] = list(done)
-    if not any(run.name in names and run.state.active for run in identity.runs()):
-        state.put(trained="")
 
 
 def _usual_baseline(choices: dict[str, data.Choice]) -> str:
@@ -181,6 +180,6 @@ def _pick(slot: str, choices: dict[str, data.Choice], labels: dict[str, str], us
     changes = ", ".join(f"{option}={value}" for option, value in choices[name].changes.items())
     changes = locations.without_paths(changes)[:200]
     origin = "pretrained" if choices[name].pretrained else f"seed {plan.recipe.seed}"
-    origin += f", on {locations.title(plan.data)}" if plan.data and plan.source.own_data else ""
+    origin += f", on {title}" if (title := locations.title_of(plan)) else ""
     st.caption(text.plain(f"{plan.recipe.method}, {origin}{', ' if changes else ''}{changes}"))
     return name

@@ -7,6 +7,7 @@ import streamlit as st
 from lacim_core.reports import comparison
 from ui.shell import data, locations, trouble
 from ui.shell.data import Side
+from ui.widgets import controls
 
 
 def button(sides: Sequence[Side], label: str = "Make a report") -> None:
@@ -21,11 +22,9 @@ def button(sides: Sequence[Side], label: str = "Make a report") -> None:
             with trouble.shown(), st.spinner("Making it…"), locations.progress_shown():
                 data.trained_on(sides[1].model)
                 plan = sides[1].model.plan
-                held = locations.holding(plan.recipe.dataset, plan.data) if plan.source.own_data else None
-                title = locations.title(plan.data) if held and plan.data else ""
+                held = locations.holding(plan) if plan.source.own_data else None
+                title = locations.title_of(plan) if held else ""
                 found = comparison.of([side.model for side in sides], None, title, held.masks if held else None)
                 st.session_state["report"] = names, found.html
         if (made := st.session_state.get("report")) and made[0] == names:
-            st.download_button(
-                "Save the report", made[1], "report.html", type="primary", icon=":material/download:", on_click="ignore"
-            )
+            controls.download("Save the report", made[1], "report.html", type="primary")

@@ -49,10 +49,9 @@ def side_by_side(
 ) -> str:
     """Returns what the maps show, in a sentence."""
     first, *columns = st.columns([1, *[2] * len(sides)], gap="medium")
+    x, photo = chosen.x, scene_swap.picture_of(sides, chosen) if sides[0].model.source.can("scenes") else None
     with first:
-        x, label = chosen.x, class_choice(sides, chosen) if target == "prediction" else None
-    photo = scene_swap.picture_of(sides, chosen) if sides[0].model.source.can("scenes") else None
-    with first:
+        label = class_choice(sides, chosen) if target == "prediction" else None
         pictures.strip([photo or x], [""], 200)
         strided = how in ("gradient", "smoothgrad") and not sides[0].model.spec.features
         st.caption(f"{saliency.EXPLAINERS[how].reading}{_CHECKERS if strided else ''} Each map has its own scale.")
@@ -122,9 +121,7 @@ def sheet(sides: Sequence[Side], inputs: Sequence[Selected], how: str) -> None:
     key = "Orange speaks for the true class and blue against it." if found[0].signed else "Brighter is stronger."
     st.caption(note := f"{explainer.reading} {key} Each map has its own scale.")
     short = [heading.replace(" + ", "\n+ ").replace(", ", ",\n") for heading in headings]
-    pictures.png_button(
-        "The sheet, as PNG", lambda: slides.grid_png(rows, explainer.title, note, short), "saliency.png"
-    )
+    controls.download("The sheet, as PNG", lambda: slides.grid_png(rows, explainer.title, note, short), "saliency.png")
 
 
 def _colour_bar(explanation: saliency.Explanation, photo: bool, scale: float | None = None) -> str:

@@ -20,7 +20,7 @@ from ui.widgets import charts, controls, pictures, text
 _NEAREST_AMONG = 300
 
 
-def generative_side(sides: tuple[Side, ...]) -> Side | None:
+def generative_side(sides: Sequence[Side]) -> Side | None:
     """The model to decode with: B, unless the user picks A or only A has a decoder."""
     able = {side.letter: side for side in reversed(sides) if side.model.has_latents}
     if not able:
@@ -119,7 +119,7 @@ def keep_detail(model: Model) -> bool:
     return offered and controls.toggle("Keep the detail", "detail", True, help=help)
 
 
-def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int = 64) -> None:
+def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int) -> None:
     model, count = side.model, len(columns)
     if detail:
         swapped = model.swap(rows.repeat_interleave(count, 0), torch.cat([columns.x] * len(rows)), keep_detail=True)
@@ -132,4 +132,4 @@ def grid(side: Side, rows: Tensor, columns: Samples, detail: bool, width: int = 
         table.append([(x, f"S\n{said}"), *cells[row * count :][:count]])
     pictures.grid([[pictures.figure(*cell, width) if cell else "" for cell in row] for row in table])
     note = "S comes from the row and Z from the column. Under each picture is the model's answer to it."
-    pictures.png_button("The grid, as PNG", lambda: slides.grid_png(table, side.title, note), "swaps.png")
+    controls.download("The grid, as PNG", lambda: slides.grid_png(table, side.title, note), "swaps.png")
