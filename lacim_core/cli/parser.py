@@ -1,6 +1,7 @@
 """The command line's grammar. It imports nothing heavy, so help is instant."""
 
 import argparse
+from functools import partial
 from typing import NoReturn
 
 from lacim_core import __version__
@@ -172,7 +173,9 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument("--slurm", metavar="PARTITION", help="run on SLURM, through submitit")
     sweep.add_argument("--slurm-minutes", type=_count, default=60, metavar="N", help="for each run; default: 60")
     sweep.add_argument("--slurm-cpus", type=_count, default=1, metavar="N", help="for each run; default: 1")
-    sweep.add_argument("--slurm-gpus", type=_count, default=0, metavar="N", help="for each run; default: none")
+    sweep.add_argument(
+        "--slurm-gpus", type=partial(_count, least=0), default=0, metavar="N", help="for each run; default: none"
+    )
     return parser
 
 
@@ -194,7 +197,7 @@ def _numbers(text: str) -> list[float]:
         raise argparse.ArgumentTypeError(f"{text!r} is not one number, or three with commas between them") from error
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+def _count(text: str, least: int = 1) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of {least} or more")
     return int(text)

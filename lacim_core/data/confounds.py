@@ -10,7 +10,7 @@ from lacim_core.data.splits import codes
 
 _LEAST_STRENGTH, _MOST_CHANCE = 0.3, 0.01
 _MOST_VALUES, _MOST_LISTED = 30, 10
-_MEANING = "If that is not part of what you classify, a model could take it as a shortcut."
+MEANING = "If that is not part of what you classify, a model could take it as a shortcut."
 
 
 def confounds(
@@ -41,7 +41,7 @@ def confounds(
                 f"{table[at, label]:,.0f} of {table[at].sum():,.0f} where it is {names[at]}"
                 for at in (surprise[:, label].argmax(), surprise[:, label].argmin())
             ]
-            words = f"The label goes with {name}: {classes[label]} is {ends[0]}, and {ends[1]}. {_MEANING}"
+            words = f"The label goes with {name}: {classes[label]} is {ends[0]}, and {ends[1]}. {MEANING}"
             found.append({"column": name, "strength": round(strength, 2), "words": words})
     return found[:_MOST_LISTED]
 

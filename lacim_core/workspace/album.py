@@ -11,7 +11,6 @@ from lacim_core.errors import InputError
 from lacim_core.readers.images import Picture, decode_picture
 from lacim_core.system.paths import uploads_folder
 from lacim_core.system.storage import check_format, read_json, write_bytes, write_json
-from lacim_core.teaching import classroom
 from lacim_core.workspace import uploads
 
 FORMAT = 1
@@ -61,9 +60,7 @@ def keep(owner: str, dataset: str, files: list[tuple[str, bytes]], data: str = "
     ]
     if len({*held, *(key for key, _, _ in keyed)}) > MAX_PICTURES:
         raise InputError(f"the gallery keeps {MAX_PICTURES} of your pictures: remove some, or use `lacim predict`")
-    classroom.check_room()
-    if sum(len(content) for _, content in files) + classroom.bytes_in(uploads_folder() / owner) > uploads.limit():
-        raise InputError(f"these would pass the limit of {uploads.limit() // 10**6:,} MB: remove some")
+    uploads.check_fits(owner, sum(len(content) for key, _, content in keyed if key not in held))
     for key, name, content in keyed:
         if key not in held:
             taken, folder = {kept.name for kept in held.values()}, uploads_folder() / owner / _place(dataset) / key

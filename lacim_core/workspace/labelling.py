@@ -55,9 +55,8 @@ class Labelling:
 
     def add_files(self, files: Iterable[tuple[str, IO[bytes]]]) -> None:
         """Each goes into a folder of its own content, so that two of one name do not meet."""
-        for name, file in files:
-            content = file.read()
-            self.upload.keep(f"pool/{hashlib.sha256(content).hexdigest()[:8]}/{PurePosixPath(name).name}", content)
+        read = ((PurePosixPath(name).name, file.read()) for name, file in files)
+        self.upload.keep_all({f"pool/{hashlib.sha256(own).hexdigest()[:8]}/{name}": own for name, own in read})
 
     def _as_file(self) -> tuple[str, bytes]:
         content = as_csv([("path", "label"), *sorted(self.labels.items())])

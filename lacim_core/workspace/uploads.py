@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -80,10 +80,16 @@ class Upload:
         write_json(self.about / _DETAILS, {"format": FORMAT} | self._details() | details)
 
     def keep(self, name: str, content: bytes) -> Path:
-        classroom.check_room()
-        (path := archives.inside(self.about, name)).parent.mkdir(parents=True, exist_ok=True)
-        write_bytes(path, content)
-        return path
+        return self.keep_all({name: content})[0]
+
+    def keep_all(self, files: Mapping[str, bytes]) -> list[Path]:
+        """Save files beside the data. If they do not fit in its owner's share, none is saved."""
+        contents = {archives.inside(self.about, name): content for name, content in files.items()}
+        check_fits(self.folder.parent.name, sum(len(own) for path, own in contents.items() if not path.exists()))
+        for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_bytes(path, content)
+        return list(contents)
 
     def _details(self) -> dict[str, Any]:
         if not (path := self.about / _DETAILS).exists():
@@ -112,6 +118,17 @@ def forget(data: Path) -> None:
 
 def limit() -> int:
     return classroom.MAX_UPLOAD_BYTES if classroom.is_on() else MAX_BYTES
+
+
+def check_fits(owner: str, size: int) -> None:
+    classroom.check_room()
+    if size > max(_room(owner), 0):
+        raise InputError(f"that would pass the limit of {limit() // 10**6:,} MB: delete something, and empty the bin")
+
+
+def _room(owner: str) -> int:
+    """The bytes that are left of an owner's share."""
+    return limit() - sum(classroom.bytes_in(root / owner) for root in (uploads_folder(), bin_folder()))
 
 
 def matching(owner: str, pattern: str) -> list[Path]:
@@ -180,8 +197,7 @@ def store(owner: str, dataset: str, files: Sequence[tuple[str, IO[bytes]]]) -> U
         raise InputError(f"an upload takes at most {MAX_FILES:,} files, and this has {len(files):,}")
     archives.drop_abandoned(uploads_folder() / owner)
     classroom.check_room()
-    room = limit() - sum(classroom.bytes_in(root / owner) for root in (uploads_folder(), bin_folder()))
-    folder = _new_place(owner, dataset)
+    room, folder = _room(owner), _new_place(owner, dataset)
     try:
         with archives.staging(folder.parent) as partial:
             for name, file in files:

@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 
@@ -6,12 +7,13 @@ import torch
 
 import lacim_core as lacim
 from lacim_core.cli import main
-from lacim_core.errors import MissingData, TrainingError
+from lacim_core.errors import InputError, MissingData, TrainingError
 from lacim_core.jobs import queue, worker
 from lacim_core.teaching import classroom, lessons
 from lacim_core.training import loop
 from lacim_core.training.run import State
 from lacim_core.workspace import uploads
+from lacim_core.workspace.labelling import Labelling
 
 pytestmark = pytest.mark.usefixtures("no_worker")
 
@@ -138,3 +140,17 @@ def test_a_teachers_slip_names_the_file_and_spares_the_other_lessons(home, old, 
     path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
     found, (problem,) = lessons.listed()
     assert len(found) == 9 and problem.startswith("mine.toml") and message in problem
+
+
+def test_what_is_added_to_an_upload_counts_towards_a_students_share(in_a_classroom, monkeypatch):
+    monkeypatch.setattr(classroom, "MAX_UPLOAD_BYTES", 50_000)
+    upload = uploads.store("ann", "images", [("cat/1.png", io.BytesIO(bytes(10_000)))])
+    labelling = Labelling(upload)
+    with pytest.raises(InputError, match="would pass the limit"):
+        labelling.add_files((f"{number}.png", io.BytesIO(bytes([number]) * 15_000)) for number in range(3))
+    assert not labelling.pool()
+    with pytest.raises(InputError, match="would pass the limit"):
+        upload.keep("edited.csv", bytes(45_000))
+    for _ in range(3):  # The same file again takes no more room.
+        labelling.add_files([("0.png", io.BytesIO(bytes(15_000)))])
+    assert len(labelling.pool()) == 1

@@ -10,6 +10,7 @@ from hypothesis import strategies as some
 from benchmarks import publish
 from lacim_core import InputError
 from lacim_core.cli import main
+from lacim_core.cli.parser import build_parser
 from lacim_core.methods import METHODS
 from lacim_core.system.paths import product_root
 from lacim_core.training.sweeps import launch, results, tables
@@ -143,3 +144,7 @@ def test_the_docs_show_the_shipped_tables():
         assert "<!-- table:" in page and publish.filled(page) == page
     readme = (product_root() / "README.md").read_text("utf-8")
     assert "<!-- headlines -->" in readme and publish.filled(readme) == readme
+
+
+def test_slurm_takes_no_gpus_when_asked_for_none():
+    assert build_parser().parse_args(["sweep", "a.toml", "--slurm-gpus", "0"]).slurm_gpus == 0

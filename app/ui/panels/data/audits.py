@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from lacim_core.data.confounds import MEANING
 from lacim_core.data.source import OwnData
 from lacim_core.models.plan import Plan
 from ui.shell import advice, data, locations, pages, state
@@ -51,8 +52,11 @@ def warnings(audit: Mapping[str, Any]) -> None:
         if warning not in tied:
             advice.show(warning, st.info)
     if tied:
-        listed = "".join(f"\n- {text.plain(words)}" for words in tied)
-        st.warning(f"A model could take these as shortcuts. If you can, add examples that break them.\n{listed}")
+        listed = "".join(f"\n- {text.plain(words.removesuffix(MEANING))}" for words in tied)
+        st.warning(
+            "If any of these is not part of what you classify, a model could take it as a shortcut: add examples that "
+            f"break it, if you can.\n{listed}"
+        )
 
 
 def counts(audit: Mapping[str, Any], by: str) -> None:
