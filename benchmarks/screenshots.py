@@ -76,7 +76,7 @@ def researchers(page: Page, data: Path, scratch: Path) -> None:
     press(page, "Look for shortcuts")
     press(page, "No, ignore it")
     page.get_by_role("button", name="Change my answer").wait_for()
-    take(page, "shortcuts", 815)
+    take(page, "shortcuts", 855)
     train(page)
     take(page, "compare", 900)
     visit(page, "Swaps")
