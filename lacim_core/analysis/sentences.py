@@ -108,7 +108,8 @@ def of_rule(
     usual = (
         f"are “{proposal.names[proposal.rule.usual[label]]}”" if proposal.names else f"share one kind of {groups.word}"
     )
-    return f"{lead} {share:.0%} of your {classes[label]} {inputs} {usual}."
+    name = f"“{classes[label]}”" if any(map(str.isdigit, classes[label])) else classes[label]
+    return f"{lead} {share:.0%} of your {name} {inputs} {usual}."
 
 
 def standing(proposal: Proposal) -> str:

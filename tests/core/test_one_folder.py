@@ -9,7 +9,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import lacim_core as lacim
-from lacim_core.analysis import comparison
+from lacim_core.analysis import comparison, sentences
 from lacim_core.analysis.advice import Advice
 from lacim_core.analysis.evaluation import measure
 from lacim_core.analysis.report import describe_shortcut
@@ -273,6 +273,13 @@ def test_a_few_tags_never_give_a_backwards_rule_that_is_used(sizes):
     rule = tagged(train, sizes)
     assert rule.used == (2 in sizes or sizes[3] == 3)
     assert not rule.used or (rule.rule.k == train.context).float().mean() > 0.95
+
+
+@pytest.mark.parametrize(("name", "said"), [("sea lion", "sea lion"), ("age under 48.05", "“age under 48.05”")])
+def test_a_class_whose_name_has_a_number_is_quoted_beside_its_share(name, said):
+    train = folder(plainness=1.5).train
+    sentence = sentences.of_rule(tagged(train, (6, 6, 6, 6)), train.y, (name, name), "scans", {})
+    assert f"% of your {said} scans are “k" in sentence
 
 
 def test_tags_that_mean_nothing_are_not_used():

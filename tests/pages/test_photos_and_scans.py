@@ -50,6 +50,19 @@ def test_own_pictures_go_from_audit_through_training_to_every_page(few_swaps, pi
     assert "zoo" in said(go(at, "compare").caption)
 
 
+def test_what_goes_with_the_label_is_listed_under_one_warning(tmp_path, backbone):
+    rows = ["path,label,camera,season"]
+    for number in range(40):
+        label, camera, season = (("cat", "old", "winter"), ("dog", "new", "summer"))[number % 2]
+        made_up.animal(tmp_path / f"set/{number}.png", number % 2, "snow", number)
+        rows.append(f"{number}.png,{label},{camera},{season}")
+    (tmp_path / "set/labels.csv").write_text("\n".join(rows))
+    (warning,) = pointed_at("images", tmp_path / "set").warning
+    assert warning.value.count("take it as a shortcut") == 1
+    assert "- The label goes with the column camera" in warning.value
+    assert "- The label goes with the column season" in warning.value
+
+
 def test_own_scans_go_from_audit_through_training_to_every_page(loni):
     at = pointed_at("mri", loni)
     assert "30 scans of 30 subjects**, read as LONI" in said(at.markdown)
