@@ -60,7 +60,7 @@ class Splitter:
             self.notes.append(GIVEN_TEST)
             return test
         if not (chosen := named or places.usual):
-            self.notes.append(f"The test set is a random fifth of all {self.units}{self._caveat}.")
+            self.notes.append(f"The test set is about a fifth of all {self.units}, drawn at random{self._caveat}.")
             return self._share(self.used, cell, TEST_SHARE, 0)
         if len(places.names) < 2:
             raise InputError(places.if_alone)

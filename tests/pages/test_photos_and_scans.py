@@ -57,7 +57,9 @@ def test_what_goes_with_the_label_is_listed_under_one_warning(tmp_path, backbone
         made_up.animal(tmp_path / f"set/{number}.png", number % 2, "snow", number)
         rows.append(f"{number}.png,{label},{camera},{season}")
     (tmp_path / "set/labels.csv").write_text("\n".join(rows))
-    (warning,) = pointed_at("images", tmp_path / "set").warning
+    at = pointed_at("images", tmp_path / "set")
+    assert "is about a fifth of all pictures" in said(at.success)
+    (warning,) = at.warning
     assert warning.value.count("take it as a shortcut") == 1
     assert "- The label goes with the column camera" in warning.value
     assert "- The label goes with the column season" in warning.value
