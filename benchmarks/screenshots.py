@@ -53,7 +53,7 @@ def pick(page: Page, label: str, option: str) -> None:
 def train(page: Page) -> None:
     press(page, "Train a plain model and LaCIM")
     page.get_by_text("B: LaCIM").first.wait_for()
-    page.get_by_role("button", name="Make a report").first.wait_for()
+    page.get_by_role("button", name="Make a report", disabled=False).first.wait_for()
 
 
 def teachers(page: Page, data: Path, scratch: Path) -> None:

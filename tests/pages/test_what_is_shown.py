@@ -28,8 +28,10 @@ def test_a_reload_follows_the_training_and_then_every_page_shows_the_users_own_p
     assert named(app("train", **at.query_params).selectbox, "Run").value == ours.name
     at = app("compare", **at.query_params)
     assert "Training LaCIM" in at.get("progress")[1].proto.text
+    assert named(at.button, "Make a report").disabled  # It would set the plain model against itself.
     worker.work()
     assert words(at.run()).count("Yours, trained") == 2 and not at.get("progress")
+    assert not named(at.button, "Make a report").disabled
     models = named(at.sidebar.selectbox, "Model A")
     assert models.value == plain.name and ["pretrained" in own for own in models.options[:3]] == [False, False, True]
     assert named(go(at, "train").get("download_button"), "Download LaCIM")

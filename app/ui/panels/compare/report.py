@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import streamlit as st
 
 from lacim_core.reports import comparison
-from ui.shell import data, locations, trouble
+from ui.shell import data, locations, state, trouble
 from ui.shell.data import Side
 from ui.widgets import controls
 
@@ -17,8 +17,11 @@ def button(sides: Sequence[Side], label: str = "Make a report") -> None:
         "The verdict, the shortcut, the groups, swaps and methods in one page, for a reviewer. It can take a "
         "few minutes."
     )
+    training = bool(state.get("trained"))  # Those runs are about to replace the pair.
+    if training:
+        help = "It can be made once your new models are trained."
     with st.container(horizontal=True):
-        if st.button(label, icon=":material/description:", help=help):
+        if st.button(label, icon=":material/description:", help=help, disabled=training):
             with trouble.shown(), st.spinner("Making it…"), locations.progress_shown():
                 data.trained_on(sides[1].model)
                 plan = sides[1].model.plan
