@@ -110,6 +110,13 @@ def settle(page: Page) -> None:
     page.wait_for_function("!document.querySelector('[data-stale=true], [data-testid=stSkeleton]')")
 
 
+def await_uploads(page: Page) -> None:
+    """A file's chip is shown before the file has arrived, and the page may still move under the next click."""
+    page.wait_for_selector("[data-testid=stFileChip]")
+    page.wait_for_function("!document.querySelector('[data-testid=stFileChipIconSpinner]')")
+    settle(page)
+
+
 def choose(page: Page, label: str, option: str | re.Pattern[str], typed: str = "") -> None:
     """Pick from a list. It closes when the page moves under it, as when a picture arrives, so it is opened anew."""
     box = page.get_by_role("combobox", name=label).first

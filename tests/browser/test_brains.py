@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import made_up
-from benchmarks.browser import free_port, served, settle, visit
+from benchmarks.browser import await_uploads, free_port, served, settle, visit
 from lacim_core.domains.brains.registration import template
 from support import wait_until
 
@@ -63,6 +63,7 @@ def test_from_raw_heads_through_a_restart_to_a_download_that_names_the_scan(tab,
         for index, name in enumerate(("allen_atlas_0p5mm.nii.gz", "allen_atlas_labels.tsv")):
             tab.locator("input[type=file]").nth(index).set_input_files(shared / "data/brain/atlas" / name)
             expect(tab.get_by_test_id("stFileChip")).to_have_count(index + 1)
+            await_uploads(tab)
         tab.get_by_role("button", name="Use this atlas").click()
         expect(tab.get_by_text("Atlas: allen_atlas")).to_be_visible()
         tab.reload()

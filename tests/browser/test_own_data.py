@@ -5,13 +5,13 @@ import re
 from playwright.sync_api import expect
 
 import made_up
-from benchmarks.browser import served, settle, visit
+from benchmarks.browser import await_uploads, served, settle, visit
 
 
 def upload_and_audit(page, address, dataset, folder):
     page.goto(f"{address}/data?dataset={dataset}")
     page.locator("input[type=file]").set_input_files(folder)
-    page.wait_for_selector("[data-testid=stFileChip]")
+    await_uploads(page)
     expect(page.get_by_role("button", name="Use these files")).to_be_enabled()
     page.get_by_role("button", name="Use these files").click()
     expect(page.get_by_text("Ready:")).to_be_visible()
@@ -81,7 +81,7 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
     page.wait_for_selector("h1:has-text('Data')")
     settle(page)
     page.locator("input[type=file]").first.set_input_files(one_folder)
-    page.wait_for_selector("[data-testid=stFileChip]")
+    await_uploads(page)
     page.get_by_role("button", name="Use these files").click()
     expect(page.get_by_text("Ready: 8")).to_be_visible()
     page.get_by_role("button", name="Look for shortcuts").click()
@@ -104,7 +104,7 @@ def test_a_folder_leads_to_a_cured_model_its_report_and_a_second_round_that_outl
     page.get_by_role("radio", name="Label new pictures").click()
     pool = [made_up.animal(tmp_path / f"new-{n}.png", n % 2, ("snow", "grass")[n // 2 % 2], 700 + n) for n in range(22)]
     page.locator("input[type=file]").set_input_files(pool)
-    page.wait_for_selector("[data-testid=stFileChip]")
+    await_uploads(page)
     page.get_by_role("button", name="Rank them").click()
     for left in range(22, 2, -1):
         expect(page.get_by_text(f"{left} pictures are waiting")).to_be_visible()
